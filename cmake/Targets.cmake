@@ -1,0 +1,26 @@
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# What every target of the project shares. Includes are written from the root, as "signal/iq.hpp".
+add_library(dechirp_options INTERFACE)
+target_include_directories(dechirp_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(dechirp_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -fno-math-errno>)
+
+# dechirp_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes the static library dechirp_NAME.
+function(dechirp_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  add_library(dechirp_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(dechirp_${name} PUBLIC dechirp_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# dechirp_test(NAME SOURCES ... LIBRARIES ...) makes the GoogleTest program NAME_test, which is one CTest test.
+function(dechirp_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name}_test ${ARG_SOURCES})
+  target_link_libraries(${name}_test PRIVATE dechirp_options GTest::gmock GTest::gtest_main ${ARG_LIBRARIES})
+  # Test bodies compile in half the time like this, and the arithmetic is in the libraries.
+  target_compile_options(${name}_test PRIVATE -O1)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+endfunction()

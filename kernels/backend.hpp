@@ -1,0 +1,115 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace dechirp {
+
+/// What one job asks of one bank. Positions may be negative, and address rings of the latest samples.
+struct BankJob {
+  /// First forget the noise estimate and any frames of an unfinished span.
+  bool restart = false;
+  /// With a tuner, the outputs to make before cutting frames.
+  std::int64_t first_tuned = 0;
+  std::uint32_t tuned = 0;
+  /// Frames start at `first_sample + i * hop`, in samples after tuning. They join those of an unfinished span, and
+  /// each `integrate` of them are searched as one.
+  std::int64_t first_sample = 0;
+  std::uint32_t frames = 0;
+};
+
+/// Stores the input samples [position, position + samples), then works on each bank.
+struct Job {
+  std::int64_t position = 0;
+  std::uint32_t samples = 0;
+  /// The samples are missing, and the slot is not read.
+  bool missing = false;
+  /// One for each bank.
+  std::vector<BankJob> banks{};
+};
+
+/// How conditioning went for one channel of one frame. Without conditioning only `valid_samples` is set.
+struct FrameReport {
+  /// Neither missing nor blanked.
+  std::uint32_t valid_samples = 0;
+  std::uint32_t blanked_samples = 0;
+  std::uint32_t blanked_bins = 0;
+  /// How many whole frames the noise estimate rests on. With 0 there is none, and the frame is searched as zeros.
+  float evidence = 0;
+};
+
+/// A window of a row that stands out. See kernels/host/peak_finder.hpp.
+struct Peak {
+  /// Counts the spans that this job completed.
+  std::uint32_t span = 0;
+  std::uint32_t trial = 0;
+  /// The window is the cells [cell, cell + width).
+  std::uint32_t cell = 0;
+  std::uint32_t width = 0;
+  float sum = 0;
+  /// The mean cell of each flank.
+  float flank_before = 0;
+  float flank_after = 0;
+  /// The window's strongest cell, and the cells beside that one; 0 beyond the ends of a row that does not wrap.
+  std::uint32_t crest_cell = 0;
+  float crest = 0;
+  float crest_before = 0;
+  float crest_after = 0;
+  /// The window's centre of power, counted from `cell`.
+  float centroid = 0;
+};
+
+struct BankResults {
+  /// [frame][channel], for the job's frames.
+  std::span<const FrameReport> frames{};
+  /// In any order.
+  std::span<const Peak> peaks{};
+  /// Peaks beyond each row's `row_peaks`.
+  std::uint64_t peaks_overflowed = 0;
+  /// [span][trial][cell], from a bank that returns rows.
+  std::span<const float> rows{};
+};
+
+struct JobResults {
+  /// Over all channels.
+  std::uint64_t clipped_samples = 0;
+  std::vector<BankResults> banks{};
+};
+
+/// A device or its driver is absent, failed, or gave a wrong answer.
+class BackendError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Runs jobs in order, up to kSlots at a time, for one calling thread. It is built from a BackendPlan, with every
+/// buffer, kernel and transform that it will ever use. Any call may throw BackendError.
+class Backend {
+ public:
+  static constexpr std::size_t kSlots = 2;
+
+  virtual ~Backend() = default;
+
+  /// "opencl", "cpu" or "reference".
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual std::string device() const = 0;
+  /// How a bank is computed, such as "fused" or "general (FFTW)".
+  [[nodiscard]] virtual std::string method(std::size_t bank) const = 0;
+  /// Of the buffers it holds, on the host and the device together.
+  [[nodiscard]] virtual std::size_t memory_bytes() const = 0;
+
+  /// Where the next job's samples go, in the wire format. Only while fewer than kSlots jobs are uncollected.
+  virtual std::span<std::byte> free_slot() = 0;
+  /// Hands that slot over, and returns without waiting for the work.
+  virtual void submit(const Job& job) = 0;
+  /// The oldest uncollected job's results, or null if `patience` runs out first. They last until the next `submit`
+  /// or `collect`.
+  virtual const JobResults* collect(std::chrono::microseconds patience) = 0;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string_view>
+
+#include "config/settings.hpp"
+#include "pipeline/status.hpp"
+#include "signal/block.hpp"
+#include "signal/results.hpp"
+
+namespace dechirp {
+
+/// Takes a pipeline's results, on the thread that drives it, from inside its calls.
+class ResultSink {
+ public:
+  virtual ~ResultSink() = default;
+  virtual void on_detection(const Detection& detection) = 0;
+  virtual void on_power(const PowerArray& /*array*/) {}
+  virtual void on_spectrum(const PowerArray& /*array*/) {}
+};
+
+/// Samples in, results out. One thread drives it: `push` what arrives, and call `advance` until it returns false.
+class Pipeline {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// Plans the searches, picks a back end, and runs every kernel once. Throws InputError for an impossible plan.
+  Pipeline(const Settings& settings, ResultSink& sink);
+  ~Pipeline();
+
+  /// Copies a block in. When the buffer is full, `on_overload` decides between shedding the oldest samples and
+  /// searching until there is room. Throws InputError, having taken nothing, for a centre frequency at which the
+  /// searches are impossible.
+  void push(const Block& block, Clock::time_point received = Clock::now());
+  /// Whether a usual block fits without shedding or waiting.
+  [[nodiscard]] bool has_room() const;
+
+  /// Starts what can start and delivers what is finished, waiting up to `patience` for the back end.
+  /// Returns whether work remains that needs no further input.
+  bool advance(std::chrono::microseconds patience);
+  /// Closes the epoch and delivers everything.
+  void finish();
+
+  /// Arrays are computed only while they are wanted; at first none is.
+  void want_power(std::string_view search, bool wanted);
+  void want_spectrum(bool wanted);
+
+  [[nodiscard]] Status status() const;
+
+ private:
+  class Engine;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace dechirp

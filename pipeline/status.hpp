@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace dechirp {
+
+struct LatencySummary {
+  double p50 = 0;
+  double p99 = 0;
+  double p999 = 0;
+  double max = 0;
+};
+
+struct SearchStatus {
+  std::string name;
+  std::uint64_t frames = 0;
+  std::uint64_t detections = 0;
+  /// Withheld by `max_detections_per_s`.
+  std::uint64_t detections_capped = 0;
+  /// The weakest peaks of lists that were full.
+  std::uint64_t peaks_overflowed = 0;
+  /// Of the samples searched, as impulses.
+  double blanked_fraction = 0;
+  /// Of the frequency bins searched, for their kurtosis.
+  double kurtosis_blanked_fraction = 0;
+};
+
+/// Everything counts from start-up. Received = processed + dropped + pending.
+struct Status {
+  /// "opencl", "cpu" or "reference".
+  std::string backend;
+  std::string device;
+  std::int64_t epoch = 0;
+  std::uint64_t samples_received = 0;
+  std::uint64_t samples_processed = 0;
+  std::uint64_t samples_dropped = 0;
+  std::uint64_t samples_pending = 0;
+  /// In gaps: they never arrived.
+  std::uint64_t samples_lost = 0;
+  /// Of the samples searched, those at either end of an integer format's range.
+  double clipped_fraction = 0;
+  LatencySummary latency_us;
+  std::vector<SearchStatus> searches;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,3 @@
+dechirp_library(signal
+  SOURCES sample_format.cpp
+  PRIVATE fmt::fmt Boost::headers)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace dechirp {
+
+/// Stream positions stay under this, so that they are exact as JSON numbers and sums of them cannot overflow.
+inline constexpr std::int64_t kMaxIndex = std::int64_t{1} << 53;
+
+/// A stretch of the input stream, with what its sender said of it.
+struct Block {
+  /// A whole number of samples in the wire format, [sample][channel], at any address. May be empty.
+  std::span<const std::byte> samples{};
+  /// Position of the first sample, 0 to kMaxIndex. Without it the block follows the previous one.
+  std::optional<std::int64_t> index{};
+  /// UTC of the first sample.
+  std::optional<std::int64_t> time_ns{};
+  std::optional<double> center_frequency_hz{};
+  /// Closes the epoch after these samples.
+  bool end = false;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,111 @@
+#include "signal/sample_format.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+namespace dechirp {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "samples are copied without swapping bytes");
+
+constexpr std::array kComponents{Component::f32, Component::i16, Component::i8, Component::u8};
+constexpr std::array kComponentNames{"f32_le", "i16_le", "i8", "u8"};
+
+/// Calls `action` with a value of the component's type.
+template <class Action>
+auto with_type(Component component, Action action) {
+  switch (component) {
+    case Component::i16:
+      return action(std::int16_t{});
+    case Component::i8:
+      return action(std::int8_t{});
+    case Component::u8:
+      return action(std::uint8_t{});
+    default:
+      return action(float{});
+  }
+}
+
+template <class T>
+constexpr float kZero = std::is_unsigned_v<T> ? kU8Zero : 0.0F;
+
+template <class T>
+bool at_rail(T value) {
+  return std::is_integral_v<T> && (value == std::numeric_limits<T>::min() || value == std::numeric_limits<T>::max());
+}
+
+template <class T, std::size_t Parts>
+std::size_t unpack_as(const std::byte* bytes, std::span<Iq> samples) {
+  std::size_t clipped = 0;
+  for (Iq& sample : samples) {
+    std::array<T, Parts> parts{};
+    std::memcpy(parts.data(), bytes, sizeof parts);
+    bytes += sizeof parts;
+    clipped += at_rail(parts.front()) || at_rail(parts.back());
+    sample = {parts.front() - kZero<T>, Parts == 2 ? parts.back() - kZero<T> : 0.0F};
+  }
+  return clipped;
+}
+
+template <class T>
+T quantise(float value) {
+  if constexpr (std::is_integral_v<T>) {
+    using Limits = std::numeric_limits<T>;
+    return static_cast<T>(std::lrint(std::clamp<float>(value + kZero<T>, Limits::min(), Limits::max())));
+  } else {
+    return value;
+  }
+}
+
+}  // namespace
+
+std::size_t SampleFormat::bytes() const {
+  return with_type(component, [](auto value) { return sizeof value; }) * (is_complex ? 2 : 1);
+}
+
+std::string SampleFormat::name() const {
+  return std::string(is_complex ? "c" : "r") + kComponentNames.at(static_cast<std::size_t>(component));
+}
+
+std::optional<SampleFormat> parse_sample_format(std::string_view name) {
+  for (const bool is_complex : {true, false}) {
+    for (const Component component : kComponents) {
+      const SampleFormat format{component, is_complex};
+      if (format.name() == name || format.name() == std::string(name) + "_le") return format;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string sample_format_names() {
+  std::string names;
+  for (const bool is_complex : {true, false}) {
+    for (const Component component : kComponents) {
+      names += (names.empty() ? "" : ", ") + SampleFormat{component, is_complex}.name();
+    }
+  }
+  return names;
+}
+
+std::size_t unpack(SampleFormat format, std::span<const std::byte> bytes, std::span<Iq> samples) {
+  return with_type(format.component, [&]<class T>(T) {
+    return format.is_complex ? unpack_as<T, 2>(bytes.data(), samples) : unpack_as<T, 1>(bytes.data(), samples);
+  });
+}
+
+void pack(SampleFormat format, std::span<const Iq> samples, std::span<std::byte> bytes) {
+  const std::size_t size = format.bytes();
+  with_type(format.component, [&]<class T>(T) {
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      const std::array parts{quantise<T>(samples[i].real()), quantise<T>(samples[i].imag())};
+      std::memcpy(&bytes[i * size], parts.data(), size);
+    }
+  });
+}
+
+}  // namespace dechirp
