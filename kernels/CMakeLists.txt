@@ -1,4 +1,5 @@
 dechirp_library(kernels
-  SOURCES plan.cpp
+  SOURCES plan.cpp host/conditioner.cpp host/fft.cpp host/front_end.cpp host/noise.cpp host/peak_finder.cpp
+          reference/reference.cpp
   PUBLIC dechirp_signal
   PRIVATE PkgConfig::FFTW)

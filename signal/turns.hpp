@@ -18,7 +18,8 @@ inline Turns to_turns(double turns) {
 
 /// exp(-2 pi i phase).
 inline std::complex<double> unwind(Turns phase) {
-  return std::polar(1.0, -2 * std::numbers::pi * std::ldexp(static_cast<double>(static_cast<std::int64_t>(phase)), -64));
+  return std::polar(1.0,
+                    -2 * std::numbers::pi * std::ldexp(static_cast<double>(static_cast<std::int64_t>(phase)), -64));
 }
 
 }  // namespace dechirp

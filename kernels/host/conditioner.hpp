@@ -1,0 +1,63 @@
+#pragma once
+
+#include <complex>
+#include <vector>
+
+#include "kernels/backend.hpp"
+#include "kernels/host/fft.hpp"
+#include "kernels/host/noise.hpp"
+#include "kernels/host/sample_ring.hpp"
+#include "kernels/plan.hpp"
+
+namespace dechirp {
+
+/// Everything that one bank does to a frame before its trials, for one channel, and the frames that result.
+///
+/// Frames are numbered from the last restart. Each goes through `measure` and then `finish`, which needs all earlier
+/// frames measured; threads may do either step for separate frames of a job at a time. The plan must outlive it.
+template <class Real>
+class Conditioner {
+ public:
+  using Complex = std::complex<Real>;
+  /// One for each thread, of at least the frame's length.
+  using Scratch = AlignedVector<Complex>;
+
+  explicit Conditioner(const BankPlan& bank);
+
+  /// Cuts the frame, blanks impulses, removes DC, transforms, blanks by kurtosis and measures the levels.
+  void measure(std::uint64_t number, const SampleRing<Real>& source, std::int64_t first_sample, Scratch& scratch);
+  /// Estimates the noise, flattens, masks and scales.
+  FrameReport finish(std::uint64_t number, Scratch& scratch);
+
+  /// A finished frame of this job or of a span that it continues, aligned. For drift and replica trials it holds
+  /// samples, with the window applied. For dispersion it holds the spectrum, with the shift by `lead` and the factor
+  /// 1 / length applied.
+  [[nodiscard]] const Complex* frame(std::uint64_t number) const {
+    return frames_[number % frames_.size()].values.data();
+  }
+  [[nodiscard]] std::size_t memory_bytes() const;
+
+ private:
+  struct Frame {
+    AlignedVector<Complex> values;
+    FrameReport report;
+    /// The sum of the squared window over the valid samples.
+    Real exposure = 0;
+  };
+
+  void blank_by_kurtosis(Frame& frame) const;
+  void measure_levels(const Frame& frame, Real hann_exposure, FrameLevels<Real>& measured) const;
+  void flatten(const Frame& frame, const NoiseEstimate<Real>& noise, Complex* spectrum) const;
+
+  const BankPlan& bank_;
+  Fft<Real> forward_;
+  Fft<Real> inverse_;
+  Fft<Real> channel_inverse_;
+  std::vector<Real> hann_squared_;
+  std::vector<Real> window_;
+  std::vector<Complex> lead_shift_;
+  std::vector<Frame> frames_;
+  std::vector<FrameLevels<Real>> levels_;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,60 @@
+#include "kernels/host/fft.hpp"
+
+#include <fftw3.h>
+
+#include <mutex>
+#include <type_traits>
+
+namespace dechirp {
+namespace {
+
+/// FFTW's planner is not thread-safe.
+std::mutex planner_mutex;
+constexpr double kMeasureLimitS = 1;
+
+template <class Real>
+auto* as_fftw(const std::complex<Real>* values) {
+  using Complex = std::conditional_t<std::is_same_v<Real, float>, fftwf_complex, fftw_complex>;
+  return reinterpret_cast<Complex*>(const_cast<std::complex<Real>*>(values));
+}
+
+template <class Plan>
+std::shared_ptr<void> own(Plan plan, void (*destroy)(Plan)) {
+  return {plan, [destroy](Plan owned) {
+            const std::lock_guard lock(planner_mutex);
+            destroy(owned);
+          }};
+}
+
+}  // namespace
+
+template <class Real>
+Fft<Real>::Fft(std::size_t length, Direction direction, Planning planning) {
+  AlignedVector<std::complex<Real>> in(length);
+  AlignedVector<std::complex<Real>> out(length);
+  const int size = static_cast<int>(length);
+  const int sign = direction == Direction::forward ? FFTW_FORWARD : FFTW_BACKWARD;
+  const unsigned flags = planning == Planning::measure ? FFTW_MEASURE : FFTW_ESTIMATE;
+  const std::lock_guard lock(planner_mutex);
+  if constexpr (std::is_same_v<Real, float>) {
+    fftwf_set_timelimit(kMeasureLimitS);
+    plan_ = own(fftwf_plan_dft_1d(size, as_fftw(in.data()), as_fftw(out.data()), sign, flags), fftwf_destroy_plan);
+  } else {
+    fftw_set_timelimit(kMeasureLimitS);
+    plan_ = own(fftw_plan_dft_1d(size, as_fftw(in.data()), as_fftw(out.data()), sign, flags), fftw_destroy_plan);
+  }
+}
+
+template <class Real>
+void Fft<Real>::operator()(const std::complex<Real>* in, std::complex<Real>* out) const {
+  if constexpr (std::is_same_v<Real, float>) {
+    fftwf_execute_dft(static_cast<fftwf_plan>(plan_.get()), as_fftw(in), as_fftw(out));
+  } else {
+    fftw_execute_dft(static_cast<fftw_plan>(plan_.get()), as_fftw(in), as_fftw(out));
+  }
+}
+
+template class Fft<float>;
+template class Fft<double>;
+
+}  // namespace dechirp

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <complex>
+#include <span>
+#include <vector>
+
+#include "kernels/backend.hpp"
+#include "kernels/host/sample_ring.hpp"
+#include "kernels/plan.hpp"
+
+namespace dechirp {
+
+/// The first two steps, unpacking and tuning, and the rings that they fill. The plan must outlive it.
+template <class Real>
+class FrontEnd {
+ public:
+  explicit FrontEnd(const BackendPlan& plan);
+
+  /// Stores a job's samples, and returns how many are clipped.
+  std::uint64_t unpack(const Job& job, std::span<const std::byte> slot);
+  /// Makes a bank's tuned samples [first, first + count). Threads may make separate stretches at a time.
+  void tune(std::size_t bank, std::int64_t first, std::uint32_t count);
+
+  /// What a bank cuts its frames from.
+  [[nodiscard]] const SampleRing<Real>& source(std::size_t bank, std::uint32_t channel) const;
+  [[nodiscard]] std::size_t memory_bytes() const;
+
+ private:
+  struct Tuned {
+    /// The tuner's taps, moved to the band, so that only the outputs need turning.
+    std::vector<std::complex<Real>> taps;
+    std::vector<SampleRing<Real>> channels;
+  };
+
+  const BackendPlan& plan_;
+  std::vector<SampleRing<Real>> input_;
+  std::vector<Tuned> tuned_;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,126 @@
+#include "kernels/host/noise.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace dechirp {
+namespace {
+
+template <class Real>
+using Segments = std::array<Real, kMaxSegments>;
+
+/// Each segment's level with brief signals left out, and steady ones left in.
+template <class Real>
+Segments<Real> steady_levels(const Conditioning& plan, std::span<const FrameLevels<Real>* const> frames) {
+  Segments<Real> steady{};
+  std::array<Real, kNoiseFrames> values{};
+  for (std::uint32_t s = 0; s < plan.segments(); ++s) {
+    for (std::size_t f = 0; f < frames.size(); ++f) values[f] = frames[f]->levels[s];
+    steady[s] = robust_mean<Real>({values.data(), frames.size()}, plan.segment_sigma);
+  }
+  return steady;
+}
+
+/// The steady levels with narrow signals left out too. A segment with no measured neighbour gets the band's level.
+template <class Real>
+Segments<Real> smooth_bandpass(const Conditioning& plan, const Segments<Real>& steady, Real sigma, Real floor) {
+  const std::uint32_t segments = plan.segments();
+  const auto level_of = [&](std::uint32_t first, std::uint32_t end) {
+    Segments<Real> values;
+    std::copy(steady.begin() + first, steady.begin() + end, values.begin());
+    return robust_mean<Real>({values.data(), end - first}, sigma);
+  };
+  const Real whole_band = level_of(0, segments);
+  const std::uint32_t reach = plan.flatten_reach;
+  Segments<Real> bandpass{};
+  Real sum = 0;
+  for (std::uint32_t s = 0; s < segments; ++s) {
+    const Real local = reach == 0 ? 0 : level_of(s - std::min(s, reach), std::min(segments, s + reach + 1));
+    sum += bandpass[s] = local > 0 ? local : whole_band;
+  }
+  const Real least = std::max<Real>(floor, kLeakageFloor * sum / segments);
+  for (std::uint32_t s = 0; s < segments; ++s) bandpass[s] = std::max(bandpass[s], least);
+  return bandpass;
+}
+
+/// How far the whole band has jumped in this frame, or 1 if chance explains it. Without this a step in gain, or the
+/// splatter of a burst, would light every cell until the estimate had followed.
+template <class Real>
+Real sudden_rise(const Conditioning& plan, const FrameLevels<Real>& frame, const Segments<Real>& steady) {
+  Segments<Real> ratios{};
+  std::size_t count = 0;
+  for (std::uint32_t s = 0; s < plan.segments(); ++s) {
+    if (steady[s] > 0 && frame.levels[s] > 0) ratios[count++] = frame.levels[s] / std::max(steady[s], frame.floor);
+  }
+  if (count == 0) return 1;
+  const Real ratio = robust_mean<Real>({ratios.data(), count}, plan.segment_sigma);
+  const Real chance = 1 + 5 * plan.segment_sigma / std::sqrt(static_cast<Real>(count));
+  return std::max<Real>(1, std::min(ratio, 1 + 4 * (ratio - chance)));
+}
+
+/// A filter's output gathers the whole band, steady signals included.
+template <class Real>
+Real filtered_level(const Conditioning& plan, const Segments<Real>& steady, const Segments<Real>& bandpass,
+                    Real floor) {
+  Real level = 0;
+  for (std::uint32_t s = 0; s < plan.segments(); ++s) {
+    level += plan.segment_share[s] * (steady[s] > 0 ? std::max(steady[s], floor) / bandpass[s] : 1);
+  }
+  return level;
+}
+
+}  // namespace
+
+template <class Real>
+Real robust_mean(std::span<Real> values, Real sigma) {
+  values = {values.begin(), std::remove(values.begin(), values.end(), Real{0})};
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + (values.size() - 1) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  const Real median = *middle;
+  const Real full = std::exp(Real{3.5} * sigma);
+  const Real none = std::exp(5 * sigma);
+  Real sum = 0;
+  Real weights = 0;
+  for (const Real value : values) {
+    const Real factor = std::max(value, median) / std::min(value, median);
+    const Real weight = std::clamp<Real>((none - factor) / (none - full), 0, 1);
+    sum += weight * value;
+    weights += weight;
+  }
+  return sum / weights;
+}
+
+template <class Real>
+NoiseEstimate<Real> estimate_noise(const BankPlan& bank, std::span<const FrameLevels<Real>* const> frames) {
+  const Conditioning& plan = bank.conditioning.value();
+  const FrameLevels<Real>& current = *frames.back();
+  Real best = 0;
+  for (const auto* frame : frames) best = std::max(best, frame->weight);
+  if (best == 0) return {};
+
+  std::array<const FrameLevels<Real>*, kNoiseFrames> members{};
+  std::size_t count = 0;
+  Real weights = 0;
+  for (const auto* frame : frames) {
+    if (frame->weight < Real{kLeastWeight} * best) continue;
+    members[count++] = frame;
+    weights += frame->weight;
+  }
+  const Real evidence = best + (weights - best) * plan.frame_novelty;
+  const Segments<Real> steady = steady_levels<Real>(plan, {members.data(), count});
+  const Real sigma = std::max<Real>(kLeastBandSigma, plan.segment_sigma / std::sqrt(std::max<Real>(evidence, 1)));
+
+  NoiseEstimate<Real> estimate{smooth_bandpass(plan, steady, sigma, current.floor), 1, static_cast<float>(evidence)};
+  if (!plan.segment_share.empty()) estimate.remainder = filtered_level(plan, steady, estimate.bandpass, current.floor);
+  // In a series a sudden rise is the very thing sought.
+  if (bank.circular) estimate.remainder *= sudden_rise(plan, current, steady);
+  return estimate;
+}
+
+template float robust_mean(std::span<float>, float);
+template double robust_mean(std::span<double>, double);
+template NoiseEstimate<float> estimate_noise(const BankPlan&, std::span<const FrameLevels<float>* const>);
+template NoiseEstimate<double> estimate_noise(const BankPlan&, std::span<const FrameLevels<double>* const>);
+
+}  // namespace dechirp

@@ -1,0 +1,154 @@
+#include "kernels/host/peak_finder.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+namespace dechirp {
+namespace {
+
+constexpr std::uint32_t step_of(std::uint32_t width) { return std::max(1U, width / 2); }
+constexpr std::int64_t steps_in(std::uint32_t width) { return width / step_of(width); }
+
+/// 0 beyond the ends of values that do not wrap.
+template <class Real>
+Real at(std::span<const Real> values, std::int64_t i, bool wraps) {
+  const auto size = static_cast<std::int64_t>(values.size());
+  if (i >= 0 && i < size) return values[i];
+  return wraps ? values[i < 0 ? i + size : i - size] : 0;
+}
+
+}  // namespace
+
+template <class Real>
+PeakFinder<Real>::PeakFinder(const BankPlan& bank, std::uint32_t channels)
+    : bank_(bank), powers_per_cell_(bank.integrate * channels) {
+  const std::uint32_t largest = bank.widths.empty() ? 1 : step_of(bank.widths.back().width);
+  for (std::uint32_t size = 2; size <= largest; size *= 2) blocks_.emplace_back(bank.cells / size);
+}
+
+template <class Real>
+void PeakFinder<Real>::sum_blocks() {
+  std::span<const Real> halves = row_;
+  for (std::vector<Real>& sums : blocks_) {
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = halves[2 * i] + halves[2 * i + 1];
+    halves = sums;
+  }
+}
+
+template <class Real>
+std::span<const Real> PeakFinder<Real>::steps(std::uint32_t rule) const {
+  const int level = std::countr_zero(step_of(bank_.widths[rule].width));
+  return level == 0 ? row_ : blocks_[level - 1];
+}
+
+/// 0 for a window that does not fit.
+template <class Real>
+Real PeakFinder<Real>::sum(std::uint32_t rule, std::int64_t window) const {
+  const std::span<const Real> values = steps(rule);
+  if (bank_.widths[rule].width == 1) return at(values, window, bank_.circular);
+  return window >= 0 && window + 1 < std::ssize(values) ? values[window] + values[window + 1] : 0;
+}
+
+template <class Real>
+Real PeakFinder<Real>::lit_score(std::uint32_t rule, std::int64_t window) const {
+  const WidthRule& width = bank_.widths[rule];
+  const Real total = sum(rule, window);
+  return total >= width.threshold ? window_score<Real>(total, width.width * powers_per_cell_) : 0;
+}
+
+template <class Real>
+bool PeakFinder<Real>::is_outscored(const Summit& summit) const {
+  const std::int64_t width = bank_.widths[summit.rule].width;
+  const std::int64_t start = summit.window * step_of(width);
+  // Over the windows of a rule that start from `first` to `last`.
+  const auto any_better = [&](std::uint32_t rule, std::int64_t first, std::int64_t last) {
+    const std::int64_t step = step_of(bank_.widths[rule].width);
+    for (std::int64_t window = (std::max<std::int64_t>(first, 0) + step - 1) / step; window * step <= last; ++window) {
+      if (lit_score(rule, window) > summit.score) return true;
+    }
+    return false;
+  };
+  return (summit.rule + 1 < bank_.widths.size() && any_better(summit.rule + 1, start - width, start)) ||
+         (summit.rule > 0 && any_better(summit.rule - 1, start, start + width / 2));
+}
+
+template <class Real>
+void PeakFinder<Real>::measure_flanks(Summit& summit) const {
+  const std::uint32_t width = bank_.widths[summit.rule].width;
+  const std::span<const Real> values = steps(summit.rule);
+  const auto flank = [&](std::int64_t first) -> std::optional<Real> {
+    if (!bank_.circular && (first < 0 || first + kFlankSteps > std::ssize(values))) return std::nullopt;
+    Real total = 0;
+    for (std::int64_t i = first; i < first + kFlankSteps; ++i) total += at(values, i, true);
+    return total / (kFlankSteps * step_of(width));
+  };
+  const std::optional<Real> before = flank(summit.window - kFlankGapSteps - kFlankSteps);
+  const std::optional<Real> after = flank(summit.window + steps_in(width) + kFlankGapSteps);
+  summit.flank_before = before.value_or(after.value_or(0));
+  summit.flank_after = after.value_or(summit.flank_before);
+}
+
+template <class Real>
+Peak PeakFinder<Real>::describe(const Summit& summit) const {
+  const std::uint32_t width = bank_.widths[summit.rule].width;
+  const std::int64_t start = summit.window * step_of(width);
+  const std::span<const Real> cells = row_.subspan(start, width);
+  const std::int64_t crest = start + (std::ranges::max_element(cells) - cells.begin());
+  const Real total = sum(summit.rule, summit.window);
+  Real centroid = 0;
+  for (std::uint32_t i = 0; i < width; ++i) centroid += i * (cells[i] / total);
+  return {.cell = static_cast<std::uint32_t>(start),
+          .width = width,
+          .sum = static_cast<float>(total),
+          .flank_before = static_cast<float>(summit.flank_before),
+          .flank_after = static_cast<float>(summit.flank_after),
+          .crest_cell = static_cast<std::uint32_t>(crest),
+          .crest = static_cast<float>(row_[crest]),
+          .crest_before = static_cast<float>(at(row_, crest - 1, bank_.circular)),
+          .crest_after = static_cast<float>(at(row_, crest + 1, bank_.circular)),
+          .centroid = static_cast<float>(centroid)};
+}
+
+template <class Real>
+std::uint32_t PeakFinder<Real>::find(std::span<const Real> row, std::uint32_t span, std::uint32_t trial,
+                                     std::vector<Peak>& peaks) {
+  row_ = row;
+  sum_blocks();
+  kept_.clear();
+  std::optional<Summit> best;
+  bool best_is_sharp = false;
+  for (std::uint32_t rule = 0; rule < bank_.widths.size(); ++rule) {
+    const WidthRule& width = bank_.widths[rule];
+    const std::span<const Real> values = steps(rule);
+    for (std::int64_t window = 0; window + steps_in(width.width) <= std::ssize(values); ++window) {
+      const Real total = width.width == 1 ? values[window] : values[window] + values[window + 1];
+      if (total < width.threshold || total <= sum(rule, window - 1) || total < sum(rule, window + 1)) continue;
+      Summit summit{rule, window, lit_score(rule, window)};
+      if (is_outscored(summit)) continue;
+      measure_flanks(summit);
+      const bool sharp =
+          total * width.quiet_flank >= width.threshold * std::min(summit.flank_before, summit.flank_after);
+      if (sharp) kept_.push_back(summit);
+      if (!best || summit.score > best->score) {
+        best = summit;
+        best_is_sharp = sharp;
+      }
+    }
+  }
+  if (best && !best_is_sharp) kept_.push_back(*best);
+
+  const std::size_t count = std::min<std::size_t>(kept_.size(), bank_.row_peaks);
+  std::ranges::partial_sort(kept_, kept_.begin() + count, std::greater{}, &Summit::score);
+  for (std::size_t i = 0; i < count; ++i) {
+    Peak& peak = peaks.emplace_back(describe(kept_[i]));
+    peak.span = span;
+    peak.trial = trial;
+  }
+  return kept_.size() - count;
+}
+
+template class PeakFinder<float>;
+template class PeakFinder<double>;
+
+}  // namespace dechirp

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/backend.hpp"
+#include "kernels/plan.hpp"
+
+// The peak rule. At each width a row is covered by windows that start every step = max(1, width / 2) cells:
+//
+//      flank before       gap    window    gap       flank after
+//   |---- 8 steps ----|2 steps|-- width --|2 steps|---- 8 steps ----|
+//
+// A window is lit when its sum reaches its width's threshold. A lit window is a summit when its sum is above that of
+// the window before and no less than that of the window after, and no lit window of half the width inside it, or of
+// twice the width around it, has a higher score. A summit is sharp when it would still be lit if the quieter flank were
+// the loudest that noise gives: sum * quiet_flank >= threshold * flank. In a row that does not wrap, a flank that does
+// not fit takes the other's value, or 0.
+//
+// A row's peaks are its sharp summits and its best summit, sharp or not; it keeps the `row_peaks` with the best scores.
+// A strong signal is a broad plateau at every wrong trial. That costs one or two entries of the list, and leaves the
+// rest for the weaker signals that this trial does focus.
+namespace dechirp {
+
+inline constexpr std::uint32_t kFlankGapSteps = 2;
+inline constexpr std::uint32_t kFlankSteps = 8;
+
+/// Close to -ln Q(powers, sum), the significance of a sum of that many noise powers, and cheap enough for a device.
+template <class Real>
+Real window_score(Real sum, Real powers) {
+  const Real excess = std::max<Real>(sum - powers, 0);
+  return excess - powers * std::log1p(excess / powers) + std::log1p(Real{2.5066283} * excess / std::sqrt(powers));
+}
+
+/// One for each thread. The plan must outlive it.
+template <class Real>
+class PeakFinder {
+ public:
+  PeakFinder(const BankPlan& bank, std::uint32_t channels);
+
+  /// Appends the peaks of a row of `bank.cells`, and returns how many more did not fit.
+  std::uint32_t find(std::span<const Real> row, std::uint32_t span, std::uint32_t trial, std::vector<Peak>& peaks);
+
+ private:
+  struct Summit {
+    std::uint32_t rule = 0;
+    std::int64_t window = 0;
+    Real score = 0;
+    Real flank_before = 0;
+    Real flank_after = 0;
+  };
+
+  void sum_blocks();
+  [[nodiscard]] std::span<const Real> steps(std::uint32_t rule) const;
+  [[nodiscard]] Real sum(std::uint32_t rule, std::int64_t window) const;
+  [[nodiscard]] Real lit_score(std::uint32_t rule, std::int64_t window) const;
+  [[nodiscard]] bool is_outscored(const Summit& summit) const;
+  void measure_flanks(Summit& summit) const;
+  [[nodiscard]] Peak describe(const Summit& summit) const;
+
+  const BankPlan& bank_;
+  Real powers_per_cell_;
+  std::span<const Real> row_;
+  /// blocks_[i] holds the sums of aligned runs of 2 << i cells.
+  std::vector<std::vector<Real>> blocks_;
+  std::vector<Summit> kept_;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+namespace dechirp {
+
+/// Marks a missing sample. It spreads through a filter by itself.
+template <class Real>
+inline constexpr std::complex<Real> kMissing{std::numeric_limits<Real>::quiet_NaN(),
+                                             std::numeric_limits<Real>::quiet_NaN()};
+
+template <class Real>
+bool is_missing(std::complex<Real> sample) {
+  return std::isnan(sample.real());
+}
+
+/// The latest samples of one channel, addressed by stream position.
+template <class Real>
+class SampleRing {
+ public:
+  /// `size` is a power of two.
+  explicit SampleRing(std::size_t size) : samples_(size, kMissing<Real>) {}
+
+  std::complex<Real>& operator[](std::int64_t position) { return samples_[offset(position)]; }
+
+  void read(std::int64_t position, std::span<std::complex<Real>> out) const {
+    const std::size_t before_wrap = std::min(out.size(), samples_.size() - offset(position));
+    std::copy_n(samples_.begin() + offset(position), before_wrap, out.begin());
+    std::copy_n(samples_.begin(), out.size() - before_wrap, out.begin() + before_wrap);
+  }
+
+  [[nodiscard]] std::size_t memory_bytes() const { return samples_.size() * sizeof samples_[0]; }
+
+ private:
+  [[nodiscard]] std::size_t offset(std::int64_t position) const {
+    return static_cast<std::size_t>(position) & (samples_.size() - 1);
+  }
+
+  std::vector<std::complex<Real>> samples_;
+};
+
+}  // namespace dechirp

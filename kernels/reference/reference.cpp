@@ -1,0 +1,168 @@
+#include "kernels/reference/reference.hpp"
+
+#include <deque>
+#include <numbers>
+
+#include "kernels/host/arithmetic.hpp"
+#include "kernels/host/conditioner.hpp"
+#include "kernels/host/front_end.hpp"
+#include "kernels/host/peak_finder.hpp"
+
+namespace dechirp {
+namespace {
+
+using Complex = std::complex<double>;
+
+/// What a BankResults views.
+struct BankOutput {
+  std::vector<FrameReport> frames;
+  std::vector<Peak> peaks;
+  std::uint64_t peaks_overflowed = 0;
+  std::vector<float> rows;
+};
+
+class Bank {
+ public:
+  Bank(const BankPlan& plan, std::uint32_t channels)
+      : plan_(plan),
+        forward_(plan.length, Direction::forward),
+        inverse_(plan.length, Direction::inverse),
+        peak_finder_(plan, channels),
+        in_(plan.length),
+        out_(plan.length),
+        row_(plan.cells) {
+    for (std::uint32_t channel = 0; channel < channels; ++channel) channels_.emplace_back(plan);
+  }
+
+  BankOutput run(const BankJob& job, const FrontEnd<double>& front_end, std::size_t bank) {
+    BankOutput output;
+    if (job.restart) frames_done_ = 0;
+    std::uint32_t spans = 0;
+    for (std::int64_t i = 0; i < job.frames; ++i) {
+      for (std::uint32_t c = 0; c < channels_.size(); ++c) {
+        channels_[c].measure(frames_done_, front_end.source(bank, c), job.first_sample + i * plan_.hop, in_);
+        output.frames.push_back(channels_[c].finish(frames_done_, in_));
+      }
+      if (++frames_done_ % plan_.integrate == 0) search_span(spans++, output);
+    }
+    return output;
+  }
+
+  [[nodiscard]] std::size_t memory_bytes() const { return channels_.size() * channels_[0].memory_bytes(); }
+
+ private:
+  void search_span(std::uint32_t span, BankOutput& output) {
+    for (std::uint32_t trial = 0; trial < plan_.trial_count(); ++trial) {
+      std::ranges::fill(row_, 0);
+      for (std::uint32_t i = 0; i < plan_.integrate; ++i) {
+        for (const Conditioner<double>& channel : channels_) {
+          const Complex* frame = channel.frame(frames_done_ - plan_.integrate + i);
+          std::visit([&](const auto& trials) { transform(trials, trial, frame, i); }, plan_.trials);
+          for (std::uint32_t cell = 0; cell < plan_.cells; ++cell) row_[cell] += power_of(out_[cell]);
+        }
+      }
+      if (plan_.returns_rows()) {
+        output.rows.insert(output.rows.end(), row_.begin(), row_.end());
+      } else {
+        output.peaks_overflowed += peak_finder_.find(row_, span, trial, output.peaks);
+      }
+    }
+  }
+
+  void transform(const DriftTrials& trials, std::uint32_t trial, const Complex* samples, std::int64_t frame_in_span) {
+    for (std::uint32_t n = 0; n < plan_.length; ++n) {
+      const std::int64_t t = frame_in_span * plan_.hop + n - plan_.span_length() / 2;
+      in_[n] = times(samples[n], unwind(trials.rates[trial] * static_cast<Turns>(t * t)));
+    }
+    forward_(in_.data(), out_.data());
+  }
+
+  void transform(const DispersionTrials& trials, std::uint32_t trial, const Complex* spectrum, std::int64_t /*frame*/) {
+    for (std::uint32_t k = 0; k < plan_.length; ++k) {
+      in_[k] = times(spectrum[k], std::polar(1.0, -2 * std::numbers::pi * trials.dms[trial] * trials.turns_per_dm[k]));
+    }
+    inverse_(in_.data(), out_.data());
+  }
+
+  void transform(const ReplicaTrials& trials, std::uint32_t trial, const Complex* samples, std::int64_t /*frame*/) {
+    const Turns doppler = trials.dopplers[trial / trials.responses.size()];
+    const std::vector<Iq>& response = trials.responses[trial % trials.responses.size()];
+    for (std::uint32_t n = 0; n < plan_.length; ++n) in_[n] = times(samples[n], unwind(doppler * n));
+    forward_(in_.data(), out_.data());
+    for (std::uint32_t k = 0; k < plan_.length; ++k)
+      in_[k] = times<double>(out_[k], response[k]) / double(plan_.length);
+    inverse_(in_.data(), out_.data());
+  }
+
+  const BankPlan& plan_;
+  std::vector<Conditioner<double>> channels_;
+  Fft<double> forward_;
+  Fft<double> inverse_;
+  PeakFinder<double> peak_finder_;
+  AlignedVector<Complex> in_;
+  AlignedVector<Complex> out_;
+  std::vector<double> row_;
+  std::uint64_t frames_done_ = 0;
+};
+
+class ReferenceBackend final : public Backend {
+ public:
+  explicit ReferenceBackend(BackendPlan plan)
+      : plan_(std::move(plan)),
+        slot_(plan_.input.slot_samples * plan_.input.format.bytes() * plan_.input.channels),
+        front_end_(plan_) {
+    for (const BankPlan& bank : plan_.banks) banks_.emplace_back(bank, plan_.input.channels);
+  }
+
+  [[nodiscard]] std::string name() const override { return "reference"; }
+  [[nodiscard]] std::string device() const override { return "one core, double precision"; }
+  [[nodiscard]] std::string method(std::size_t /*bank*/) const override { return "plain"; }
+  [[nodiscard]] std::size_t memory_bytes() const override {
+    std::size_t bytes = slot_.size() + front_end_.memory_bytes();
+    for (const Bank& bank : banks_) bytes += bank.memory_bytes();
+    return bytes;
+  }
+
+  std::span<std::byte> free_slot() override { return slot_; }
+
+  void submit(const Job& job) override {
+    Output& output = finished_.emplace_back();
+    output.clipped_samples = front_end_.unpack(job, slot_);
+    for (std::size_t b = 0; b < banks_.size(); ++b) {
+      front_end_.tune(b, job.banks[b].first_tuned, job.banks[b].tuned);
+      output.banks.push_back(banks_[b].run(job.banks[b], front_end_, b));
+    }
+  }
+
+  const JobResults* collect(std::chrono::microseconds /*patience*/) override {
+    collected_ = std::move(finished_.front());
+    finished_.pop_front();
+    results_ = {.clipped_samples = collected_.clipped_samples};
+    for (const BankOutput& bank : collected_.banks) {
+      results_.banks.push_back({bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows});
+    }
+    return &results_;
+  }
+
+ private:
+  struct Output {
+    std::uint64_t clipped_samples = 0;
+    std::vector<BankOutput> banks;
+  };
+
+  BackendPlan plan_;
+  std::vector<std::byte> slot_;
+  FrontEnd<double> front_end_;
+  std::vector<Bank> banks_;
+  std::deque<Output> finished_;
+  Output collected_;
+  JobResults results_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_reference_backend(const BackendPlan& plan) {
+  return std::make_unique<ReferenceBackend>(plan);
+}
+
+}  // namespace dechirp
