@@ -3,3 +3,5 @@ dechirp_library(kernels
           reference/reference.cpp
   PUBLIC dechirp_signal
   PRIVATE PkgConfig::FFTW)
+
+add_subdirectory(simd)

@@ -1,0 +1,6 @@
+pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
+
+dechirp_library(simd
+  SOURCES bank.cpp kernels.cpp row_transform.cpp scheduler.cpp simd.cpp trials.cpp
+  PUBLIC dechirp_kernels
+  PRIVATE PkgConfig::HWY Threads::Threads)

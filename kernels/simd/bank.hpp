@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "kernels/backend.hpp"
+#include "kernels/host/conditioner.hpp"
+#include "kernels/host/front_end.hpp"
+#include "kernels/host/peak_finder.hpp"
+#include "kernels/simd/trials.hpp"
+
+namespace dechirp::simd {
+
+/// The steps of a job, in order.
+enum class Step : std::uint8_t { unpack, tune, measure, finish, search };
+inline constexpr std::size_t kSteps = 5;
+
+/// The sizes of a Workspace's arrays.
+struct WorkspaceSizes {
+  std::size_t state = 0;
+  std::size_t tile = 0;
+  std::size_t rows = 0;
+  std::size_t sums = 0;
+};
+
+/// One bank's share of every step after unpacking, cut into tasks. The search of one job may overlap any step of the
+/// next. The plan, the kernels and the front end must outlive it.
+class Bank {
+ public:
+  Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, FrontEnd<float>& front_end);
+
+  [[nodiscard]] std::string method() const { return trials_->transform().method(); }
+  [[nodiscard]] WorkspaceSizes workspace_sizes() const;
+  [[nodiscard]] std::size_t memory_bytes() const;
+  /// Before the first job.
+  void set_thread_count(std::size_t threads);
+
+  /// For the submitting thread, while the slot is free.
+  void accept(std::size_t slot, const BankJob& job);
+  [[nodiscard]] BankResults results(std::size_t slot) const;
+
+  [[nodiscard]] std::size_t task_count(std::size_t slot, Step step) const;
+  void run_task(std::size_t slot, Step step, std::size_t task, std::size_t thread, Workspace& workspace);
+
+ private:
+  struct Slot {
+    BankJob job;
+    /// Of the job's first frame: since the last restart, and since the back end was built.
+    std::uint64_t number = 0;
+    std::uint64_t serial = 0;
+    std::uint32_t spans = 0;
+
+    std::vector<FrameReport> frames;
+    std::vector<float> rows;
+    std::mutex peaks_mutex;
+    std::vector<Peak> peaks;
+    std::uint64_t peaks_overflowed = 0;
+  };
+
+  struct alignas(64) Searcher {
+    PeakFinder<float> finder;
+    std::vector<Peak> peaks{};
+    std::uint64_t peaks_overflowed = 0;
+  };
+
+  [[nodiscard]] std::uint32_t terms() const { return plan_.integrate * conditioners_.size(); }
+  [[nodiscard]] float* staged_frame(std::uint64_t serial, std::size_t channel);
+  void search(Slot& slot, std::uint32_t span, TrialBlock block, Searcher& searcher, Workspace& workspace);
+  [[nodiscard]] bool is_lit(const float* row, float largest, Workspace& workspace) const;
+
+  const BankPlan& plan_;
+  std::size_t index_;
+  const Kernels& kernels_;
+  FrontEnd<float>& front_end_;
+  std::vector<Conditioner<float>> conditioners_;
+  std::unique_ptr<Trials> trials_;
+  /// A ring of [frame][channel][point], with room for every outstanding job and an unfinished span.
+  AlignedVector<Iq> staged_;
+  std::size_t staged_frames_;
+  std::vector<Searcher> searchers_;
+  std::array<Slot, Backend::kSlots> slots_;
+  std::uint64_t next_number_ = 0;
+  std::uint64_t next_serial_ = 0;
+};
+
+}  // namespace dechirp::simd

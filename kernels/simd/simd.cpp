@@ -1,0 +1,153 @@
+#include "kernels/simd/simd.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <deque>
+#include <optional>
+
+#include "kernels/simd/bank.hpp"
+#include "kernels/simd/scheduler.hpp"
+
+namespace dechirp {
+namespace simd {
+namespace {
+
+/// With the longest frames, fewer threads are started than would need more scratch than this between them.
+constexpr std::size_t kScratchBytes = std::size_t{2} << 30;
+
+/// Those that this process may run on, which a unit or a container can make fewer than the machine has.
+std::size_t usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+const Kernels& kernels_for(const std::string& target) {
+  for (const Kernels* kernels : supported_kernels()) {
+    if (target.empty() || target == kernels->target) return *kernels;
+  }
+  throw BackendError("this processor cannot run the instruction set \"" + target + "\"");
+}
+
+class SimdBackend final : public Backend, private SteppedWork {
+ public:
+  SimdBackend(BackendPlan plan, const SimdOptions& options)
+      : plan_(std::move(plan)), kernels_(kernels_for(options.target)), front_end_(plan_) {
+    for (Slot& slot : slots_) {
+      slot.samples.resize(plan_.input.slot_samples * plan_.input.format.bytes() * plan_.input.channels);
+      slot.job.banks.resize(plan_.banks.size());
+    }
+    for (std::size_t bank = 0; bank < plan_.banks.size(); ++bank)
+      banks_.emplace_back(plan_, bank, kernels_, front_end_);
+    results_.banks.resize(banks_.size());
+    make_workspaces(options.threads > 0 ? options.threads : usable_cores());
+    for (Bank& bank : banks_) bank.set_thread_count(workspaces_.size());
+    scheduler_ = std::make_unique<Scheduler>(static_cast<SteppedWork&>(*this), kSteps, workspaces_.size());
+  }
+
+  [[nodiscard]] std::string name() const override { return "cpu"; }
+  [[nodiscard]] std::string device() const override {
+    const std::size_t threads = workspaces_.size();
+    return std::string(kernels_.target) + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
+  }
+  [[nodiscard]] std::string method(std::size_t bank) const override { return banks_[bank].method(); }
+  [[nodiscard]] std::size_t memory_bytes() const override {
+    std::size_t bytes = kSlots * slots_[0].samples.size() + front_end_.memory_bytes();
+    for (const Bank& bank : banks_) bytes += bank.memory_bytes();
+    return bytes + workspaces_.size() * workspace_bytes_;
+  }
+
+  std::span<std::byte> free_slot() override { return slots_[scheduler_->next_slot()].samples; }
+
+  void submit(const Job& job) override {
+    const std::size_t slot = scheduler_->next_slot();
+    slots_[slot].job = job;
+    for (std::size_t bank = 0; bank < banks_.size(); ++bank) banks_[bank].accept(slot, job.banks[bank]);
+    scheduler_->submit();
+  }
+
+  const JobResults* collect(std::chrono::microseconds patience) override {
+    const std::size_t slot = scheduler_->oldest_slot();
+    try {
+      if (!scheduler_->collect(patience)) return nullptr;
+    } catch (const std::exception& error) {
+      throw BackendError(std::string("a worker thread failed: ") + error.what());
+    }
+    results_.clipped_samples = slots_[slot].clipped_samples;
+    for (std::size_t bank = 0; bank < banks_.size(); ++bank) results_.banks[bank] = banks_[bank].results(slot);
+    return &results_;
+  }
+
+ private:
+  struct Slot {
+    std::vector<std::byte> samples;
+    Job job;
+    std::uint64_t clipped_samples = 0;
+  };
+
+  void make_workspaces(std::size_t threads) {
+    WorkspaceSizes most;
+    for (const Bank& bank : banks_) {
+      const WorkspaceSizes sizes = bank.workspace_sizes();
+      most = {std::max(most.state, sizes.state), std::max(most.tile, sizes.tile), std::max(most.rows, sizes.rows),
+              std::max(most.sums, sizes.sums)};
+    }
+    workspace_bytes_ =
+        sizeof(Workspace) + (most.state + most.tile) * sizeof(Iq) + (most.rows + most.sums) * sizeof(float);
+    workspaces_.resize(std::clamp<std::size_t>(kScratchBytes / workspace_bytes_, 1, threads));
+    for (Workspace& workspace : workspaces_) {
+      workspace.state.resize(most.state);
+      workspace.tile.resize(most.tile);
+      workspace.rows.resize(most.rows);
+      workspace.sums.resize(most.sums);
+    }
+  }
+
+  [[nodiscard]] std::size_t task_count(std::size_t slot, std::size_t step) const override {
+    if (static_cast<Step>(step) == Step::unpack) return 1;
+    std::size_t tasks = 0;
+    for (const Bank& bank : banks_) tasks += bank.task_count(slot, static_cast<Step>(step));
+    return tasks;
+  }
+
+  void run_task(std::size_t slot, std::size_t step, std::size_t task, std::size_t thread) override {
+    if (static_cast<Step>(step) == Step::unpack) {
+      slots_[slot].clipped_samples = front_end_.unpack(slots_[slot].job, slots_[slot].samples);
+      return;
+    }
+    for (Bank& bank : banks_) {
+      const std::size_t tasks = bank.task_count(slot, static_cast<Step>(step));
+      if (task < tasks) return bank.run_task(slot, static_cast<Step>(step), task, thread, workspaces_[thread]);
+      task -= tasks;
+    }
+  }
+
+  BackendPlan plan_;
+  const Kernels& kernels_;
+  std::array<Slot, kSlots> slots_;
+  FrontEnd<float> front_end_;
+  std::deque<Bank> banks_;
+  std::vector<Workspace> workspaces_;
+  std::size_t workspace_bytes_ = 0;
+  JobResults results_;
+  /// Last, so that its threads end before anything that they use.
+  std::unique_ptr<Scheduler> scheduler_;
+};
+
+}  // namespace
+}  // namespace simd
+
+std::string simd_target() { return simd_targets().front(); }
+
+std::vector<std::string> simd_targets() {
+  std::vector<std::string> names;
+  for (const simd::Kernels* kernels : simd::supported_kernels()) names.emplace_back(kernels->target);
+  return names;
+}
+
+std::unique_ptr<Backend> make_simd_backend(const BackendPlan& plan, const SimdOptions& options) {
+  return std::make_unique<simd::SimdBackend>(plan, options);
+}
+
+}  // namespace dechirp
