@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/document.hpp"
+#include "config/settings.hpp"
+#include "config/stream_facts.hpp"
+
+namespace dechirp {
+
+/// A TOML file with its `--set` arguments applied. Every member throws InputError, naming the place and a remedy.
+class Configuration {
+ public:
+  static Configuration load(const std::filesystem::path& file, const std::vector<std::string>& overrides = {});
+  /// `file` names the text in messages, and anchors the relative paths in it.
+  Configuration(std::string_view toml, const std::filesystem::path& file,
+                const std::vector<std::string>& overrides = {});
+
+  /// What [input] says of the stream, for opening a recording.
+  [[nodiscard]] StreamClaims claims() const;
+  /// The facts of an opened recording replace those in [input]; a difference is logged.
+  [[nodiscard]] Settings settings(const StreamFacts& recording = {}) const;
+
+ private:
+  config::Node document_;
+  std::filesystem::path folder_;
+};
+
+}  // namespace dechirp

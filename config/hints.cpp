@@ -1,0 +1,85 @@
+#include "config/hints.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace dechirp::config {
+namespace {
+
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+std::string lower_case(std::string_view word) {
+  std::string lower(word);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)});
+      diagonal = std::exchange(row[i], best);
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+Words split(std::string_view text, char separator) {
+  Words parts;
+  for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(number)) return std::nullopt;
+  return number;
+}
+
+bool has_decimal_comma(std::string_view text) {
+  for (std::size_t i = 1; i + 1 < text.size(); ++i) {
+    if (text[i] == ',' && is_digit(text[i - 1]) && is_digit(text[i + 1])) return true;
+  }
+  return false;
+}
+
+std::string suggest(std::string_view word, const Words& choices) {
+  const std::string typed = lower_case(word);
+  std::optional<std::pair<std::size_t, std::string_view>> best;
+  for (const std::string_view choice : choices) {
+    const std::size_t distance = edit_distance(typed, lower_case(choice));
+    // Leaving off a unit, as in "sample_rate", is many edits but one slip.
+    const bool is_part =
+        typed.size() >= 3 && (choice.find(typed) != std::string_view::npos || typed.starts_with(choice));
+    const bool is_near = is_part || distance <= (choice.size() + 2) / 3;
+    if (is_near && (!best || distance < best->first)) best = {distance, choice};
+  }
+  if (!best) return fmt::format("Use one of: {}.", fmt::join(choices, ", "));
+  return fmt::format("Did you mean \"{}\"?{}", best->second, best->first == 0 ? " Letter case matters." : "");
+}
+
+}  // namespace dechirp::config

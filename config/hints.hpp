@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Reading what people type, and saying what they probably meant.
+namespace dechirp::config {
+
+using Words = std::vector<std::string_view>;
+
+inline constexpr std::string_view kDecimalCommaHint =
+    "Write numbers with a decimal point and no comma, such as 2.5e6 or 2500000.";
+
+std::string_view trimmed(std::string_view text);
+Words split(std::string_view text, char separator);
+/// The whole of `text` as a finite number.
+std::optional<double> parse_number(std::string_view text);
+
+/// Whether a comma stands between two digits.
+bool has_decimal_comma(std::string_view text);
+/// A sentence that offers the choice nearest to `word`, or all of them if none is near.
+std::string suggest(std::string_view word, const Words& choices);
+
+}  // namespace dechirp::config
