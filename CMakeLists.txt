@@ -22,6 +22,7 @@ pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 add_subdirectory(signal)
 add_subdirectory(kernels)
 add_subdirectory(config)
+add_subdirectory(pipeline)
 
 if(BUILD_TESTING)
   enable_testing()

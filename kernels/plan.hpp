@@ -43,8 +43,8 @@ inline constexpr std::uint32_t kNoiseFrames = 32;
 inline constexpr std::uint32_t kMaxSegments = 128;
 /// Spectral kurtosis is taken over channels of this many bins, and noise falls outside each limit 0.13% of the time.
 inline constexpr std::uint32_t kKurtosisBins = 128;
-inline constexpr float kKurtosisLow = 0.628F;
-inline constexpr float kKurtosisHigh = 1.785F;
+inline constexpr float kKurtosisLow = 0.614F;
+inline constexpr float kKurtosisHigh = 1.766F;
 
 /// Bins are counted in rising frequency here: bin b is the transform's output (b + length - length / 2) % length.
 struct Conditioning {

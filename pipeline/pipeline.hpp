@@ -47,6 +47,7 @@ class Pipeline {
   void want_spectrum(bool wanted);
 
   [[nodiscard]] Status status() const;
+  [[nodiscard]] Footprint footprint() const;
 
  private:
   class Engine;

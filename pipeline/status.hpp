@@ -45,4 +45,12 @@ struct Status {
   std::vector<SearchStatus> searches;
 };
 
+/// What a pipeline was built with.
+struct Footprint {
+  std::size_t backend_bytes = 0;
+  std::size_t history_bytes = 0;
+  /// How the back end computes each bank, in the order of plan_searches.
+  std::vector<std::string> methods{};
+};
+
 }  // namespace dechirp

@@ -1,3 +1,3 @@
 dechirp_library(signal
-  SOURCES sample_format.cpp
-  PRIVATE fmt::fmt Boost::headers)
+  SOURCES gps_code.cpp sample_format.cpp significance.cpp simulator.cpp
+  PRIVATE Boost::headers)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "pipeline/planning/plan.hpp"
+#include "pipeline/span_reader.hpp"
+#include "pipeline/status.hpp"
+
+namespace dechirp {
+
+/// Turns a bank's peaks into one detection per signal. It goes through them from the most significant down, and
+/// accepts each that the signals before it do not explain. The plan and the status must outlive it.
+std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status);
+
+}  // namespace dechirp

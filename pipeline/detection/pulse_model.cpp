@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/detection/signal_model.hpp"
+
+namespace dechirp {
+namespace {
+
+/// At a wrong DM a pulse is smeared over the delays that the error leaves across the band, with sidelobes beyond.
+class PulseModel final : public SignalModel {
+ public:
+  explicit PulseModel(const SearchPlan& plan) : plan_(plan), delays_(plan.delays_per_dm()) {}
+
+  double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
+    const double width = candidate.peak.width;
+    double amplitude = 0;
+    for (const Signal& signal : signals) {
+      const double own_width = signal.peak.width;
+      const Interval smear = sweep(dm(signal) - dm(candidate));
+      // A wide pulse may be wide because it fills little of the band, and then it is smeared that much less.
+      const double narrowband = 2 * width >= own_width ? std::clamp(own_width / 2, 1.0, 4.0) : 1;
+      const double plateau = signal.energy() * narrowband * std::max(width, own_width) / std::max(smear.length(), 1.0);
+      const double beyond = distance(signal, candidate) - own_width;
+      const double power =
+          beyond > 0 ? std::min(plateau, signal.sidelobe_constant() * width / (beyond * (beyond + width))) : plateau;
+      amplitude += std::sqrt(std::min(kGhostMargin * power, signal.energy()));
+    }
+    return amplitude * amplitude;
+  }
+
+  [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
+    return distance(signal, candidate) <= 16.0 * std::max(signal.peak.width, candidate.peak.width);
+  }
+
+  /// The most significant window of a strong, narrow pulse is a wide one that gathers its sidelobes, and that says
+  /// little of its place and DM. Its highest single cell says much more.
+  void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
+                Detection& detection) const override {
+    const Candidate* sharpest = &signal;
+    for (const Candidate& other : all) {
+      if (other.peak.crest > sharpest->peak.crest && is_same(signal, other)) sharpest = &other;
+    }
+    const bool unresolved = focus(*sharpest) >= 0.6 * signal.energy();
+    const Candidate& best = unresolved ? *sharpest : signal;
+    const auto power = [&](const Candidate& candidate) { return unresolved ? candidate.peak.crest : candidate.score; };
+    const auto power_at = [&](std::uint32_t trial) {
+      const auto found = std::ranges::find_if(
+          all, [&](const Candidate& other) { return other.peak.trial == trial && is_same(best, other); });
+      return found == all.end() ? 0 : power(*found);
+    };
+    const std::uint32_t trial = best.peak.trial;
+    const double found_dm = refine_trial(plan_.trials, trial, power_at(trial - 1), power(best), power_at(trial + 1));
+    const double cell = unresolved ? best.peak.crest_cell + crest_offset(best.peak, best.noise / best.peak.width)
+                                   : best.peak.cell + double{best.peak.centroid};
+
+    const std::int64_t decimation = plan_.decimation();
+    detection.index = best.row_start * decimation + std::llround(cell * static_cast<double>(decimation));
+    detection.signal = Pulse{found_dm, signal.peak.width * decimation};
+    const Interval arrival = sweep(found_dm);
+    const auto start = static_cast<double>(signal.start());
+    detection.valid_fraction =
+        valid_share(plan_, context.timeline, signal, start + arrival.first, start + signal.peak.width + arrival.last);
+  }
+
+ private:
+  struct Interval {
+    double first = 0;
+    double last = 0;
+    [[nodiscard]] double length() const { return last - first; }
+  };
+
+  [[nodiscard]] double dm(const Candidate& candidate) const { return plan_.trials[candidate.peak.trial]; }
+
+  /// When the band's edges arrive, in samples after its centre.
+  [[nodiscard]] Interval sweep(double of_dm) const {
+    const double low_edge = of_dm * delays_.late;
+    const double high_edge = -of_dm * delays_.early;
+    return {std::min(low_edge, high_edge), std::max(low_edge, high_edge)};
+  }
+
+  /// From the candidate's window to where the signal lies at the candidate's DM; negative where they overlap.
+  [[nodiscard]] double distance(const Candidate& signal, const Candidate& candidate) const {
+    const Interval smear = sweep(dm(signal) - dm(candidate));
+    const auto start = static_cast<double>(candidate.start() - signal.start());
+    return std::max(start - (smear.last + signal.peak.width), smear.first - (start + candidate.peak.width));
+  }
+
+  [[nodiscard]] bool is_same(const Candidate& signal, const Candidate& other) const {
+    return distance(signal, other) <= 0 && sweep(dm(signal) - dm(other)).length() <= 2 * signal.peak.width + 8;
+  }
+
+  /// The energy in a peak's crest and its higher neighbour.
+  static double focus(const Candidate& candidate) {
+    return candidate.peak.crest + std::max(candidate.peak.crest_before, candidate.peak.crest_after);
+  }
+
+  const SearchPlan& plan_;
+  EdgeDelays delays_;
+};
+
+}  // namespace
+
+std::unique_ptr<SignalModel> make_pulse_model(const SearchPlan& plan) { return std::make_unique<PulseModel>(plan); }
+
+}  // namespace dechirp

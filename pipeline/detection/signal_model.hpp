@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "kernels/backend.hpp"
+#include "pipeline/planning/plan.hpp"
+#include "pipeline/span_reader.hpp"
+
+namespace dechirp {
+
+/// A peak that has passed its threshold, placed in its epoch.
+struct Candidate {
+  Peak peak;
+  std::int64_t span = 0;
+  /// Where its row's cell 0 lies, in tuned samples; 0 for a circular row.
+  std::int64_t row_start = 0;
+  /// The mean that noise gives its sum, and the threshold that it passed.
+  double noise = 0;
+  double threshold = 0;
+  /// The largest mean cell in a flank that is still plain noise.
+  double quiet_flank = 0;
+  double score = 0;
+  double valid_fraction = 0;
+
+  [[nodiscard]] double energy() const { return peak.sum - noise; }
+  [[nodiscard]] std::int64_t start() const { return row_start + peak.cell; }
+  /// The c for which its sidelobes stay under c / distance^2: a clean signal's, or more where its flanks show that it
+  /// is cut short or smeared.
+  [[nodiscard]] double sidelobe_constant() const;
+};
+
+/// A candidate that nothing stronger explains.
+struct Signal : Candidate {
+  /// Whether it lasts for most of an integrated span.
+  bool steady = false;
+};
+
+/// What one kind of search knows of the shape that a signal takes across its trials.
+class SignalModel {
+ public:
+  virtual ~SignalModel() = default;
+
+  /// `all` are the candidates around it, itself included.
+  [[nodiscard]] virtual Signal accept(const Candidate& candidate, std::span<const Candidate> /*all*/) const {
+    return {candidate};
+  }
+  /// The most energy that the signals can put into a candidate's window.
+  virtual double ghost(std::span<const Signal> signals, const Candidate& candidate) = 0;
+  /// Whether the two may be parts of one broad patch of interference.
+  [[nodiscard]] virtual bool is_near(const Signal& signal, const Candidate& candidate) const = 0;
+  /// Sets the detection's `index` and `signal`, refined between the grid's points, and corrects `valid_fraction`.
+  virtual void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
+                        Detection& detection) const = 0;
+};
+
+/// The plan must outlive the model.
+std::unique_ptr<SignalModel> make_chirp_model(const SearchPlan& plan);
+std::unique_ptr<SignalModel> make_pulse_model(const SearchPlan& plan);
+std::unique_ptr<SignalModel> make_match_model(const SearchPlan& plan);
+
+/// A signal lies off the grid and ripples, so its ghosts can be this much stronger than its peak suggests.
+inline constexpr double kGhostMargin = 2.5;
+
+/// Where, from -0.5 to 0.5 of a cell, a peak's crest really lies.
+double crest_offset(const Peak& peak, double cell_noise);
+
+/// Where between its neighbours a trial's parameter really lies, given the powers there; 0 stands for unknown.
+double refine_trial(std::span<const double> trials, std::size_t trial, double below, double here, double above);
+
+/// The valid share of the tuned samples [first, end), which a series' frame reads.
+double valid_share(const SearchPlan& plan, const Timeline& timeline, const Candidate& candidate, double first,
+                   double end);
+
+}  // namespace dechirp

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+
+#include "pipeline/status.hpp"
+
+namespace dechirp {
+
+/// Counts durations in bins 2% wide, from a microsecond to half an hour.
+class LatencyHistogram {
+ public:
+  void add(std::chrono::duration<double, std::micro> latency);
+  /// Percentiles are their bins' upper edges.
+  [[nodiscard]] LatencySummary summary() const;
+
+ private:
+  static constexpr int kBinsPerOctave = 32;
+
+  std::array<std::uint64_t, 31 * kBinsPerOctave> counts_{};
+  std::uint64_t total_ = 0;
+  double max_us_ = 0;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,126 @@
+#include "pipeline/planning/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/check.hpp"
+#include "pipeline/planning/steps.hpp"
+#include "signal/delay_law.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+/// A span's conditioned frames are all kept until it is searched.
+constexpr double kMaxSpanSamples = 1U << 30U;
+constexpr double kMaxArrayValues = 1U << 26U;
+
+SearchPlan plan_search(const InputSettings& input, const SearchSettings& settings, SearchPlan::Role role) {
+  SearchPlan plan{
+      .role = role, .settings = settings, .center_frequency_hz = input.center_frequency_hz, .channels = input.channels};
+  plan.bank.integrate = settings.integrate;
+  plan_band(input, plan);
+  std::visit([&](const auto& kind) { plan_trials(kind, plan); }, settings.kind);
+  if (const double samples = plan.cell_powers() * plan.bank.length; samples > kMaxSpanSamples) {
+    refuse(plan, fmt::format("a span holds {:.0f} samples, more than the limit of {:.0f}. Lower integrate to {:.0f}.",
+                             samples, kMaxSpanSamples, std::floor(kMaxSpanSamples / samples * settings.integrate)));
+  }
+  if (role == SearchPlan::Role::detections) {
+    plan_conditioning(plan);
+    plan_thresholds(plan);
+  } else if (static_cast<double>(plan.bank.trial_count()) * plan.bank.cells > kMaxArrayValues) {
+    refuse(plan, fmt::format("power.trials asks for {} rows of {} values, more than {:.0f} in all. List fewer trials.",
+                             plan.bank.trial_count(), plan.bank.cells, kMaxArrayValues));
+  } else if (role == SearchPlan::Role::power && settings.power.value().normalize) {
+    plan_conditioning(plan);
+  }
+  return plan;
+}
+
+/// The spectrum averages at most kFrames frames, spread evenly over each interval, so a fast stream costs no more.
+SearchPlan plan_spectrum(const Settings& settings) {
+  constexpr double kFrames = 128;
+  const double length = settings.output.spectrum_length;
+  const double interval = std::clamp(settings.output.spectrum_interval_s * settings.input.sample_rate_hz, length, 1e11);
+  const double frames = std::clamp(std::floor(std::min(interval, kFrames * 8192) / length), 1.0, kFrames);
+  const DriftSettings drift{.rate_hz_per_s = std::vector<double>{0},
+                            .hop = static_cast<std::uint32_t>(std::min(interval / frames, 1e9)),
+                            .window = DriftSettings::Window::hann};
+  const SearchSettings spectrum{.name = "",
+                                .kind = drift,
+                                .fft_length = settings.output.spectrum_length,
+                                .integrate = static_cast<std::uint32_t>(frames)};
+  return plan_search(settings.input, spectrum, SearchPlan::Role::spectrum);
+}
+
+}  // namespace
+
+std::uint32_t SearchPlan::middle_trial_bins() const {
+  const double turns = (trials.front() + trials.back()) / 2 / passband.sample_rate_hz;
+  return std::llround((turns - std::floor(turns)) * bank.length) % bank.length;
+}
+
+EdgeDelays SearchPlan::delays_per_dm() const {
+  const double center = center_frequency_hz + passband.offset_hz;
+  return {passband.sample_rate_hz * dispersion_delay_s(1, center + passband.low_hz, center),
+          -passband.sample_rate_hz * dispersion_delay_s(1, center + passband.high_hz, center)};
+}
+
+void refuse(const SearchPlan& plan, const std::string& reason) {
+  const std::string& origin = plan.settings.origin;
+  throw InputError(
+      fmt::format("{}{}search \"{}\": {}", origin, origin.empty() ? "" : ": ", plan.settings.name, reason));
+}
+
+std::vector<SearchPlan> plan_searches(const Settings& settings) {
+  std::vector<SearchPlan> plans;
+  for (const SearchSettings& search : settings.searches) {
+    plans.push_back(plan_search(settings.input, search, SearchPlan::Role::detections));
+    if (search.power) plans.push_back(plan_search(settings.input, search, SearchPlan::Role::power));
+  }
+  plans.push_back(plan_spectrum(settings));
+  return plans;
+}
+
+void check_plan(const Settings& settings) { plan_searches(settings); }
+
+bool depends_on_center(const Settings& settings) {
+  return std::ranges::any_of(settings.searches, [](const SearchSettings& search) {
+    return search.band || !search.mask_hz.empty() || std::holds_alternative<DispersionSettings>(search.kind);
+  });
+}
+
+BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches,
+                         double job_trial_samples) {
+  // A job's buffers grow with its samples, its rows (each with room for peaks) and the values it returns.
+  const double max_samples = std::min(job_trial_samples / 256, 0x1p21) / input.channels;
+  constexpr double kMaxRows = 1U << 18U;
+  constexpr double kMaxValues = 1U << 22U;
+
+  double work_per_sample = 0;
+  double longest_hop = 0;
+  for (const SearchPlan& search : searches) {
+    if (search.role != SearchPlan::Role::detections) continue;
+    const double hop = static_cast<double>(search.bank.hop) * search.decimation();
+    work_per_sample += static_cast<double>(search.bank.trial_count()) * search.bank.length * input.channels / hop;
+    longest_hop = std::max(longest_hop, hop);
+  }
+  const double slot = std::min(std::max({job_trial_samples / work_per_sample, longest_hop, 4096.0}), max_samples);
+
+  BackendPlan plan{.input = {.format = input.format,
+                             .channels = input.channels,
+                             .conjugate = input.sideband == InputSettings::Sideband::lower,
+                             .slot_samples = static_cast<std::uint32_t>(slot)}};
+  for (const SearchPlan& search : searches) {
+    BankPlan& bank = plan.banks.emplace_back(search.bank);
+    const double spans = (bank.returns_rows() ? kMaxValues / bank.cells : kMaxRows) / bank.trial_count();
+    const double frames = std::min({std::ceil(slot / (static_cast<double>(bank.hop) * search.decimation())),
+                                    std::max(spans, 1.0) * bank.integrate, 2 * max_samples / bank.length});
+    bank.max_frames = static_cast<std::uint32_t>(std::max(frames, 1.0));
+  }
+  return plan;
+}
+
+}  // namespace dechirp

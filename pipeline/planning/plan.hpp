@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "kernels/plan.hpp"
+
+namespace dechirp {
+
+/// The part of the input that a search sees, after tuning.
+struct Passband {
+  double sample_rate_hz = 0;
+  /// Of its 0 Hz, from the input's.
+  double offset_hz = 0;
+  /// Its edges, from its own 0 Hz.
+  double low_hz = 0;
+  double high_hz = 0;
+};
+
+/// In samples per unit of DM, how much later than its centre a band's low edge arrives, and how much earlier its high.
+struct EdgeDelays {
+  double late = 0;
+  double early = 0;
+};
+
+/// One bank, and what its numbers mean. A search has one for its peaks and may have another for its power arrays,
+/// which can then stand idle. The input's spectrum is a drift bank with the single rate 0.
+struct SearchPlan {
+  enum class Role { detections, power, spectrum };
+
+  Role role = Role::detections;
+  SearchSettings settings{};
+  BankPlan bank{};
+  Passband passband{};
+  /// Of the input. A plan that `depends_on_center` holds for no other.
+  double center_frequency_hz = 0;
+  std::uint32_t channels = 1;
+
+  /// Rates, DMs or Doppler shifts; rising, in a search.
+  std::vector<double> trials{};
+  std::vector<std::string> replicas{};
+  /// A filter's frame reaches this many samples before its first cell and after its last. 0 for circular banks.
+  std::uint32_t lead = 0;
+  std::uint32_t tail = 0;
+  /// Of the longest replica.
+  std::uint32_t replica_samples = 0;
+
+  /// The natural logarithm of the chance that noise lights one window.
+  double log_false_alarm = 0;
+  /// For each width, the threshold when the noise estimate rests on one frame. The bank holds that for a full estimate.
+  std::vector<double> first_frame_thresholds{};
+
+  [[nodiscard]] std::int64_t decimation() const { return bank.tuner ? bank.tuner->decimation : 1; }
+  /// The position of a span's first cell, in tuned samples.
+  [[nodiscard]] std::int64_t span_start(std::int64_t span) const {
+    return settings.frame_offset + span * bank.integrate * bank.hop;
+  }
+  /// The middle of the Doppler grid, in bins modulo the frame's length: where masks are taken to meet the replicas.
+  [[nodiscard]] std::uint32_t middle_trial_bins() const;
+  [[nodiscard]] EdgeDelays delays_per_dm() const;
+  /// Noise powers in one cell.
+  [[nodiscard]] double cell_powers() const { return static_cast<double>(bank.integrate) * channels; }
+  /// The evidence of a noise estimate that has all its frames.
+  [[nodiscard]] double full_evidence() const {
+    return 1 + (kNoiseFrames - 1) * bank.conditioning.value().frame_novelty;
+  }
+};
+
+/// The searches in order, each followed by its power arrays if it has any; then the spectrum.
+/// Throws InputError, with the change that would make it fit, for an impossible search.
+std::vector<SearchPlan> plan_searches(const Settings& settings);
+
+/// Whether retuning the radio changes the arithmetic, and not only the labels.
+bool depends_on_center(const Settings& settings);
+
+/// Sizes slots and jobs so that a job is about `job_trial_samples` of work. Results do not depend on it.
+BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches, double job_trial_samples);
+
+}  // namespace dechirp

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/backend.hpp"
+#include "pipeline/pipeline.hpp"
+#include "pipeline/timeline.hpp"
+
+namespace dechirp {
+
+/// What the frames of one complete span add up to.
+struct Span {
+  std::int64_t number = 0;
+  /// Its place among the spans that its job completed.
+  std::uint32_t place = 0;
+  double valid_fraction = 0;
+  /// The noise powers that each cell really holds: frames and channels with no valid sample add none.
+  double cell_powers = 0;
+  /// The mean, over those, of one over the noise estimate's evidence.
+  double doubt = 0;
+};
+
+/// Where an epoch's results go, and what they need to say of it.
+struct EpochContext {
+  ResultSink& sink;
+  const Timeline& timeline;
+  std::int64_t epoch = 0;
+  double center_frequency_hz = 0;
+};
+
+/// Turns one bank's results into what users see, for one epoch.
+class SpanReader {
+ public:
+  virtual ~SpanReader() = default;
+  /// The spans of one job, in order.
+  virtual void read(std::span<const Span> spans, const BankResults& results) = 0;
+  /// No more spans will come.
+  virtual void flush() = 0;
+};
+
+}  // namespace dechirp

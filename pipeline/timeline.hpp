@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+namespace dechirp {
+
+/// Which of an epoch's recent samples went to the back end, and when they were taken.
+class Timeline {
+ public:
+  explicit Timeline(double sample_rate_hz) : sample_rate_hz_(sample_rate_hz) {}
+
+  /// In rising order of index.
+  void add(std::int64_t index, std::int64_t samples, std::optional<std::int64_t> time_ns);
+  /// Nothing before `index` will be asked about again.
+  void forget_before(std::int64_t index);
+
+  /// How many of the samples [first, end) are present.
+  [[nodiscard]] std::int64_t count(std::int64_t first, std::int64_t end) const;
+  /// Counted from the last time stated at or before `index`, or failing that from the first.
+  [[nodiscard]] std::optional<std::int64_t> time_ns(std::int64_t index) const;
+
+ private:
+  struct Run {
+    std::int64_t first = 0;
+    std::int64_t end = 0;
+  };
+  struct Stamp {
+    std::int64_t index = 0;
+    std::int64_t time_ns = 0;
+  };
+
+  double sample_rate_hz_;
+  std::deque<Run> runs_;
+  std::deque<Stamp> stamps_;
+};
+
+}  // namespace dechirp
