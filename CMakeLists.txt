@@ -23,6 +23,8 @@ add_subdirectory(signal)
 add_subdirectory(kernels)
 add_subdirectory(config)
 add_subdirectory(pipeline)
+add_subdirectory(formats)
+add_subdirectory(net)
 
 if(BUILD_TESTING)
   enable_testing()

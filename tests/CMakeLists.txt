@@ -1,1 +1,4 @@
 find_package(GTest REQUIRED)
+add_subdirectory(config)
+add_subdirectory(formats)
+add_subdirectory(net)

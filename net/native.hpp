@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "config/settings.hpp"
+#include "signal/block.hpp"
+
+// Native framing: [samples], or [JSON header][samples].
+namespace dechirp {
+
+inline constexpr std::size_t kMaxHeaderBytes = 64 << 10;
+inline constexpr int kMaxHeaderDepth = 16;
+
+using Bytes = std::span<const std::byte>;
+
+/// The block views the last part. Throws InputError for a message that is malformed or contradicts `input`.
+Block decode_native(std::span<const Bytes> parts, const InputSettings& input);
+
+/// A header with all that `block` knows, and the format, rate and channels of `input` for the receiver to check.
+std::string encode_native_header(const Block& block, const InputSettings& input);
+
+}  // namespace dechirp

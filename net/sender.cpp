@@ -1,0 +1,81 @@
+#include "net/sender.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "net/native.hpp"
+#include "net/socket.hpp"
+
+namespace dechirp {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+/// How long one attempt blocks, and so how soon a request to stop is seen.
+constexpr std::chrono::milliseconds kAttempt{100};
+constexpr Seconds kQuietWait{1};
+constexpr double kLongestLingerS = 1e6;
+
+}  // namespace
+
+Sender::Sender(SenderOptions options, InputSettings stream, const std::atomic<bool>& stop)
+    : options_(std::move(options)),
+      stream_(std::move(stream)),
+      stop_(stop),
+      socket_(make_socket(context_, options_.publish ? zmq::socket_type::xpub : zmq::socket_type::push)) {
+  socket_.set(zmq::sockopt::sndtimeo, static_cast<int>(kAttempt.count()));
+  // Without these, blocks would be thrown away at a full queue, or queued for a receiver that is not there.
+  if (options_.publish) socket_.set(zmq::sockopt::xpub_nodrop, 1);
+  socket_.set(zmq::sockopt::immediate, 1);
+  attach(socket_, options_.endpoint, options_.bind);
+
+  // An XPUB is readable once it has a subscriber, and a PUSH is writable once it has a peer.
+  zmq::pollitem_t receiver{socket_.handle(), 0, static_cast<short>(options_.publish ? ZMQ_POLLIN : ZMQ_POLLOUT), 0};
+  keep_trying([&] { return zmq::poll(&receiver, 1, kAttempt) > 0; });
+}
+
+bool Sender::send(const Block& block) {
+  const std::string header = encode_native_header(block, stream_);
+  if (!keep_trying([&] { return socket_.send(zmq::buffer(header), zmq::send_flags::sndmore).has_value(); }))
+    return false;
+  const zmq::const_buffer samples(block.samples.data(), block.samples.size());
+  return keep_trying([&] { return socket_.send(samples, zmq::send_flags::none).has_value(); });
+}
+
+void Sender::close() {
+  Seconds linger(options_.timeout_s > 0 ? std::min(options_.timeout_s, kLongestLingerS) : kLongestLingerS);
+  if (stop_) linger = kQuietWait;
+  socket_.set(zmq::sockopt::linger, static_cast<int>(linger.count() * 1000) + 1);
+  const Clock::time_point start = Clock::now();
+  socket_.close();
+  context_.close();
+  // ZeroMQ does not say whether it gave up, but the time that it took does.
+  if (!stop_ && Clock::now() - start >= linger) {
+    throw std::runtime_error(fmt::format("the receiver at {} did not take the last blocks within {} s.",
+                                         options_.endpoint, options_.timeout_s));
+  }
+}
+
+bool Sender::keep_trying(const std::function<bool()>& attempt) const {
+  const Clock::time_point start = Clock::now();
+  bool announced = false;
+  while (!attempt()) {
+    const Seconds waited = Clock::now() - start;
+    if (stop_) return false;
+    if (options_.timeout_s > 0 && waited.count() > options_.timeout_s) {
+      throw std::runtime_error(fmt::format(
+          "nothing took samples at {} for {} s.\nCheck that dechirpd runs, and its input.endpoint, socket and bind.",
+          options_.endpoint, options_.timeout_s));
+    }
+    if (waited > kQuietWait && !std::exchange(announced, true)) {
+      spdlog::info("waiting for the receiver at {}", options_.endpoint);
+    }
+  }
+  return true;
+}
+
+}  // namespace dechirp

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <string>
+#include <zmq.hpp>
+
+#include "config/settings.hpp"
+#include "signal/block.hpp"
+
+namespace dechirp {
+
+struct SenderOptions {
+  std::string endpoint = InputSettings{}.endpoint;
+  /// PUB in place of PUSH.
+  bool publish = false;
+  bool bind = false;
+  /// How long the receiver may take nothing before sending fails; 0 is for ever.
+  double timeout_s = 60;
+};
+
+/// Sends blocks in native framing, waiting for a slow receiver so that none is lost. Members throw runtime_error
+/// after `timeout_s`, and give up quietly once `stop` is set.
+class Sender {
+ public:
+  /// Returns once a receiver is there. `stream` gives the format, rate and channels for the headers.
+  Sender(SenderOptions options, InputSettings stream, const std::atomic<bool>& stop);
+
+  /// Returns whether the block was sent.
+  bool send(const Block& block);
+  /// Waits until all that was sent has left.
+  void close();
+
+ private:
+  bool keep_trying(const std::function<bool()>& attempt) const;
+
+  SenderOptions options_;
+  InputSettings stream_;
+  const std::atomic<bool>& stop_;
+  zmq::context_t context_;
+  zmq::socket_t socket_;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,1 @@
+dechirp_test(net SOURCES messages_test.cpp LIBRARIES dechirp_net)
