@@ -25,6 +25,12 @@ add_subdirectory(config)
 add_subdirectory(pipeline)
 add_subdirectory(formats)
 add_subdirectory(net)
+add_subdirectory(cli)
+add_subdirectory(daemon)
+add_subdirectory(systemd)
+
+install(FILES LICENSE TYPE DOC)
+install(DIRECTORY docs/ TYPE DOC)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -1,0 +1,25 @@
+find_package(CLI11 REQUIRED)
+
+# What dechirpd shares with dechirp.
+dechirp_library(program
+  SOURCES program.cpp stop_signal.cpp
+  PRIVATE dechirp_config CLI11::CLI11 spdlog::spdlog Threads::Threads)
+target_compile_definitions(dechirp_program PRIVATE DECHIRP_VERSION="${PROJECT_VERSION}")
+# Optimising CLI11 takes most of its compile time, and it runs once.
+target_compile_options(dechirp_program PRIVATE -O0)
+
+add_executable(dechirp
+  main.cpp
+  child_service.cpp
+  demo.cpp
+  devices.cpp
+  feed.cpp
+  playback.cpp
+  result_table.cpp
+  search.cpp
+  simulated_radio.cpp
+  watch.cpp)
+target_link_libraries(dechirp PRIVATE
+  dechirp_program dechirp_config dechirp_formats dechirp_net dechirp_pipeline $<TARGET_NAME_IF_EXISTS:dechirp_opencl> dechirp_simd
+  spdlog::spdlog)
+install(TARGETS dechirp)

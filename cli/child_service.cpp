@@ -1,0 +1,78 @@
+#include "cli/child_service.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <system_error>
+
+#include "cli/program.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path make_private_folder() {
+  std::string name = (fs::temp_directory_path() / "dechirp-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), "cannot create " + name);
+  return name;
+}
+
+/// Returns -1 if there is no new process. It is told to stop if this one dies, however that happens.
+pid_t start(std::vector<std::string> words) {
+  std::vector<char*> argv;
+  argv.reserve(words.size() + 1);
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  const pid_t pid = fork();
+  if (pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    execv(argv[0], argv.data());
+    _exit(kExitFailed);
+  }
+  return pid;
+}
+
+}  // namespace
+
+ChildService::ChildService(const std::string& toml, const std::vector<std::string>& overrides) {
+  const fs::path program = fs::read_symlink("/proc/self/exe").replace_filename("dechirpd");
+  if (access(program.c_str(), X_OK) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot run " + program.string());
+  }
+  folder_ = make_private_folder();
+  const fs::path file = folder_ / "dechirp.toml";
+  std::ofstream(file) << toml;
+
+  std::vector<std::string> words{program.string(), "--config", file.string()};
+  for (const std::string& assignment : overrides) words.push_back("--set=" + assignment);
+  words.push_back("--set=input.endpoint=" + input_endpoint());
+  words.push_back("--set=output.endpoint=" + output_endpoint());
+  pid_ = start(std::move(words));
+}
+
+ChildService::~ChildService() {
+  if (pid_ > 0) {
+    kill(pid_, SIGTERM);
+    waitpid(pid_, nullptr, 0);
+  }
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+}
+
+void ChildService::expect_running() {
+  if (pid_ < 0) throw std::runtime_error("dechirpd could not be started.");
+  int status = 0;
+  if (waitpid(pid_, &status, WNOHANG) == 0) return;
+  pid_ = -1;
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kExitWrongInput) throw InputError("dechirpd refused its settings.");
+  throw std::runtime_error("dechirpd stopped unexpectedly.");
+}
+
+}  // namespace dechirp

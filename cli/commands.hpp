@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/program.hpp"
+
+// Each adds a subcommand to `program`, and lives in the file of that name with its options and its run function.
+namespace dechirp {
+
+void add_demo(Command& program);
+void add_devices(Command& program);
+void add_feed(Command& program);
+void add_search(Command& program);
+void add_watch(Command& program);
+
+}  // namespace dechirp

@@ -1,0 +1,13 @@
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) {
+  using namespace dechirp;
+  return run_program("dechirp", "Searches recordings for chirps, pulses and replicas, and works with dechirpd.", argc,
+                     argv, [](Command& program) {
+                       add_demo(program);
+                       add_search(program);
+                       add_feed(program);
+                       add_watch(program);
+                       add_devices(program);
+                     });
+}

@@ -1,0 +1,61 @@
+#include "cli/result_table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "net/results.hpp"
+
+namespace dechirp {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string describe_signal(const Json& detection) {
+  if (detection.contains("rate_hz_per_s")) {
+    return fmt::format("{:+.5g} Hz/s at {:.1f} Hz", detection.value("rate_hz_per_s", 0.0),
+                       detection.value("frequency_hz", 0.0));
+  }
+  if (detection.contains("dm")) {
+    return fmt::format("DM {:.2f}, width {}", detection.value("dm", 0.0), detection.value("width", 0L));
+  }
+  return fmt::format("{} at {:+.1f} Hz", detection.value("replica", ""), detection.value("doppler_hz", 0.0));
+}
+
+std::string detection_row(const Json& detection) {
+  return fmt::format("{:>12.6f} {:>12}  {:<12} {:>6.1f} {:>9.4g}  {}", detection.value("time_s", 0.0),
+                     detection.value("index", 0L), detection.value("search", ""), detection.value("snr_db", 0.0),
+                     detection.value("log10_p", 0.0), describe_signal(detection));
+}
+
+std::string status_row(const Json& status) {
+  const Json latency = status.value("latency_us", Json::object());
+  return fmt::format(
+      "status: {}; {} received, {} pending, {} dropped, {} lost, {} rejected; p50 {:.0f} us, p99 {:.0f} us",
+      status.value("backend", ""), status.value("samples_received", 0L), status.value("samples_pending", 0L),
+      status.value("samples_dropped", 0L), status.value("samples_lost", 0L), status.value("messages_rejected", 0L),
+      latency.value("p50", 0.0), latency.value("p99", 0.0));
+}
+
+std::string any_row(const Result& result) {
+  if (result.topic.starts_with("detection/")) return detection_row(result.object);
+  if (result.topic == kStatusTopic) return status_row(result.object);
+  return result.topic + " " + result.object.dump();
+}
+
+}  // namespace
+
+std::string table_heading() {
+  return fmt::format("{:>12} {:>12}  {:<12} {:>6} {:>9}  {}", "time_s", "index", "search", "snr_db", "log10_p",
+                     "signal");
+}
+
+std::string table_row(const Result& result) {
+  std::string row = any_row(result);
+  // A replica is named by a path, which must not steer the terminal.
+  const auto is_control = [](unsigned char letter) { return letter < ' '; };
+  std::replace_if(row.begin(), row.end(), is_control, '?');
+  return row;
+}
+
+}  // namespace dechirp

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "net/subscriber.hpp"
+
+// Results as lines for people to read.
+namespace dechirp {
+
+std::string table_heading();
+/// A detection fills the heading's columns; a status or an array is one line of its own shape.
+std::string table_row(const Result& result);
+
+}  // namespace dechirp

@@ -1,0 +1,12 @@
+#include "cli/program.hpp"
+#include "daemon/service.hpp"
+
+int main(int argc, char** argv) {
+  using namespace dechirp;
+  return run_program("dechirpd", "Searches a stream of samples from ZeroMQ, and publishes what it finds.", argc, argv,
+                     [](Command& command) {
+                       ServiceOptions& options = command.runs(run_service);
+                       add_config_options(command, options.config);
+                       command.flag("--check", options.check_only, "Validate the configuration and exit");
+                     });
+}

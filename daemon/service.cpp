@@ -1,0 +1,204 @@
+#include "daemon/service.hpp"
+
+#include <spdlog/spdlog.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/socket_watch.hpp"
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "cli/stop_signal.hpp"
+#include "config/configuration.hpp"
+#include "daemon/rejections.hpp"
+#include "formats/replica_files.hpp"
+#include "net/publisher.hpp"
+#include "net/receiver.hpp"
+#include "net/results.hpp"
+#include "net/socket.hpp"
+#include "pipeline/check.hpp"
+#include "pipeline/pipeline.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+namespace asio = boost::asio;
+using namespace std::chrono_literals;
+using Clock = Pipeline::Clock;
+
+/// How long the loop waits on the back end before it looks at the sockets again.
+constexpr auto kPatience = 200us;
+/// How long it reads input before it looks at the back end again.
+constexpr auto kReadBudget = 1ms;
+/// Half of the promised second, which leaves room for a slow turn.
+constexpr auto kStatusInterval = 500ms;
+/// With the publisher's linger, these keep an exit under 2 s.
+constexpr auto kLastReadTime = 600ms;
+constexpr auto kDrainTime = 1200ms;
+
+/// One thread does everything, in turns: subscriptions, input, then the pipeline. It sleeps when none has work.
+class Service {
+ public:
+  Service(asio::io_context& io, const Settings& settings)
+      : io_(io),
+        settings_(settings),
+        publisher_(context_, settings),
+        pipeline_(settings, publisher_),
+        receiver_(context_, settings.input),
+        input_watch_(io, receiver_.socket(), [this] { wake(); }),
+        output_watch_(io, publisher_.socket(), [this] { wake(); }),
+        status_timer_(io) {}
+
+  /// Returns when `io` is stopped.
+  void run() {
+    const Status status = pipeline_.status();
+    spdlog::info("ready on {} ({}): {} at {} S/s from {}, results on {}", status.backend, status.device,
+                 settings_.input.format.name(), settings_.input.sample_rate_hz,
+                 receiver_.socket().get(zmq::sockopt::last_endpoint),
+                 publisher_.socket().get(zmq::sockopt::last_endpoint));
+    sd_notifyf(0, "READY=1\nSTATUS=Searching on %s", status.device.c_str());
+    tick();
+    io_.run();
+  }
+
+  /// Searches what has already arrived, as far as the time allows, and publishes a last status.
+  void drain() {
+    sd_notify(0, "STOPPING=1");
+    const Clock::time_point start = Clock::now();
+    while (Clock::now() < start + kLastReadTime && has_message(receiver_.socket())) work();
+    if (has_message(receiver_.socket())) spdlog::warn("stopping with messages still unread");
+    pipeline_.push({.end = true});
+    while (pipeline_.advance(kPatience) && Clock::now() < start + kDrainTime) continue;
+
+    publish_status();
+    rejections_.tick();
+    const Status status = pipeline_.status();
+    spdlog::log(status.samples_pending == 0 ? spdlog::level::info : spdlog::level::warn,
+                "stopped: {} samples received, {} processed, {} dropped, {} left unsearched, {} lost before arrival",
+                status.samples_received, status.samples_processed, status.samples_dropped, status.samples_pending,
+                status.samples_lost);
+  }
+
+ private:
+  void wake() {
+    if (!turn_posted_) turn();
+  }
+
+  void turn() {
+    work();
+    turn_posted_ = busy_ || has_message(publisher_.socket()) || has_message(receiver_.socket());
+    if (turn_posted_) {
+      asio::post(io_, [this] { turn(); });
+    } else {
+      input_watch_.arm();
+      output_watch_.arm();
+    }
+  }
+
+  void work() {
+    take_subscriptions();
+    const bool more_input = read_input();
+    busy_ = pipeline_.advance(more_input ? 0us : kPatience);
+    if (!busy_ && std::exchange(end_unreported_, false)) publish_status();
+  }
+
+  void take_subscriptions() {
+    const Publisher::SubscriptionNews news = publisher_.take_subscriptions();
+    if (news.changed) {
+      for (const SearchSettings& search : settings_.searches) {
+        if (search.power) pipeline_.want_power(search.name, publisher_.has_subscriber(power_topic(search.name)));
+      }
+      pipeline_.want_spectrum(publisher_.has_subscriber(kSpectrumTopic));
+    }
+    if (news.status_wanted) publish_status();
+  }
+
+  /// Returns whether it stopped only because its time was up.
+  bool read_input() {
+    const Clock::time_point deadline = Clock::now() + kReadBudget;
+    while (may_read() && receiver_.take()) {
+      const Clock::time_point received = Clock::now();
+      try {
+        const Block block = receiver_.decode();
+        pipeline_.push(block, received);
+        end_unreported_ |= block.end;
+        busy_ = true;
+      } catch (const InputError& error) {
+        rejections_.add(error.what());
+      }
+      if (received > deadline) return true;
+    }
+    return false;
+  }
+
+  /// A pipeline with nothing to do makes no room, so waiting on it would never end.
+  [[nodiscard]] bool may_read() const {
+    return settings_.input.on_overload == InputSettings::Overload::drop || !busy_ || pipeline_.has_room();
+  }
+
+  void tick() {
+    publish_status();
+    if (++ticks_ % (1s / kStatusInterval) == 0) log_losses();
+    status_timer_.expires_after(kStatusInterval);
+    status_timer_.async_wait([this](boost::system::error_code error) {
+      if (!error) tick();
+    });
+    // Sending may have used up the output socket's wake-up.
+    wake();
+  }
+
+  void log_losses() {
+    rejections_.tick();
+    const Status status = pipeline_.status();
+    if (const auto dropped = status.samples_dropped - std::exchange(dropped_logged_, status.samples_dropped)) {
+      spdlog::warn("dropped {} samples: the searches are not keeping up", dropped);
+    }
+    if (const auto lost = status.samples_lost - std::exchange(lost_logged_, status.samples_lost)) {
+      spdlog::warn("{} samples never arrived: the sender's index jumped", lost);
+    }
+  }
+
+  void publish_status() { publisher_.publish_status(pipeline_.status(), rejections_.count()); }
+
+  asio::io_context& io_;
+  const Settings& settings_;
+  zmq::context_t context_;
+  Publisher publisher_;
+  Pipeline pipeline_;
+  /// Opened after the pipeline is ready, so that no backlog builds up while kernels compile.
+  Receiver receiver_;
+  SocketWatch input_watch_;
+  SocketWatch output_watch_;
+  asio::steady_timer status_timer_;
+  Rejections rejections_;
+
+  bool busy_ = false;
+  bool turn_posted_ = false;
+  bool end_unreported_ = false;
+  std::int64_t ticks_ = 0;
+  std::uint64_t dropped_logged_ = 0;
+  std::uint64_t lost_logged_ = 0;
+};
+
+}  // namespace
+
+int run_service(const ServiceOptions& options) {
+  Settings settings = Configuration::load(options.config.file, options.config.overrides).settings();
+  load_replica_files(settings);
+  if (settings.searches.empty()) spdlog::warn("{} has no [[search]], so nothing will be detected", options.config.file);
+  if (options.check_only) {
+    check_plan(settings);
+    spdlog::info("{} is valid", options.config.file);
+    return kExitDone;
+  }
+
+  asio::io_context io(1);
+  const StopSignal stop([&io] { io.stop(); });
+  Service service(io, settings);
+  service.run();
+  service.drain();
+  return kExitDone;
+}
+
+}  // namespace dechirp

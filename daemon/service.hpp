@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/program.hpp"
+
+namespace dechirp {
+
+struct ServiceOptions {
+  ConfigOptions config;
+  bool check_only = false;
+};
+
+/// Serves until SIGTERM or SIGINT, then drains.
+int run_service(const ServiceOptions& options);
+
+}  // namespace dechirp

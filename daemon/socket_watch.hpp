@@ -1,0 +1,39 @@
+#pragma once
+
+// Boost 1.74's Asio needs this and does not include it.
+#include <utility>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <functional>
+#include <zmq.hpp>
+
+namespace dechirp {
+
+/// Wakes an Asio loop when a ZeroMQ socket's state changes. See `has_message` for what to ask before arming it.
+class SocketWatch {
+ public:
+  SocketWatch(boost::asio::io_context& io, zmq::socket_t& socket, std::function<void()> on_change)
+      : descriptor_(io, socket.get(zmq::sockopt::fd)), on_change_(std::move(on_change)) {}
+  /// The descriptor is ZeroMQ's to close.
+  ~SocketWatch() { descriptor_.release(); }
+  SocketWatch(const SocketWatch&) = delete;
+  SocketWatch& operator=(const SocketWatch&) = delete;
+
+  /// Asks for one call of `on_change`.
+  void arm() {
+    if (std::exchange(armed_, true)) return;
+    descriptor_.async_wait(boost::asio::posix::descriptor_base::wait_read, [this](boost::system::error_code error) {
+      if (error == boost::asio::error::operation_aborted) return;
+      armed_ = false;
+      on_change_();
+    });
+  }
+
+ private:
+  boost::asio::posix::stream_descriptor descriptor_;
+  std::function<void()> on_change_;
+  bool armed_ = false;
+};
+
+}  // namespace dechirp
