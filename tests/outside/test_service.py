@@ -1,0 +1,90 @@
+"""Starting and stopping the service."""
+
+import signal
+import socket
+import subprocess
+
+import pytest
+import zmq
+from harness import BIN, PATIENCE_S, ROOT, run, set_arguments
+from signals import CONFIG, FRAME, assert_chirps, on_the_wire, stream
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_drains_the_unfinished_frame(start_service, number):
+    service = start_service(CONFIG)
+    samples = on_the_wire(stream(frames=8))[:-10]
+    service.send(samples.tobytes())
+    service.wait_for_status(samples_received=len(samples))
+    assert not service.detections()
+
+    service.process.send_signal(number)
+    service.wait_until_drained(len(samples))
+    assert_chirps(service.detections())
+    assert service.process.wait(PATIENCE_S) == 0
+
+
+def test_a_stalled_subscriber_holds_up_neither_results_nor_the_exit(start_service, context):
+    service = start_service(CONFIG)
+    stalled = context.socket(zmq.SUB)
+    stalled.rcvhwm = 1
+    stalled.subscribe("")
+    stalled.connect(service.output)
+    assert stalled.poll(PATIENCE_S * 1000)
+    service.play(on_the_wire(stream(frames=500, chirp_frames=(490,))))
+    assert_chirps(service.detections(), (490,))
+
+    service.process.terminate()
+    # Past its deadline the service ends itself with status 1, so 0 shows that it was in time.
+    assert service.process.wait(PATIENCE_S) == 0
+
+
+def test_waiting_loses_nothing_through_a_small_buffer(start_service):
+    service = start_service(CONFIG, "input.buffer_s=0.005")
+    status = service.play(on_the_wire(stream(frames=300, chirp_frames=(5, 150, 299))), block=FRAME // 2)
+    assert status["samples_dropped"] == 0
+    assert_chirps(service.detections(), (5, 150, 299))
+
+
+def test_without_an_opencl_driver_it_runs_on_the_cpu_and_says_why(start_service, tmp_path):
+    no_driver = {"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
+    service = start_service(CONFIG, "compute.backend=auto", env=no_driver)
+    assert service.play(on_the_wire(stream()))["backend"] == "cpu"
+    assert_chirps(service.detections())
+    assert "OpenCL" in service.log
+
+
+def test_systemd_hears_of_readiness_and_stopping(start_service, folder):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(folder / "notify"))
+        manager.settimeout(PATIENCE_S)
+        service = start_service(CONFIG, env={"NOTIFY_SOCKET": str(folder / "notify")})
+        assert b"READY=1" in manager.recv(4096).split(b"\n")
+        service.process.terminate()
+        assert manager.recv(4096) == b"STOPPING=1"
+
+
+def test_systemd_accepts_the_unit(folder):
+    unit = folder / "dechirp.service"
+    unit.write_text((ROOT / "systemd/dechirp.service.in").read_text().replace("@CMAKE_INSTALL_FULL_BINDIR@", str(BIN)))
+    subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], check=True)
+
+
+def test_check_accepts_the_example_and_names_a_mistake(write_config):
+    run("dechirpd", "--config", ROOT / "config/dechirp.toml", "--check")
+    config = write_config(CONFIG.replace("hop =", "hopp ="))
+    refusal = run("dechirpd", "--config", config, "--check", status=2).stderr
+    assert f"{config}:12:" in refusal
+    assert '"hop"' in refusal
+
+
+def test_check_refuses_an_impossible_plan(write_config):
+    config = write_config(CONFIG + '[[search]]\nname = "slow"\nkind = "dispersion"\ndm = [100]\nfft_length = 4096\n')
+    assert "fft_length" in run("dechirpd", "--config", config, "--check", status=2).stderr
+
+
+def test_an_endpoint_never_replaces_a_file(write_config):
+    config = write_config(CONFIG)
+    endpoints = [f"output.endpoint=ipc://{config}", f"input.endpoint=ipc://{config}.in"]
+    assert "not a socket" in run("dechirpd", "--config", config, *set_arguments(endpoints), status=2).stderr
+    assert config.read_text() == CONFIG
