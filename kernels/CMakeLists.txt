@@ -4,4 +4,5 @@ dechirp_library(kernels
   PUBLIC dechirp_signal
   PRIVATE PkgConfig::FFTW)
 
+add_subdirectory(opencl)
 add_subdirectory(simd)

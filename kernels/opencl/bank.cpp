@@ -1,0 +1,130 @@
+#include "kernels/opencl/bank.hpp"
+
+namespace dechirp::opencl {
+namespace {
+
+std::uint32_t shifts_of(const BankPlan& plan) {
+  const auto* replica = std::get_if<ReplicaTrials>(&plan.trials);
+  return replica == nullptr ? 1 : replica->dopplers.size();
+}
+
+/// The size of the fewest equal pieces of `count` that are no larger than `limit`, or 1.
+std::uint32_t even_piece(std::size_t count, std::size_t limit) {
+  return divide_up(count, divide_up(count, std::max<std::size_t>(limit, 1)));
+}
+
+}  // namespace
+
+Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const Ring& source, SummaryLayout& layout)
+    : plan_(plan),
+      queue_(device.queue()),
+      channels_(channels),
+      task_(task_of(plan, channels)),
+      shifts_(shifts_of(plan)),
+      variants_(plan.trial_count() / shifts_),
+      form_maker_(device, plan.length, std::size_t{plan.max_spans()} * plan.trial_count() * task_.terms, task_.terms),
+      form_(form_maker_.make(task_)),
+      transform_(plan.conditioning || task_.kind != Kind::drift ? form_maker_.make({.cells = plan.length}) : nullptr),
+      tables_(upload_trials(device, plan, form_->traits().even_first)),
+      frame_maker_(device, plan, channels,
+                   {source, transform_.get(), tables_.window(), tables_.carrier(), form_->traits().even_first}, layout),
+      frames_(device.filled(std::size_t{plan.max_frames + plan.integrate - 1} * channels * plan.length, Iq{})),
+      shift_frames_(device.kernel("shift_frames")) {
+  const std::size_t source_points = std::size_t{task_.terms} * plan.length;
+  const std::size_t most_rows =
+      std::min(device.batch_bytes() / (plan.cells * sizeof(float)), form_->traits().max_transforms / task_.terms);
+  std::size_t most_sources = std::min(most_rows / variants_, kMaxGridRows);
+  if (task_.kind == Kind::responses) {
+    most_sources = std::min(most_sources, device.batch_bytes() / (source_points * sizeof(Iq)));
+  }
+  batch_variants_ = even_piece(variants_, most_rows);
+  batch_sources_ = even_piece(std::size_t{plan.max_spans()} * shifts_, most_sources);
+  if (task_.kind == Kind::responses) {
+    shifted_ = device.allocate<Iq>(batch_sources_ * source_points);
+    shifted_spectra_ = device.allocate<Iq>(batch_sources_ * source_points);
+  }
+  if (!plan.returns_rows()) {
+    peak_search_.emplace(device, plan, task_, std::size_t{batch_sources_} * batch_variants_,
+                         form_->traits().screens_windows, layout);
+    return;
+  }
+  no_thresholds_ = device.filled(kMaxWidthLevels, std::numeric_limits<float>::quiet_NaN());
+  for (Slot& slot : slots_) {
+    slot.rows = device.allocate<float>(row_cells(plan.max_spans()));
+    slot.host_rows = device.pinned(row_cells(plan.max_spans()) * sizeof(float));
+  }
+}
+
+void Bank::enqueue(const BankJob& job, std::size_t slot, const cl::Buffer& summary) {
+  if (job.restart) {
+    held_frames_ = 0;
+    frame_maker_.forget_noise();
+  }
+  const std::uint32_t spans = (held_frames_ + job.frames) / plan_.integrate;
+  slots_[slot].frames = job.frames;
+  slots_[slot].spans = spans;
+  if (job.frames == 0) return;
+
+  frame_maker_.enqueue(job, frames_, held_frames_, summary);
+  search(spans * shifts_, variants_, slot, summary);
+  held_frames_ = (held_frames_ + job.frames) % plan_.integrate;
+  if (spans > 0 && held_frames_ > 0) {
+    const std::size_t frame_bytes = std::size_t{channels_} * plan_.length * sizeof(Iq);
+    queue_.enqueueCopyBuffer(frames_, frames_, spans * plan_.integrate * frame_bytes, 0, held_frames_ * frame_bytes);
+  }
+}
+
+void Bank::warm_up(const cl::Buffer& summary) {
+  frame_maker_.enqueue({.frames = 1}, frames_, 0, summary);
+  frame_maker_.forget_noise();
+  search(1, 1, 0, summary);
+}
+
+void Bank::search(std::uint32_t sources, std::uint32_t variants, std::size_t slot, const cl::Buffer& summary) {
+  const bool shifted = task_.kind == Kind::responses;
+  Operands operands{.frames = shifted ? shifted_spectra_() : frames_(),
+                    .table = tables_.table(),
+                    .window = tables_.window(),
+                    .thresholds = no_thresholds_(),
+                    .results = slots_[slot].rows()};
+  Batch batch{.channels = channels_, .integrate = plan_.integrate, .hop = plan_.hop};
+  for (std::uint32_t source = 0; source < sources; source += batch.sources) {
+    batch.sources = std::min(batch_sources_, sources - source);
+    batch.first_source = shifted ? 0 : source;
+    if (shifted) shift_and_transform(source, batch.sources);
+    for (batch.first_variant = 0; batch.first_variant < variants; batch.first_variant += batch.variants) {
+      batch.variants = std::min(batch_variants_, variants - batch.first_variant);
+      const std::size_t first_row = std::size_t{source} * variants_ + batch.first_variant;
+      if (peak_search_) {
+        peak_search_->enqueue(*form_, batch, operands, first_row, slot, summary);
+      } else {
+        batch.first_row = first_row;
+        batch.keep_rows = 1;
+        form_->enqueue(batch, operands);
+      }
+    }
+  }
+}
+
+void Bank::shift_and_transform(std::uint32_t first_source, std::uint32_t sources) {
+  const std::size_t frames = std::size_t{sources} * task_.terms;
+  shift_frames_({frames * divide_up(plan_.length, kGroupSize)}, frames_, plan_.length, task_.terms, tables_.dopplers,
+                shifts_, first_source, shifted_);
+  transform_->transform(shifted_, frames, shifted_spectra_, 0);
+}
+
+void Bank::read_rows(std::size_t slot, const cl::CommandQueue& queue) {
+  const Slot& busy = slots_[slot];
+  const std::size_t bytes = row_cells(busy.spans) * sizeof(float);
+  if (bytes > 0) queue.enqueueReadBuffer(busy.rows, CL_FALSE, 0, bytes, busy.host_rows.get());
+}
+
+BankResults Bank::take(std::size_t slot, const std::byte* summary) {
+  const Slot& done = slots_[slot];
+  BankResults results{.frames = frame_maker_.reports(summary, done.frames),
+                      .rows = {reinterpret_cast<const float*>(done.host_rows.get()), row_cells(done.spans)}};
+  if (peak_search_) peak_search_->take(slot, summary, results);
+  return results;
+}
+
+}  // namespace dechirp::opencl

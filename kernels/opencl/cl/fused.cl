@@ -1,0 +1,125 @@
+// The fused form: each lane of a work-group takes a row from its frames to the threshold test, and writes it out only
+// if it is lit.
+//
+// With FOLDS = 2 the frame is twice as long as the transform. The even points are transformed and put aside, STASHED
+// of each work-item's in local memory and the others in registers; then come the odd points, and one last butterfly.
+//
+//   memory:   | tile | stash |      while transforming
+//             | row          |      while screening: [chunk][CHUNK cells and their sum][lane]
+
+/// Work-item t ends with the cells t + THREADS i.
+#define OWN_CELLS ((CELLS + THREADS - 1) / THREADS)
+#define HAS_CELL(t, i) (((i) + 1) * THREADS <= CELLS || (t) + (i)*THREADS < CELLS)
+#define CHUNKS (CELLS / CHUNK)
+#define CHUNK_PITCH ((CHUNK + 1) * LANES)
+
+/// Loads the points fold + FOLDS (t + THREADS i).
+INLINE void load(float2* v, Walk walk, uint fold) {
+  const size_t first = EVEN_FIRST ? fold * (LENGTH / FOLDS) + my_thread() : fold + FOLDS * my_thread();
+  UNROLLED(i, POINTS) v[i] = next_point(&walk, first + i * THREADS * (EVEN_FIRST ? 1 : FOLDS));
+}
+
+#define WALK(fold) \
+  start_walk(batch, frames, table, window, source, variant, term, fold + FOLDS * my_thread(), FOLDS * THREADS)
+
+#if KIND == KIND_PLAIN
+
+KERNEL(GROUP_SIZE) fused(FORM_PARAMETERS) {
+  __local float2 memory[LOCAL_BYTES / sizeof(float2)];
+  const uint source = 0, term = 0, wanted = get_group_id(0) * LANES + my_lane();
+  const uint variant = min(wanted, batch.variants - 1);
+  float2 v[POINTS];
+  load(v, WALK(0), 0);
+  transform(v, memory, my_thread(), false);
+  __global float2* bins = results + (size_t)(batch.first_row + variant) * LENGTH + my_thread();
+  if (variant == wanted) UNROLLED(i, POINTS) bins[i * THREADS] = v[i];
+}
+
+#else
+
+DEFINE_WIDE_WINDOW_IS_LIT(__local)
+
+/// Whether any of this work-item's share of the windows is lit.
+INLINE bool screen(const float* powers, __local float* memory, __global const float* thresholds) {
+  const uint t = my_thread();
+#if WIDTH_LEVELS == 1
+  float largest = 0;
+  UNROLLED(i, OWN_CELLS) largest = fmax(largest, HAS_CELL(t, i) ? powers[i] : 0);
+  return largest >= thresholds[0];
+#else
+  __local float* row = memory + my_lane();
+  SYNC_LOCAL();
+  UNROLLED(i, OWN_CELLS + (CHUNK / 2 + THREADS - 1) / THREADS) {
+    const uint cell = t + i * THREADS, chunk = THREADS < CHUNK ? i * THREADS / CHUNK : t / CHUNK + i * THREADS / CHUNK;
+    const float power = i < OWN_CELLS && HAS_CELL(t, i) ? powers[min(i, OWN_CELLS - 1)] : 0;
+    if (HAS_CELL(t, i) || cell < CELLS + CHUNK / 2) row[(cell + chunk) * LANES] = power;
+  }
+  SYNC_LOCAL();
+  bool lit = false;
+  for (uint chunk = t; chunk < CHUNKS; chunk += THREADS) {
+    float cells[CHUNK_AND_HALO];
+    UNROLLED(i, CHUNK_AND_HALO) cells[i] = row[chunk * CHUNK_PITCH + (i + i / CHUNK) * LANES];
+    lit |= narrow_window_is_lit(cells, thresholds);
+    row[chunk * CHUNK_PITCH + CHUNK * LANES] = cells[0];
+  }
+  SYNC_LOCAL();
+  for (uint chunk = t; chunk < CHUNKS; chunk += THREADS) {
+    lit |= wide_window_is_lit(row + CHUNK * LANES, CHUNK_PITCH, chunk, CHUNKS, WIDTH_LEVELS, thresholds);
+  }
+  return lit;
+#endif
+}
+
+INLINE void add_power(float* powers, int i, float2 z) {
+  if (i < OWN_CELLS) powers[i] = ONE_TERM ? power_of(z) : powers[i] + power_of(z);
+}
+
+KERNEL(GROUP_SIZE) fused(FORM_PARAMETERS) {
+  __local float2 memory[LOCAL_BYTES / sizeof(float2)];
+  __local uint lane_is_lit[LANES];
+  const uint t = my_thread(), source = get_group_id(1), wanted = get_group_id(0) * LANES + my_lane();
+  const uint variant = min(wanted, batch.variants - 1);
+  if (t == 0) lane_is_lit[my_lane()] = 0;
+
+  float powers[OWN_CELLS];
+  UNROLLED(i, OWN_CELLS) powers[i] = 0;
+  uint term = 0;
+  do {
+    float2 v[POINTS];
+    load(v, WALK(0), 0);
+    transform(v, memory, t, !ONE_TERM);
+#if FOLDS == 1
+    UNROLLED(i, POINTS) add_power(powers, i, v[i]);
+#else
+    __local float2* stash = memory + POINTS * LINE + t;
+    float2 held[POINTS];
+    UNROLLED(i, POINTS) {
+      if (i < STASHED) stash[i * THREADS] = v[i];
+      held[i] = v[i];
+    }
+    load(v, WALK(1), 1);
+    // The second term is 0, but the compiler cannot know. Otherwise it keeps the first transform's twiddles for the
+    // second, and spills them.
+    transform(v, memory, t + batch.parity / 2, true);
+    const float2 base = phasor(t * (-2 * M_PI_F / LENGTH));
+    UNROLLED(i, POINTS) {
+      float2 even = i < STASHED ? stash[i * THREADS] : held[i];
+      butterfly(&even, v + i, turned(base, i * 32 / POINTS));
+      add_power(powers, i, even);
+      add_power(powers, i + POINTS, v[i]);
+    }
+#endif
+  } while (++term < terms_of(batch));
+
+  if (screen(powers, (__local float*)memory, thresholds)) atomic_or(&lane_is_lit[my_lane()], 1);
+  SYNC_LOCAL();
+  const bool is_lit = lane_is_lit[my_lane()];
+  if (variant == wanted && (is_lit || batch.keep_rows)) {
+    const uint row = source * batch.variants + variant;
+    __global float* cells = results + (size_t)(batch.first_row + row) * CELLS + t;
+    UNROLLED(i, OWN_CELLS) if (HAS_CELL(t, i)) cells[i * THREADS] = powers[i];
+    if (is_lit && t == 0) list_row(lit, batch.parity, row);
+  }
+}
+
+#endif

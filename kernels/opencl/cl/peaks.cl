@@ -1,0 +1,258 @@
+// The peak rule of kernels/host/peak_finder.hpp, for the lit rows of a launch of any form. A work-group takes one row
+// at a time. Each work-item keeps the best of its own summits, and the group then picks among them.
+
+/// These mirror Peak in backend.hpp, WidthRule in plan.hpp and the structures of peak_search.cpp.
+typedef struct {
+  uint span, trial, cell, width;
+  float sum, flank_before, flank_after;
+  uint crest_cell;
+  float crest, crest_before, crest_after, centroid;
+} Peak;
+
+typedef struct {
+  uint width;
+  float threshold, quiet_flank;
+} WidthRule;
+
+typedef struct {
+  uint cells, circular, rules, row_peaks, powers_per_cell, trials;
+  /// Of the launch's first row.
+  uint first_span, first_trial;
+  uint parity;
+  /// Where the bank's counts and first peaks lie in the summary, in words, and the count of peaks before this job.
+  uint counts_at, first_peaks_at, peaks_before;
+} PeakJob;
+
+typedef struct {
+  __global const float* cells;
+  /// The sums of aligned pairs of cells, then of pairs of those, and so on.
+  __global float* blocks;
+  __global const WidthRule* rules;
+  PeakJob job;
+} Row;
+
+/// The windows of one width, which start at every step.
+typedef struct {
+  WidthRule rule;
+  __global const float* steps;
+  int step, count;
+} Windows;
+
+INLINE __global const float* block_sums(const Row* row, uint size) {
+  return size == 1 ? row->cells : row->blocks + (row->job.cells - (row->job.cells >> (30 - clz(size))));
+}
+
+INLINE Windows windows_of(const Row* row, uint rule) {
+  Windows windows;
+  windows.rule = row->rules[rule];
+  windows.step = max(1U, windows.rule.width / 2);
+  windows.steps = block_sums(row, windows.step);
+  windows.count = row->job.cells >> (31 - clz(windows.step));
+  return windows;
+}
+
+/// 0 beyond the ends of values that do not wrap.
+INLINE float value_at(__global const float* values, int count, int i, bool wraps) {
+  if (i >= 0 && i < count) return values[i];
+  return wraps ? values[i < 0 ? i + count : i - count] : 0;
+}
+
+/// 0 for a window that does not fit.
+INLINE float window_sum(const Row* row, const Windows* windows, int window) {
+  if (windows->rule.width == 1) return value_at(windows->steps, windows->count, window, row->job.circular);
+  return window >= 0 && window + 1 < windows->count ? windows->steps[window] + windows->steps[window + 1] : 0;
+}
+
+static float window_score(float sum, float powers) {
+  const float excess = fmax(sum - powers, 0);
+  return fmax(excess - powers * log1p(excess / powers) + log1p(2.5066283f * excess * rsqrt(powers)), 0);
+}
+
+/// The best score of a rule's lit windows that start from the cell `first` to the cell `last`.
+INLINE float best_score(const Row* row, uint rule, int first, int last) {
+  const Windows windows = windows_of(row, rule);
+  float sum = 0;
+  for (int window = (max(first, 0) + windows.step - 1) / windows.step; window * windows.step <= last; ++window) {
+    sum = fmax(sum, window_sum(row, &windows, window));
+  }
+  return sum < windows.rule.threshold ? 0 : window_score(sum, (float)windows.rule.width * row->job.powers_per_cell);
+}
+
+/// Negative if it does not fit.
+INLINE float flank(const Row* row, const Windows* windows, int first) {
+  float sum = 0;
+  if (first >= 0 && first + FLANK_STEPS <= windows->count) {
+    UNROLLED(i, FLANK_STEPS) sum += windows->steps[first + i];
+  } else if (row->job.circular) {
+    for (int i = 0; i < FLANK_STEPS; ++i) sum += value_at(windows->steps, windows->count, first + i, true);
+  } else {
+    return -1;
+  }
+  return sum / (FLANK_STEPS * windows->step);
+}
+
+/// Before and after.
+INLINE float2 flanks(const Row* row, const Windows* windows, int window) {
+  const float before = flank(row, windows, window - FLANK_GAP_STEPS - FLANK_STEPS);
+  const float after = flank(row, windows, window + min(windows->rule.width, 2U) + FLANK_GAP_STEPS);
+  return fmax((float2)(before < 0 ? after : before, after < 0 ? before : after), 0);
+}
+
+/// A summit's score, rule and window, ordered by merit and never equal to another's. 0 is none.
+typedef ulong Key;
+INLINE Key key_of(float score, uint rule, uint window) { return upsample(as_uint(score), ~(rule << 24 | window)); }
+INLINE uint rule_of(Key key) { return ~(uint)key >> 24; }
+INLINE uint window_of(Key key) { return ~(uint)key & 0xFFFFFF; }
+
+/// What one work-item has found.
+typedef struct {
+  Key best;
+  bool best_is_sharp;
+  /// The group has a summit with at least this score.
+  float known_score;
+  /// How many were offered to its list, which holds the best of them in falling order.
+  uint offered;
+} Findings;
+
+INLINE void offer(Key* list, Findings* found, Key key) {
+  uint at = min(found->offered++, (uint)MAX_ROW_PEAKS);
+  for (; at > 0 && list[at - 1] < key; --at) list[at] = list[at - 1];
+  list[at] = key;
+}
+
+INLINE void judge_lit_window(const Row* row, const Windows* windows, uint rule, int window, Key* list, Findings* found,
+                             __local uint* group_score) {
+  const float sum = window_sum(row, windows, window);
+  if (sum <= window_sum(row, windows, window - 1) || sum < window_sum(row, windows, window + 1)) return;
+  const float2 beside = flanks(row, windows, window);
+  const bool sharp = sum * windows->rule.quiet_flank >= windows->rule.threshold * fmin(beside.x, beside.y);
+  // A blunt summit counts only as the row's best, and no score exceeds its sum. That dismisses most of a plateau.
+  if (!sharp && sum >= found->known_score) found->known_score = as_float(atomic_max(group_score, 0));
+  if (!sharp && sum < found->known_score) return;
+
+  const int width = windows->rule.width, start = window * windows->step;
+  const float score = window_score(sum, (float)width * row->job.powers_per_cell);
+  if (rule + 1 < row->job.rules && best_score(row, rule + 1, start - width, start) > score) return;
+  if (rule > 0 && best_score(row, rule - 1, start, start + width / 2) > score) return;
+  atomic_max(group_score, as_uint(score));
+  const Key key = key_of(score, rule, window);
+  if (sharp) offer(list, found, key);
+  if (key > found->best) found->best = key, found->best_is_sharp = sharp;
+}
+
+/// The widest windows come first, since on a plateau they score best.
+INLINE void find_summits(const Row* row, Key* list, Findings* found, __local uint* group_score) {
+  const int kAtOnce = 8;  // Loads in flight.
+  for (uint rule = row->job.rules; rule-- > 0;) {
+    const Windows windows = windows_of(row, rule);
+    const int second = windows.rule.width > 1, count = windows.count - second;
+    for (int first = get_local_id(0); first < count; first += kAtOnce * GROUP_SIZE) {
+      uint lit = 0;
+      UNROLLED(i, kAtOnce) {
+        const int window = min(first + i * GROUP_SIZE, count - 1);
+        const float sum = windows.steps[window] + (second ? windows.steps[window + 1] : 0);
+        lit |= (first + i * GROUP_SIZE < count && sum >= windows.rule.threshold) << i;
+      }
+      while (lit) {
+        const int i = 31 - clz(lit);
+        lit ^= 1U << i;
+        judge_lit_window(row, &windows, rule, first + i * GROUP_SIZE, list, found, group_score);
+      }
+    }
+  }
+}
+
+INLINE Peak describe(const Row* row, Key key) {
+  const Windows windows = windows_of(row, rule_of(key));
+  const float2 beside = flanks(row, &windows, window_of(key));
+  Peak peak;
+  peak.cell = window_of(key) * windows.step;
+  peak.width = windows.rule.width;
+  peak.sum = window_sum(row, &windows, window_of(key));
+  peak.flank_before = beside.x;
+  peak.flank_after = beside.y;
+  peak.crest = -1;
+  peak.centroid = 0;
+  for (uint i = 0; i < peak.width; ++i) {
+    const float cell = row->cells[peak.cell + i];
+    peak.centroid += i * (cell / peak.sum);
+    if (cell > peak.crest) peak.crest = cell, peak.crest_cell = peak.cell + i;
+  }
+  peak.crest_before = value_at(row->cells, row->job.cells, peak.crest_cell - 1, row->job.circular);
+  peak.crest_after = value_at(row->cells, row->job.cells, peak.crest_cell + 1, row->job.circular);
+  return peak;
+}
+
+#define KEY_TEAMS 16
+
+/// The whole group calls this. `keys` has room for GROUP_SIZE + KEY_TEAMS.
+INLINE Key group_best(Key mine, __local Key* keys) {
+  const uint me = get_local_id(0);
+  keys[me] = mine;
+  SYNC_LOCAL();
+  if (me < KEY_TEAMS) {
+    for (uint i = me; i < GROUP_SIZE; i += KEY_TEAMS) mine = max(mine, keys[i]);
+    keys[GROUP_SIZE + me] = mine;
+  }
+  SYNC_LOCAL();
+  for (uint i = 0; i < KEY_TEAMS; ++i) mine = max(mine, keys[GROUP_SIZE + i]);
+  return mine;
+}
+
+/// The bank's counts in `summary` only ever grow: peaks, then the low and the high word of those that overflowed.
+KERNEL(GROUP_SIZE)
+find_peaks(PeakJob job, __global const float* rows, __global LitRows* lit, __global const WidthRule* rules,
+           __global float* blocks, __global uint* summary, __global Peak* peaks) {
+  __local Key keys[GROUP_SIZE + KEY_TEAMS];
+  __local uint group_score, group_offered;
+  const uint me = get_local_id(0), lit_rows = lit->counts[job.parity];
+  const uint largest_step = rules[job.rules - 1].width / 2;
+  __global uint* counts = summary + job.counts_at;
+  if (get_global_id(0) == 0) lit->counts[job.parity ^ 1] = 0;
+
+  for (uint entry = get_group_id(0); entry < lit_rows; entry += get_num_groups(0)) {
+    const uint index = lit->entries[entry].row;
+    const Row row = {rows + (size_t)index * job.cells, blocks + (largest_step > 1 ? get_group_id(0) * job.cells : 0),
+                     rules, job};
+    if (me == 0) group_score = group_offered = lit->entries[index].is_listed = 0;
+    // Each loop with a barrier runs at least once, which is the form that compilers for CPUs get right.
+    uint size = 2;
+    do {
+      __global const float* halves = block_sums(&row, size / 2);
+      __global float* sums = (__global float*)block_sums(&row, size);
+      const uint count = size <= largest_step ? job.cells / size : 0;
+      for (uint i = me; i < count; i += GROUP_SIZE) sums[i] = halves[2 * i] + halves[2 * i + 1];
+      barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    } while ((size *= 2) <= largest_step);
+
+    Key list[MAX_ROW_PEAKS + 1];
+    Findings found = {0, true, 0, 0};
+    find_summits(&row, list, &found, &group_score);
+    const Key best = group_best(found.best, keys);
+    if (best == found.best && !found.best_is_sharp) offer(list, &found, best);
+    if (found.offered) atomic_add(&group_offered, found.offered);
+    SYNC_LOCAL();
+
+    const uint offered = group_offered, rounds = offered > job.row_peaks ? job.row_peaks : 0;
+    uint taken = offered > job.row_peaks ? 0 : found.offered, round = 0;
+    do {
+      const Key mine = round < rounds && taken < found.offered ? list[taken] : 0;
+      const Key winner = group_best(mine, keys);
+      if (mine != 0 && mine == winner) ++taken;
+    } while (++round < rounds);
+    if (me == 0 && offered > job.row_peaks) {
+      const uint lost = offered - job.row_peaks;
+      if (atomic_add(counts + 1, lost) + lost < lost) atomic_inc(counts + 2);
+    }
+
+    for (uint i = 0; i < taken; ++i) {
+      Peak peak = describe(&row, list[i]);
+      peak.span = job.first_span + (job.first_trial + index) / job.trials;
+      peak.trial = (job.first_trial + index) % job.trials;
+      const uint at = atomic_inc(counts) - job.peaks_before;
+      peaks[at] = peak;
+      if (at < FIRST_PEAKS) ((__global Peak*)(summary + job.first_peaks_at))[at] = peak;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  }
+}

@@ -1,0 +1,81 @@
+// The first step of every form: a frame's points times the trial's factor. KIND says what the factor is, and what
+// `table` holds. Filters arrive conjugated, so that a forward transform gives the powers of their inverse one.
+
+#define KIND_PLAIN 0        // No factor, and complex results. Each variant is a frame.
+#define KIND_DRIFT 1        // [variant] rates, in 2^-64 turn per sample squared
+#define KIND_PHASE_STEPS 2  // [point] what one variant adds to the phase, in 2^-32 turn
+#define KIND_PHASE_LIST 3   // [point], then [variant]: fixed-point numbers whose product is the phase
+#define KIND_RESPONSES 4    // [variant][point]
+
+#if KIND == KIND_PHASE_STEPS
+typedef uint Entry;
+#elif KIND == KIND_RESPONSES
+typedef float2 Entry;
+#else
+typedef long Entry;
+#endif
+
+#if KIND == KIND_PLAIN
+typedef float2 Result;
+#else
+typedef float Result;
+#endif
+
+/// Mirrors `launch` in form.cpp.
+#define FORM_PARAMETERS                                                                                    \
+  Batch batch, __global const float2 *restrict frames, __global const Entry *restrict table,               \
+      __global const float *restrict window, __global const float *restrict thresholds,                    \
+      __global Result *restrict results, __global LitRows *restrict lit, __global float2 *restrict work
+
+/// How many transforms a row sums.
+INLINE uint terms_of(Batch batch) { return ONE_TERM ? 1 : batch.integrate * batch.channels; }
+
+/// A work-item's way through the points of one transform, at a constant stride.
+typedef struct {
+  __global const float2* frame;
+  __global const Entry* table;
+  __global const float* window;
+  uint variant;
+  /// A chirp's phase, with its first and second differences.
+  uint phase, step, curve;
+  long multiplier;
+} Walk;
+
+INLINE Walk start_walk(Batch batch, __global const float2* frames, __global const Entry* table,
+                       __global const float* window, uint source, uint variant, uint term, uint first, uint stride) {
+  Walk walk;
+  walk.variant = batch.first_variant + variant;
+  const size_t frame = KIND == KIND_PLAIN ? walk.variant : (batch.first_source + source) * terms_of(batch) + term;
+  walk.frame = frames + frame * LENGTH;
+  walk.table = table + (KIND == KIND_RESPONSES ? (size_t)walk.variant * LENGTH : 0);
+  walk.window = window;
+#if KIND == KIND_DRIFT
+  const long span = ONE_TERM ? LENGTH : (long)(batch.integrate - 1) * batch.hop + LENGTH;
+  const ulong time = (ONE_TERM ? 0 : (long)(term / batch.channels) * batch.hop) + first - span / 2;
+  const ulong rate = table[walk.variant];
+  walk.phase = rate * time * time >> 32;
+  walk.step = (rate * stride * (2 * time + stride) + 0x80000000UL) >> 32;
+  walk.curve = (rate * stride * stride * 2 + 0x80000000UL) >> 32;
+#elif KIND == KIND_PHASE_LIST
+  walk.multiplier = table[LENGTH + walk.variant];
+#endif
+  return walk;
+}
+
+/// The walk's next point, which is stored at `at`.
+INLINE float2 next_point(Walk* walk, size_t at) {
+  float2 x = walk->frame[at];
+#if KIND == KIND_DRIFT
+  if (WINDOWED) x *= walk->window[at];
+  x = times(x, unwind(walk->phase));
+  walk->phase += walk->step;
+  walk->step += walk->curve;
+#elif KIND == KIND_PHASE_STEPS
+  x = times(x, unwind(walk->table[at] * walk->variant));
+#elif KIND == KIND_PHASE_LIST
+  x = times(x, unwind((uint)mul_hi(walk->table[at], walk->multiplier)));
+#elif KIND == KIND_RESPONSES
+  x = times(conjugate(x), walk->table[at]);
+#endif
+  return x;
+}

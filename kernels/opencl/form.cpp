@@ -1,0 +1,253 @@
+#include "kernels/opencl/form.hpp"
+
+#include <functional>
+#include <random>
+
+#include "kernels/host/fft.hpp"
+#include "kernels/opencl/shape.hpp"
+
+namespace dechirp::opencl {
+namespace {
+
+Defines defines_of(const Task& task, std::uint32_t length) {
+  return {{"KIND", static_cast<int>(task.kind)}, {"LENGTH", length},
+          {"CELLS", task.cells},                 {"ONE_TERM", task.terms == 1},
+          {"WIDTH_LEVELS", task.width_levels},   {"WINDOWED", task.windowed}};
+}
+
+Defines defines_of(const Task& task, std::uint32_t length, const Shape& shape, const Defines& more) {
+  Defines defines = defines_of(task, length);
+  defines.insert(defines.end(), {{"LOG_LENGTH", shape.log_length},
+                                 {"LOG_POINTS", shape.log_points},
+                                 {"LANES", shape.lanes},
+                                 {"SPLIT_TILE", shape.split_tile},
+                                 {"LOCAL_BYTES", shape.local_bytes()}});
+  defines.insert(defines.end(), more.begin(), more.end());
+  return defines;
+}
+
+/// Mirrors FORM_PARAMETERS in cl/trials.cl.
+void launch(Kernel& kernel, Groups groups, const Batch& batch, const Operands& on, cl_mem work = nullptr) {
+  kernel(groups, batch, on.frames, on.table, on.window, on.thresholds, on.results, on.lit, work);
+}
+
+class FusedForm final : public Form {
+ public:
+  FusedForm(const Device& device, const Task& task, std::uint32_t length, const Shape& shape)
+      : Form({.method = "fused",
+              .screens_windows = true,
+              .even_first = shape.folds == 2 && (task.kind == Kind::phase_steps || task.kind == Kind::phase_list)}),
+        lanes_(shape.lanes) {
+    const Defines more{{"FOLDS", shape.folds}, {"STASHED", shape.stashed}, {"EVEN_FIRST", traits().even_first}};
+    kernel_ = device.kernel(
+        device.build({"batch", "trials", "transform", "fused"}, defines_of(task, length, shape, more)), "fused");
+  }
+
+  void enqueue(const Batch& batch, const Operands& operands) override {
+    launch(kernel_, {divide_up(batch.variants, lanes_), batch.sources}, batch, operands);
+  }
+
+ private:
+  std::uint32_t lanes_;
+  Kernel kernel_;
+};
+
+class TwoPassForm final : public Form {
+ public:
+  TwoPassForm(const Device& device, const Task& task, std::uint32_t length, const TwoPassShape& shape, cl_mem work,
+              std::size_t work_transforms)
+      : Form({.method = "fused, two passes", .max_transforms = work_transforms}),
+        work_(work),
+        first_groups_((length >> shape.first.log_length) / shape.first.lanes),
+        second_groups_((length >> shape.second.log_length) / shape.second.lanes) {
+    const auto build = [&](const Shape& pass) {
+      return device.build({"batch", "trials", "transform", "two_pass"}, defines_of(task, length, pass, {}));
+    };
+    const cl::Program first = build(shape.first);
+    first_ = device.kernel(first, "first_pass");
+    second_ = device.kernel(first_groups_ == second_groups_ ? first : build(shape.second), "second_pass");
+  }
+
+  void enqueue(const Batch& batch, const Operands& operands) override {
+    launch(first_, {batch.transforms() * first_groups_}, batch, operands, work_);
+    launch(second_, {batch.rows() * second_groups_}, batch, operands, work_);
+  }
+
+ private:
+  cl_mem work_;
+  std::size_t first_groups_;
+  std::size_t second_groups_;
+  Kernel first_;
+  Kernel second_;
+};
+
+constexpr const char* kGeneralMethod = "general (VkFFT)";
+
+class GeneralForm final : public Form {
+ public:
+  GeneralForm(const Device& device, const Task& task, std::uint32_t length, LibraryFft& library, cl_mem work,
+              std::size_t work_transforms)
+      : Form({.method = kGeneralMethod, .max_transforms = work_transforms}), library_(library), work_(work) {
+    constexpr std::size_t kOwnPoints = 16;
+    const std::size_t piece = kGroupSize * std::min(kOwnPoints, divide_up(length, kGroupSize));
+    frame_pieces_ = divide_up(length, piece);
+    row_pieces_ = divide_up(task.cells, piece);
+    Defines defines = defines_of(task, length);
+    defines.insert(defines.end(), {{"GROUP_SIZE", kGroupSize}, {"PIECE", piece}});
+    const cl::Program program = device.build({"batch", "trials", "general"}, defines);
+    multiply_ = device.kernel(program, "multiply");
+    square_ = device.kernel(program, "square");
+  }
+
+  void enqueue(const Batch& batch, const Operands& operands) override {
+    launch(multiply_, {batch.transforms() * frame_pieces_}, batch, operands, work_);
+    library_.enqueue(batch.transforms());
+    launch(square_, {batch.rows() * row_pieces_}, batch, operands, work_);
+  }
+
+ private:
+  LibraryFft& library_;
+  cl_mem work_;
+  std::size_t frame_pieces_ = 0;
+  std::size_t row_pieces_ = 0;
+  Kernel multiply_;
+  Kernel square_;
+};
+
+/// The general form of Kind::plain, which needs no kernel of ours.
+class LibraryForm final : public Form {
+ public:
+  LibraryForm(const Device& device, std::uint32_t length, LibraryFft& library, cl_mem work, std::size_t work_transforms)
+      : Form({.method = kGeneralMethod, .max_transforms = work_transforms}),
+        queue_(device.queue()()),
+        frame_bytes_(length * sizeof(Iq)),
+        library_(library),
+        work_(work) {}
+
+  void enqueue(const Batch& batch, const Operands& operands) override {
+    copy(operands.frames, batch.first_variant, work_, 0, batch.variants);
+    library_.enqueue(batch.variants);
+    copy(work_, 0, operands.results, batch.first_row, batch.variants);
+  }
+
+ private:
+  void copy(cl_mem from, std::size_t first_from, cl_mem to, std::size_t first_to, std::size_t frames) const {
+    const cl_int status = clEnqueueCopyBuffer(queue_, from, to, first_from * frame_bytes_, first_to * frame_bytes_,
+                                              frames * frame_bytes_, 0, nullptr, nullptr);
+    if (status != CL_SUCCESS) throw cl::Error(status, "clEnqueueCopyBuffer");
+  }
+
+  cl_command_queue queue_;
+  std::size_t frame_bytes_;
+  LibraryFft& library_;
+  cl_mem work_;
+};
+
+/// Whether each value is within 1e-4 of the largest expected one from its own.
+template <class Value, class Expected>
+bool agree(const std::vector<Value>& values, Expected expected) {
+  double largest = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) largest = std::max<double>(largest, std::abs(expected(i)));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!(std::abs(values[i] - expected(i)) <= 1e-4 * largest)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void Form::transform(const cl::Buffer& in, std::size_t count, const cl::Buffer& out, std::size_t first_out) {
+  for (Batch batch; batch.first_variant < count; batch.first_variant += batch.variants) {
+    batch.variants = std::min(count - batch.first_variant, traits_.max_transforms);
+    batch.first_row = first_out + batch.first_variant;
+    enqueue(batch, {.frames = in(), .results = out()});
+  }
+}
+
+FormMaker::FormMaker(Device& device, std::uint32_t length, std::size_t most_transforms, std::size_t most_terms)
+    : device_(device),
+      length_(length),
+      work_transforms_(std::max(most_terms, std::min({most_transforms, device.batch_bytes() / (length * sizeof(Iq)),
+                                                      kMaxGridRows}))) {}
+
+const cl::Buffer& FormMaker::work() {
+  if (work_() == nullptr) work_ = device_.allocate<Iq>(work_transforms_ * length_);
+  return work_;
+}
+
+LibraryFft& FormMaker::library() {
+  if (!library_) {
+    library_ = std::make_unique<LibraryFft>(device_.queue()(), work()(), length_, work_transforms_);
+    device_.count_memory(library_->memory_bytes());
+  }
+  return *library_;
+}
+
+std::unique_ptr<Form> FormMaker::make(const Task& task) {
+  const GroupLimits limits{device_.max_group_size(), device_.local_bytes_to_try()};
+  const bool plain = task.kind == Kind::plain;
+  std::vector<std::function<std::unique_ptr<Form>()>> candidates;
+  for (const Shape& shape : fused_shapes(length_, task.width_levels > 1 ? task.cells : 0, !plain, limits)) {
+    candidates.emplace_back([&, shape] { return std::make_unique<FusedForm>(device_, task, length_, shape); });
+  }
+  for (const TwoPassShape& shape : two_pass_shapes(length_, limits)) {
+    candidates.emplace_back(
+        [&, shape] { return std::make_unique<TwoPassForm>(device_, task, length_, shape, work()(), work_transforms_); });
+  }
+  candidates.emplace_back([&]() -> std::unique_ptr<Form> {
+    if (plain) return std::make_unique<LibraryForm>(device_, length_, library(), work()(), work_transforms_);
+    return std::make_unique<GeneralForm>(device_, task, length_, library(), work()(), work_transforms_);
+  });
+
+  std::string faults;
+  for (const auto& candidate : candidates) {
+    try {
+      return guarded([&] {
+        std::unique_ptr<Form> form = candidate();
+        check(*form, task);
+        return form;
+      });
+    } catch (const BackendError& error) {
+      if (faults.find(error.what()) == std::string::npos) faults += std::string("\n") + error.what();
+    }
+  }
+  throw BackendError("no kernel for " + std::to_string(length_) + " points works on this device:" + faults);
+}
+
+/// With a factor of 1 and a real frame, every kind of form must give FFTW's transform or its powers.
+void FormMaker::check(Form& form, const Task& task) const {
+  AlignedVector<Iq> frame(length_);
+  AlignedVector<Iq> expected(length_);
+  std::vector<Iq> stored(length_);
+  std::minstd_rand random;
+  for (std::size_t n = 0; n < length_; ++n) {
+    stored[stored_at(n, length_, form.traits().even_first)] = frame[n] = std::uniform_real_distribution(-1.F, 1.F)(random);
+  }
+  Fft<float>(length_, Direction::forward)(frame.data(), expected.data());
+
+  const cl::CommandQueue& queue = device_.queue();
+  const auto filled = [&](std::size_t count, auto value) {
+    cl::Buffer buffer(device_.context(), CL_MEM_READ_WRITE, count * sizeof value);
+    queue.enqueueFillBuffer(buffer, value, 0, count * sizeof value);
+    return buffer;
+  };
+  const cl::Buffer frames(device_.context(), CL_MEM_COPY_HOST_PTR, length_ * sizeof(Iq), stored.data());
+  const cl::Buffer table = filled(length_ + 1, Iq(task.kind == Kind::responses ? 1 : 0));
+  const cl::Buffer window = filled(length_, 1.0F);
+  const cl::Buffer thresholds = filled(kMaxWidthLevels, std::numeric_limits<float>::infinity());
+  const cl::Buffer results = filled(length_, Iq(std::numeric_limits<float>::quiet_NaN()));
+  const cl::Buffer lit = filled(2, cl_uint2{});
+  form.enqueue({.keep_rows = 1}, {frames(), table(), window(), thresholds(), results(), lit()});
+
+  const auto read = [&]<class Value>(std::vector<Value> values) {
+    queue.enqueueReadBuffer(results, CL_TRUE, 0, values.size() * sizeof(Value), values.data());
+    return values;
+  };
+  const bool right =
+      task.kind == Kind::plain
+          ? agree(read(std::vector<Iq>(length_)), [&](std::size_t k) { return expected[k]; })
+          : agree(read(std::vector<float>(task.cells)), [&](std::size_t k) { return std::norm(expected[k]); });
+  if (!right) throw BackendError("the form \"" + form.traits().method + "\" gave a wrong answer");
+}
+
+}  // namespace dechirp::opencl

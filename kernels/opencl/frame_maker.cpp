@@ -1,0 +1,119 @@
+#include "kernels/opencl/frame_maker.hpp"
+
+#include "kernels/host/arithmetic.hpp"
+
+namespace dechirp::opencl {
+namespace {
+
+/// These mirror cl/measure.cl.
+enum Round : std::uint32_t { kFindMean, kFindLimit, kFindValid, kRounds };
+constexpr std::size_t kRecordFloats = kMaxSegments + 4;
+constexpr std::uint32_t kUnusable = ~0U;
+
+constexpr std::size_t kPartPoints = 8192;
+constexpr std::size_t kMaxParts = 256;
+constexpr std::size_t kBinsPerItem = 2;
+
+/// For each of the transform's bins, the segment whose centre precedes it, and in the low 24 bits how far it lies
+/// towards the next centre.
+std::vector<std::uint32_t> places_of(const Conditioning& plan, std::uint32_t length) {
+  const auto centre = [&](std::uint32_t s) { return (plan.edges[s] + plan.edges[s + 1]) / 2; };
+  std::vector<std::uint32_t> places(length, kUnusable);
+  std::uint32_t s = 0;
+  for (std::uint32_t b = plan.edges.front(); b < plan.edges.back(); ++b) {
+    while (s + 1 < plan.segments() && b >= centre(s + 1)) ++s;
+    const bool between = b >= centre(s) && s + 1 < plan.segments();
+    const std::uint32_t fraction = between ? (std::uint64_t{b - centre(s)} << 24) / (centre(s + 1) - centre(s)) : 0;
+    if (plan.usable[b] != 0) places[transform_bin(b, length)] = s << 24 | fraction;
+  }
+  return places;
+}
+
+}  // namespace
+
+FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t channels, const Parts& parts,
+                       SummaryLayout& layout)
+    : bank_(bank),
+      parts_(parts),
+      cut_(device.kernel("cut")),
+      blank_by_kurtosis_(device.kernel("blank_by_kurtosis")),
+      measure_levels_(device.kernel("measure_levels")),
+      flatten_(device.kernel("flatten")),
+      arrange_(device.kernel("arrange")) {
+  const std::size_t items = std::size_t{bank.max_frames} * channels;
+  job_.length = bank.length;
+  job_.hop = bank.hop;
+  job_.channels = channels;
+  job_.parts = std::min(divide_up(bank.length, kPartPoints), kMaxParts);
+  job_.is_drift = std::holds_alternative<DriftTrials>(bank.trials);
+  job_.windowed = parts.window != nullptr;
+  job_.circular = bank.circular;
+  job_.even_first = parts.even_first;
+  job_.history_frames = bank.max_frames + kNoiseFrames - 1;
+  job_.ring_mask = parts.source.mask;
+  job_.reports_at = layout.reserve<FrameReport>(items);
+  partial_sums_ = device.allocate<cl_float8>(items * kRounds * job_.parts);
+  history_ = device.filled(std::size_t{job_.history_frames} * channels * kRecordFloats, 0.0F);
+  if (parts.transform != nullptr) {
+    staged_ = device.allocate<Iq>(items * bank.length);
+    spectra_ = device.allocate<Iq>(items * bank.length);
+  }
+  if (!bank.conditioning) return;
+
+  const Conditioning& plan = *bank.conditioning;
+  job_.remove_dc = plan.remove_dc;
+  job_.has_shares = !plan.segment_share.empty();
+  job_.first_bin = plan.edges.front();
+  job_.end_bin = plan.edges.back();
+  job_.segments = plan.segments();
+  job_.flatten_reach = plan.flatten_reach;
+  job_.impulse_limit = plan.impulse_limit;
+  job_.segment_sigma = plan.segment_sigma;
+  job_.frame_novelty = plan.frame_novelty;
+  edges_ = device.upload(plan.edges);
+  places_ = device.upload(places_of(plan, bank.length));
+  segment_share_ = device.upload(plan.segment_share);
+}
+
+void FrameMaker::enqueue(const BankJob& job, const cl::Buffer& frames, std::uint32_t first_frame,
+                         const cl::Buffer& summary) {
+  const std::size_t items = std::size_t{job.frames} * job_.channels;
+  const Groups parts{items * job_.parts};
+  const bool gives_spectra = parts_.carrier != nullptr;
+  job_.first_sample = static_cast<std::uint32_t>(job.first_sample);
+  job_.first_item = first_frame * job_.channels;
+  if (!bank_.conditioning && !gives_spectra) return cut(items, frames, job_.first_item, summary);
+
+  cut(items, staged_, 0, summary);
+  parts_.transform->transform(staged_, items, spectra_, 0);
+  if (!bank_.conditioning) return arrange_(parts, job_, spectra_, parts_.carrier, frames);
+
+  measure(items, summary);
+  flatten_(parts, job_, spectra_, history_, segment_share_, places_, parts_.carrier, gives_spectra ? frames : staged_,
+           summary);
+  if (!gives_spectra) parts_.transform->transform(staged_, items, frames, job_.first_item);
+  job_.history_at = (job_.history_at + job.frames) % job_.history_frames;
+  job_.frames_before = std::min(job_.frames_before + job.frames, kNoiseFrames);
+}
+
+void FrameMaker::cut(std::size_t items, const cl::Buffer& out, std::uint32_t first_item, const cl::Buffer& summary) {
+  std::uint32_t round = job_.impulse_limit > 0 ? kFindMean : kFindValid;
+  while (round <= kRounds) {
+    const std::uint32_t last_round = job_.parts == 1 ? kRounds : round;
+    cut_({items * job_.parts}, job_, round, last_round, parts_.source.samples, parts_.window, partial_sums_, out,
+         first_item, history_, summary);
+    round = last_round + 1;
+  }
+}
+
+void FrameMaker::measure(std::size_t items, const cl::Buffer& summary) {
+  const std::uint32_t bins = job_.end_bin - job_.first_bin;
+  if (bank_.conditioning->blank_kurtosis && bins >= kKurtosisBins) {
+    blank_by_kurtosis_({items * (bins / kKurtosisBins)}, job_, spectra_, summary);
+  }
+  const std::uint32_t team = team_for(divide_up(bins, job_.segments), kBinsPerItem);
+  measure_levels_({items * divide_up(job_.segments, kGroupSize / team)}, job_, team, spectra_, edges_, places_,
+                  history_);
+}
+
+}  // namespace dechirp::opencl

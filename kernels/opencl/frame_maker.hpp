@@ -1,0 +1,66 @@
+#pragma once
+
+#include "kernels/opencl/form.hpp"
+#include "kernels/opencl/front_end.hpp"
+#include "kernels/opencl/summary.hpp"
+
+namespace dechirp::opencl {
+
+/// What the kernels of cl/measure.cl and cl/flatten.cl know of a bank and a job. The fields are explained there.
+struct FrameJob {
+  std::uint32_t length, hop, channels, parts;
+  std::uint32_t remove_dc, is_drift, windowed, circular, has_shares, even_first;
+  std::uint32_t first_bin, end_bin, segments, flatten_reach, history_frames;
+  float impulse_limit, segment_sigma, frame_novelty;
+  std::uint32_t ring_mask, first_sample;
+  std::uint32_t history_at, frames_before;
+  std::uint32_t reports_at, first_item;
+};
+
+/// Everything that one bank does to its frames before their trials: it cuts them from a ring and conditions them.
+/// The results are samples, without the window; or, for dispersion, conjugated spectra times a carrier.
+class FrameMaker {
+ public:
+  /// What it borrows from its bank.
+  struct Parts {
+    const Ring& source;
+    /// Of Kind::plain; needed with conditioning, and for dispersion.
+    Form* transform;
+    cl_mem window;
+    /// [bin], for dispersion only.
+    cl_mem carrier;
+    bool even_first;
+  };
+
+  FrameMaker(Device& device, const BankPlan& bank, std::uint32_t channels, const Parts& parts, SummaryLayout& layout);
+
+  /// Puts the job's frames into `frames`, which is [frame][channel][point], from `first_frame`.
+  void enqueue(const BankJob& job, const cl::Buffer& frames, std::uint32_t first_frame, const cl::Buffer& summary);
+  void forget_noise() { job_.frames_before = 0; }
+  [[nodiscard]] std::span<const FrameReport> reports(const std::byte* summary, std::uint32_t frames) const {
+    return summary_values<FrameReport>(summary, job_.reports_at, std::size_t{frames} * job_.channels);
+  }
+
+ private:
+  void cut(std::size_t items, const cl::Buffer& out, std::uint32_t first_item, const cl::Buffer& summary);
+  void measure(std::size_t items, const cl::Buffer& summary);
+
+  const BankPlan& bank_;
+  Parts parts_;
+  FrameJob job_{};
+  Kernel cut_;
+  Kernel blank_by_kurtosis_;
+  Kernel measure_levels_;
+  Kernel flatten_;
+  Kernel arrange_;
+  cl::Buffer partial_sums_;
+  cl::Buffer history_;
+  /// [item][point]: what goes into a transform, and what comes out of the forward one.
+  cl::Buffer staged_;
+  cl::Buffer spectra_;
+  cl::Buffer edges_;
+  cl::Buffer places_;
+  cl::Buffer segment_share_;
+};
+
+}  // namespace dechirp::opencl

@@ -1,0 +1,53 @@
+#include "kernels/opencl/front_end.hpp"
+
+#include "kernels/host/sample_ring.hpp"
+
+namespace dechirp::opencl {
+namespace {
+
+/// Mirrors cl/front_end.cl.
+constexpr std::uint32_t kMissingComponent = static_cast<std::uint32_t>(Component::u8) + 1;
+constexpr std::size_t kTapsPerItem = 32;
+
+Ring make_ring(Device& device, std::size_t samples, std::uint32_t channels) {
+  return {device.filled(samples * channels, kMissing<float>), static_cast<std::uint32_t>(samples - 1)};
+}
+
+}  // namespace
+
+FrontEnd::FrontEnd(Device& device, const BackendPlan& plan)
+    : plan_(plan),
+      unpack_(device.kernel("unpack")),
+      tune_(device.kernel("tune")),
+      input_(make_ring(device, plan.input_ring_samples(), plan.input.channels)) {
+  for (const BankPlan& bank : plan.banks) {
+    Tuned& tuned = tuned_.emplace_back();
+    if (!bank.tuner) continue;
+    std::vector<Iq> taps;
+    for (const double tap : bank.tuner->taps) {
+      taps.emplace_back(tap * unwind(bank.tuner->shift * (taps.size() - bank.tuner->taps.size() / 2)));
+    }
+    tuned = {device.upload(taps), make_ring(device, plan.tuned_ring_samples(bank), plan.input.channels)};
+  }
+}
+
+void FrontEnd::unpack(const Job& job, const cl::Buffer& wire, const cl::Buffer& summary) {
+  if (job.samples == 0) return;
+  const InputPlan& input = plan_.input;
+  unpack_({divide_up(job.samples, kGroupSize), input.channels}, wire,
+          job.missing ? kMissingComponent : static_cast<std::uint32_t>(input.format.component),
+          input.format.is_complex ? 2U : 1U, input.conjugate ? -1.0F : 1.0F, static_cast<std::uint32_t>(job.position),
+          job.samples, input_.samples, input_.mask, summary);
+}
+
+void FrontEnd::tune(std::size_t bank, const BankJob& job) {
+  const std::optional<Tuner>& tuner = plan_.banks[bank].tuner;
+  if (!tuner || job.tuned == 0) return;
+  const Tuned& tuned = tuned_[bank];
+  const auto taps = static_cast<std::uint32_t>(tuner->taps.size());
+  const std::uint32_t team = team_for(taps, kTapsPerItem);
+  tune_({divide_up(job.tuned, kGroupSize / team), plan_.input.channels}, input_.samples, input_.mask, tuned.taps, taps,
+        tuner->decimation, tuner->shift, job.first_tuned, job.tuned, team, tuned.ring.samples, tuned.ring.mask);
+}
+
+}  // namespace dechirp::opencl

@@ -1,0 +1,187 @@
+#include "kernels/opencl/opencl.hpp"
+
+#include <array>
+#include <deque>
+#include <thread>
+
+#include "kernels/opencl/bank.hpp"
+
+namespace dechirp {
+namespace opencl {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// A short job ends sooner than a sleeping thread wakes. A long one should not hold a core.
+constexpr std::chrono::microseconds kSpinTime{300};
+constexpr std::chrono::microseconds kSleepStep{50};
+
+class OpenClBackend final : public Backend {
+ public:
+  OpenClBackend(BackendPlan plan, const OpenClOptions& options)
+      : plan_(std::move(plan)),
+        device_(options),
+        upload_queue_(device_.context(), device_.handle()),
+        download_queue_(device_.context(), device_.handle()),
+        front_end_(device_, plan_) {
+    for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
+      banks_.emplace_back(device_, plan_.banks[b], plan_.input.channels, front_end_.source(b), layout_);
+    }
+    for (Slot& slot : slots_) {
+      slot.host_wire = device_.pinned(wire_bytes(plan_.input.slot_samples));
+      slot.wire = device_.allocate<std::byte>(wire_bytes(plan_.input.slot_samples));
+      slot.host_summary = device_.pinned(layout_.words() * sizeof(std::uint32_t));
+      slot.summary = device_.filled(layout_.words(), std::uint32_t{0});
+    }
+    results_.banks.resize(banks_.size());
+    warm_up();
+  }
+
+  /// Transfers may still point into the slots. A device that has failed has nothing more to say here.
+  ~OpenClBackend() override {
+    for (cl_command_queue queue : {upload_queue_(), device_.queue()(), download_queue_()}) clFinish(queue);
+  }
+
+  [[nodiscard]] std::string name() const override { return "opencl"; }
+  [[nodiscard]] std::string device() const override { return device_.info().name; }
+  [[nodiscard]] std::string method(std::size_t bank) const override { return banks_.at(bank).method(); }
+  [[nodiscard]] std::size_t memory_bytes() const override { return device_.memory_bytes(); }
+
+  std::span<std::byte> free_slot() override {
+    return {slots_[submitted_ % kSlots].host_wire.get(), wire_bytes(plan_.input.slot_samples)};
+  }
+
+  void submit(const Job& job) override {
+    guarded([&] { enqueue(job); });
+  }
+
+  const JobResults* collect(std::chrono::microseconds patience) override {
+    return guarded([&] { return await_oldest(patience); });
+  }
+
+ private:
+  struct Slot {
+    HostMemory host_wire;
+    cl::Buffer wire;
+    cl::Buffer summary;
+    HostMemory host_summary;
+    std::uint32_t clipped_before = 0;
+    /// Of the job's last read so far.
+    cl::Event done;
+    bool reading_more = false;
+    Clock::time_point spin_until;
+  };
+
+  [[nodiscard]] std::size_t wire_bytes(std::size_t samples) const {
+    return samples * plan_.input.format.bytes() * plan_.input.channels;
+  }
+
+  /// Some drivers compile a kernel, or set up a queue, only at its first use. Missing samples leave the rings as they
+  /// are, and a silent frame has no peaks.
+  void warm_up() {
+    Slot& slot = slots_.front();
+    upload_queue_.enqueueWriteBuffer(slot.wire, CL_TRUE, 0, 1, slot.host_wire.get());
+    front_end_.unpack({.samples = 1, .missing = true}, slot.wire, slot.summary);
+    for (std::size_t b = 0; b < banks_.size(); ++b) {
+      front_end_.tune(b, {.tuned = 1});
+      banks_[b].warm_up(slot.summary);
+    }
+    device_.queue().enqueueFillBuffer(slot.summary, std::uint32_t{0}, 0, layout_.words() * sizeof(std::uint32_t));
+    device_.queue().finish();
+    download_queue_.enqueueReadBuffer(slot.summary, CL_TRUE, 0, 1, slot.host_summary.get());
+  }
+
+  /// Behind another job, transfers take their own queues and overlap its kernels. A lone job has nothing to overlap,
+  /// and is quicker without the events between queues.
+  void enqueue(const Job& job) {
+    const std::size_t index = submitted_ % kSlots;
+    Slot& slot = slots_[index];
+    const cl::CommandQueue& compute = device_.queue();
+    const bool alone = submitted_ == collected_;
+    slot.spin_until = Clock::now() + kSpinTime;
+    slot.reading_more = false;
+
+    if (!job.missing && job.samples > 0) {
+      const cl::CommandQueue& upload = alone ? compute : upload_queue_;
+      upload.enqueueWriteBuffer(slot.wire, CL_FALSE, 0, wire_bytes(job.samples), slot.host_wire.get());
+      if (!alone) link(upload, compute);
+    }
+    front_end_.unpack(job, slot.wire, slot.summary);
+    for (std::size_t b = 0; b < banks_.size(); ++b) {
+      front_end_.tune(b, job.banks[b]);
+      banks_[b].enqueue(job.banks[b], index, slot.summary);
+    }
+    const cl::CommandQueue& download = alone ? compute : download_queue_;
+    if (!alone) link(compute, download);
+    for (Bank& bank : banks_) bank.read_rows(index, download);
+    download.enqueueReadBuffer(slot.summary, CL_FALSE, 0, layout_.words() * sizeof(std::uint32_t),
+                               slot.host_summary.get(), nullptr, &slot.done);
+    download.flush();
+    ++submitted_;
+  }
+
+  /// What `later` is given from now on waits for all that `earlier` has been given.
+  void link(const cl::CommandQueue& earlier, const cl::CommandQueue& later) {
+    earlier.enqueueMarkerWithWaitList(nullptr, &link_.front());
+    earlier.flush();
+    later.enqueueBarrierWithWaitList(&link_);
+  }
+
+  const JobResults* await_oldest(std::chrono::microseconds patience) {
+    const Clock::time_point start = Clock::now();
+    const std::size_t index = collected_ % kSlots;
+    Slot& slot = slots_[index];
+    if (!await(slot, start, patience)) return nullptr;
+    const std::byte* summary = slot.host_summary.get();
+    if (!std::exchange(slot.reading_more, true)) {
+      // The download queue may be waiting for the next job's kernels, while uploads never wait.
+      bool more = false;
+      for (Bank& bank : banks_) more |= bank.read_more_peaks(index, summary, upload_queue_, slot.done);
+      if (more) {
+        upload_queue_.flush();
+        slot.spin_until = Clock::now() + kSpinTime;
+        if (!await(slot, start, patience)) return nullptr;
+      }
+    }
+    const std::uint32_t clipped = summary_values<std::uint32_t>(summary, 0, 1)[0];
+    results_.clipped_samples = clipped - std::exchange(slot.clipped_before, clipped);
+    for (std::size_t b = 0; b < banks_.size(); ++b) results_.banks[b] = banks_[b].take(index, summary);
+    ++collected_;
+    return &results_;
+  }
+
+  /// Polls, since a driver's own waits either spin throughout or wake late.
+  static bool await(const Slot& slot, Clock::time_point start, std::chrono::microseconds patience) {
+    while (true) {
+      const cl_int status = slot.done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
+      if (status == CL_COMPLETE) return true;
+      if (status < 0) throw cl::Error(status, "a job on the device");
+      const Clock::time_point now = Clock::now();
+      const auto left = patience - std::chrono::duration_cast<std::chrono::microseconds>(now - start);
+      if (left.count() <= 0) return false;
+      if (now >= slot.spin_until) std::this_thread::sleep_for(std::min(kSleepStep, left));
+    }
+  }
+
+  BackendPlan plan_;
+  Device device_;
+  cl::CommandQueue upload_queue_;
+  cl::CommandQueue download_queue_;
+  std::vector<cl::Event> link_{1};
+  FrontEnd front_end_;
+  SummaryLayout layout_;
+  std::deque<Bank> banks_;
+  std::array<Slot, kSlots> slots_;
+  std::uint64_t submitted_ = 0;
+  std::uint64_t collected_ = 0;
+  JobResults results_;
+};
+
+}  // namespace
+}  // namespace opencl
+
+std::unique_ptr<Backend> make_opencl_backend(const BackendPlan& plan, const OpenClOptions& options) {
+  return opencl::guarded([&] { return std::make_unique<opencl::OpenClBackend>(plan, options); });
+}
+
+}  // namespace dechirp

@@ -1,0 +1,103 @@
+#include "kernels/opencl/peak_search.hpp"
+
+namespace dechirp::opencl {
+namespace {
+
+/// These mirror cl/batch.cl and cl/peaks.cl.
+constexpr std::uint32_t kChunk = 32;
+struct PeakJob {
+  std::uint32_t cells, circular, rules, row_peaks, powers_per_cell, trials;
+  std::uint32_t first_span, first_trial;
+  std::uint32_t parity;
+  std::uint32_t counts_at, first_peaks_at, peaks_before;
+};
+static_assert(sizeof(Peak) == 48 && sizeof(WidthRule) == 12 && sizeof(FrameReport) == 16);
+
+constexpr std::size_t kGroupsPerUnit = 4;
+constexpr std::size_t kMostPinnedBytes = 16 << 20;
+
+/// By level. They are a little low, since screening adds in another order than the peak rule.
+std::vector<float> screening_thresholds(const BankPlan& bank) {
+  std::vector<float> thresholds(kMaxWidthLevels, std::numeric_limits<float>::infinity());
+  for (const WidthRule& rule : bank.widths) {
+    thresholds[std::countr_zero(rule.width)] = rule.threshold * (rule.width <= kChunk ? 1 : 0.9999F);
+  }
+  return thresholds;
+}
+
+}  // namespace
+
+PeakSearch::PeakSearch(Device& device, const BankPlan& bank, const Task& task, std::size_t max_rows,
+                       bool form_screens_windows, SummaryLayout& layout)
+    : bank_(bank),
+      task_(task),
+      needs_screening_(task.width_levels > 1 && !form_screens_windows),
+      max_groups_(std::min(max_rows, kGroupsPerUnit * device.info().compute_units)),
+      counts_at_(layout.reserve<Counts>(1)),
+      first_peaks_at_(layout.reserve<Peak>(kFirstPeaks)),
+      screen_narrow_(device.kernel("screen_narrow")),
+      screen_wide_(device.kernel("screen_wide")),
+      find_peaks_(device.kernel("find_peaks")),
+      thresholds_(device.upload(screening_thresholds(bank))),
+      rules_(device.upload(bank.widths)),
+      rows_(device.allocate<float>(max_rows * bank.cells)),
+      lit_(device.filled(1 + max_rows, cl_uint2{})),
+      chunk_sums_(device.allocate<float>(needs_screening_ ? max_rows * bank.cells / kChunk : 0)),
+      block_sums_(device.allocate<float>(bank.widths.back().width > 2 ? max_groups_ * bank.cells : 0)) {
+  const std::size_t capacity = std::size_t{bank.max_spans()} * bank.trial_count() * bank.row_peaks;
+  for (Slot& slot : slots_) slot.peaks = device.allocate<Peak>(capacity);
+  const std::size_t bytes = capacity * sizeof(Peak);
+  all_peaks_ = bytes <= kMostPinnedBytes ? device.pinned(bytes) : device.pageable(bytes);
+}
+
+void PeakSearch::enqueue(Form& form, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
+                         const cl::Buffer& summary) {
+  batch.parity = parity_;
+  operands.thresholds = thresholds_();
+  operands.results = rows_();
+  operands.lit = lit_();
+  form.enqueue(batch, operands);
+  if (needs_screening_) screen_windows(batch.rows());
+  const std::uint32_t trials = bank_.trial_count();
+  const PeakJob job{.cells = bank_.cells,
+                    .circular = bank_.circular,
+                    .rules = static_cast<std::uint32_t>(bank_.widths.size()),
+                    .row_peaks = bank_.row_peaks,
+                    .powers_per_cell = task_.terms,
+                    .trials = trials,
+                    .first_span = static_cast<std::uint32_t>(first_row / trials),
+                    .first_trial = static_cast<std::uint32_t>(first_row % trials),
+                    .parity = parity_,
+                    .counts_at = counts_at_,
+                    .first_peaks_at = first_peaks_at_,
+                    .peaks_before = slots_[slot].before.peaks};
+  find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, lit_, rules_, block_sums_, summary, slots_[slot].peaks);
+  parity_ ^= 1;
+}
+
+void PeakSearch::screen_windows(std::size_t rows) {
+  const std::uint32_t chunks = bank_.cells / kChunk;
+  const auto groups = static_cast<std::uint32_t>(divide_up(chunks, kGroupSize));
+  screen_narrow_({rows * groups}, rows_, chunks, groups, thresholds_, chunk_sums_, lit_, parity_);
+  if (bank_.widths.back().width > kChunk) {
+    screen_wide_({rows * groups}, chunk_sums_, chunks, groups, thresholds_, task_.width_levels, lit_, parity_);
+  }
+}
+
+bool PeakSearch::read_more(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done) {
+  const std::uint32_t count = counts(summary).peaks - slots_[slot].before.peaks;
+  if (count <= kFirstPeaks) return false;
+  queue.enqueueReadBuffer(slots_[slot].peaks, CL_FALSE, 0, count * sizeof(Peak), all_peaks_.get(), nullptr, &done);
+  return true;
+}
+
+void PeakSearch::take(std::size_t slot, const std::byte* summary, BankResults& results) {
+  const Counts now = counts(summary);
+  const Counts before = std::exchange(slots_[slot].before, now);
+  const std::uint32_t count = now.peaks - before.peaks;
+  results.peaks = count <= kFirstPeaks ? summary_values<Peak>(summary, first_peaks_at_, count)
+                                       : summary_values<Peak>(all_peaks_.get(), 0, count);
+  results.peaks_overflowed = now.overflowed() - before.overflowed();
+}
+
+}  // namespace dechirp::opencl

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+
+#include "kernels/opencl/form.hpp"
+#include "kernels/opencl/summary.hpp"
+
+namespace dechirp::opencl {
+
+/// Takes the rows that a form has written and listed, and brings their peaks to the host.
+class PeakSearch {
+ public:
+  /// No batch has more than `max_rows`.
+  PeakSearch(Device& device, const BankPlan& bank, const Task& task, std::size_t max_rows, bool form_screens_windows,
+             SummaryLayout& layout);
+
+  /// Runs the form, and then the peak rule. The batch starts at the row `first_row` of the job's [span][trial].
+  void enqueue(Form& form, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
+               const cl::Buffer& summary);
+  /// Given a slot's summary, starts to read the peaks if they did not all fit there. Returns whether it did.
+  bool read_more(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done);
+  /// Ends the slot's job, once every read is done.
+  void take(std::size_t slot, const std::byte* summary, BankResults& results);
+
+ private:
+  struct Counts {
+    std::uint32_t peaks;
+    std::uint32_t overflowed_low;
+    std::uint32_t overflowed_high;
+
+    [[nodiscard]] std::uint64_t overflowed() const { return std::uint64_t{overflowed_high} << 32 | overflowed_low; }
+  };
+  struct Slot {
+    cl::Buffer peaks;
+    Counts before{};
+  };
+
+  [[nodiscard]] Counts counts(const std::byte* summary) const { return summary_values<Counts>(summary, counts_at_, 1)[0]; }
+  void screen_windows(std::size_t rows);
+
+  const BankPlan& bank_;
+  Task task_;
+  bool needs_screening_;
+  std::size_t max_groups_;
+  std::uint32_t counts_at_;
+  std::uint32_t first_peaks_at_;
+  std::uint32_t parity_ = 0;
+  Kernel screen_narrow_;
+  Kernel screen_wide_;
+  Kernel find_peaks_;
+  cl::Buffer thresholds_;
+  cl::Buffer rules_;
+  cl::Buffer rows_;
+  cl::Buffer lit_;
+  cl::Buffer chunk_sums_;
+  cl::Buffer block_sums_;
+  std::array<Slot, Backend::kSlots> slots_;
+  /// Only the oldest job's results are ever looked at, so the slots share this.
+  HostMemory all_peaks_;
+};
+
+}  // namespace dechirp::opencl

@@ -1,0 +1,82 @@
+#include "kernels/opencl/shape.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "signal/iq.hpp"
+
+namespace dechirp::opencl {
+namespace {
+
+constexpr std::uint32_t kLogShortest = 6;
+constexpr std::uint32_t kLogLongestOnChip = 14;
+constexpr std::uint32_t kLogShortestTwoPass = 12;
+/// Short transforms share a work-group of at least this size.
+constexpr std::uint32_t kLeastGroupSize = 64;
+/// 32 points need 128 registers, and a compute unit has those for no more work-items than this.
+constexpr std::uint32_t kLargestGroupSize = 512;
+/// Two-pass kernels read and write this many neighbouring cells at a time: one sector of a GPU's cache.
+constexpr std::uint32_t kLeastColumns = 8;
+/// Of the even half's 32 points, those that do not stay in registers.
+constexpr std::uint32_t kStashedPoints = 22;
+
+bool fits(const Shape& shape, GroupLimits limits) {
+  const std::size_t flag_bytes = shape.lanes * sizeof(std::uint32_t);
+  return shape.group_size() <= std::min<std::size_t>(limits.group_size, kLargestGroupSize) &&
+         shape.local_bytes() + flag_bytes <= limits.local_bytes;
+}
+
+/// 16 points to a work-item, unless 32 save an exchange.
+std::uint32_t log_points_for(std::uint32_t log_length) {
+  return log_length == 9 || log_length == 10 || log_length > 12 ? 5 : 4;
+}
+
+}  // namespace
+
+std::size_t Shape::local_bytes() const {
+  const std::size_t tile = (std::size_t{threads() + 1} << log_points) * (split_tile ? sizeof(float) : sizeof(Iq));
+  const std::size_t stash = std::size_t{stashed} * threads() * sizeof(Iq);
+  const std::size_t row = (screened_cells / 32 + 1) * 33 * sizeof(float);
+  return (lanes * std::max(tile + stash, row) + sizeof(Iq) - 1) / sizeof(Iq) * sizeof(Iq);
+}
+
+std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t screened_cells, bool may_fold, GroupLimits limits) {
+  const std::uint32_t log_length = std::countr_zero(length);
+  if (!std::has_single_bit(length) || log_length < kLogShortest) return {};
+  std::vector<Shape> shapes;
+  if (log_length <= kLogLongestOnChip) {
+    Shape shape{.log_length = log_length, .log_points = log_points_for(log_length), .screened_cells = screened_cells};
+    shape.lanes = std::max(1U, kLeastGroupSize / shape.threads());
+    shapes.push_back(shape);
+    shape.split_tile = true;
+    shapes.push_back(shape);
+  } else if (log_length == kLogLongestOnChip + 1 && may_fold) {
+    shapes.push_back({.log_length = kLogLongestOnChip,
+                      .log_points = log_points_for(kLogLongestOnChip),
+                      .folds = 2,
+                      .stashed = kStashedPoints,
+                      .screened_cells = screened_cells});
+  }
+  std::erase_if(shapes, [&](const Shape& shape) { return !fits(shape, limits); });
+  return shapes;
+}
+
+std::vector<TwoPassShape> two_pass_shapes(std::uint32_t length, GroupLimits limits) {
+  const std::uint32_t log_length = std::countr_zero(length);
+  if (!std::has_single_bit(length) || log_length < kLogShortestTwoPass) return {};
+  const auto column = [](std::uint32_t log_height) {
+    return Shape{.log_length = log_height, .log_points = log_height > 8 ? 5U : 4U};
+  };
+  TwoPassShape shape{column(log_length / 2), column(log_length - log_length / 2)};
+  std::vector<TwoPassShape> shapes;
+  for (std::uint32_t lanes = std::max(kLeastColumns, 2 * kLeastGroupSize / shape.first.threads()); lanes > 0; lanes /= 2) {
+    for (const bool split_tile : {false, true}) {
+      shape.first.lanes = shape.second.lanes = lanes;
+      shape.first.split_tile = shape.second.split_tile = split_tile;
+      if (fits(shape.first, limits) && fits(shape.second, limits)) shapes.push_back(shape);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace dechirp::opencl

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace dechirp::opencl {
+
+/// How a work-group lays out its transforms. See cl/transform.cl and cl/fused.cl.
+struct Shape {
+  std::uint32_t log_length = 0;
+  std::uint32_t log_points = 0;
+  std::uint32_t lanes = 1;
+  bool split_tile = false;
+  std::uint32_t folds = 1;
+  std::uint32_t stashed = 0;
+  /// Of a row that is screened in local memory, or 0.
+  std::uint32_t screened_cells = 0;
+
+  [[nodiscard]] std::uint32_t threads() const { return 1U << (log_length - log_points); }
+  [[nodiscard]] std::uint32_t group_size() const { return threads() * lanes; }
+  [[nodiscard]] std::size_t local_bytes() const;
+};
+
+struct TwoPassShape {
+  Shape first;
+  Shape second;
+};
+
+struct GroupLimits {
+  std::size_t group_size = 0;
+  std::size_t local_bytes = 0;
+};
+
+/// The shapes within the limits, fastest first; none unless `length` is a power of two.
+std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t screened_cells, bool may_fold, GroupLimits limits);
+std::vector<TwoPassShape> two_pass_shapes(std::uint32_t length, GroupLimits limits);
+
+}  // namespace dechirp::opencl

@@ -1,0 +1,88 @@
+#include "kernels/opencl/trials.hpp"
+
+#include <cmath>
+
+namespace dechirp::opencl {
+namespace {
+
+/// Beyond this many trials the rounding of a 32-bit step, multiplied by the trial's number, would show.
+constexpr std::size_t kMaxPhaseSteps = 1 << 16;
+
+Kind kind_of(const DriftTrials& /*trials*/) { return Kind::drift; }
+Kind kind_of(const ReplicaTrials& /*trials*/) { return Kind::responses; }
+Kind kind_of(const DispersionTrials& trials) {
+  return trials.step && trials.dms.size() <= kMaxPhaseSteps ? Kind::phase_steps : Kind::phase_list;
+}
+
+/// The number of bits before the point in the largest of them, at least 0.
+int integer_bits(const std::vector<double>& values) {
+  double largest = 0.5;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return std::ilogb(largest) + 1;
+}
+
+/// The kernel takes the bits 64 to 95 of a product as its phase, so the factors share 96 bits after the point.
+std::vector<std::int64_t> phase_list(const DispersionTrials& trials, bool even_first) {
+  const std::size_t length = trials.turns_per_dm.size();
+  const int dm_bits = 48 + (integer_bits(trials.turns_per_dm) - integer_bits(trials.dms)) / 2;
+  std::vector<std::int64_t> table(length);
+  for (std::size_t k = 0; k < length; ++k) {
+    table[stored_at(k, length, even_first)] = std::llround(std::ldexp(-trials.turns_per_dm[k], 96 - dm_bits));
+  }
+  for (const double dm : trials.dms) table.push_back(std::llround(std::ldexp(dm, dm_bits)));
+  return table;
+}
+
+std::vector<std::uint32_t> phase_steps(const DispersionTrials& trials, double step, bool even_first) {
+  const std::size_t length = trials.turns_per_dm.size();
+  std::vector<std::uint32_t> table(length);
+  for (std::size_t k = 0; k < length; ++k) {
+    table[stored_at(k, length, even_first)] = (to_turns(-step * trials.turns_per_dm[k]) + (Turns{1} << 31)) >> 32;
+  }
+  return table;
+}
+
+TrialTables upload(Device& device, const DriftTrials& trials, bool /*even_first*/) {
+  return {.table = device.upload(trials.rates), .window = device.upload(trials.window)};
+}
+
+/// Filters are conjugated throughout. The carrier holds the shift by `lead`, the factor 1 / length, and for a grid its
+/// first trial.
+TrialTables upload(Device& device, const DispersionTrials& trials, bool even_first) {
+  const std::size_t length = trials.turns_per_dm.size();
+  const bool is_grid = kind_of(trials) == Kind::phase_steps;
+  std::vector<Iq> carrier(length);
+  for (std::size_t k = 0; k < length; ++k) {
+    const double lead_turns = static_cast<double>(k * trials.lead % length) / length;
+    const double first_turns = is_grid ? trials.dms.front() * trials.turns_per_dm[k] : 0;
+    carrier[k] = unwind(to_turns(lead_turns) - to_turns(first_turns)) / static_cast<double>(length);
+  }
+  return {.table = is_grid ? device.upload(phase_steps(trials, *trials.step, even_first))
+                           : device.upload(phase_list(trials, even_first)),
+          .carrier = device.upload(carrier)};
+}
+
+TrialTables upload(Device& device, const ReplicaTrials& trials, bool /*even_first*/) {
+  std::vector<Iq> table;
+  for (const std::vector<Iq>& response : trials.responses) {
+    for (const Iq gain : response) table.push_back(std::conj(gain) / static_cast<float>(response.size()));
+  }
+  return {.table = device.upload(table), .dopplers = device.upload(trials.dopplers)};
+}
+
+}  // namespace
+
+Task task_of(const BankPlan& bank, std::uint32_t channels) {
+  const auto* drift = std::get_if<DriftTrials>(&bank.trials);
+  return {.kind = std::visit([](const auto& trials) { return kind_of(trials); }, bank.trials),
+          .cells = bank.cells,
+          .terms = bank.integrate * channels,
+          .width_levels = bank.returns_rows() ? 1 : static_cast<std::uint32_t>(std::bit_width(bank.widths.back().width)),
+          .windowed = drift != nullptr && !drift->window.empty()};
+}
+
+TrialTables upload_trials(Device& device, const BankPlan& bank, bool even_first) {
+  return std::visit([&](const auto& trials) { return upload(device, trials, even_first); }, bank.trials);
+}
+
+}  // namespace dechirp::opencl

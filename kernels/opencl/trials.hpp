@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/opencl/form.hpp"
+
+namespace dechirp::opencl {
+
+/// A bank's trials as the kernels read them. See cl/trials.cl.
+struct TrialTables {
+  cl::Buffer table{};
+  /// For drift with a window.
+  cl::Buffer window{};
+  /// For dispersion: the factor of each bin that all trials share.
+  cl::Buffer carrier{};
+  /// For replicas.
+  cl::Buffer dopplers{};
+};
+
+Task task_of(const BankPlan& bank, std::uint32_t channels);
+TrialTables upload_trials(Device& device, const BankPlan& bank, bool even_first);
+
+}  // namespace dechirp::opencl
