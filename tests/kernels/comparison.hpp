@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "config/settings.hpp"
+#include "tests/kernels/conformance.hpp"
+
+namespace dechirp::test {
+
+/// The samples [first, end) are not sent.
+struct Gap {
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+};
+
+/// Runs the searches and their power arrays over `samples`, [sample][channel], on the back end in jobs of many sizes
+/// and on the reference in full ones. Rows must agree to 1e-4 of their span's largest power, and peaks wherever they
+/// are not within 0.01 dB of a threshold or a tie. The reference must find at least one peak.
+void expect_agreement(const BackendCase& backend, const Settings& settings, std::span<const Iq> samples, Gap gap = {});
+
+}  // namespace dechirp::test

@@ -1,0 +1,179 @@
+#include "tests/kernels/conformance.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "tests/kernels/comparison.hpp"
+#include "tests/support/scenes.hpp"
+
+namespace dechirp::test {
+namespace {
+
+/// Two chirps and a tone over coloured noise with a DC offset.
+std::vector<Iq> busy_band(std::int64_t count, double noise_rms = 1, std::uint64_t seed = 1) {
+  Scene scene = quiet_scene(seed);
+  scene.noise_rms = noise_rms;
+  scene.chirps = {{0, count, 3.1e5, 2e7, 0.8 * noise_rms},
+                  {count / 3, count / 2, -7.7e5, -1e7, 0.3 * noise_rms},
+                  {0, count, 2.3e5, 0, 0.25 * noise_rms},
+                  {0, count, 0, 0, 0.5 * noise_rms}};
+  std::vector<Iq> samples = samples_of(scene, count);
+  colour(samples);
+  return samples;
+}
+
+std::vector<Iq> interleave(const std::vector<Iq>& first, const std::vector<Iq>& second) {
+  std::vector<Iq> both;
+  for (std::size_t n = 0; n < first.size(); ++n) both.insert(both.end(), {first[n], second[n]});
+  return both;
+}
+
+constexpr const char* kDrift = R"(
+  kind = "drift"
+  fft_length = 4096
+  rate_hz_per_s = { min = -1.3e7, max = 2.2e7, step = 2.5e6 }
+  threshold_db = 10.5
+  power = { trials = [0, 2e7] }
+)";
+
+}  // namespace
+
+std::vector<std::uint32_t> every_length() {
+  std::vector<std::uint32_t> lengths{2046, 4000, 4099, 25000};
+  for (std::uint32_t length = 64; length <= 1U << 22U; length *= 2) lengths.push_back(length);
+  return lengths;
+}
+
+TEST_P(Conformance, DriftOnClippedBytesWithAGap) {
+  expect_agreement(GetParam(), one_search(kDrift, {"input.format=cu8"}), busy_band(90'000, 45), {20'011, 27'500});
+}
+
+TEST_P(Conformance, DriftIntegratedOverWindowedFramesAndTwoChannels) {
+  const Settings settings =
+      one_search(kDrift, {"input.format=ci16_le", "input.channels=2", "input.sideband=lower", "search.s.integrate=3",
+                          "search.s.window=hann", "search.s.hop=3001", "search.s.threshold_db=5.5",
+                          "search.s.flatten=false", "search.s.power.normalize=false"});
+  expect_agreement(GetParam(), settings, interleave(busy_band(40'000, 300, 1), busy_band(40'000, 900, 2)));
+}
+
+TEST_P(Conformance, DriftWithMasksAndBlanking) {
+  std::vector<Iq> samples = busy_band(30'000);
+  for (std::size_t n = 777; n < samples.size(); n += 3001) samples[n] += Iq(300, -200);
+  expect_agreement(GetParam(),
+                   one_search(kDrift, {"search.s.blank_impulses_db=15", "search.s.blank_kurtosis=true",
+                                       "search.s.mask_hz=[{min=1419.2e6, max=1419.3e6}, {min=1421.2e6, max=1422e6}]"}),
+                   samples);
+}
+
+TEST_P(Conformance, DriftOnZerosRailsNonNumbersAndAVeryStrongTone) {
+  Scene scene = quiet_scene();
+  scene.chirps = {{30'000, 12'000, 4.0e5, 0, 156}};  // 80 dB over the noise in its bin.
+  std::vector<Iq> samples = samples_of(scene, 60'000);
+  std::fill_n(samples.begin(), 6000, Iq{});
+  std::fill_n(samples.begin() + 12'288, 6144, Iq(32767, 32767));
+  samples[22'000] = {std::numeric_limits<float>::quiet_NaN(), 0};
+  samples[22'100] = {1, std::numeric_limits<float>::infinity()};
+  samples[22'200] = {3e30F, 1};
+  expect_agreement(GetParam(), one_search(kDrift, {"search.s.threshold_db=14", "search.s.power.normalize=false"}),
+                   samples);
+}
+
+TEST_P(Conformance, DriftInABandOfRealSamples) {
+  expect_agreement(GetParam(),
+                   one_search(kDrift, {"input.format=ri8", "search.s.band={center_hz=1420.3e6, width_hz=4e5}"}),
+                   busy_band(90'000, 20), {50'000, 50'300});
+}
+
+TEST_P(Conformance, RowsWithMorePeaksThanFit) {
+  expect_agreement(GetParam(), one_search(kDrift, {"search.s.threshold_db=5"}), busy_band(9000));
+}
+
+TEST_P(Conformance, DispersionOverAllWidths) {
+  Scene scene = quiet_scene();
+  scene.pulses = {{9000.3, 300, 400}, {31'000, 300.1, 1e5}, {52'000.5, 301, 3000}, {70'000, 250, 3000}};
+  const Settings settings = one_search(R"(
+    kind = "dispersion"
+    fft_length = 32768
+    dm = { min = 299.5, max = 300.4, step = 0.08 }
+    threshold_db = 11
+    power = { trials = [300, -12] }
+  )");
+  expect_agreement(GetParam(), settings, samples_of(scene, 110'000), {60'000, 62'500});
+}
+
+TEST_P(Conformance, DispersionOnAListOfTrialsAndTwoChannels) {
+  Scene scene = quiet_scene();
+  scene.pulses = {{3000, 17.31, 900}, {9000, -5, 900}};
+  const std::vector<Iq> first = samples_of(scene, 20'000);
+  scene.seed = 2;
+  const Settings settings = one_search(R"(
+    kind = "dispersion"
+    fft_length = 4096
+    dm = [-5.123, 0, 17.31, 18]
+    min_width = 4
+    max_width = 64
+    threshold_db = 5
+    power = { trials = [17.31], normalize = false }
+  )",
+                                       {"input.channels=2"});
+  expect_agreement(GetParam(), settings, interleave(first, samples_of(scene, 20'000)));
+}
+
+TEST_P(Conformance, PeriodicReplicasIntegrated) {
+  std::vector<Iq> samples = samples_of(quiet_scene(), 25'000);
+  add_gps(samples, 4e6, 5, 1234, 760, 0.1);
+  add_gps(samples, 4e6, 7, 3999, -250, 0.2);
+  const Settings settings = one_search(R"(
+    kind = "replica"
+    replicas = ["gps-l1ca:5-7"]
+    doppler_hz = { min = -500, max = 1000, step = 250 }
+    integrate = 3
+    threshold_db = 6.5
+    power = { trials = [750] }
+  )",
+                                       {"input.sample_rate_hz=4e6"});
+  expect_agreement(GetParam(), settings, samples);
+}
+
+TEST_P(Conformance, SinglePulseReplicas) {
+  Scene scene = quiet_scene();
+  scene.chirps = {{2500, 500, 1e5, 4e9, 1}, {7000, 500, 1.03e5, 4e9, 0.5}};
+  const Settings settings = one_search(R"(
+    kind = "replica"
+    replicas = ["sweep:-3e5:5e5:2e-4", "sweep:5e5:-3e5:1e-4"]
+    doppler_hz = { min = -3000, max = 3000 }
+    threshold_db = 10
+    power = { trials = [0] }
+  )");
+  expect_agreement(GetParam(), settings, samples_of(scene, 15'000));
+}
+
+TEST_P(AtLength, Drift) {
+  const auto& [backend, length] = GetParam();
+  const double step = 2 * std::pow(2.5e6 / length, 2);
+  const std::int64_t count = std::min<std::int64_t>(3 * length, length + 20'000);
+  Scene scene = quiet_scene();
+  scene.chirps = {{0, count, 4.1e5, 3 * step, 30 / std::sqrt(length)}};
+  Settings settings = one_search("kind = 'drift'\nrate_hz_per_s = [0]\nthreshold_db = 11\npower = { trials = [0] }",
+                                 {"search.s.fft_length=" + std::to_string(length)});
+  std::get<DriftSettings>(settings.searches[0].kind).rate_hz_per_s = std::vector{-0.37 * length * step, 3 * step};
+  settings.searches[0].power = {.trials = {-7.3 * step}};
+  expect_agreement(backend, settings, samples_of(scene, count));
+}
+
+TEST_P(AtLength, Dispersion) {
+  const auto& [backend, length] = GetParam();
+  if (length < 512) GTEST_SKIP() << "the margins alone are longer than the frame";
+  const double dm = length / 18.2 / 8;  // Sweeps an eighth of the frame.
+  Scene scene = quiet_scene();
+  scene.pulses = {{length / 8.0, dm, 500}};
+  Settings settings =
+      one_search("kind = 'dispersion'\ndm = [0]\nmax_width = 32\nthreshold_db = 11\npower = { trials = [0] }",
+                 {"search.s.fft_length=" + std::to_string(length)});
+  std::get<DispersionSettings>(settings.searches[0].kind).dm = TrialGrid{dm - 0.3, dm + 0.01, 0.3};
+  settings.searches[0].power = {.trials = {dm}};
+  expect_agreement(backend, settings, samples_of(scene, std::min<std::int64_t>(3 * length, length + 20'000)));
+}
+
+}  // namespace dechirp::test
