@@ -1,0 +1,1 @@
+dechirp_test(signal SOURCES signal_test.cpp LIBRARIES dechirp_signal)

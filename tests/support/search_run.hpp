@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <ostream>
+#include <span>
+#include <vector>
+
+#include "pipeline/pipeline.hpp"
+#include "tests/support/scenes.hpp"
+
+namespace dechirp {
+
+void PrintTo(const Detection& detection, std::ostream* out);
+
+namespace test {
+
+/// A PowerArray that owns its values.
+struct KeptArray {
+  std::int64_t index = 0;
+  std::variant<FrequencyAxis, TimeAxis> axis;
+  std::vector<float> power;
+};
+
+/// A pipeline and all that it delivers. It runs on the back end that DECHIRP_TEST_BACKEND names, or on the CPU.
+class SearchRun final : private ResultSink {
+ public:
+  explicit SearchRun(Settings settings);
+
+  /// Pushes samples, [sample][channel], as one block with the given header, and does not advance.
+  void push(std::span<const Iq> samples, Block header = {});
+  /// Advances until only more input could bring more results.
+  void settle();
+  /// Searches the samples as an epoch of their own, and returns its detections.
+  std::vector<Detection> search(std::span<const Iq> samples);
+
+  Pipeline& pipeline() { return *pipeline_; }
+
+  std::vector<Detection> detections;
+  std::vector<KeptArray> powers;
+  std::vector<KeptArray> spectra;
+
+ private:
+  void on_detection(const Detection& detection) override { detections.push_back(detection); }
+  void on_power(const PowerArray& array) override;
+  void on_spectrum(const PowerArray& array) override;
+
+  SampleFormat format_;
+  std::unique_ptr<Pipeline> pipeline_;
+};
+
+inline const Chirp& chirp(const Detection& detection) { return std::get<Chirp>(detection.signal); }
+inline const Pulse& pulse(const Detection& detection) { return std::get<Pulse>(detection.signal); }
+inline const Match& match(const Detection& detection) { return std::get<Match>(detection.signal); }
+
+}  // namespace test
+}  // namespace dechirp
