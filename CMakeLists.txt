@@ -21,6 +21,7 @@ pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 
 add_subdirectory(signal)
 add_subdirectory(kernels)
+add_subdirectory(bench)
 add_subdirectory(config)
 add_subdirectory(pipeline)
 add_subdirectory(formats)

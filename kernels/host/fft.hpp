@@ -35,7 +35,7 @@ class Fft {
 
   Fft(std::size_t length, Direction direction, Planning planning = Planning::estimate);
 
-  /// The arrays are distinct and aligned like an AlignedVector; `in` is left as it is.
+  /// The arrays are distinct and aligned to 16 bytes; `in` is left as it is.
   void operator()(const std::complex<Real>* in, std::complex<Real>* out) const;
 
  private:

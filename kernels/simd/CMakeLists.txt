@@ -4,3 +4,5 @@ dechirp_library(simd
   SOURCES bank.cpp kernels.cpp row_transform.cpp scheduler.cpp simd.cpp trials.cpp
   PUBLIC dechirp_kernels
   PRIVATE PkgConfig::HWY Threads::Threads)
+# GCC's late scheduling pass would gather the prefetches that the leaves spread out between their butterflies.
+set_source_files_properties(kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns2>)

@@ -44,7 +44,7 @@ WorkspaceSizes Bank::workspace_sizes() const {
   const std::size_t points = padded(plan_.length);
   return {.state = points,
           .tile = trials_->tile_points(),
-          .rows = points * (terms() > 1 ? trials_->blocks().front().count : 1),
+          .rows = trials_->transform().row_cells() * (terms() > 1 ? trials_->blocks().front().count : 1),
           .sums = plan_.circular ? 0 : points / 2};
 }
 
@@ -123,23 +123,22 @@ void Bank::search(Slot& slot, std::uint32_t span, TrialBlock block, Searcher& se
   const RowTransform& transform = trials_->transform();
   const std::uint32_t channels = conditioners_.size();
   const std::uint64_t first_serial = slot.serial - slot.number % plan_.integrate + span * plan_.integrate;
-  // If its largest cell is all there is to know of a dark row, a row is written out only once it is known to be lit.
-  const bool writes_late = terms() == 1 && !plan_.returns_rows() && plan_.widths.back().width == 1;
+  // Where cells are single powers and are tested one by one, only a lit row is ever written out.
+  const bool screens = terms() == 1 && !plan_.returns_rows() && plan_.widths.back().width == 1;
 
   for (std::uint32_t term = 0; term < terms(); ++term) {
     const float* frame = staged_frame(first_serial + term / channels, term % channels);
-    const RowUse use = writes_late ? RowUse::skip : term == 0 ? RowUse::store : RowUse::add;
     for (std::uint32_t member = 0; member < block.count; ++member) {
-      float* row = &workspace.rows[terms() > 1 ? member * padded(plan_.length) : 0];
+      float* row = &workspace.rows[terms() > 1 ? member * transform.row_cells() : 0];
       trials_->run(frame, term / channels, block, member, workspace);
-      const float largest = transform.powers(workspace.tile.data(), use, row);
+      if (screens && !transform.may_reach(workspace.tile.data(), plan_.widths.front().threshold)) continue;
+      const float largest = transform.write_row(workspace.tile.data(), term == 0 ? RowUse::store : RowUse::add, row);
       if (term + 1 < terms()) continue;
 
       const std::uint32_t trial = block.first + member;
       if (plan_.returns_rows()) {
         std::copy_n(row, plan_.cells, &slot.rows[(std::size_t{span} * plan_.trial_count() + trial) * plan_.cells]);
       } else if (is_lit(row, largest, workspace)) {
-        if (writes_late) transform.powers(workspace.tile.data(), RowUse::store, row);
         searcher.peaks_overflowed += searcher.finder.find({row, plan_.cells}, span, trial, searcher.peaks);
       }
     }

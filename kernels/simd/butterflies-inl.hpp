@@ -9,7 +9,10 @@
 #include <hwy/highway.h>
 
 #include <array>
+#include <bit>
 #include <cstddef>
+
+#include "kernels/simd/kernels.hpp"
 
 /// Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define DECHIRP_UNROLL _Pragma("GCC unroll 16")
@@ -24,6 +27,8 @@ using Vector = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
 inline constexpr std::size_t kLanes = hn::MaxLanes(kFloats);
 inline constexpr std::size_t kComplexFloats = 2 * kLanes;
+/// Sixteen complex vectors need 32 registers.
+inline constexpr std::size_t kMaxRadix = kLanes == 16 ? 16 : 8;
 
 struct Complex {
   Vector re;
@@ -41,17 +46,20 @@ HWY_INLINE Complex times(Complex a, Complex b) {
   return {hn::NegMulAdd(a.im, b.im, hn::Mul(a.re, b.re)), hn::MulAdd(a.im, b.re, hn::Mul(a.re, b.im))};
 }
 
+HWY_INLINE Complex times_plus(Complex a, Complex b, Complex c) {
+  return {hn::MulAdd(a.re, b.re, hn::NegMulAdd(a.im, b.im, c.re)),
+          hn::MulAdd(a.re, b.im, hn::MulAdd(a.im, b.re, c.im))};
+}
+
 HWY_INLINE Vector power(Complex value) { return hn::MulAdd(value.re, value.re, hn::Mul(value.im, value.im)); }
 
 /// (a, b) becomes (a + w b, a - w b), where w is `twiddle`, times -i if `quarter`. Taking the difference as
 /// 2 a - sum makes it six fused multiply-adds in all.
 HWY_INLINE void butterfly(Complex& a, Complex& b, Complex twiddle, bool quarter) {
   const Vector two = hn::Set(kFloats, 2);
-  const auto [re, im] = twiddle;
-  const Complex sum = quarter ? Complex{hn::MulAdd(b.re, im, hn::MulAdd(b.im, re, a.re)),
-                                        hn::NegMulAdd(b.re, re, hn::MulAdd(b.im, im, a.im))}
-                              : Complex{hn::MulAdd(b.re, re, hn::NegMulAdd(b.im, im, a.re)),
-                                        hn::MulAdd(b.re, im, hn::MulAdd(b.im, re, a.im))};
+  const Complex sum = quarter ? Complex{hn::MulAdd(b.re, twiddle.im, hn::MulAdd(b.im, twiddle.re, a.re)),
+                                        hn::NegMulAdd(b.re, twiddle.re, hn::MulAdd(b.im, twiddle.im, a.im))}
+                              : times_plus(b, twiddle, a);
   b = {hn::MulSub(two, a.re, sum.re), hn::MulSub(two, a.im, sum.im)};
   a = sum;
 }
@@ -66,23 +74,74 @@ HWY_INLINE void butterfly(Complex& a, Complex& b, bool quarter) {
               : Complex{hn::Sub(left.re, right.re), hn::Sub(left.im, right.im)};
 }
 
-/// For transforms of single points: the twiddle of pair q among `size` points is exp(-2 pi i q / size).
+/// One butterfly of those that join the halves of the `size` values from `first` on. It is number q of them, or
+/// number q + size / 4 if `quarter`, whose twiddle is the same but for a factor of -i.
+struct Pair {
+  std::size_t first;
+  std::size_t size;
+  std::size_t q;
+  bool quarter;
+};
+
+/// Joins single points, so the twiddle is exp(-2 pi i q / size).
 struct UnitRoots {
-  HWY_INLINE static void join(Complex& a, Complex& b, std::size_t size, std::size_t q, bool quarter) {
+  HWY_INLINE static void join(Complex& a, Complex& b, Pair pair) {
     constexpr std::array kCosines{1.F, 0.923879533F, 0.707106781F, 0.382683432F, 0.F};
-    const std::size_t sixteenths = q * 16 / size;
-    if (q == 0) return butterfly(a, b, quarter);
-    butterfly(a, b, {hn::Set(kFloats, kCosines[sixteenths]), hn::Set(kFloats, -kCosines[4 - sixteenths])}, quarter);
+    if (pair.q == 0) return butterfly(a, b, pair.quarter);
+    const std::size_t sixteenths = pair.q * 16 / pair.size;
+    const Complex root{hn::Set(kFloats, kCosines[sixteenths]), hn::Set(kFloats, -kCosines[4 - sixteenths])};
+    butterfly(a, b, root, pair.quarter);
   }
 };
 
-/// For joining transforms of n points at their bin f: the twiddle of pair q among `size` of them is
-/// exp(-2 pi i (f / n + q) / size), and is entry size / 4 + q of the table. Only q < size / 4 is stored.
-struct Twiddles {
+/// Joins transforms of n points at their bin f, so the twiddle is exp(-2 pi i (f / n + q) / size).
+struct StageTwiddles {
+  /// [size / 4 + q]
   const float* table;
 
-  HWY_INLINE void join(Complex& a, Complex& b, std::size_t size, std::size_t q, bool quarter) const {
-    butterfly(a, b, load_split(table + (size / 4 + q) * kComplexFloats), quarter);
+  HWY_INLINE void join(Complex& a, Complex& b, Pair pair) const {
+    butterfly(a, b, load_split(table + (pair.size / 4 + pair.q) * kComplexFloats), pair.quarter);
+  }
+};
+
+/// One round of a transposition: trades the choice between `a` and `b` for one bit of the lane's number. The rounds
+/// of size 2, 4, 8 and 16 take out the bits 1, 0, 2 and 3, and leave the new bits in their natural order; but with 16
+/// lanes the third new bit is the top one until the last round. These are the shuffles that spare both their inputs.
+HWY_INLINE void exchange([[maybe_unused]] Vector& a, [[maybe_unused]] Vector& b, [[maybe_unused]] std::size_t size) {
+#if HWY_TARGET != HWY_SCALAR
+  const Vector first = a;
+  const Vector second = b;
+  if (size == 2) {
+    a = hn::InterleaveLower(kFloats, first, second);
+    b = hn::InterleaveUpper(kFloats, first, second);
+  } else if (size == 4) {
+    const hn::Repartition<std::uint64_t, Floats> pairs;
+    a = hn::BitCast(kFloats, hn::InterleaveLower(pairs, hn::BitCast(pairs, first), hn::BitCast(pairs, second)));
+    b = hn::BitCast(kFloats, hn::InterleaveUpper(pairs, hn::BitCast(pairs, first), hn::BitCast(pairs, second)));
+  } else {
+#if HWY_TARGET == HWY_AVX3
+    // The even and the odd blocks of four lanes, for which Highway has no operation.
+    a.raw = _mm512_shuffle_f32x4(first.raw, second.raw, _MM_SHUFFLE(2, 0, 2, 0));
+    b.raw = _mm512_shuffle_f32x4(first.raw, second.raw, _MM_SHUFFLE(3, 1, 3, 1));
+#else
+    a = hn::ConcatLowerLower(kFloats, second, first);
+    b = hn::ConcatUpperUpper(kFloats, second, first);
+#endif
+  }
+#endif
+}
+
+/// Joins transforms that lie across the lanes, by transposing as it goes. Shuffles have one port to themselves, so a
+/// transposition done all at once would leave the other idle.
+struct LeafTwiddles {
+  /// [log2(size) - 1][first / 2 + q]
+  const float* table;
+
+  HWY_INLINE void join(Complex& a, Complex& b, Pair pair) const {
+    exchange(a.re, b.re, pair.size);
+    exchange(a.im, b.im, pair.size);
+    const std::size_t entry = (std::countr_zero(pair.size) - 1) * (kLanes / 2) + pair.first / 2 + pair.q;
+    butterfly(a, b, load_split(table + entry * kComplexFloats), pair.quarter);
   }
 };
 
@@ -99,48 +158,35 @@ HWY_INLINE void transform(const Source& source, const Roots& roots, Complex* val
     transform<kHalf, kFirst + kHalf>(source, roots, values);
     Complex* low = values + kFirst;
     if constexpr (kSize == 2) {
-      roots.join(low[0], low[1], kSize, 0, false);
+      roots.join(low[0], low[1], {kFirst, kSize, 0, false});
     } else {
       DECHIRP_UNROLL for (std::size_t q = 0; q < kQuarter; ++q) {
-        roots.join(low[q], low[q + kHalf], kSize, q, false);
-        roots.join(low[q + kQuarter], low[q + kQuarter + kHalf], kSize, q, true);
+        roots.join(low[q], low[q + kHalf], {kFirst, kSize, q, false});
+        roots.join(low[q + kQuarter], low[q + kQuarter + kHalf], {kFirst, kSize, q, true});
       }
     }
   }
 }
 
-/// Swaps lanes with rows in one part, real or imaginary, of kLanes values.
-template <Vector Complex::*kPart>
-HWY_INLINE void transpose([[maybe_unused]] Complex* rows) {
-#if HWY_TARGET == HWY_AVX3
-  DECHIRP_UNROLL for (std::size_t apart = 1; apart < kLanes; apart *= 2) {
-    DECHIRP_UNROLL for (std::size_t row = 0; row < kLanes; ++row) {
-      if ((row & apart) != 0) continue;
-      const Vector first = rows[row].*kPart;
-      const Vector second = rows[row + apart].*kPart;
-      rows[row].*kPart = hn::ConcatEven(kFloats, second, first);
-      rows[row + apart].*kPart = hn::ConcatOdd(kFloats, second, first);
-    }
+/// The same vector of each of a stage's children.
+template <Layout kLayout>
+struct Children {
+  const float* first;
+  std::size_t floats_apart;
+
+  HWY_INLINE Complex operator[](std::size_t child) const {
+    if constexpr (kLayout == Layout::split) return load_split(first + child * floats_apart);
+    Complex value;
+    hn::LoadInterleaved2(kFloats, first + child * floats_apart, value.re, value.im);
+    return value;
   }
-#elif HWY_TARGET != HWY_SCALAR
-  // Without a permutation of two whole vectors, shuffles within blocks of four lanes are the cheap ones.
-  DECHIRP_UNROLL for (Complex* four = rows; four < rows + kLanes; four += 4) {
-    const Vector low_even = hn::InterleaveLower(kFloats, four[0].*kPart, four[2].*kPart);
-    const Vector low_odd = hn::InterleaveLower(kFloats, four[1].*kPart, four[3].*kPart);
-    const Vector high_even = hn::InterleaveUpper(kFloats, four[0].*kPart, four[2].*kPart);
-    const Vector high_odd = hn::InterleaveUpper(kFloats, four[1].*kPart, four[3].*kPart);
-    four[0].*kPart = hn::InterleaveLower(kFloats, low_even, low_odd);
-    four[1].*kPart = hn::InterleaveUpper(kFloats, low_even, low_odd);
-    four[2].*kPart = hn::InterleaveLower(kFloats, high_even, high_odd);
-    four[3].*kPart = hn::InterleaveUpper(kFloats, high_even, high_odd);
-  }
-  DECHIRP_UNROLL for (std::size_t row = 4; row < kLanes; ++row) {
-    const Vector first = rows[row - 4].*kPart;
-    const Vector second = rows[row].*kPart;
-    rows[row - 4].*kPart = hn::ConcatLowerLower(kFloats, second, first);
-    rows[row].*kPart = hn::ConcatUpperUpper(kFloats, second, first);
-  }
-#endif
+};
+
+/// Makes the stage's outputs `vector + i * child_vectors`.
+template <std::size_t kRadix, Layout kLayout = Layout::split>
+HWY_INLINE void join(const Stage& stage, std::size_t vector, const float* tile, Complex* values) {
+  transform<kRadix>(Children<kLayout>{tile + stage.places[vector], stage.child_floats},
+                    StageTwiddles{stage.twiddles + vector * kRadix * kLanes}, values);
 }
 
 }  // namespace dechirp::simd::HWY_NAMESPACE

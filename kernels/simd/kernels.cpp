@@ -8,21 +8,20 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/simd/factors-inl.hpp"
 #include "kernels/simd/fused-inl.hpp"
-#include "kernels/simd/loops-inl.hpp"
+#include "kernels/simd/rows-inl.hpp"
 
 namespace dechirp::simd::HWY_NAMESPACE {
 
 const Kernels kKernels{.target = hwy::TargetName(HWY_TARGET),
                        .lanes = kLanes,
                        .max_radix = kMaxRadix,
-                       .unwind_split = unwind<true>,
-                       .unwind_interleaved = unwind<false>,
+                       .unwind = unwind,
+                       .multiply = multiply,
                        .gather_split = gather_split,
                        .fused_transform = fused_transform,
-                       .fused_powers = fused_powers<>,
-                       .multiply = multiply,
-                       .powers = powers,
+                       .row_kernels = row_kernels,
                        .any_wide_window_lit = any_wide_window_lit};
 
 }  // namespace dechirp::simd::HWY_NAMESPACE

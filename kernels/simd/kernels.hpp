@@ -8,11 +8,16 @@
 #include "kernels/plan.hpp"
 
 // The inner loops, compiled once for each instruction set. Arrays are aligned to a vector and hold a whole number of
-// vectors unless a comment says otherwise. Complex numbers come in two layouts:
-//
-//   interleaved   re im re im ...                              as FFTW takes them
-//   split         `lanes` times re, `lanes` times im, ...      so that the fused transform multiplies without shuffles
+// vectors unless a comment says otherwise.
 namespace dechirp::simd {
+
+/// Of complex numbers.
+enum class Layout : std::uint8_t {
+  /// re im re im ..., as FFTW takes them.
+  interleaved,
+  /// `lanes` times re, `lanes` times im, ..., which multiply without shuffles.
+  split,
+};
 
 /// The phase at coordinate u is u (linear + u quadratic) turns.
 struct Phase {
@@ -21,24 +26,29 @@ struct Phase {
 };
 
 /// What becomes of a transform's powers.
-enum class RowUse : std::uint8_t { skip, store, add };
+enum class RowUse : std::uint8_t { store, add };
 
-/// Joins `radix` finished transforms of `child_vectors` vectors each, which lie `child_floats` apart in the tile.
-struct FusedStage {
+/// A stage of a decimation-in-time transform. It joins `radix` finished children, each padded with zeros to a whole
+/// number of vectors. Split children lie in bit-reversed order, and are a power of two in number. Interleaved ones lie
+/// in natural order, and may be any number.
+struct Stage {
   std::size_t radix = 1;
+  std::size_t child_points = 0;
   std::size_t child_vectors = 0;
+  /// From one child to the next.
   std::size_t child_floats = 0;
-  /// Split, [vector of the child][radix / 2]. See Twiddles in butterflies-inl.hpp.
+  /// Where each vector of a child lies, in floats from the child's start.
+  const std::uint32_t* places = nullptr;
+  /// Split. For split children [vector][radix / 2]: see StageTwiddles in butterflies-inl.hpp. For interleaved ones
+  /// [vector][radix], exp(-2 pi i bin / length) for the bins of each output.
   const float* twiddles = nullptr;
 };
 
-/// A decimation-in-time transform: leaves of lanes^2 points, joined by stages.
+/// Leaves of lanes^2 points, and at least one stage to join them.
 struct FusedShape {
+  /// Split. See LeafTwiddles in butterflies-inl.hpp.
   const float* leaf_twiddles = nullptr;
-  /// At least one. The last is left to `fused_powers`.
-  std::span<const FusedStage> stages{};
-  /// Where each vector of a child lies in the tile, in floats from the child's start.
-  const std::uint32_t* places = nullptr;
+  std::span<const Stage> stages{};
 };
 
 /// `product`, unless it is null, receives `signal` times `factor`. It may be either of them.
@@ -48,6 +58,14 @@ struct Operands {
   float* product = nullptr;
 };
 
+/// Both do a transform's last stage, and leave the tile as it was.
+struct RowKernels {
+  /// Returns the largest cell. `row` may start anywhere, and must have room for the last child's padding.
+  float (*write_row)(Stage stage, const float* tile, RowUse use, float* row) = nullptr;
+  /// Whether a power reaches the threshold or comes within rounding of it, at a fraction of the cost.
+  bool (*may_reach)(Stage stage, const float* tile, float threshold) = nullptr;
+};
+
 struct Kernels {
   const char* target = nullptr;
   std::size_t lanes = 0;
@@ -55,21 +73,16 @@ struct Kernels {
   std::size_t max_radix = 0;
 
   /// factor[i] = exp(-2 pi i phase(coordinates[i])).
-  void (*unwind_split)(Phase phase, std::span<const double> coordinates, float* factor) = nullptr;
-  void (*unwind_interleaved)(Phase phase, std::span<const double> coordinates, float* factor) = nullptr;
+  void (*unwind)(Phase phase, Layout layout, std::span<const double> coordinates, float* factor) = nullptr;
+  /// Interleaved. There must be a `product`.
+  void (*multiply)(Operands operands, std::size_t points) = nullptr;
 
   /// Point i of `split` is values[order[i]]. `order` may start anywhere.
   void (*gather_split)(const Iq* values, std::span<const std::uint32_t> order, float* split) = nullptr;
   /// Split. Multiplies, and does all but the last stage of the transform.
   void (*fused_transform)(const FusedShape& shape, Operands operands, float* tile) = nullptr;
-  /// Does the last stage and squares, leaving the tile as it was. Returns the largest cell.
-  float (*fused_powers)(const FusedShape& shape, const float* tile, RowUse use, float* row) = nullptr;
 
-  /// Interleaved. There must be a `product`.
-  void (*multiply)(Operands operands, std::size_t points) = nullptr;
-  /// Interleaved. Returns the largest cell.
-  float (*powers)(const float* values, std::size_t points, RowUse use, float* row) = nullptr;
-
+  RowKernels (*row_kernels)(std::size_t radix, Layout layout) = nullptr;
   /// Of the widths above 1, with the very sums that PeakFinder makes. `row` may have any size, and `sums` is scratch
   /// of half that.
   bool (*any_wide_window_lit)(std::span<const float> row, std::span<const WidthRule> widths, float* sums) = nullptr;

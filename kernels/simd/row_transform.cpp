@@ -3,25 +3,48 @@
 #include <algorithm>
 #include <bit>
 #include <numbers>
-#include <numeric>
 
 namespace dechirp::simd {
 namespace {
 
-std::vector<std::uint32_t> natural_order(std::uint32_t length) {
-  std::vector<std::uint32_t> order(length);
-  std::iota(order.begin(), order.end(), 0);
+/// Left to guess, FFTW plans well only for short lengths with small factors that fill its vectors. So the general
+/// transform keeps one factor for a stage of its own: the least that leaves such a length, or else the largest prime.
+std::size_t general_radix(std::size_t length) {
+  constexpr std::size_t kLargestRadix = 32;
+  constexpr std::size_t kLeastChild = 32;
+  constexpr std::size_t kLargestGoodChild = 400;
+  std::size_t prime = 1;
+  // Children of even length keep FFTW's input aligned.
+  const auto fits = [&](std::size_t radix) { return length % (2 * radix) == 0 && length / radix >= kLeastChild; };
+  for (const std::size_t radix : {3, 5, 7, 11, 13, 17, 19, 23, 29, 31}) prime = fits(radix) ? radix : prime;
+  if (prime > 13) return prime;  // FFTW has no butterfly for these.
+  for (std::size_t radix = 1; radix <= kLargestRadix; ++radix) {
+    if (fits(radix) && length / radix % 8 == 0 && length / radix <= kLargestGoodChild) return radix;
+  }
+  return prime;
+}
+
+/// Every `radix`th point makes a child.
+std::vector<std::uint32_t> child_order(std::uint32_t length, std::uint32_t radix) {
+  std::vector<std::uint32_t> order;
+  order.reserve(length);
+  for (std::uint32_t first = 0; first < radix; ++first) {
+    for (std::uint32_t point = first; point < length; point += radix) order.push_back(point);
+  }
   return order;
 }
 
-/// Bit-reversed, with each leaf's lanes x lanes points transposed.
+/// Bit-reversed, with each leaf's lanes x lanes points placed so that `exchange` will put them in order.
 std::vector<std::uint32_t> leaf_order(std::uint32_t length, std::size_t lanes) {
-  std::vector<std::uint32_t> order(length);
-  for (std::uint32_t i = 1; i < length; ++i) order[i] = order[i / 2] / 2 + i % 2 * (length / 2);
+  std::vector<std::uint32_t> reversed(length);
+  for (std::uint32_t i = 1; i < length; ++i) reversed[i] = reversed[i / 2] / 2 + i % 2 * (length / 2);
+  std::vector<std::uint32_t> order;
+  order.reserve(length);
   for (std::size_t leaf = 0; leaf < length; leaf += lanes * lanes) {
     for (std::size_t row = 0; row < lanes; ++row) {
-      for (std::size_t lane = 0; lane < row; ++lane) {
-        std::swap(order[leaf + row * lanes + lane], order[leaf + lane * lanes + row]);
+      for (std::size_t lane = 0; lane < lanes; ++lane) {
+        const std::size_t low_bits_swapped = lane / 4 * 4 + lane % 2 * 2 + lane / 2 % 2;
+        order.push_back(reversed[leaf + low_bits_swapped * lanes + row]);
       }
     }
   }
@@ -41,134 +64,146 @@ std::vector<std::size_t> choose_radices(std::size_t leaves, std::size_t max_radi
   return radices;
 }
 
-/// As FusedStage::twiddles.
-AlignedVector<float> make_twiddles(std::size_t radix, std::size_t child_vectors, std::size_t lanes) {
-  const std::size_t child_points = child_vectors * lanes;
-  AlignedVector<float> table(radix * child_points);
-  for (std::size_t bin = 0; bin < child_points; ++bin) {
-    float* entries = &table[bin / lanes * radix * lanes + bin % lanes];
-    for (std::size_t entry = 0; entry < radix / 2; ++entry) {
+/// Sets one lane of a split vector to the twiddle of butterfly q among `size` transforms of `points`, at their `bin`.
+void set_twiddle(float* lane, std::size_t lanes, std::size_t size, std::size_t q, std::size_t points, std::size_t bin) {
+  const double turns = static_cast<double>(bin + q * points) / static_cast<double>(size * points);
+  const Iq twiddle(std::polar(1.0, -2 * std::numbers::pi * turns));
+  lane[0] = twiddle.real();
+  lane[lanes] = twiddle.imag();
+}
+
+AlignedVector<float> stage_twiddles(Layout layout, std::size_t radix, std::size_t points, std::size_t lanes) {
+  const std::size_t entries = layout == Layout::split || radix == 1 ? radix / 2 : radix;
+  AlignedVector<float> table(2 * entries * padded(points));
+  for (std::size_t bin = 0; bin < points; ++bin) {
+    for (std::size_t entry = 0; entry < entries; ++entry) {
+      float* lane = &table[(bin / lanes * entries + entry) * 2 * lanes + bin % lanes];
       const std::size_t size = entry == 0 ? 2 : 4 * std::bit_floor(entry);
-      const std::size_t q = entry - size / 4;
-      const double turns = static_cast<double>(bin + q * child_points) / static_cast<double>(size * child_points);
-      const Iq twiddle(std::polar(1.0, -2 * std::numbers::pi * turns));
-      entries[2 * entry * lanes] = twiddle.real();
-      entries[(2 * entry + 1) * lanes] = twiddle.imag();
+      if (layout == Layout::split) {
+        set_twiddle(lane, lanes, size, entry - size / 4, points, bin);
+      } else {
+        set_twiddle(lane, lanes, radix, entry, points, bin);
+      }
     }
   }
   return table;
 }
 
-/// The tile holds each stage's children side by side, with a spare vector after each:
-///
-///   | leaf |.| leaf |.| leaf |.| leaf |.|.| leaf |.| leaf |.| leaf |.| leaf |.|.| ...
-///   |---- a child of the second stage --|
-///
-/// Without those, the inputs of a butterfly would lie a power of two apart and compete for one set of the cache.
+/// Midway through the transposition a bin's low bits are in the lane's number, and its high bits in the vector's.
+AlignedVector<float> leaf_twiddles(std::size_t lanes) {
+  AlignedVector<float> table;
+  for (std::size_t size = 2; size <= lanes; size *= 2) {
+    for (std::size_t entry = 0; entry < lanes / 2; ++entry) {
+      const std::size_t q = entry % (size / 2);
+      table.resize(table.size() + 2 * lanes);
+      for (std::size_t lane = 0; lane < lanes; ++lane) {
+        const std::size_t low_bits = size == 8 && lanes == 16 ? lane / 8 * 4 + lane % 4 : lane % size;
+        set_twiddle(&table[table.size() - 2 * lanes + lane], lanes, size, q, lanes, 2 * (entry - q) + low_bits);
+      }
+    }
+  }
+  return table;
+}
+
 class FusedTransform final : public RowTransform {
  public:
   FusedTransform(const Kernels& kernels, std::uint32_t length, Direction direction)
-      : RowTransform(leaf_order(length, kernels.lanes), direction), kernels_(kernels) {
-    const std::size_t lanes = kernels.lanes;
-    const std::size_t vector_floats = 2 * lanes;
-    twiddles_.push_back(make_twiddles(lanes, 1, lanes));
-    for (std::size_t vector = 0; vector < lanes; ++vector) places_.push_back(vector * vector_floats);
-    tile_floats_ = lanes * vector_floats;
-    for (const std::size_t radix : choose_radices(length / (lanes * lanes), kernels.max_radix)) {
-      if (!stages_.empty()) place_children(stages_.back());
-      twiddles_.push_back(make_twiddles(radix, places_.size(), lanes));
-      stages_.push_back({radix, places_.size(), tile_floats_ + vector_floats, twiddles_.back().data()});
-      tile_floats_ = radix * stages_.back().child_floats;
-    }
-    shape_ = {twiddles_.front().data(), stages_, places_.data()};
-  }
+      : RowTransform(kernels, Layout::split, leaf_order(length, kernels.lanes), direction,
+                     choose_radices(length / (kernels.lanes * kernels.lanes), kernels.max_radix)),
+        leaf_twiddles_(leaf_twiddles(kernels.lanes)) {}
 
   [[nodiscard]] std::string method() const override { return "fused"; }
-  [[nodiscard]] std::size_t memory_bytes() const override {
-    std::size_t bytes = (order().size() + places_.size()) * sizeof(std::uint32_t);
-    for (const auto& table : twiddles_) bytes += table.size() * sizeof(float);
-    return bytes;
-  }
-  [[nodiscard]] std::size_t tile_points() const override { return tile_floats_ / 2; }
+  [[nodiscard]] std::size_t tile_points() const override { return children_points(); }
 
-  void arrange(const Iq* natural, float* arranged) const override { kernels_.gather_split(natural, order(), arranged); }
-  void unwind(Phase phase, std::span<const double> coordinates, float* factor) const override {
-    kernels_.unwind_split(phase, coordinates, factor);
+  void arrange(const Iq* natural, float* arranged) const override {
+    kernels().gather_split(natural, order(), arranged);
   }
-  void run(Operands operands, Iq* tile) const override { kernels_.fused_transform(shape_, operands, as_floats(tile)); }
-  float powers(const Iq* tile, RowUse use, float* row) const override {
-    return kernels_.fused_powers(shape_, as_floats(tile), use, row);
+  void run(Operands operands, Iq* tile) const override {
+    kernels().fused_transform({leaf_twiddles_.data(), stages()}, operands, as_floats(tile));
   }
 
  private:
-  /// Extends `places_` from one child of the stage to all of them.
-  void place_children(const FusedStage& stage) {
-    for (std::size_t vector = stage.child_vectors; vector < stage.radix * stage.child_vectors; ++vector) {
-      places_.push_back(places_[vector - stage.child_vectors] + stage.child_floats);
+  AlignedVector<float> leaf_twiddles_;
+};
+
+/// FFTW transforms the children of one stage. After them in the tile comes its input, if the caller keeps no product.
+class GeneralTransform final : public RowTransform {
+ public:
+  GeneralTransform(const Kernels& kernels, std::uint32_t length, Direction direction, std::size_t radix)
+      : RowTransform(kernels, Layout::interleaved, child_order(length, radix), direction, {radix}),
+        fft_(length / radix, Direction::forward) {}
+
+  [[nodiscard]] std::string method() const override { return "general (FFTW)"; }
+  [[nodiscard]] std::size_t tile_points() const override { return padded(children_points()) + padded(order().size()); }
+
+  void arrange(const Iq* natural, float* arranged) const override {
+    Iq* first = reinterpret_cast<Iq*>(arranged);
+    Iq* end = std::ranges::transform(order(), first, [natural](std::uint32_t place) { return natural[place]; }).out;
+    std::fill(end, first + padded(order().size()), Iq{});
+  }
+
+  void run(Operands operands, Iq* tile) const override {
+    if (operands.product == nullptr) operands.product = as_floats(tile + padded(children_points()));
+    kernels().multiply(operands, padded(order().size()));
+    const Stage& stage = stages().front();
+    for (std::size_t child = 0; child < stage.radix; ++child, tile += stage.child_floats / 2) {
+      fft_(reinterpret_cast<const Iq*>(operands.product) + child * stage.child_points, tile);
+      std::fill(tile + stage.child_points, tile + stage.child_vectors * kernels().lanes, Iq{});
     }
   }
 
-  const Kernels& kernels_;
-  std::vector<AlignedVector<float>> twiddles_;
-  std::vector<FusedStage> stages_;
-  std::vector<std::uint32_t> places_;
-  std::size_t tile_floats_ = 0;
-  FusedShape shape_;
-};
-
-/// The tile holds FFTW's output, and after that its input if the caller does not keep the product.
-class GeneralTransform final : public RowTransform {
- public:
-  GeneralTransform(const Kernels& kernels, std::uint32_t length, Direction direction)
-      : RowTransform(natural_order(length), direction),
-        kernels_(kernels),
-        length_(length),
-        fft_(length, Direction::forward) {}
-
-  [[nodiscard]] std::string method() const override { return "general (FFTW)"; }
-  [[nodiscard]] std::size_t memory_bytes() const override { return length_ * (sizeof(std::uint32_t) + sizeof(Iq)); }
-  [[nodiscard]] std::size_t tile_points() const override { return 2 * padded(length_); }
-
-  void arrange(const Iq* natural, float* arranged) const override {
-    Iq* out = reinterpret_cast<Iq*>(arranged);
-    std::ranges::transform(order(), out, [natural](std::uint32_t place) { return natural[place]; });
-    clear_padding(out);
-  }
-  void unwind(Phase phase, std::span<const double> coordinates, float* factor) const override {
-    kernels_.unwind_interleaved(phase, coordinates, factor);
-  }
-  void run(Operands operands, Iq* tile) const override {
-    if (operands.product == nullptr) operands.product = as_floats(tile + padded(length_));
-    kernels_.multiply(operands, padded(length_));
-    fft_(reinterpret_cast<const Iq*>(operands.product), tile);
-    clear_padding(tile);
-  }
-  float powers(const Iq* tile, RowUse use, float* row) const override {
-    return kernels_.powers(as_floats(tile), padded(length_), use, row);
-  }
-
  private:
-  void clear_padding(Iq* values) const { std::fill(values + length_, values + padded(length_), Iq{}); }
-
-  const Kernels& kernels_;
-  std::size_t length_;
   /// Not a measured plan: that choice, and the rounding with it, would vary from one run to the next.
   Fft<float> fft_;
 };
 
 }  // namespace
 
-RowTransform::RowTransform(std::vector<std::uint32_t> forward_order, Direction direction)
-    : order_(std::move(forward_order)) {
-  if (direction == Direction::forward) return;
-  for (std::uint32_t& place : order_) place = place == 0 ? 0 : order_.size() - place;
+// The tile holds each stage's children side by side, with a spare vector after each:
+//
+//   | child |.| child |.| child |.| child |.|.| child |.| child |.| child |.| child |.|.| ...
+//   |------ a child of the second stage ----|
+//
+// Without those, the inputs of a butterfly would lie a power of two apart and compete for one set of the cache.
+RowTransform::RowTransform(const Kernels& kernels, Layout layout, std::vector<std::uint32_t> forward_order,
+                           Direction direction, const std::vector<std::size_t>& radices)
+    : kernels_(kernels),
+      layout_(layout),
+      row_kernels_(kernels.row_kernels(radices.back(), layout)),
+      order_(std::move(forward_order)) {
+  if (direction == Direction::inverse) {
+    for (std::uint32_t& place : order_) place = place == 0 ? 0 : order_.size() - place;
+  }
+  const std::size_t lanes = kernels.lanes;
+  std::size_t points = order_.size();
+  for (const std::size_t radix : radices) points /= radix;
+  for (std::size_t point = 0; point < points; point += lanes) places_.push_back(2 * point);
+  std::size_t floats = 2 * lanes * places_.size();
+  for (const std::size_t radix : radices) {
+    while (places_.size() * lanes < points) {
+      places_.push_back(places_[places_.size() - stages_.back().child_vectors] + stages_.back().child_floats);
+    }
+    // Two floats would leave FFTW's output unaligned.
+    floats += std::max<std::size_t>(2 * lanes, 4);
+    twiddles_.push_back(stage_twiddles(layout, radix, points, lanes));
+    stages_.push_back({radix, points, places_.size(), floats, nullptr, twiddles_.back().data()});
+    points *= radix;
+    floats *= radix;
+  }
+  for (Stage& stage : stages_) stage.places = places_.data();
+}
+
+std::size_t RowTransform::memory_bytes() const {
+  std::size_t bytes = (order_.size() + places_.size()) * sizeof(std::uint32_t);
+  for (const auto& table : twiddles_) bytes += table.size() * sizeof(float);
+  return bytes;
 }
 
 std::unique_ptr<RowTransform> RowTransform::make(const Kernels& kernels, std::uint32_t length, Direction direction) {
   if (std::has_single_bit(length) && length >= std::max(kernels.lanes * kernels.lanes, padded(1))) {
     return std::make_unique<FusedTransform>(kernels, length, direction);
   }
-  return std::make_unique<GeneralTransform>(kernels, length, direction);
+  return std::make_unique<GeneralTransform>(kernels, length, direction, general_radix(length));
 }
 
 }  // namespace dechirp::simd

@@ -16,13 +16,6 @@ namespace {
 /// With the longest frames, fewer threads are started than would need more scratch than this between them.
 constexpr std::size_t kScratchBytes = std::size_t{2} << 30;
 
-/// Those that this process may run on, which a unit or a container can make fewer than the machine has.
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1U, std::thread::hardware_concurrency());
-}
-
 const Kernels& kernels_for(const std::string& target) {
   for (const Kernels* kernels : supported_kernels()) {
     if (target.empty() || target == kernels->target) return *kernels;
@@ -137,6 +130,12 @@ class SimdBackend final : public Backend, private SteppedWork {
 
 }  // namespace
 }  // namespace simd
+
+std::uint32_t usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
 
 std::string simd_target() { return simd_targets().front(); }
 

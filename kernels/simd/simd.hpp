@@ -10,6 +10,9 @@
 
 namespace dechirp {
 
+/// Those that this process may run on, which a unit or a container can make fewer than the machine has.
+std::uint32_t usable_cores();
+
 /// The instruction set that this processor gets, such as "AVX2".
 std::string simd_target();
 /// All that it can run, fastest first.

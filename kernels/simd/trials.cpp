@@ -166,7 +166,7 @@ class Replica final : public Trials {
       Iq* shifted = workspace.tile.data();
       Iq* spectrum = shifted + times_.size();
       const Phase doppler{.linear = signed_turns(dopplers_[block.first / responses_.size()])};
-      kernels_.unwind_interleaved(doppler, times_, as_floats(shifted));
+      kernels_.unwind(doppler, Layout::interleaved, times_, as_floats(shifted));
       kernels_.multiply({frame, as_floats(shifted), as_floats(shifted)}, times_.size());
       forward_(shifted, spectrum);
       transform().arrange(spectrum, state);
