@@ -26,7 +26,8 @@ Sender::Sender(SenderOptions options, InputSettings stream, const std::atomic<bo
     : options_(std::move(options)),
       stream_(std::move(stream)),
       stop_(stop),
-      socket_(make_socket(context_, options_.publish ? zmq::socket_type::xpub : zmq::socket_type::push)) {
+      socket_(make_socket(context_, options_.publish ? zmq::socket_type::xpub : zmq::socket_type::push)),
+      connections_(context_, socket_) {
   socket_.set(zmq::sockopt::sndtimeo, static_cast<int>(kAttempt.count()));
   // Without these, blocks would be thrown away at a full queue, or queued for a receiver that is not there.
   if (options_.publish) socket_.set(zmq::sockopt::xpub_nodrop, 1);
@@ -50,20 +51,22 @@ void Sender::close() {
   Seconds linger(options_.timeout_s > 0 ? std::min(options_.timeout_s, kLongestLingerS) : kLongestLingerS);
   if (stop_) linger = kQuietWait;
   socket_.set(zmq::sockopt::linger, static_cast<int>(linger.count() * 1000) + 1);
-  const Clock::time_point start = Clock::now();
+  const Clock::time_point deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(linger);
+  connections_.hold();
   socket_.close();
   context_.close();
   // ZeroMQ does not say whether it gave up, but the time that it took does.
-  if (!stop_ && Clock::now() - start >= linger) {
+  const bool delivered = Clock::now() < deadline && connections_.wait_until_read(deadline);
+  if (!delivered && !stop_) {
     throw std::runtime_error(fmt::format("the receiver at {} did not take the last blocks within {} s.",
                                          options_.endpoint, options_.timeout_s));
   }
 }
 
-bool Sender::keep_trying(const std::function<bool()>& attempt) const {
+bool Sender::keep_trying(const std::function<bool()>& attempt) {
   const Clock::time_point start = Clock::now();
   bool announced = false;
-  while (!attempt()) {
+  for (connections_.update(); !attempt(); connections_.update()) {
     const Seconds waited = Clock::now() - start;
     if (stop_) return false;
     if (options_.timeout_s > 0 && waited.count() > options_.timeout_s) {

@@ -7,6 +7,7 @@
 #include <zmq.hpp>
 
 #include "config/settings.hpp"
+#include "net/connection_keeper.hpp"
 #include "signal/block.hpp"
 
 namespace dechirp {
@@ -29,17 +30,18 @@ class Sender {
 
   /// Returns whether the block was sent.
   bool send(const Block& block);
-  /// Waits until all that was sent has left.
+  /// Waits until the receiver has all that was sent.
   void close();
 
  private:
-  bool keep_trying(const std::function<bool()>& attempt) const;
+  bool keep_trying(const std::function<bool()>& attempt);
 
   SenderOptions options_;
   InputSettings stream_;
   const std::atomic<bool>& stop_;
   zmq::context_t context_;
   zmq::socket_t socket_;
+  ConnectionKeeper connections_;
 };
 
 }  // namespace dechirp

@@ -62,6 +62,16 @@ def test_feed_sends_unconverted_milliseconds_with_full_headers(start_cli, contex
     assert feed.wait(PATIENCE_S) == 0
 
 
+def test_feed_does_not_call_unread_blocks_sent(context, folder):
+    receiver = context.socket(zmq.PULL)
+    receiver.rcvhwm = 1
+    receiver.rcvtimeo = PATIENCE_S * 1000
+    receiver.bind(f"ipc://{folder}/in")
+    # All of this fits in the kernel's buffer, so ZeroMQ alone would call it sent.
+    arguments = ["sim", "--rate", 1e5, "--duration", 0.05, "--speed", 0, "--endpoint", f"ipc://{folder}/in"]
+    assert "did not take the last blocks" in run("dechirp", "feed", *arguments, "--timeout", 1, status=1).stderr
+
+
 def test_feed_gives_up_when_nothing_listens(folder):
     done = run("dechirp", "feed", "sim", "--endpoint", f"ipc://{folder}/in", "--timeout", 0.1, status=1)
     assert "nothing took samples" in done.stderr
