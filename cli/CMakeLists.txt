@@ -20,6 +20,6 @@ add_executable(dechirp
   simulated_radio.cpp
   watch.cpp)
 target_link_libraries(dechirp PRIVATE
-  dechirp_program dechirp_config dechirp_formats dechirp_net dechirp_pipeline $<TARGET_NAME_IF_EXISTS:dechirp_opencl> dechirp_simd
+  dechirp_program dechirp_config dechirp_formats dechirp_net dechirp_pipeline dechirp_opencl dechirp_simd
   spdlog::spdlog)
 install(TARGETS dechirp)

@@ -12,9 +12,6 @@ namespace {
 int run_devices() {
   std::string automatic;
   try {
-#if !__has_include("kernels/opencl/CMakeLists.txt")
-    throw BackendError("built without OpenCL");
-#endif
     for (const OpenClDevice& device : opencl_devices()) {
       fmt::print("opencl  {}\n        {}, {} compute units, {} MiB, {} KiB local; {}, driver {}\n", device.name,
                  device.is_gpu ? "GPU" : "not a GPU", device.compute_units, device.global_memory_bytes >> 20,

@@ -50,8 +50,9 @@ std::string_view line_of(std::string_view text, std::size_t number) {
 
 std::string syntax_remedy(std::string_view line) {
   if (has_decimal_comma(line) && line.find('[') == std::string_view::npos) return std::string(kDecimalCommaHint);
-  const std::size_t equals = line.find('=');
-  if (equals == std::string_view::npos) return "Each line is `key = value`, `[table]` or `[[search]]`.";
+  if (line.find("\u00a0") != std::string_view::npos) return "Retype the line: it has a non-breaking space.";
+  if (line.find('\r') != std::string_view::npos) return "Save the file with LF or CRLF line ends.";
+  if (line.find('=') == std::string_view::npos) return "Each line is `key = value`, `[table]` or `[[search]]`.";
   return "Text goes in straight quotes, true and false in lower case, numbers without units, and each key only once.";
 }
 

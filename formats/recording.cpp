@@ -31,6 +31,18 @@ void refuse_containers(const std::string& path) {
   }
 }
 
+/// PSRDADA, GUPPI and CSV files start with text, and no receiver's samples look like it for long.
+void refuse_text(ByteStream& stream) {
+  constexpr std::size_t kTextBytes = 160;
+  const std::string_view start = stream.peek(kTextBytes);
+  const auto is_text = [](unsigned char letter) { return std::isprint(letter) != 0 || std::isspace(letter) != 0; };
+  if (start.size() == kTextBytes && std::all_of(start.begin(), start.end(), is_text) &&
+      start.find_first_of(" \n") != std::string_view::npos) {
+    throw InputError(fmt::format(
+        "{}: it starts with text, so it is not bare samples.\nConvert it to WAV or to bare samples.", stream.name()));
+  }
+}
+
 StreamFacts strongest(const StreamClaims& claims) {
   const auto pick = [&](auto fact) { return claims.forced.*fact ? claims.forced.*fact : claims.assumed.*fact; };
   return {pick(&StreamFacts::format), pick(&StreamFacts::sample_rate_hz), pick(&StreamFacts::center_frequency_hz),
@@ -43,6 +55,7 @@ std::unique_ptr<Recording> open_recording(const std::string& path, const StreamC
   ByteStream stream(path);
   if (stream.peek(1).empty()) throw InputError(fmt::format("{}: it is empty.", stream.name()));
   if (starts_as_wav(stream)) return open_wav(std::move(stream), strongest(claims), claims.forced);
+  refuse_text(stream);
   refuse_containers(path);
   return open_raw(std::move(stream), strongest(claims));
 }

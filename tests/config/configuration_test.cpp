@@ -173,6 +173,7 @@ TEST(Configuration, RefusalsNameThePlaceAndTheRemedy) {
   expect_line_9("threshold_db = 0", "above 0");
   expect_line_9("threshold_db = nan", "finite");
   expect_line_9("false_alarms_per_hour = 1\nthreshold_db = 9", "Keep one");
+  expect_line_9("hop\u00a0= 1", "non-breaking space");
   expect_line_9("hop = 1.5", "whole number");
   expect_line_9("frame_offset = -1", "from 0");
   expect_line_9("flatten = True", "lower case");

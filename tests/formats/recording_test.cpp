@@ -132,6 +132,7 @@ TEST_F(Recordings, TypesThatTheWireLacksBecomeFloats) {
 TEST_F(Recordings, WhatCannotBeReadIsRefused) {
   EXPECT_THAT(refusal(""), HasSubstr("empty"));
   EXPECT_THAT(refusal(kSamples), HasSubstr("--format"));
+  EXPECT_THAT(refusal("BACKEND = 'GUPPI'" + std::string(200, ' '), {.assumed = {kRealI16}}), HasSubstr("text"));
   EXPECT_THAT(refusal(wav(description(1, 2, 16))), HasSubstr("before its data chunk"));
   EXPECT_THAT(refusal(wav(chunk("data", kSamples))), HasSubstr("no fmt chunk"));
   EXPECT_THAT(refusal(wav(description(1, 2, 16) + chunk("data", ""))), HasSubstr("no samples"));
