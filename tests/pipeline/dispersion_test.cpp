@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/host/fft.hpp"
@@ -32,7 +33,8 @@ void add_whistle(std::vector<Iq>& samples, double index, double dm, double energ
   constexpr double kRate = 2.5e6;
   constexpr double kCenterMhz = 1420;
   const auto offset_hz = [&](double sample) {
-    return 1e6 * (1 / std::sqrt((sample - index) / kRate / (4149.378 * dm) + 1 / (kCenterMhz * kCenterMhz)) - kCenterMhz);
+    return 1e6 *
+           (1 / std::sqrt((sample - index) / kRate / (4149.378 * dm) + 1 / (kCenterMhz * kCenterMhz)) - kCenterMhz);
   };
   const double amplitude = std::sqrt(energy * (offset_hz(index) - offset_hz(index + 1)) / kRate);
   double turns = 0;
@@ -66,7 +68,8 @@ TEST(Dispersion, FindsAPulseOnceWhereverItFallsAgainstBlocksAndFrames) {
 
 TEST(Dispersion, AStrongPulseInAWideBankHidesNoOtherAndLeavesNoGhost) {
   const Settings settings = dispersion({"search.s.dm={min=-830, max=830, step=2}", "search.s.min_width=1"});
-  const std::vector<PlantedPulse> planted{{20'000, -300, 300}, {40'000, 558, 1e6}, {43'000, 558, 500}, {52'000, 100, 400}};
+  const std::vector<PlantedPulse> planted{
+      {20'000, -300, 300}, {40'000, 558, 1e6}, {43'000, 558, 500}, {52'000, 100, 400}};
   const auto found = SearchRun(settings).search(noise_with(planted, 80'000));
   ASSERT_THAT(found, SizeIs(4));
   for (int i = 0; i < 4; ++i) {
@@ -100,7 +103,8 @@ TEST(Dispersion, FramesJoinUpAsOneLongTransformEvenAtTinyDms) {
   constexpr std::uint32_t kLength = 16384;
   for (const double dm : {0.0, 0.01}) {
     const std::string trials = "[" + std::to_string(dm) + "]";
-    const Settings settings = dispersion({"search.s.dm=" + trials, "search.s.power={normalize=false, trials=" + trials + "}"});
+    const Settings settings =
+        dispersion({"search.s.dm=" + trials, "search.s.power={normalize=false, trials=" + trials + "}"});
     const double hop = plan_searches(settings).front().bank.hop;
     SearchRun run(settings);
     run.pipeline().want_power("s", true);
@@ -114,7 +118,8 @@ TEST(Dispersion, FramesJoinUpAsOneLongTransformEvenAtTinyDms) {
       Fft<double>(kLength, Direction::forward)(whole.data(), spectrum.data());
       for (std::uint32_t k = 0; k < kLength; ++k) {
         const double f = 2.5 * static_cast<double>(signed_bin(k, kLength)) / kLength;
-        spectrum[k] *= std::polar(1.0 / kLength, -2 * std::numbers::pi * 1e6 / 2.41e-4 * dm * f * f / (1420.0 * 1420 * (1420 + f)));
+        spectrum[k] *= std::polar(1.0 / kLength,
+                                  -2 * std::numbers::pi * 1e6 / 2.41e-4 * dm * f * f / (1420.0 * 1420 * (1420 + f)));
       }
       Fft<double>(kLength, Direction::inverse)(spectrum.data(), whole.data());
       const double largest = std::norm(*std::ranges::max_element(whole, {}, [](auto z) { return std::norm(z); }));
@@ -142,8 +147,9 @@ TEST(Dispersion, ASeriesIsContiguousAndHasANoiseMeanOfOne) {
 }
 
 TEST(Dispersion, ABandCountsInputSamplesFromItsOwnCentre) {
-  const auto found = SearchRun(dispersion({"search.s.dm={min=540, max=570}", "search.s.band={center_hz=1420.5e6, width_hz=5e5}"}))
-                         .search(noise_with({{30'000, 557.3, 1e5}}, 60'000));
+  const auto found =
+      SearchRun(dispersion({"search.s.dm={min=540, max=570}", "search.s.band={center_hz=1420.5e6, width_hz=5e5}"}))
+          .search(noise_with({{30'000, 557.3, 1e5}}, 60'000));
   ASSERT_THAT(found, SizeIs(1));
   EXPECT_NEAR(found[0].index, 30'000 + 2.5e6 * 4149.378 * 557.3 * (1 / (1420.5 * 1420.5) - 1 / (1420.0 * 1420)), 2);
 }

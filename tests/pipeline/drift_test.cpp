@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 #include "tests/support/search_run.hpp"
@@ -18,7 +19,8 @@ constexpr double kBinHz = 2.5e6 / 4096;
 constexpr double kStep = 2 * kBinHz * kBinHz;
 
 Settings drift(const std::vector<std::string>& overrides = {}) {
-  return one_search("kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = { min = -1e8, max = 1e8 }", overrides);
+  return one_search("kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = { min = -1e8, max = 1e8 }",
+                    overrides);
 }
 
 /// The amplitude that stands this far over unit noise in a frame of 4096.
@@ -55,19 +57,21 @@ TEST(Drift, FindsAStrongBurstThatFillsPartOfTheFrameOnce) {
   SearchRun run(drift());
   for (const std::int64_t length : {300, 700, 1500, 3000}) {
     for (const std::int64_t start : {0, 500, 1090}) {
-      EXPECT_THAT(run.search(frames_with({{start, length, 3e5, 4e7, amplitude(70)}})), SizeIs(1)) << start << ", " << length;
+      EXPECT_THAT(run.search(frames_with({{start, length, 3e5, 4e7, amplitude(70)}})), SizeIs(1))
+          << start << ", " << length;
     }
   }
 }
 
 TEST(Drift, ThreeTonesAreTheSameThreeInABankTenTimesAsWide) {
-  const auto samples = frames_with({{0, 4096, -6e5, 0, amplitude(50)}, {0, 4096, 1e5, 0, amplitude(25)}, {0, 4096, 1.3e5, 0, amplitude(33)}});
+  const auto samples = frames_with(
+      {{0, 4096, -6e5, 0, amplitude(50)}, {0, 4096, 1e5, 0, amplitude(25)}, {0, 4096, 1.3e5, 0, amplitude(33)}});
   const auto narrow = by_frequency(SearchRun(drift()).search(samples));
   const auto wide = by_frequency(SearchRun(drift({"search.s.rate_hz_per_s={min=-1e9, max=1e9}"})).search(samples));
   ASSERT_THAT(narrow, SizeIs(3));
   ASSERT_THAT(wide, SizeIs(3));
   for (int i = 0; i < 3; ++i) {
-    EXPECT_NEAR(chirp(narrow[i]).frequency_hz, 1420e6 + std::array({-6e5, 1e5, 1.3e5})[i], kBinHz / 2);
+    EXPECT_NEAR(chirp(narrow[i]).frequency_hz, 1420e6 + (std::array{-6e5, 1e5, 1.3e5}[i]), kBinHz / 2);
     EXPECT_DOUBLE_EQ(chirp(wide[i]).frequency_hz, chirp(narrow[i]).frequency_hz);
     EXPECT_DOUBLE_EQ(chirp(wide[i]).rate_hz_per_s, chirp(narrow[i]).rate_hz_per_s);
   }
@@ -132,7 +136,8 @@ TEST(Drift, OneChirpAtTwoSampleRatesGivesAsManyDetections) {
 }
 
 TEST(Drift, RecoversFromZerosRailsNonNumbersAndAVeryStrongTone) {
-  auto samples = frames_with({{20 * 4096, 4 * 4096, 3e5, 0, 1e4}, {63 * 4096, 4096, 1000 * kBinHz, 0, amplitude(30)}}, 64);
+  auto samples =
+      frames_with({{20 * 4096, 4 * 4096, 3e5, 0, 1e4}, {63 * 4096, 4096, 1000 * kBinHz, 0, amplitude(30)}}, 64);
   std::fill_n(samples.begin(), 4 * 4096, Iq{});
   std::fill_n(samples.begin() + 8 * 4096, 4 * 4096, Iq(32767, -32768));
   std::fill_n(samples.begin() + 14 * 4096 + 100, 4096, Iq(std::numeric_limits<float>::quiet_NaN(), 0));
@@ -145,7 +150,8 @@ TEST(Drift, RecoversFromZerosRailsNonNumbersAndAVeryStrongTone) {
   EXPECT_NEAR(found.back().snr_db, 30, 0.7);
   for (const auto* arrays : {&run.powers, &run.spectra}) {
     ASSERT_THAT(*arrays, testing::Not(IsEmpty()));
-    for (const KeptArray& array : *arrays) EXPECT_TRUE(std::ranges::all_of(array.power, [](float p) { return std::isfinite(p); }));
+    for (const KeptArray& array : *arrays)
+      EXPECT_TRUE(std::ranges::all_of(array.power, [](float p) { return std::isfinite(p); }));
   }
 }
 
@@ -181,7 +187,8 @@ TEST(Drift, FlatteningKeepsANarrowFeatureAndRemovesTheBandpass) {
   for (int frame = 0; frame < 200; frame += 1) {
     Scene scene = quiet_scene();
     scene.noise_rms = 0;
-    for (int bin = 1000; bin < 1200; bin += 5) scene.chirps.push_back({0, 4096 + 2 * static_cast<int>(random() % 999), bin * kBinHz, 0, 0.16});
+    for (int bin = 1000; bin < 1200; bin += 5)
+      scene.chirps.push_back({0, 4096 + 2 * static_cast<int>(random() % 999), bin * kBinHz, 0, 0.16});
     const auto feature = samples_of(scene, 4096);
     for (int n = 0; n < 4096; ++n) samples[frame * 4096 + n] += feature[n];
   }
@@ -220,8 +227,9 @@ TEST(Drift, KurtosisBlanksAQuarterOfAPercentOfNoise) {
 }
 
 TEST(Drift, ABandKeepsTimesAndFrequenciesAndRejectsAliases) {
-  const Settings settings = drift({"search.s.band={center_hz=1420.6e6, width_hz=2e5}", "search.s.rate_hz_per_s={min=-2e6, max=2e6}",
-                                   "search.s.frame_offset=100", "search.s.power={trials=[0], normalize=false}"});
+  const Settings settings =
+      drift({"search.s.band={center_hz=1420.6e6, width_hz=2e5}", "search.s.rate_hz_per_s={min=-2e6, max=2e6}",
+             "search.s.frame_offset=100", "search.s.power={trials=[0], normalize=false}"});
   const auto found = SearchRun(settings).search(frames_with({{1000, 40960, 6.3e5, 1e6, 0.3}}, 11));
   ASSERT_THAT(found, SizeIs(1));
   EXPECT_EQ(found[0].index, 1000 + 20480);

@@ -23,16 +23,24 @@ struct Bank {
 const std::vector<Bank> kBanks{
     {"drift", "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = { min = -2e7, max = 2e7 }", 1},
     {"drift_short", "kind = 'drift'\nfft_length = 256\nrate_hz_per_s = { min = -3e9, max = 3e9, step = 1e8 }", 0.5},
-    {"drift_integrated", "kind = 'drift'\nfft_length = 1024\nintegrate = 8\nrate_hz_per_s = { min = -2e7, max = 2e7 }", 2},
+    {"drift_integrated", "kind = 'drift'\nfft_length = 1024\nintegrate = 8\nrate_hz_per_s = { min = -2e7, max = 2e7 }",
+     2},
     {"drift_windowed_band",
      "kind = 'drift'\nfft_length = 1024\nwindow = 'hann'\nrate_hz_per_s = { min = -3e7, max = 3e7 }\n"
-     "band = { center_hz = 1420.4e6, width_hz = 5e5 }", 1},
+     "band = { center_hz = 1420.4e6, width_hz = 5e5 }",
+     1},
     {"dispersion", "kind = 'dispersion'\ndm = { min = 48, max = 52 }", 2},
-    {"dispersion_real", "kind = 'dispersion'\ndm = { min = 48, max = 52 }\nmax_width = 128", 2, {"input.format=rf32_le"}},
+    {"dispersion_real",
+     "kind = 'dispersion'\ndm = { min = 48, max = 52 }\nmax_width = 128",
+     2,
+     {"input.format=rf32_le"}},
     {"replica_codes",
-     "kind = 'replica'\nreplicas = ['gps-l1ca:1-4']\ndoppler_hz = { min = -1000, max = 1000, step = 250 }\nintegrate = 2",
-     1.5, {"input.sample_rate_hz=4e6"}},
-    {"replica_sweep", "kind = 'replica'\nreplicas = ['sweep:-3e5:5e5:3e-4']\ndoppler_hz = { min = -9e3, max = 9e3 }", 2},
+     "kind = 'replica'\nreplicas = ['gps-l1ca:1-4']\ndoppler_hz = { min = -1000, max = 1000, step = 250 }\nintegrate = "
+     "2",
+     1.5,
+     {"input.sample_rate_hz=4e6"}},
+    {"replica_sweep", "kind = 'replica'\nreplicas = ['sweep:-3e5:5e5:3e-4']\ndoppler_hz = { min = -9e3, max = 9e3 }",
+     2},
 };
 
 class FalseAlarms : public testing::TestWithParam<std::tuple<Bank, Noise>> {};
@@ -74,7 +82,8 @@ TEST_P(FalseAlarms, ComeAtTheRateAskedFor) {
 
 INSTANTIATE_TEST_SUITE_P(Noise, FalseAlarms,
                          testing::Combine(testing::ValuesIn(kBanks),
-                                          testing::Values(Noise::white, Noise::coloured, Noise::eight_bit, Noise::with_gaps)));
+                                          testing::Values(Noise::white, Noise::coloured, Noise::eight_bit,
+                                                          Noise::with_gaps)));
 
 }  // namespace
 }  // namespace dechirp::test

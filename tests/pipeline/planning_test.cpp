@@ -48,9 +48,11 @@ TEST(Planning, ARefusalNamesThePlaceAndTheChangeThatFits) {
               AllOf(HasSubstr("test.toml:"), HasSubstr("sweeps 1416"), HasSubstr("2097152")));
   EXPECT_THAT(refusal("kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = { min = 0, max = 1e9, step = 1 }"),
               HasSubstr("give a step of"));
-  EXPECT_THAT(refusal("kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = [0]\nband = { center_hz = 1e6, width_hz = 1e5 }"),
-              HasSubstr("not inside the input"));
-  EXPECT_THAT(refusal("kind = 'replica'\nreplicas = ['sweep:0:1e5:1e-3']\nintegrate = 2"), HasSubstr("Leave integrate out"));
+  EXPECT_THAT(
+      refusal("kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = [0]\nband = { center_hz = 1e6, width_hz = 1e5 }"),
+      HasSubstr("not inside the input"));
+  EXPECT_THAT(refusal("kind = 'replica'\nreplicas = ['sweep:0:1e5:1e-3']\nintegrate = 2"),
+              HasSubstr("Leave integrate out"));
 }
 
 TEST(Planning, WiderWindowsGetTheNarrowestOnesProbability) {

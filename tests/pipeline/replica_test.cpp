@@ -12,7 +12,8 @@ using testing::SizeIs;
 Settings gps(const std::vector<std::string>& overrides = {}) {
   std::vector<std::string> all{"input.sample_rate_hz=4e6"};
   all.insert(all.end(), overrides.begin(), overrides.end());
-  return one_search("kind = 'replica'\nreplicas = ['gps-l1ca:1-12']\ndoppler_hz = { min = -3000, max = 3000, step = 250 }", all);
+  return one_search(
+      "kind = 'replica'\nreplicas = ['gps-l1ca:1-12']\ndoppler_hz = { min = -3000, max = 3000, step = 250 }", all);
 }
 
 TEST(Replica, FindsEachSatelliteOnceAtItsDelayAndDoppler) {
@@ -22,7 +23,8 @@ TEST(Replica, FindsEachSatelliteOnceAtItsDelayAndDoppler) {
   add_gps(samples, 4e6, 11, 17, 500, 0.06);
   const auto found = SearchRun(gps({"search.s.integrate=10"})).search(samples);
   ASSERT_THAT(found, SizeIs(3));
-  const std::array expected{std::tuple{"gps-l1ca:11", 17, 500}, {"gps-l1ca:7", 1500, 620}, {"gps-l1ca:3", 3999, -2400}};
+  const std::vector<std::tuple<std::string, int, double>> expected{
+      {"gps-l1ca:11", 17, 500}, {"gps-l1ca:7", 1500, 620}, {"gps-l1ca:3", 3999, -2400}};
   for (int i = 0; i < 3; ++i) {
     EXPECT_EQ(match(found[i]).replica, std::get<0>(expected[i]));
     EXPECT_EQ(found[i].index, std::get<1>(expected[i]));
@@ -41,7 +43,8 @@ TEST(Replica, AVeryStrongSatelliteLeaksIntoNoOtherCodeEvenAcrossADataBit) {
 }
 
 TEST(Replica, FindsASweepOnceWhereverItFallsAndAWeakEchoAfterIt) {
-  SearchRun run(one_search("kind = 'replica'\nreplicas = ['sweep:-3e5:7e5:1e-3']\ndoppler_hz = { min = -1000, max = 1000 }"));
+  SearchRun run(
+      one_search("kind = 'replica'\nreplicas = ['sweep:-3e5:7e5:1e-3']\ndoppler_hz = { min = -1000, max = 1000 }"));
   for (std::int64_t start = 0; start < 28'000; start += 1361) {
     Scene scene = quiet_scene(start);
     scene.chirps = {{start, 2500, 2e5, 1e9, 10}, {start + 900, 2500, 2e5, 1e9, 0.4}};
@@ -54,7 +57,8 @@ TEST(Replica, FindsASweepOnceWhereverItFallsAndAWeakEchoAfterIt) {
 }
 
 TEST(Replica, ARecordedWaveformIsFoundInABand) {
-  Settings settings = one_search("kind = 'replica'\nreplicas = ['ping.wav']\nband = { center_hz = 1420.5e6, width_hz = 4e5 }");
+  Settings settings =
+      one_search("kind = 'replica'\nreplicas = ['ping.wav']\nband = { center_hz = 1420.5e6, width_hz = 4e5 }");
   Scene scene = quiet_scene();
   scene.noise_rms = 0;
   scene.chirps = {{0, 3000, 5e5, -2.5e8, 1}};

@@ -58,7 +58,8 @@ TEST(Stream, ResultsDoNotDependOnHowItIsCutEvenAcrossGaps) {
   for (const std::int64_t longest : {200'000, 30'000, 2500, 300}) {
     std::mt19937 random(longest);
     run.detections.clear();
-    for (const auto& [from, to] : {std::pair<std::int64_t, std::int64_t>{1234, 60'000}, {60'100, 90'000}, {140'000, 200'000}}) {
+    for (const auto& [from, to] :
+         {std::pair<std::int64_t, std::int64_t>{1234, 60'000}, {60'100, 90'000}, {140'000, 200'000}}) {
       for (std::int64_t n = from, count = 0; n < to; n += count) {
         count = std::min<std::int64_t>(1 + random() % longest, to - n);
         run.push(std::span(samples).subspan(n, count), {.index = n});
@@ -91,7 +92,8 @@ TEST(Stream, AGapIsCountedAndLaterTimesStayExact) {
   for (const Detection& detection : run.detections) {
     EXPECT_EQ(detection.index % 2048, 0);
     EXPECT_EQ(detection.time_ns, 1'700'000'000'000'000'000 + 400 * detection.index);
-    EXPECT_EQ(detection.valid_fraction < 1, (detection.index > 97'952 && detection.index < 109'548) || detection.index > 247'952);
+    EXPECT_EQ(detection.valid_fraction < 1,
+              (detection.index > 97'952 && detection.index < 109'548) || detection.index > 247'952);
   }
 }
 

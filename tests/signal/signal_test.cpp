@@ -15,7 +15,8 @@ namespace {
 TEST(GpsCode, StartsWithThePublishedChips) {
   for (const auto& [prn, first_ten] : {std::pair{1, 01440}, {2, 01620}, {10, 01504}, {19, 01633}, {32, 01712}}) {
     const auto code = gps_ca_code(prn);
-    EXPECT_EQ(std::accumulate(code.begin(), code.begin() + 10, 0, [](int sum, int bit) { return 2 * sum + bit; }), first_ten);
+    EXPECT_EQ(std::accumulate(code.begin(), code.begin() + 10, 0, [](int sum, int bit) { return 2 * sum + bit; }),
+              first_ten);
   }
 }
 
@@ -46,7 +47,8 @@ TEST(Simulator, DoesNotDependOnTheCutAndGivesPulsesTheirEnergy) {
   render(scene, 0, std::span(parts).first(3001));
   render(scene, 3001, std::span(parts).subspan(3001));
   EXPECT_EQ(parts, whole);
-  EXPECT_NEAR(std::accumulate(whole.begin(), whole.end(), 0.0, [](double sum, Iq z) { return sum + std::norm(z); }), 208'000, 2000);
+  EXPECT_NEAR(std::accumulate(whole.begin(), whole.end(), 0.0, [](double sum, Iq z) { return sum + std::norm(z); }),
+              208'000, 2000);
 }
 
 }  // namespace
