@@ -3,6 +3,8 @@ dechirp_library(kernels
           reference/reference.cpp
   PUBLIC dechirp_signal
   PRIVATE PkgConfig::FFTW)
+# At -O2 alone, GCC vectorises only loops whose count it knows.
+target_compile_options(dechirp_kernels PRIVATE -ftree-vectorize)
 
 add_subdirectory(opencl)
 add_subdirectory(simd)

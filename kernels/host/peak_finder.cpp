@@ -21,8 +21,8 @@ Real at(std::span<const Real> values, std::int64_t i, bool wraps) {
 }  // namespace
 
 template <class Real>
-PeakFinder<Real>::PeakFinder(const BankPlan& bank, std::uint32_t channels)
-    : bank_(bank), powers_per_cell_(bank.integrate * channels) {
+PeakFinder<Real>::PeakFinder(const BankPlan& bank, std::uint32_t channels, Sieve sieve)
+    : bank_(bank), powers_per_cell_(bank.integrate * channels), sieve_(sieve) {
   const std::uint32_t largest = bank.widths.empty() ? 1 : step_of(bank.widths.back().width);
   for (std::uint32_t size = 2; size <= largest; size *= 2) blocks_.emplace_back(bank.cells / size);
 }
@@ -118,13 +118,17 @@ std::uint32_t PeakFinder<Real>::find(std::span<const Real> row, std::uint32_t sp
   kept_.clear();
   std::optional<Summit> best;
   bool best_is_sharp = false;
-  for (std::uint32_t rule = 0; rule < bank_.widths.size(); ++rule) {
+  // Widest first, which finds the best summit of a plateau early.
+  for (std::uint32_t rule = bank_.widths.size(); rule-- > 0;) {
     const WidthRule& width = bank_.widths[rule];
     const std::span<const Real> values = steps(rule);
-    for (std::int64_t window = 0; window + steps_in(width.width) <= std::ssize(values); ++window) {
+    Real bar = 0;  // A sum of this width that is known not to beat the best summit.
+    const auto sift = [&](std::int64_t first) { return sieve_ ? sieve_(values, width, first, bar) : first; };
+    for (std::int64_t window = 0; window + steps_in(width.width) <= std::ssize(values); window = sift(window + 1)) {
       const Real total = width.width == 1 ? values[window] : values[window] + values[window + 1];
       if (total < width.threshold || total <= sum(rule, window - 1) || total < sum(rule, window + 1)) continue;
       Summit summit{rule, window, lit_score(rule, window)};
+      if (best && summit.score <= best->score) bar = std::max(bar, total);
       if (is_outscored(summit)) continue;
       measure_flanks(summit);
       const bool sharp =
@@ -133,6 +137,7 @@ std::uint32_t PeakFinder<Real>::find(std::span<const Real> row, std::uint32_t sp
       if (!best || summit.score > best->score) {
         best = summit;
         best_is_sharp = sharp;
+        bar = total;
       }
     }
   }

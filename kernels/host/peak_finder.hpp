@@ -38,7 +38,12 @@ Real window_score(Real sum, Real powers) {
 template <class Real>
 class PeakFinder {
  public:
-  PeakFinder(const BankPlan& bank, std::uint32_t channels);
+  /// Returns a window from `first` on, and may pass over any that is not lit, is no local maximum, or is neither sharp
+  /// nor above `bar`. `steps` are the sums of the row's runs of one step.
+  using Sieve = std::int64_t (*)(std::span<const Real> steps, const WidthRule& rule, std::int64_t first, Real bar);
+
+  /// A sieve changes nothing but the speed.
+  PeakFinder(const BankPlan& bank, std::uint32_t channels, Sieve sieve = nullptr);
 
   /// Appends the peaks of a row of `bank.cells`, and returns how many more did not fit.
   std::uint32_t find(std::span<const Real> row, std::uint32_t span, std::uint32_t trial, std::vector<Peak>& peaks);
@@ -62,6 +67,7 @@ class PeakFinder {
 
   const BankPlan& bank_;
   Real powers_per_cell_;
+  Sieve sieve_;
   std::span<const Real> row_;
   /// blocks_[i] holds the sums of aligned runs of 2 << i cells.
   std::vector<std::vector<Real>> blocks_;

@@ -56,7 +56,8 @@ std::size_t Bank::memory_bytes() const {
 }
 
 void Bank::set_thread_count(std::size_t threads) {
-  while (searchers_.size() < threads) searchers_.push_back({PeakFinder<float>(plan_, conditioners_.size())});
+  while (searchers_.size() < threads)
+    searchers_.push_back({PeakFinder<float>(plan_, conditioners_.size(), kernels_.sieve)});
 }
 
 void Bank::accept(std::size_t slot, const BankJob& job) {

@@ -11,6 +11,7 @@
 #include "kernels/simd/factors-inl.hpp"
 #include "kernels/simd/fused-inl.hpp"
 #include "kernels/simd/rows-inl.hpp"
+#include "kernels/simd/windows-inl.hpp"
 
 namespace dechirp::simd::HWY_NAMESPACE {
 
@@ -22,7 +23,8 @@ const Kernels kKernels{.target = hwy::TargetName(HWY_TARGET),
                        .gather_split = gather_split,
                        .fused_transform = fused_transform,
                        .row_kernels = row_kernels,
-                       .any_wide_window_lit = any_wide_window_lit};
+                       .any_wide_window_lit = any_wide_window_lit,
+                       .sieve = sieve};
 
 }  // namespace dechirp::simd::HWY_NAMESPACE
 

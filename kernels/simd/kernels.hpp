@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/host/peak_finder.hpp"
 #include "kernels/plan.hpp"
 
 // The inner loops, compiled once for each instruction set. Arrays are aligned to a vector and hold a whole number of
@@ -86,6 +87,7 @@ struct Kernels {
   /// Of the widths above 1, with the very sums that PeakFinder makes. `row` may have any size, and `sums` is scratch
   /// of half that.
   bool (*any_wide_window_lit)(std::span<const float> row, std::span<const WidthRule> widths, float* sums) = nullptr;
+  PeakFinder<float>::Sieve sieve = nullptr;
 };
 
 /// Those that this processor can run, fastest first.

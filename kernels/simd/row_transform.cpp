@@ -153,7 +153,6 @@ class GeneralTransform final : public RowTransform {
   }
 
  private:
-  /// Not a measured plan: that choice, and the rounding with it, would vary from one run to the next.
   Fft<float> fft_;
 };
 

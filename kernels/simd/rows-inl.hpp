@@ -12,11 +12,9 @@
 #include "kernels/simd/butterflies-inl.hpp"
 #include "kernels/simd/kernels.hpp"
 
-// From a transform's last stage to its row, and the tests of whether that is lit.
+// From a transform's last stage to its row.
 HWY_BEFORE_NAMESPACE();
 namespace dechirp::simd::HWY_NAMESPACE {
-
-HWY_INLINE float largest_lane(Vector values) { return hn::GetLane(hn::MaxOfLanes(kFloats, values)); }
 
 /// In place of a radix that is compiled in: the stage's own, which may be any number.
 inline constexpr std::size_t kAnyRadix = 0;
@@ -76,7 +74,6 @@ HWY_NOINLINE float write_row(Stage stage, const float* tile, RowUse use, float* 
 /// that is under the threshold no output can be lit, and the butterfly is left out. In noise it nearly always is.
 template <std::size_t kRadix, Layout kLayout>
 HWY_NOINLINE bool may_reach(Stage stage, const float* tile, float threshold) {
-  constexpr float kRoundingMargin = 0.9999F;
   const std::size_t radix = kRadix == kAnyRadix ? stage.radix : kRadix;
   const Vector least_output = hn::Set(kFloats, threshold * kRoundingMargin);
   const Vector least_input = hn::Set(kFloats, threshold * kRoundingMargin / radix);
@@ -109,46 +106,6 @@ inline RowKernels row_kernels(std::size_t radix, Layout layout) {
                                kRowKernels<4, Layout::split>, kRowKernels<8, Layout::split>,
                                kRowKernels<kMaxRadix, Layout::split>};
   return kByBits[std::countr_zero(radix)];
-}
-
-/// Returns the largest sum of two neighbouring `parts`, and leaves the sums that start at even places in `sums`,
-/// which may be `parts` itself.
-inline float widen(std::span<const float> parts, float* sums) {
-  Vector largest = hn::Zero(kFloats);
-  std::size_t i = 0;
-  for (; i + 2 * kLanes < parts.size(); i += 2 * kLanes) {
-    const float* from = &parts[i];
-    const Vector first = hn::Add(hn::LoadU(kFloats, from), hn::LoadU(kFloats, from + 1));
-    const Vector second = hn::Add(hn::LoadU(kFloats, from + kLanes), hn::LoadU(kFloats, from + kLanes + 1));
-    largest = hn::Max(largest, hn::Max(first, second));
-#if HWY_TARGET == HWY_SCALAR
-    hn::Store(first, kFloats, sums + i / 2);
-#else
-    hn::Store(hn::ConcatEven(kFloats, second, first), kFloats, sums + i / 2);
-#endif
-  }
-  float most = largest_lane(largest);
-  for (; i + 1 < parts.size(); ++i) {
-    const float sum = parts[i] + parts[i + 1];
-    most = std::max(most, sum);
-    if (i % 2 == 0) sums[i / 2] = sum;
-  }
-  return most;
-}
-
-inline bool any_wide_window_lit(std::span<const float> row, std::span<const WidthRule> widths, float* sums) {
-  std::span<const float> halves = row;
-  std::uint32_t width = 1;
-  for (const WidthRule& rule : widths) {
-    if (rule.width == 1) continue;
-    float largest = 0;
-    for (; width < rule.width; width *= 2) {
-      largest = widen(halves, sums);
-      halves = {sums, halves.size() / 2};
-    }
-    if (largest >= rule.threshold) return true;
-  }
-  return false;
 }
 
 }  // namespace dechirp::simd::HWY_NAMESPACE
