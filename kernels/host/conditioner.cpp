@@ -17,16 +17,19 @@ struct ValidSamples {
 template <class Real>
 ValidSamples<Real> survey(std::span<const std::complex<Real>> samples) {
   std::uint32_t count = 0;
-  std::complex<double> sum;
+  // As one complex number the sum would pass through memory for every sample.
+  double real = 0;
+  double imag = 0;
   double power = 0;
   for (const auto x : samples) {
     if (is_missing(x)) continue;
     ++count;
-    sum += x;
+    real += x.real();
+    imag += x.imag();
     power += power_of(x);
   }
   const double divisor = std::max(count, 1U);
-  return {count, std::complex<Real>(sum / divisor), power / divisor};
+  return {count, std::complex<Real>(real / divisor, imag / divisor), power / divisor};
 }
 
 /// The noise power comes from the mean fourth root of the powers, which impulses hardly move.

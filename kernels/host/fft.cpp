@@ -10,7 +10,6 @@ namespace {
 
 /// FFTW's planner is not thread-safe.
 std::mutex planner_mutex;
-constexpr double kMeasureLimitS = 1;
 
 template <class Real>
 auto* as_fftw(const std::complex<Real>* values) {
@@ -29,19 +28,18 @@ std::shared_ptr<void> own(Plan plan, void (*destroy)(Plan)) {
 }  // namespace
 
 template <class Real>
-Fft<Real>::Fft(std::size_t length, Direction direction, Planning planning) {
+Fft<Real>::Fft(std::size_t length, Direction direction) {
   AlignedVector<std::complex<Real>> in(length);
   AlignedVector<std::complex<Real>> out(length);
   const int size = static_cast<int>(length);
   const int sign = direction == Direction::forward ? FFTW_FORWARD : FFTW_BACKWARD;
-  const unsigned flags = planning == Planning::measure ? FFTW_MEASURE : FFTW_ESTIMATE;
   const std::lock_guard lock(planner_mutex);
   if constexpr (std::is_same_v<Real, float>) {
-    fftwf_set_timelimit(kMeasureLimitS);
-    plan_ = own(fftwf_plan_dft_1d(size, as_fftw(in.data()), as_fftw(out.data()), sign, flags), fftwf_destroy_plan);
+    plan_ =
+        own(fftwf_plan_dft_1d(size, as_fftw(in.data()), as_fftw(out.data()), sign, FFTW_ESTIMATE), fftwf_destroy_plan);
   } else {
-    fftw_set_timelimit(kMeasureLimitS);
-    plan_ = own(fftw_plan_dft_1d(size, as_fftw(in.data()), as_fftw(out.data()), sign, flags), fftw_destroy_plan);
+    plan_ =
+        own(fftw_plan_dft_1d(size, as_fftw(in.data()), as_fftw(out.data()), sign, FFTW_ESTIMATE), fftw_destroy_plan);
   }
 }
 

@@ -27,13 +27,12 @@ using AlignedVector = std::vector<T, AlignedAllocator<T>>;
 
 enum class Direction { forward, inverse };
 
-/// An unscaled FFTW transform, planned once. Any number of threads may run it at a time.
+/// An unscaled FFTW transform, planned once. Any number of threads may run it at a time. The plan is estimated,
+/// because a measured one, and the rounding with it, would vary from one run to the next.
 template <class Real>
 class Fft {
  public:
-  enum class Planning { estimate, measure };
-
-  Fft(std::size_t length, Direction direction, Planning planning = Planning::estimate);
+  Fft(std::size_t length, Direction direction);
 
   /// The arrays are distinct and aligned to 16 bytes; `in` is left as it is.
   void operator()(const std::complex<Real>* in, std::complex<Real>* out) const;

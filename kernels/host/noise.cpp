@@ -9,6 +9,18 @@ namespace {
 template <class Real>
 using Segments = std::array<Real, kMaxSegments>;
 
+/// Of positive values. For so few, counting beats a selection, whose branches cannot be predicted.
+template <class Real>
+Real lower_median(std::span<const Real> values) {
+  Real median = 0;
+  for (const Real value : values) {
+    std::uint32_t below = 0;
+    for (const Real other : values) below += other < value ? 1 : 0;
+    median = std::max(median, 2 * below < values.size() ? value : 0);
+  }
+  return median;
+}
+
 /// Each segment's level with brief signals left out, and steady ones left in.
 template <class Real>
 Segments<Real> steady_levels(const Conditioning& plan, std::span<const FrameLevels<Real>* const> frames) {
@@ -75,9 +87,7 @@ template <class Real>
 Real robust_mean(std::span<Real> values, Real sigma) {
   values = {values.begin(), std::remove(values.begin(), values.end(), Real{0})};
   if (values.empty()) return 0;
-  const auto middle = values.begin() + (values.size() - 1) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  const Real median = *middle;
+  const Real median = lower_median<Real>(values);
   const Real full = std::exp(Real{3.5} * sigma);
   const Real none = std::exp(5 * sigma);
   Real sum = 0;
