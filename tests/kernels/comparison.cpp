@@ -1,6 +1,8 @@
 #include "tests/kernels/comparison.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <map>
 
@@ -14,6 +16,7 @@ namespace {
 
 constexpr double kTolerance = 1e-4;
 constexpr double kHundredthDb = 0.0023;
+const std::vector<double> kUnevenCuts{0.013, 1, 1e-9, 0.37, 1, 0.11};
 
 struct BankRecord {
   std::vector<FrameReport> frames;
@@ -150,7 +153,7 @@ void expect_agreement(const BackendCase& backend, const Settings& settings, std:
   const BackendPlan plan = plan_backend(settings.input, searches, 0x1p24);
   const std::vector<std::byte> wire = to_wire(settings.input.format, samples);
   const Record expected = run(*make_reference_backend(plan), plan, searches, wire, gap, {1});
-  const Record actual = run(*backend.make(plan), plan, searches, wire, gap, {0.013, 1, 1e-9, 0.37, 1, 0.11});
+  const Record actual = run(*backend.make(plan), plan, searches, wire, gap, kUnevenCuts);
 
   EXPECT_EQ(actual.clipped_samples, expected.clipped_samples);
   for (std::size_t b = 0; b < plan.banks.size(); ++b) {
@@ -163,6 +166,27 @@ void expect_agreement(const BackendCase& backend, const Settings& settings, std:
     expect_peaks_within(plan.banks[b], searches[b].cell_powers(), reference, ours, "the back end");
     expect_peaks_within(plan.banks[b], searches[b].cell_powers(), ours, reference, "the reference");
     EXPECT_NEAR(ours.peaks_overflowed, reference.peaks_overflowed, 0.01 * reference.peaks_overflowed);
+  }
+}
+
+void expect_identical(const BackendCase& one, const BackendCase& other, const Settings& settings,
+                      std::span<const Iq> samples) {
+  const std::vector<SearchPlan> searches = plan_searches(settings);
+  const BackendPlan plan = plan_backend(settings.input, searches, 0x1p24);
+  const std::vector<std::byte> wire = to_wire(settings.input.format, samples);
+  const Record first = run(*one.make(plan), plan, searches, wire, {}, {1});
+  const Record second = run(*other.make(plan), plan, searches, wire, {}, kUnevenCuts);
+  const auto same_peak = [](Peak a, const Peak& b) {
+    a.span = b.span;  // It counts within a job.
+    return std::bit_cast<std::array<std::byte, sizeof a>>(a) == std::bit_cast<std::array<std::byte, sizeof b>>(b);
+  };
+  const auto same_row = [&](const auto& a, const auto& b) {
+    return a.first == b.first && std::ranges::equal(a.second, b.second, same_peak);
+  };
+  ASSERT_FALSE(first.banks.front().peaks.empty());
+  for (std::size_t b = 0; b < plan.banks.size(); ++b) {
+    EXPECT_TRUE(first.banks[b].rows == second.banks[b].rows) << "bank " << b;
+    EXPECT_TRUE(std::ranges::equal(first.banks[b].peaks, second.banks[b].peaks, same_row)) << "bank " << b;
   }
 }
 

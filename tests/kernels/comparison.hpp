@@ -18,4 +18,8 @@ struct Gap {
 /// are not within 0.01 dB of a threshold or a tie. The reference must find at least one peak.
 void expect_agreement(const BackendCase& backend, const Settings& settings, std::span<const Iq> samples, Gap gap = {});
 
+/// Runs them on `one` in full jobs and on `other` in jobs of many sizes. Rows and peaks must agree to the bit.
+void expect_identical(const BackendCase& one, const BackendCase& other, const Settings& settings,
+                      std::span<const Iq> samples);
+
 }  // namespace dechirp::test
