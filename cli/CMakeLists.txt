@@ -10,14 +10,21 @@ target_compile_options(dechirp_program PRIVATE -O0)
 
 add_executable(dechirp
   main.cpp
+  bench.cpp
+  bench/library_bank.cpp
+  bench/report.cpp
+  bench/side_by_side.cpp
+  bench/workload.cpp
   child_service.cpp
   demo.cpp
   devices.cpp
   feed.cpp
+  noise_loop.cpp
   playback.cpp
   result_table.cpp
   search.cpp
   simulated_radio.cpp
+  throughput.cpp
   watch.cpp)
 target_link_libraries(dechirp PRIVATE
   dechirp_program dechirp_config dechirp_formats dechirp_net dechirp_pipeline dechirp_opencl dechirp_simd

@@ -5,6 +5,7 @@
 // Each adds a subcommand to `program`, and lives in the file of that name with its options and its run function.
 namespace dechirp {
 
+void add_bench(Command& program);
 void add_demo(Command& program);
 void add_devices(Command& program);
 void add_feed(Command& program);

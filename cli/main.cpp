@@ -9,5 +9,6 @@ int main(int argc, char** argv) {
                        add_feed(program);
                        add_watch(program);
                        add_devices(program);
+                       add_bench(program);
                      });
 }

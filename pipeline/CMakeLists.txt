@@ -11,4 +11,4 @@ dechirp_library(pipeline
           timeline.cpp detection/chirp_model.cpp detection/detector.cpp detection/match_model.cpp
           detection/pulse_model.cpp detection/signal_model.cpp
   PUBLIC dechirp_planning
-  PRIVATE $<TARGET_NAME_IF_EXISTS:dechirp_opencl> dechirp_simd spdlog::spdlog)
+  PRIVATE dechirp_opencl dechirp_simd spdlog::spdlog)

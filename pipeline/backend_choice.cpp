@@ -35,9 +35,6 @@ void warm_up(Compute& compute) {
 }
 
 Compute start_opencl(const Settings& settings, const std::vector<SearchPlan>& searches) {
-#if !__has_include("kernels/opencl/CMakeLists.txt")
-  throw BackendError("built without OpenCL");
-#endif
   const OpenClOptions options{.device = settings.compute.device,
                               .require_gpu = settings.compute.backend == Choice::automatic};
   const bool has_gpu = opencl_devices().front().is_gpu;

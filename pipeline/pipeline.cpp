@@ -108,7 +108,8 @@ class Pipeline::Engine {
 
   [[nodiscard]] Footprint footprint() const {
     Footprint footprint{.backend_bytes = compute_.backend->memory_bytes(),
-                        .history_bytes = history_.capacity() * settings_.input.sample_bytes()};
+                        .history_bytes = history_.capacity() * settings_.input.sample_bytes(),
+                        .slot_samples = compute_.plan.input.slot_samples};
     for (std::size_t bank = 0; bank < wanted_.size(); ++bank)
       footprint.methods.push_back(compute_.backend->method(bank));
     return footprint;

@@ -49,6 +49,8 @@ struct Status {
 struct Footprint {
   std::size_t backend_bytes = 0;
   std::size_t history_bytes = 0;
+  /// The most samples in one job.
+  std::uint32_t slot_samples = 0;
   /// How the back end computes each bank, in the order of plan_searches.
   std::vector<std::string> methods{};
 };

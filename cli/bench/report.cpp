@@ -1,0 +1,69 @@
+#include "cli/bench/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/program.hpp"
+
+namespace dechirp::bench {
+namespace {
+
+std::string show(const Json& row, const Column& column) {
+  const Json::json_pointer place(column.value);
+  if (!row.contains(place) || row[place].is_null()) return "-";
+  const Json& value = row[place];
+  if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
+  return value.is_string() ? value.get<std::string>() : fmt::format("{:.{}f}", value.get<double>(), column.decimals);
+}
+
+}  // namespace
+
+void Report::begin_table(const std::string& key, const std::string& title, std::vector<Column> columns) {
+  if (!key_.empty()) print_notes();
+  if (!as_json_) fmt::print("{}{}\n", key_.empty() ? "" : "\n", title);
+  key_ = key;
+  columns_ = std::move(columns);
+  if (!document_.contains(key_)) document_[key_] = Json::array();
+  std::vector<std::string> headings;
+  for (const Column& column : columns_) headings.push_back(column.heading);
+  print_line(headings);
+}
+
+void Report::add_row(const Json& row) {
+  document_[key_].push_back(row);
+  std::vector<std::string> cells;
+  for (const Column& column : columns_) cells.push_back(show(row, column));
+  print_line(cells);
+}
+
+void Report::note(const std::string& text) {
+  if (std::ranges::find(notes_, text) == notes_.end()) notes_.push_back(text);
+}
+
+void Report::fail(const std::string& text) {
+  note(text);
+  failed_ = true;
+}
+
+int Report::finish() {
+  print_notes();
+  document_["notes"] = notes_;
+  if (as_json_) fmt::print("{}\n", document_.dump(1, ' ', false, Json::error_handler_t::replace));
+  return failed_ ? kExitFailed : kExitDone;
+}
+
+void Report::print_line(const std::vector<std::string>& cells) const {
+  if (as_json_) return;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    fmt::print("  {:>{}}", cells[i], std::max(columns_[i].heading.size(), columns_[i].width));
+  }
+  fmt::print("\n");
+  flush_stdout();
+}
+
+void Report::print_notes() {
+  for (; !as_json_ && notes_printed_ < notes_.size(); ++notes_printed_) fmt::print("{}\n", notes_[notes_printed_]);
+}
+
+}  // namespace dechirp::bench

@@ -1,0 +1,37 @@
+#include "cli/noise_loop.hpp"
+
+#include <algorithm>
+
+namespace dechirp {
+
+std::vector<std::byte> render_wire(const InputSettings& input, const Scene& scene, std::int64_t samples) {
+  constexpr double kNoiseRms = 24;
+  constexpr std::int64_t kPiece = 1 << 16;
+  std::vector<std::byte> bytes(samples * input.sample_bytes());
+  std::vector<Iq> channel;
+  std::vector<Iq> interleaved;
+  Scene heard = scene;
+  for (std::int64_t first = 0; first < samples; first += kPiece) {
+    channel.resize(std::min(kPiece, samples - first));
+    interleaved.resize(channel.size() * input.channels);
+    for (std::uint32_t c = 0; c < input.channels; ++c) {
+      heard.seed = scene.seed + c;
+      render(heard, first, channel);
+      for (std::size_t i = 0; i < channel.size(); ++i) {
+        interleaved[i * input.channels + c] = channel[i] * static_cast<float>(kNoiseRms / scene.noise_rms);
+      }
+    }
+    pack(input.format, interleaved,
+         std::span(bytes).subspan(first * input.sample_bytes(), channel.size() * input.sample_bytes()));
+  }
+  return bytes;
+}
+
+NoiseLoop::NoiseLoop(const InputSettings& input, const Scene& scene, std::int64_t period, std::int64_t longest_block)
+    : period_(period), sample_bytes_(input.sample_bytes()), bytes_(render_wire(input, scene, period)) {
+  const std::size_t period_bytes = bytes_.size();
+  bytes_.resize(period_bytes + longest_block * sample_bytes_);
+  for (std::size_t i = period_bytes; i < bytes_.size(); ++i) bytes_[i] = bytes_[i - period_bytes];
+}
+
+}  // namespace dechirp

@@ -1,0 +1,116 @@
+#include "cli/throughput.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+#include "cli/noise_loop.hpp"
+#include "pipeline/pipeline.hpp"
+#include "pipeline/planning/plan.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+using Clock = Pipeline::Clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::size_t kDetectionsKept = 64;
+constexpr double kWarmUpShare = 0.2;
+
+class FirstDetections final : public ResultSink {
+ public:
+  void on_detection(const Detection& detection) override {
+    if (kept.size() < kDetectionsKept) kept.push_back(detection);
+  }
+  std::vector<Detection> kept;
+};
+
+/// Noise that repeats within a span would be a signal. An odd period keeps the frames from repeating too.
+std::int64_t noise_period(const std::vector<SearchPlan>& searches) {
+  std::int64_t period = 1 << 20;
+  for (const SearchPlan& search : searches) period = std::max(period, search.bank.span_length() * search.decimation());
+  return std::min<std::int64_t>(period, 1 << 25) + 1;
+}
+
+/// Keeps a pipeline fed, a full slot at a time.
+class Driver {
+ public:
+  Driver(Pipeline& pipeline, const InputSettings& input, const Scene& planted, std::int64_t period)
+      : pipeline_(pipeline), slot_(pipeline.footprint().slot_samples), noise_(input, {}, period, slot_) {
+    if (planted.chirps.empty() && planted.pulses.empty()) return;
+    opening_ = render_wire(input, planted, period);
+    sample_bytes_ = input.sample_bytes();
+  }
+
+  /// Returns just as a job has finished some samples, once `time` and two such jobs have passed.
+  Status run(Seconds time) {
+    const Clock::time_point start = Clock::now();
+    for (int jobs = 0;;) {
+      while (pipeline_.has_room()) pipeline_.push({.samples = next_block()});
+      pipeline_.advance(std::chrono::milliseconds(100));
+      Status status = pipeline_.status();
+      if (std::exchange(processed_, status.samples_processed) == status.samples_processed) continue;
+      if (++jobs >= 2 && Clock::now() - start >= time) return status;
+    }
+  }
+
+ private:
+  std::span<const std::byte> next_block() {
+    if (opened_ < opening_.size()) {
+      const std::size_t bytes = std::min(slot_ * sample_bytes_, opening_.size() - opened_);
+      return std::span(opening_).subspan(std::exchange(opened_, opened_ + bytes), bytes);
+    }
+    return noise_.block(std::exchange(index_, index_ + slot_), slot_);
+  }
+
+  Pipeline& pipeline_;
+  std::int64_t slot_;
+  NoiseLoop noise_;
+  std::vector<std::byte> opening_;
+  std::size_t sample_bytes_ = 0;
+  std::size_t opened_ = 0;
+  std::int64_t index_ = 0;
+  std::uint64_t processed_ = 0;
+};
+
+}  // namespace
+
+Throughput measure_throughput(const Settings& settings, double seconds, const Scene& planted) {
+  if (settings.searches.empty()) throw InputError("there is no [[search]] to time.\nAdd one.");
+  std::vector<SearchPlan> searches = plan_searches(settings);
+  std::erase_if(searches, [](const SearchPlan& plan) { return plan.role != SearchPlan::Role::detections; });
+
+  // The least buffer holds two slots, which is enough to keep every job full.
+  Settings flat_out = settings;
+  flat_out.input.on_overload = InputSettings::Overload::wait;
+  flat_out.input.buffer_s = 0;
+  FirstDetections sink;
+  Pipeline pipeline(flat_out, sink);
+  Driver driver(pipeline, settings.input, planted, noise_period(searches));
+
+  const Status before = driver.run(Seconds(kWarmUpShare * seconds));
+  const Clock::time_point start = Clock::now();
+  const Status after = driver.run(Seconds(seconds));
+  const double elapsed_s = Seconds(Clock::now() - start).count();
+
+  const auto samples = static_cast<double>(after.samples_processed - before.samples_processed);
+  Throughput throughput{samples / elapsed_s, 0, after, pipeline.footprint(), std::move(sink.kept)};
+  for (std::size_t s = 0; s < searches.size(); ++s) {
+    const BankPlan& bank = searches[s].bank;
+    const auto frames = static_cast<double>(after.searches[s].frames - before.searches[s].frames);
+    const auto hop = static_cast<double>(bank.hop * searches[s].decimation());
+    const auto searched = static_cast<double>(after.searches[s].frames + bank.integrate + 1);
+    if (searched * hop < static_cast<double>(after.samples_processed)) {
+      throw std::runtime_error(fmt::format("search \"{}\" took {} frames from {} samples, which is too few.",
+                                           after.searches[s].name, after.searches[s].frames, after.samples_processed));
+    }
+    throughput.trial_samples_per_s += frames * searches[s].channels * bank.trial_count() * bank.length / elapsed_s;
+  }
+  return throughput;
+}
+
+}  // namespace dechirp

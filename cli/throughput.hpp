@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "config/settings.hpp"
+#include "pipeline/status.hpp"
+#include "signal/results.hpp"
+#include "signal/simulator.hpp"
+
+namespace dechirp {
+
+struct Throughput {
+  /// Of the stream. Over the sample rate, this is the real-time headroom.
+  double samples_per_s = 0;
+  /// Every point of every transform of every trial, over all searches.
+  double trial_samples_per_s = 0;
+  /// As the pipeline stood at the end; the status names the back end and the device.
+  Status status{};
+  Footprint footprint{};
+  /// The first few.
+  std::vector<Detection> detections{};
+};
+
+/// Times the whole pipeline on noise, flat out and in its steady state, for about `seconds` and at least two jobs.
+/// The stream opens with the signals of `planted`, whose noise level gives their scale. Throws what Pipeline throws,
+/// and runtime_error if the frames searched do not account for the samples.
+Throughput measure_throughput(const Settings& settings, double seconds, const Scene& planted = {});
+
+}  // namespace dechirp
