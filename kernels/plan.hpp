@@ -61,7 +61,8 @@ struct Conditioning {
   float segment_sigma = 0;
   /// How much of a frame is new to the estimate, given the overlap: at most 1.
   float frame_novelty = 1;
-  /// The bandpass at a segment comes from this many segments to either side; 0 gives one level to the whole band.
+  /// The bandpass at a segment comes from this many segments to either side, which is under half of all; 0 gives one
+  /// level to the whole band.
   std::uint32_t flatten_reach = 0;
   /// For filters, what noise of unit level in each segment adds to a cell's mean. Empty for drift.
   std::vector<float> segment_share{};

@@ -34,21 +34,34 @@ Segments<Real> steady_levels(const Conditioning& plan, std::span<const FrameLeve
 }
 
 /// The steady levels with narrow signals left out too. A segment with no measured neighbour gets the band's level.
+/// Too low a level makes false alarms and too high a one costs only a little sensitivity, so doubt goes upwards.
 template <class Real>
 Segments<Real> smooth_bandpass(const Conditioning& plan, const Segments<Real>& steady, Real sigma, Real floor) {
   const std::uint32_t segments = plan.segments();
-  const auto level_of = [&](std::uint32_t first, std::uint32_t end) {
-    Segments<Real> values;
-    std::copy(steady.begin() + first, steady.begin() + end, values.begin());
-    return robust_mean<Real>({values.data(), end - first}, sigma);
-  };
-  const Real whole_band = level_of(0, segments);
   const std::uint32_t reach = plan.flatten_reach;
+  const auto level_of = [&](std::uint32_t first, std::uint32_t count) {
+    Segments<Real> values;
+    const std::uint32_t before_wrap = std::min(count, segments - first);
+    std::copy_n(steady.begin() + first, before_wrap, values.begin());
+    std::copy_n(steady.begin(), count - before_wrap, values.begin() + before_wrap);
+    return robust_mean<Real>({values.data(), count}, sigma);
+  };
+  const auto below = [&](std::uint32_t s) { return (s + segments - reach) % segments; };
+  const Real whole_band = level_of(0, segments);
+  Segments<Real> smooth{};
+  for (std::uint32_t s = 0; s < segments; ++s) {
+    const std::uint32_t first = s - std::min(s, reach);
+    const std::uint32_t count = std::min(segments, s + reach + 1) - first;
+    Real local = reach == 0 ? 0 : level_of(first, count);
+    // The bandpass may or may not run on around the band's ends.
+    if (count < 2 * reach + 1) local = std::max(local, level_of(below(s), 2 * reach + 1));
+    smooth[s] = local > 0 ? local : whole_band;
+  }
   Segments<Real> bandpass{};
   Real sum = 0;
   for (std::uint32_t s = 0; s < segments; ++s) {
-    const Real local = reach == 0 ? 0 : level_of(s - std::min(s, reach), std::min(segments, s + reach + 1));
-    sum += bandpass[s] = local > 0 ? local : whole_band;
+    const Real bulge = smooth[s] / smooth[below(s)] * (smooth[s] / smooth[(s + reach) % segments]);
+    sum += bandpass[s] = smooth[s] * std::pow(std::clamp<Real>(bulge, 1, kLargestBulge), Real{kBulgePower});
   }
   const Real least = std::max<Real>(floor, kLeakageFloor * sum / segments);
   for (std::uint32_t s = 0; s < segments; ++s) bandpass[s] = std::max(bandpass[s], least);

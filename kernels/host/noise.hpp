@@ -19,6 +19,11 @@ inline constexpr double kLeastWeight = 0.6;
 /// A bandpass may bend by about this much among neighbouring segments without any of them being an outlier.
 inline constexpr double kLeastBandSigma = 0.03;
 
+/// Smoothing cuts the top off a bulge in the bandpass. Where the square of a level exceeds the product of those one
+/// reach to either side, this power of that ratio, which counts up to kLargestBulge, puts it back.
+inline constexpr double kBulgePower = 0.2;
+inline constexpr double kLargestBulge = 2.7;
+
 /// What one channel of one frame says of the noise.
 template <class Real>
 struct FrameLevels {

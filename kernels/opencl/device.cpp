@@ -22,14 +22,15 @@ struct Candidate {
 };
 
 Candidate inspect(const cl::Platform& platform, const cl::Device& device) {
-  return {{.platform = platform.getInfo<CL_PLATFORM_NAME>(),
-           .name = device.getInfo<CL_DEVICE_NAME>(),
-           .driver = device.getInfo<CL_DRIVER_VERSION>(),
-           .is_gpu = (device.getInfo<CL_DEVICE_TYPE>() & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU,
-           .compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
-           .global_memory_bytes = device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
-           .local_memory_bytes = device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()},
-          device};
+  return {
+      {.platform = platform.getInfo<CL_PLATFORM_NAME>(),
+       .name = device.getInfo<CL_DEVICE_NAME>(),
+       .driver = device.getInfo<CL_DRIVER_VERSION>(),
+       .is_gpu = (device.getInfo<CL_DEVICE_TYPE>() & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU,
+       .compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+       .global_memory_bytes = device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
+       .local_memory_bytes = device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()},
+      device};
 }
 
 /// Integrated GPUs count their compute units generously, so a card with its own memory comes first.
@@ -80,6 +81,7 @@ std::string real_constants() {
       {"LARGEST_SAMPLE", kLargestSample}, {"U8_ZERO", kU8Zero},
       {"KURTOSIS_LOW", kKurtosisLow},     {"KURTOSIS_HIGH", kKurtosisHigh},
       {"ROUNDING_FLOOR", kRoundingFloor}, {"LEAKAGE_FLOOR", kLeakageFloor},
+      {"BULGE_POWER", kBulgePower},       {"LARGEST_BULGE", kLargestBulge},
       {"LEAST_WEIGHT", kLeastWeight},     {"LEAST_BAND_SIGMA", kLeastBandSigma}};
   std::string text;
   for (const auto& [name, value] : constants) text += fmt::format("#define {} {:.9e}f\n", name, value);
@@ -170,8 +172,8 @@ cl::Program Device::build(std::initializer_list<std::string_view> files, const D
 cl::Buffer Device::allocate_bytes(std::size_t bytes) {
   const std::size_t largest = device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
   if (bytes > largest) {
-    throw BackendError(fmt::format("the plan needs a buffer of {} MB, and \"{}\" allows {} MB", bytes / kMiB, info_.name,
-                                   largest / kMiB));
+    throw BackendError(fmt::format("the plan needs a buffer of {} MB, and \"{}\" allows {} MB", bytes / kMiB,
+                                   info_.name, largest / kMiB));
   }
   cl::Buffer buffer(context_, CL_MEM_READ_WRITE, std::max<std::size_t>(bytes, 1));
   // Drivers find the memory at a buffer's first use, which must not be a job.

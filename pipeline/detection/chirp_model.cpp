@@ -32,7 +32,7 @@ class ChirpModel final : public SignalModel {
       const double in_frame = sweep(signal, candidate);
       const double in_span = in_frame * frames_per_span_;
       const double sidelobes = signal.sidelobe_constant();
-      const double spread = std::max(signal.steady ? in_span : in_frame, 1.0);
+      const double spread = std::max((signal.steady ? in_span : in_frame) - kFocusedSweep, 1.0);
       // A plateau wider than the band lies on itself.
       const double folds = std::ceil(spread / plan_.bank.length);
       const double plateau = std::numbers::pi * std::numbers::pi * sidelobes * folds * folds / spread;
@@ -65,6 +65,9 @@ class ChirpModel final : public SignalModel {
   }
 
  private:
+  /// The strongest cell may itself be this many bins of sweep from the true rate.
+  static constexpr double kFocusedSweep = 3;
+
   /// The bins that the difference of two rates sweeps in one frame.
   [[nodiscard]] double sweep(const Candidate& a, const Candidate& b) const {
     return std::abs(plan_.trials[a.peak.trial] - plan_.trials[b.peak.trial]) * bins_per_rate_;

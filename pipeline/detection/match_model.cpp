@@ -40,7 +40,9 @@ class MatchModel final : public SignalModel {
       if (replica(signal) == replica(candidate)) {
         share = std::max(share, leak(signal, candidate, 0, lag) * std::min(1.0, 8 / (steps * steps)));
       }
-      largest = std::max(largest, signal.energy() * std::min(kGhostMargin * share, 1.0));
+      // The worst lag of another code is an extreme already.
+      const double margin = replica(signal) == replica(candidate) ? kGhostMargin : 1.5;
+      largest = std::max(largest, signal.energy() * std::min(margin * share, 1.0));
     }
     return largest;
   }

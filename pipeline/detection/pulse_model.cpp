@@ -12,24 +12,16 @@ class PulseModel final : public SignalModel {
   explicit PulseModel(const SearchPlan& plan) : plan_(plan), delays_(plan.delays_per_dm()) {}
 
   double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
-    const double width = candidate.peak.width;
     double amplitude = 0;
     for (const Signal& signal : signals) {
-      const double own_width = signal.peak.width;
-      const Interval smear = sweep(dm(signal) - dm(candidate));
-      // A wide pulse may be wide because it fills little of the band, and then it is smeared that much less.
-      const double narrowband = 2 * width >= own_width ? std::clamp(own_width / 2, 1.0, 4.0) : 1;
-      const double plateau = signal.energy() * narrowband * std::max(width, own_width) / std::max(smear.length(), 1.0);
-      const double beyond = distance(signal, candidate) - own_width;
-      const double power =
-          beyond > 0 ? std::min(plateau, signal.sidelobe_constant() * width / (beyond * (beyond + width))) : plateau;
-      amplitude += std::sqrt(std::min(kGhostMargin * power, signal.energy()));
+      amplitude +=
+          std::sqrt(std::min(kGhostMargin * smeared(signal, candidate) + aliased(signal, candidate), signal.energy()));
     }
     return amplitude * amplitude;
   }
 
   [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
-    return distance(signal, candidate) <= 16.0 * std::max(signal.peak.width, candidate.peak.width);
+    return distance(signal, candidate) <= kNearWidths * std::max(signal.peak.width, candidate.peak.width);
   }
 
   /// The most significant window of a strong, narrow pulse is a wide one that gathers its sidelobes, and that says
@@ -63,6 +55,8 @@ class PulseModel final : public SignalModel {
   }
 
  private:
+  static constexpr double kNearWidths = 16;
+
   struct Interval {
     double first = 0;
     double last = 0;
@@ -83,6 +77,39 @@ class PulseModel final : public SignalModel {
     const Interval smear = sweep(dm(signal) - dm(candidate));
     const auto start = static_cast<double>(candidate.start() - signal.start());
     return std::max(start - (smear.last + signal.peak.width), smear.first - (start + candidate.peak.width));
+  }
+
+  /// The energy of a 1 / distance^2 tail in a window that lies `beyond` a plateau, which bounds it.
+  static double tail(double plateau, double constant, double beyond, double width) {
+    return beyond > 0 ? std::min(plateau, constant * width / (beyond * (beyond + width))) : plateau;
+  }
+
+  [[nodiscard]] double smeared(const Signal& signal, const Candidate& candidate) const {
+    const double width = candidate.peak.width;
+    const double own_width = signal.peak.width;
+    // A pulse that outlasts its window runs on into a flank, and perhaps further.
+    const double flank = std::max(signal.peak.flank_before, signal.peak.flank_after) * own_width - signal.noise;
+    const bool runs_on = signal.peak.width == plan_.bank.widths.back().width && flank > 0.2 * signal.energy();
+    const double extent = (runs_on ? kNearWidths : 1) * own_width;
+    // A wide pulse may be wide because it fills little of the band, and then it is smeared that much less.
+    const double narrowband = 2 * width >= own_width ? std::clamp(own_width / 2, 1.0, 4.0) : 1;
+    const double smear = std::max(sweep(dm(signal) - dm(candidate)).length(), 1.0);
+    const double plateau = signal.energy() * narrowband * std::max(width, extent) / smear;
+    return tail(plateau, signal.sidelobe_constant(), distance(signal, candidate) - extent, width);
+  }
+
+  /// What a receiver passes from just beyond one edge of the band appears at the other, and is dedispersed as if it
+  /// belonged there: an echo of the pulse, a whole sweep early or late.
+  [[nodiscard]] double aliased(const Signal& signal, const Candidate& candidate) const {
+    constexpr double kAliasedShare = 0.05;
+    const double width = candidate.peak.width;
+    const auto offset = static_cast<double>(candidate.start() - signal.start());
+    const double away = std::min(std::abs(offset - dm(signal) * delays_.late - dm(candidate) * delays_.early),
+                                 std::abs(offset + dm(signal) * delays_.early + dm(candidate) * delays_.late));
+    const double blur = 2 * std::sqrt(sweep(dm(signal)).length());
+    const double extent =
+        width + signal.peak.width + blur + 2 * kAliasedShare * sweep(dm(signal) - dm(candidate)).length();
+    return tail(kAliasedShare * signal.energy(), signal.sidelobe_constant(), away - extent, width);
   }
 
   [[nodiscard]] bool is_same(const Candidate& signal, const Candidate& other) const {

@@ -35,7 +35,10 @@ double crest_offset(const Peak& peak, double cell_noise) {
   const double after = amplitude(peak.crest_after);
   // A peak one cell wide is a sinc, whose weaker neighbour has at most a third of its amplitude.
   if (std::min(before, after) >= 0.36 * here) return vertex(1, 1, before, here, after);
-  return after > before ? after / (here + after) : -before / (here + before);
+  const double offset = std::max(before, after) / (here + std::max(before, after));
+  // Near a cell's centre the neighbours differ by little more than the noise, which leaves the side in doubt.
+  const double expected_difference = here * 2 * offset * offset / (1 - offset * offset);
+  return offset * std::tanh((after - before) * expected_difference);
 }
 
 double refine_trial(std::span<const double> trials, std::size_t trial, double below, double here, double above) {

@@ -45,7 +45,8 @@ void cut_segments(const SearchPlan& plan, Conditioning& conditioning) {
   const double size = static_cast<double>(bins) / segments;
   conditioning.segment_sigma = std::sqrt((1 + 8.0 / 9 * (1 - 1 / size) + 1.0 / 18 * (1 - 2 / size)) / size);
   // A median passes over a feature that touches fewer than half of its segments.
-  if (plan.settings.flatten) conditioning.flatten_reach = std::ceil(plan.settings.flatten_keep * segments) + 1;
+  const double reach = std::ceil(plan.settings.flatten_keep * segments) + 1;
+  if (plan.settings.flatten && 2 * reach < segments) conditioning.flatten_reach = reach;
 }
 
 /// Adds a filter's gain, given for each bin in rising frequency, to the segments' shares, scaled to a total of

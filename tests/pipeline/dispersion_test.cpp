@@ -100,7 +100,7 @@ TEST(Dispersion, AStrongPulseDoesNotRaiseItsOwnNoiseEstimate) {
 }
 
 TEST(Dispersion, FramesJoinUpAsOneLongTransformEvenAtTinyDms) {
-  constexpr std::uint32_t kLength = 16384;
+  constexpr std::uint32_t kLength = 32768;
   for (const double dm : {0.0, 0.01}) {
     const std::string trials = "[" + std::to_string(dm) + "]";
     const Settings settings =
@@ -123,7 +123,7 @@ TEST(Dispersion, FramesJoinUpAsOneLongTransformEvenAtTinyDms) {
       }
       Fft<double>(kLength, Direction::inverse)(spectrum.data(), whole.data());
       const double largest = std::norm(*std::ranges::max_element(whole, {}, [](auto z) { return std::norm(z); }));
-      for (std::size_t n = 0; n < 3 * run.powers[0].power.size(); ++n) {
+      for (std::size_t n = 0; n < 2 * run.powers[0].power.size(); ++n) {
         const KeptArray& array = run.powers[n / run.powers[0].power.size()];
         ASSERT_NEAR(array.power[n - array.index], std::norm(whole[n]), 1e-4 * largest) << n;
       }

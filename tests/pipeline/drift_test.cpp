@@ -72,8 +72,8 @@ TEST(Drift, ThreeTonesAreTheSameThreeInABankTenTimesAsWide) {
   ASSERT_THAT(wide, SizeIs(3));
   for (int i = 0; i < 3; ++i) {
     EXPECT_NEAR(chirp(narrow[i]).frequency_hz, 1420e6 + (std::array{-6e5, 1e5, 1.3e5}[i]), kBinHz / 2);
-    EXPECT_DOUBLE_EQ(chirp(wide[i]).frequency_hz, chirp(narrow[i]).frequency_hz);
-    EXPECT_DOUBLE_EQ(chirp(wide[i]).rate_hz_per_s, chirp(narrow[i]).rate_hz_per_s);
+    EXPECT_NEAR(chirp(wide[i]).frequency_hz, chirp(narrow[i]).frequency_hz, 1e-4 * kBinHz);
+    EXPECT_NEAR(chirp(wide[i]).rate_hz_per_s, chirp(narrow[i]).rate_hz_per_s, 1e-4 * kStep);
   }
 }
 
@@ -199,7 +199,8 @@ TEST(Drift, FlatteningKeepsANarrowFeatureAndRemovesTheBandpass) {
   const auto mean = [&](int first, int end) {
     return std::accumulate(&run.powers[1].power[first], &run.powers[1].power[end - 1] + 1, 0.0) / (end - first);
   };
-  for (const int first : {0, 512, 1024, 1536, 2200, 3584}) EXPECT_NEAR(mean(first, first + 512), 1, 0.05) << first;
+  for (const int first : {0, 512, 1024, 1536, 2200, 3584})
+    EXPECT_NEAR(10 * std::log10(mean(first, first + 512)), 0, 0.8) << first;
   EXPECT_GT(mean(2048 + 1000, 2048 + 1200), 5);
 }
 

@@ -60,22 +60,25 @@ INLINE void rank_segment(__local Ranked* ranked, uint segment, uint segments) {
   ranked->order[rank] = segment;
 }
 
-/// The robust mean of the segments from `first` to `end`, and how many of them have a value.
-INLINE float2 band_level(__local const Ranked* ranked, uint segments, uint first, uint end, float sigma) {
+/// For a segment counted up to once around the band.
+INLINE uint wrapped(uint segment, uint segments) { return segment < segments ? segment : segment - segments; }
+
+/// The robust mean of `size` segments from `first`, around the band's ends, and how many of them have a value.
+INLINE float2 band_level(__local const Ranked* ranked, uint segments, uint first, uint size, float sigma) {
   uint count = 0;
 #pragma unroll LOADS_IN_FLIGHT
-  for (uint s = first; s < end; ++s) count += ranked->values[s] > 0;
+  for (uint i = 0; i < size; ++i) count += ranked->values[wrapped(first + i, segments)] > 0;
   uint median = 0;
-  int to_pass = end - first - count / 2;
+  int to_pass = size - count / 2;
 #pragma unroll LOADS_IN_FLIGHT
   for (uint rank = 0; rank < segments; ++rank) {
     const uint s = ranked->order[rank];
     median = to_pass > 0 ? s : median;
-    to_pass -= s - first < end - first;
+    to_pass -= wrapped(s + segments - first, segments) < size;
   }
   RobustMean mean = start_mean(ranked->values[median], sigma);
 #pragma unroll LOADS_IN_FLIGHT
-  for (uint s = first; s < end; ++s) add_to_mean(&mean, ranked->values[s]);
+  for (uint i = 0; i < size; ++i) add_to_mean(&mean, ranked->values[wrapped(first + i, segments)]);
   return (float2)(mean_of(&mean), count);
 }
 
@@ -92,7 +95,7 @@ typedef struct {
   float weights[NOISE_FRAMES];
   Ranked steady, rises;
   float whole_band, sudden_rise;
-  float bandpass[MAX_SEGMENTS], shares[MAX_SEGMENTS];
+  float around_ends[MAX_SEGMENTS], smooth[MAX_SEGMENTS], bandpass[MAX_SEGMENTS], shares[MAX_SEGMENTS];
   /// The gain at a segment's centre, and its logarithm's change up to the next.
   float2 gains[MAX_SEGMENTS];
 } Estimate;
@@ -129,25 +132,42 @@ INLINE float estimate_noise(const FrameJob* job, uint item, __global const Recor
     e->rises.values[me] = steady > 0 ? e->levels[me] / fmax(steady, least_level) : 0;
   }
   SYNC_LOCAL();
-  if (me % MAX_SEGMENTS < segments) rank_segment(me < MAX_SEGMENTS ? &e->steady : &e->rises, me % MAX_SEGMENTS, segments);
+  if (me % MAX_SEGMENTS < segments)
+    rank_segment(me < MAX_SEGMENTS ? &e->steady : &e->rises, me % MAX_SEGMENTS, segments);
   SYNC_LOCAL();
 
-  // Each segment's neighbourhood, the whole band and this frame's rise over it are robust means, taken side by side.
+  // Robust means, taken side by side: each segment's neighbourhood, the whole band, this frame's rise over it, and the
+  // neighbourhoods that run on around the band's ends.
   const bool has_band = me == MAX_SEGMENTS, has_rise = me == MAX_SEGMENTS + 1;
-  const uint reach = job->flatten_reach;
+  const uint reach = job->flatten_reach, end = me - (MAX_SEGMENTS + 2);
+  const bool has_end = end < 2 * reach;
   float2 level = 0;
-  if (has_band || has_rise || (me < segments && reach > 0)) {
+  if (has_band || has_rise || has_end || (me < segments && reach > 0)) {
     const float band_sigma = fmax(LEAST_BAND_SIGMA, job->segment_sigma * rsqrt(fmax(evidence, 1)));
-    level = band_level(has_rise ? &e->rises : &e->steady, segments, me < segments ? me - min(me, reach) : 0,
-                       min(segments, me + reach + 1), has_rise ? job->segment_sigma : band_sigma);
+    const uint first = has_end ? segments - 2 * reach + end : me < segments ? me - min(me, reach) : 0;
+    const uint size = has_end ? 2 * reach + 1 : min(segments, me + reach + 1) - first;
+    level = band_level(has_rise ? &e->rises : &e->steady, segments, first, size,
+                       has_rise ? job->segment_sigma : band_sigma);
   }
+  if (has_end) e->around_ends[end] = level.x;
   if (has_band) e->whole_band = level.x;
   if (has_rise) {
     const float chance = 1 + 5 * job->segment_sigma * rsqrt(fmax(level.y, 1));
     e->sudden_rise = job->circular ? fmax(1, fmin(level.x, 1 + 4 * (level.x - chance))) : 1;
   }
   SYNC_LOCAL();
-  if (me < segments) e->bandpass[me] = level.x > 0 ? level.x : e->whole_band;
+  if (me < segments) {
+    const uint above = wrapped(me + reach, segments);
+    const float local_level = above < 2 * reach ? fmax(level.x, e->around_ends[above]) : level.x;
+    e->smooth[me] = local_level > 0 ? local_level : e->whole_band;
+  }
+  SYNC_LOCAL();
+  if (me < segments) {
+    const float smooth = e->smooth[me];
+    const float bulge = smooth / e->smooth[wrapped(me + segments - reach, segments)] *
+                        (smooth / e->smooth[wrapped(me + reach, segments)]);
+    e->bandpass[me] = smooth * exp(BULGE_POWER * log(clamp(bulge, 1.0f, LARGEST_BULGE)));
+  }
   SYNC_LOCAL();
 
   float bandpass = 1, next_bandpass = 1;
