@@ -7,7 +7,7 @@ namespace dechirp {
 
 /// std::norm and std::complex's product guard against overflow and infinities, at several times the cost.
 template <class Real>
-Real power_of(std::complex<Real> z) {
+Real power_of(const std::complex<Real>& z) {
   return z.real() * z.real() + z.imag() * z.imag();
 }
 

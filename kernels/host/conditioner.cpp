@@ -17,19 +17,16 @@ struct ValidSamples {
 template <class Real>
 ValidSamples<Real> survey(std::span<const std::complex<Real>> samples) {
   std::uint32_t count = 0;
-  // As one complex number the sum would pass through memory for every sample.
-  double real = 0;
-  double imag = 0;
+  std::complex<double> sum;
   double power = 0;
-  for (const auto x : samples) {
+  for (const auto& x : samples) {
     if (is_missing(x)) continue;
     ++count;
-    real += x.real();
-    imag += x.imag();
+    sum += x;
     power += power_of(x);
   }
   const double divisor = std::max(count, 1U);
-  return {count, std::complex<Real>(real / divisor, imag / divisor), power / divisor};
+  return {count, std::complex<Real>(sum / divisor), power / divisor};
 }
 
 /// The noise power comes from the mean fourth root of the powers, which impulses hardly move.
@@ -38,7 +35,7 @@ std::uint32_t blank_impulses(std::span<std::complex<Real>> samples, float limit)
   constexpr double kMeanFourthRoot = 0.9064024771;  // Of noise powers with mean 1: gamma(5 / 4).
   const ValidSamples<Real> valid = survey<Real>(samples);
   double roots = 0;
-  for (const auto x : samples) {
+  for (const auto& x : samples) {
     if (!is_missing(x)) roots += std::sqrt(std::sqrt(power_of(x - valid.mean)));
   }
   const double largest = limit * std::pow(roots / (std::max(valid.count, 1U) * kMeanFourthRoot), 4);

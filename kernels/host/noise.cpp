@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace dechirp {
 namespace {
@@ -9,14 +10,16 @@ namespace {
 template <class Real>
 using Segments = std::array<Real, kMaxSegments>;
 
-/// Of positive values. For so few, counting beats a selection, whose branches cannot be predicted.
+/// Of positive values. For so few, counting with vectors beats a selection, which branches on every comparison.
 template <class Real>
 Real lower_median(std::span<const Real> values) {
   Real median = 0;
+  Real too_high = std::numeric_limits<Real>::infinity();
   for (const Real value : values) {
+    if (std::min(value - median, too_high - value) <= 0) continue;
     std::uint32_t below = 0;
     for (const Real other : values) below += other < value ? 1 : 0;
-    median = std::max(median, 2 * below < values.size() ? value : 0);
+    (2 * below < values.size() ? median : too_high) = value;
   }
   return median;
 }

@@ -16,7 +16,7 @@ inline constexpr std::complex<Real> kMissing{std::numeric_limits<Real>::quiet_Na
                                              std::numeric_limits<Real>::quiet_NaN()};
 
 template <class Real>
-bool is_missing(std::complex<Real> sample) {
+bool is_missing(const std::complex<Real>& sample) {
   return std::isnan(sample.real());
 }
 
