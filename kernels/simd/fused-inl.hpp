@@ -88,9 +88,9 @@ inline void transform_children(const FusedShape& shape, std::size_t level, Opera
     return leaves(shape.leaf_twiddles, stage, operands, tile);
   }
   const Stage& below = shape.stages[level - 1];
-  const auto finish = below.radix == 4   ? join_in_place<4>
-                      : below.radix == 8 ? join_in_place<8>
-                                         : join_in_place<kMaxRadix>;
+  // Of several stages, none has a radix under 4.
+  constexpr std::array kByRadix{join_in_place<4>, join_in_place<8>, join_in_place<kMaxRadix>};
+  const auto finish = kByRadix[below.radix / 8];
   for (std::size_t child = 0; child < stage.radix; ++child, tile += stage.child_floats) {
     transform_children(shape, level - 1, operands, tile);
     finish(below, tile);
