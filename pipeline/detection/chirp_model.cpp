@@ -16,14 +16,20 @@ class ChirpModel final : public SignalModel {
         bins_per_rate_(std::pow(plan.bank.length / plan.passband.sample_rate_hz, 2)),
         frames_per_span_(static_cast<double>(plan.bank.span_length()) / plan.bank.length) {}
 
-  /// A signal that fills few of a span's frames looks as strong at nearby rates as at its own.
   [[nodiscard]] Signal accept(const Candidate& candidate, std::span<const Candidate> all) const override {
-    if (plan_.bank.integrate == 1) return {candidate};
-    return {candidate, std::ranges::none_of(all, [&](const Candidate& other) {
-              const double drift = sweep(candidate, other) * frames_per_span_;
-              return drift >= 3 && drift <= 10 && distance(candidate, other) <= drift / 2 + 1 &&
-                     other.energy() * drift > 2 * kGhostMargin * candidate.energy();
-            })};
+    // A signal that fills few of a span's frames looks as strong at nearby rates as at its own.
+    const auto is_as_strong = [&](const Candidate& other) {
+      const double drift = sweep(candidate, other) * frames_per_span_;
+      return drift >= 3 && drift <= 10 && distance(candidate, other) <= drift / 2 + 1 &&
+             other.energy() * drift > 2 * kGhostMargin * candidate.energy();
+    };
+    const auto is_eclipsed_at = [&](std::uint32_t trial) {
+      return energy_at(trial, candidate, all) == 0 && std::ranges::any_of(all, [&](const Candidate& other) {
+               return other.peak.trial == trial && other.score > candidate.score;
+             });
+    };
+    return {candidate, plan_.bank.integrate > 1 && std::ranges::none_of(all, is_as_strong),
+            is_eclipsed_at(candidate.peak.trial - 1) || is_eclipsed_at(candidate.peak.trial + 1)};
   }
 
   double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
@@ -50,17 +56,13 @@ class ChirpModel final : public SignalModel {
   void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
                 Detection& detection) const override {
     const std::uint32_t trial = signal.peak.trial;
-    const auto power_at = [&](std::uint32_t other_trial) {
-      const auto found = std::ranges::find_if(
-          all, [&](const Candidate& other) { return other.peak.trial == other_trial && distance(signal, other) <= 1; });
-      return found == all.end() ? 0 : found->energy();
-    };
     const double bin =
         static_cast<double>(signed_bin(signal.peak.cell, plan_.bank.length)) + crest_offset(signal.peak, signal.noise);
     const Passband& band = plan_.passband;
     detection.index = (plan_.span_start(signal.span) + plan_.bank.span_length() / 2) * plan_.decimation();
     detection.signal =
-        Chirp{refine_trial(plan_.trials, trial, power_at(trial - 1), signal.energy(), power_at(trial + 1)),
+        Chirp{refine_trial(plan_.trials, trial, energy_at(trial - 1, signal, all), signal.energy(),
+                           energy_at(trial + 1, signal, all)),
               context.center_frequency_hz + band.offset_hz + bin * band.sample_rate_hz / plan_.bank.length};
   }
 
@@ -76,6 +78,14 @@ class ChirpModel final : public SignalModel {
   [[nodiscard]] double distance(const Candidate& a, const Candidate& b) const {
     const std::uint32_t apart = std::max(a.peak.cell, b.peak.cell) - std::min(a.peak.cell, b.peak.cell);
     return std::min(apart, plan_.bank.length - apart);
+  }
+
+  /// Of the same peak at another trial; 0 if that trial's list lacks it.
+  [[nodiscard]] double energy_at(std::uint32_t trial, const Candidate& candidate,
+                                 std::span<const Candidate> all) const {
+    const auto found = std::ranges::find_if(
+        all, [&](const Candidate& other) { return other.peak.trial == trial && distance(candidate, other) <= 2; });
+    return found == all.end() ? 0 : found->energy();
   }
 
   const SearchPlan& plan_;

@@ -16,6 +16,10 @@ namespace {
 
 /// Bounds the cost of a span, which grows with candidates times signals.
 constexpr std::size_t kMaxSignals = 256;
+/// A pulse lies in up to three frames, so an estimate from fewer than this may have it in its median. That matters
+/// when the pulse holds this share of a frame's power.
+constexpr double kYoungEvidence = 6;
+constexpr double kSwampingShare = 0.1;
 
 std::unique_ptr<SignalModel> make_model(const SearchPlan& plan) {
   if (std::holds_alternative<DriftTrials>(plan.bank.trials)) return make_chirp_model(plan);
@@ -73,14 +77,17 @@ class Detector final : public SpanReader {
     const double threshold = width.threshold + youth * (plan_.first_frame_thresholds[rule] - width.threshold);
     if (peak.sum < threshold) return;
     const double noise = peak.width * span.cell_powers;
-    candidates_.push_back({.peak = peak,
-                           .span = span.number,
-                           .row_start = plan_.bank.circular ? 0 : plan_.span_start(span.number),
-                           .noise = noise,
-                           .threshold = threshold,
-                           .quiet_flank = width.quiet_flank,
-                           .score = window_score<double>(peak.sum, noise),
-                           .valid_fraction = span.valid_fraction});
+    candidates_.push_back(
+        {.peak = peak,
+         .span = span.number,
+         .row_start = plan_.bank.circular ? 0 : plan_.span_start(span.number),
+         .noise = noise,
+         .threshold = threshold,
+         .quiet_flank = width.quiet_flank + plan_.own_flank_share * (peak.sum - width.threshold),
+         .score = window_score<double>(peak.sum, noise),
+         .valid_fraction = span.valid_fraction,
+         .swamps_estimate = span.doubt > 1 / kYoungEvidence &&
+                            peak.sum - noise > kSwampingShare * span.cell_powers * plan_.bank.length});
   }
 
   bool is_explained(const Candidate& candidate) {
@@ -91,7 +98,9 @@ class Detector final : public SpanReader {
     const double loudness = background(candidate.peak) * candidate.peak.width - candidate.noise;
     if (blurred && ghost > 0.05 * loudness) return true;
     for (const Signal& signal : signals_) {
-      if (blurred && is_blurred(signal) && model_->is_near(signal, candidate)) return true;
+      const bool is_patch = is_blurred(signal) || loudness / candidate.peak.width * signal.gain_in_frame_of(candidate) >
+                                                      0.2 * signal.energy() / signal.peak.width;
+      if (blurred && is_patch && model_->is_near(signal, candidate)) return true;
       if (std::abs(signal.start() - candidate.start()) <= plan_.bank.length) {
         ghost = std::max(ghost, distortion_ * signal.energy());
       }
@@ -122,7 +131,7 @@ class Detector final : public SpanReader {
     // Decided candidates stay a little longer, to refine the signals just past them.
     std::erase_if(candidates_,
                   [&](const Candidate& c) { return c.start() + 4 * plan_.bank.widths.back().width < settled; });
-    std::erase_if(signals_, [&](const Signal& signal) { return signal.start() + 2 * horizon_ < settled; });
+    std::erase_if(signals_, [&](const Signal& signal) { return signal.start() + kNearWidths * horizon_ < settled; });
     if (!plan_.bank.circular) decided_ = settled;
   }
 
@@ -130,7 +139,7 @@ class Detector final : public SpanReader {
   void report(std::span<const Signal> signals) {
     detections_.clear();
     for (const Signal& signal : signals) {
-      if (plan_.settings.sharp_only && is_blurred(signal)) continue;
+      if (is_blurred(signal) && (plan_.settings.sharp_only || signal.eclipsed)) continue;
       Detection detection{.search = plan_.settings.name,
                           .epoch = context_.epoch,
                           .time_ns = {},

@@ -12,11 +12,13 @@
 namespace dechirp {
 namespace {
 
-/// An upper bound on one cut through the ambiguity function.
-struct Envelope {
+/// One cut through the ambiguity function, at one Doppler shift.
+struct Cut {
   std::int64_t ridge = 0;
   /// The most power at a distance from the ridge that takes this many bits, or further.
   std::array<float, 27> beyond{};
+  /// Between two different replicas, the power at each lag.
+  std::vector<float> powers;
 };
 
 /// A replica can be anything, so its ghosts are worked out from it, each cut when it is first needed.
@@ -40,16 +42,15 @@ class MatchModel final : public SignalModel {
       if (replica(signal) == replica(candidate)) {
         share = std::max(share, leak(signal, candidate, 0, lag) * std::min(1.0, 8 / (steps * steps)));
       }
-      // The worst lag of another code is an extreme already.
-      const double margin = replica(signal) == replica(candidate) ? kGhostMargin : 1.5;
-      largest = std::max(largest, signal.energy() * std::min(margin * share, 1.0));
+      largest =
+          std::max(largest, signal.energy() * signal.gain_in_frame_of(candidate) * std::min(kGhostMargin * share, 1.0));
     }
     return largest;
   }
 
   [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
     return replica(signal) == replica(candidate) &&
-           std::abs(candidate.start() - signal.start()) <= std::int64_t{plan_.replica_samples};
+           std::abs(candidate.start() - signal.start()) <= std::int64_t{plan_.replica_samples} / (2 * kNearWidths);
   }
 
   void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
@@ -74,7 +75,7 @@ class MatchModel final : public SignalModel {
   }
 
  private:
-  static constexpr std::size_t kMaxEnvelopes = 1U << 17U;
+  static constexpr std::size_t kMaxCutBytes = 32U << 20U;
 
   [[nodiscard]] std::size_t replica(const Candidate& candidate) const {
     return candidate.peak.trial % plan_.replicas.size();
@@ -89,32 +90,52 @@ class MatchModel final : public SignalModel {
     return std::bit_width<std::uint64_t>(std::max<std::int64_t>(std::min(apart, plan_.bank.length - apart) - slack, 0));
   }
 
-  double leak(const Signal& signal, const Candidate& candidate, std::int64_t steps, std::int64_t lag) {
-    if (envelopes_.size() == kMaxEnvelopes) envelopes_.clear();
-    const auto [entry, is_new] = envelopes_.try_emplace({replica(signal), replica(candidate), steps});
-    Envelope& envelope = entry->second;
-    if (is_new) {
-      const std::vector<float> powers =
-          ambiguity_.powers(replica(signal), replica(candidate), static_cast<double>(steps) * step_hz_);
-      envelope.ridge = std::ranges::max_element(powers) - powers.begin();
-      for (std::int64_t n = 0; n < std::ssize(powers); ++n) {
-        float& bound = envelope.beyond[distance_bits(n, envelope.ridge, 0)];
-        bound = std::max(bound, powers[n]);
-      }
-      for (std::size_t bits = envelope.beyond.size() - 1; bits > 0; --bits) {
-        envelope.beyond[bits - 1] = std::max(envelope.beyond[bits - 1], envelope.beyond[bits]);
-      }
+  const Cut& cut(std::size_t signal, std::size_t filter, std::int64_t steps) {
+    if (cut_bytes_ > kMaxCutBytes) {
+      cuts_.clear();
+      cut_bytes_ = 0;
     }
+    const auto [entry, is_new] = cuts_.try_emplace({signal, filter, steps});
+    Cut& made = entry->second;
+    if (!is_new) return made;
+    std::vector<float> powers = ambiguity_.powers(signal, filter, static_cast<double>(steps) * step_hz_);
+    made.ridge = std::ranges::max_element(powers) - powers.begin();
+    for (std::int64_t n = 0; n < std::ssize(powers); ++n) {
+      float& bound = made.beyond[distance_bits(n, made.ridge, 0)];
+      bound = std::max(bound, powers[n]);
+    }
+    for (std::size_t bits = made.beyond.size() - 1; bits > 0; --bits) {
+      made.beyond[bits - 1] = std::max(made.beyond[bits - 1], made.beyond[bits]);
+    }
+    if (signal != filter) made.powers = std::move(powers);
+    cut_bytes_ += sizeof made + made.powers.size() * sizeof(float);
+    return made;
+  }
+
+  /// The share of a signal's energy that can reach a candidate, `steps` of Doppler shift and `lag` cells away.
+  double leak(const Signal& signal, const Candidate& candidate, std::int64_t steps, std::int64_t lag) {
+    const Cut& known = cut(replica(signal), replica(candidate), steps);
+    const std::size_t bits = distance_bits(lag, known.ridge, 1);
     // A replica that fills the band has nulls at whole lags, and between them the sidelobes of a sinc.
-    const std::size_t bits = distance_bits(lag, envelope.ridge, 1);
-    return std::max<double>(envelope.beyond[bits], envelope.beyond[0] * std::ldexp(0.4, -2 * static_cast<int>(bits)));
+    const double bound =
+        std::max<double>(known.beyond[bits], known.beyond[0] * std::ldexp(0.4, -2 * static_cast<int>(bits)));
+    if (known.powers.empty()) return bound;
+    // Only a few lags of another code reach the bound. A data bit can move them, which matters once they are strong
+    // enough to pass the threshold by themselves.
+    double share = bound * std::clamp(2 * bound * signal.energy() / candidate.threshold - 0.5, 0.1, 1.0);
+    const std::int64_t length = plan_.bank.length;
+    for (std::int64_t near = lag - 1; near <= lag + 1; ++near) {
+      share = std::max<double>(share, known.powers[(near % length + length) % length]);
+    }
+    return share;
   }
 
   const SearchPlan& plan_;
   Ambiguity ambiguity_;
   double step_hz_;
   /// By the signal's replica, the filter's, and the steps of Doppler shift between them.
-  std::map<std::tuple<std::size_t, std::size_t, std::int64_t>, Envelope> envelopes_;
+  std::map<std::tuple<std::size_t, std::size_t, std::int64_t>, Cut> cuts_;
+  std::size_t cut_bytes_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "pipeline/detection/signal_model.hpp"
 
@@ -14,8 +15,8 @@ class PulseModel final : public SignalModel {
   double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
     double amplitude = 0;
     for (const Signal& signal : signals) {
-      amplitude +=
-          std::sqrt(std::min(kGhostMargin * smeared(signal, candidate) + aliased(signal, candidate), signal.energy()));
+      const double energy = kGhostMargin * smeared(signal, candidate) + aliased(signal, candidate);
+      amplitude += std::sqrt(std::min(energy, signal.energy()) * signal.gain_in_frame_of(candidate));
     }
     return amplitude * amplitude;
   }
@@ -24,20 +25,16 @@ class PulseModel final : public SignalModel {
     return distance(signal, candidate) <= kNearWidths * std::max(signal.peak.width, candidate.peak.width);
   }
 
-  /// The most significant window of a strong, narrow pulse is a wide one that gathers its sidelobes, and that says
-  /// little of its place and DM. Its highest single cell says much more.
   void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
                 Detection& detection) const override {
-    const Candidate* sharpest = &signal;
-    for (const Candidate& other : all) {
-      if (other.peak.crest > sharpest->peak.crest && is_same(signal, other)) sharpest = &other;
-    }
-    const bool unresolved = focus(*sharpest) >= 0.6 * signal.energy();
+    const Candidate* sharpest = find_sharpest(signal, all);
+    const bool unresolved = sharpest != nullptr;
     const Candidate& best = unresolved ? *sharpest : signal;
-    const auto power = [&](const Candidate& candidate) { return unresolved ? candidate.peak.crest : candidate.score; };
+    const auto power = [&](const Candidate& candidate) { return unresolved ? sharpness(candidate) : candidate.score; };
     const auto power_at = [&](std::uint32_t trial) {
-      const auto found = std::ranges::find_if(
-          all, [&](const Candidate& other) { return other.peak.trial == trial && is_same(best, other); });
+      const auto found = std::ranges::find_if(all, [&](const Candidate& other) {
+        return other.peak.trial == trial && other.span == best.span && is_same(best, other);
+      });
       return found == all.end() ? 0 : power(*found);
     };
     const std::uint32_t trial = best.peak.trial;
@@ -55,8 +52,6 @@ class PulseModel final : public SignalModel {
   }
 
  private:
-  static constexpr double kNearWidths = 16;
-
   struct Interval {
     double first = 0;
     double last = 0;
@@ -84,13 +79,17 @@ class PulseModel final : public SignalModel {
     return beyond > 0 ? std::min(plateau, constant * width / (beyond * (beyond + width))) : plateau;
   }
 
+  /// A pulse that outlasts the widest window runs on into a flank, and perhaps further.
+  [[nodiscard]] bool runs_on(const Candidate& candidate) const {
+    const Peak& peak = candidate.peak;
+    const double flank = std::max(peak.flank_before, peak.flank_after) * peak.width - candidate.noise;
+    return peak.width == plan_.bank.widths.back().width && flank > 0.2 * candidate.energy();
+  }
+
   [[nodiscard]] double smeared(const Signal& signal, const Candidate& candidate) const {
     const double width = candidate.peak.width;
     const double own_width = signal.peak.width;
-    // A pulse that outlasts its window runs on into a flank, and perhaps further.
-    const double flank = std::max(signal.peak.flank_before, signal.peak.flank_after) * own_width - signal.noise;
-    const bool runs_on = signal.peak.width == plan_.bank.widths.back().width && flank > 0.2 * signal.energy();
-    const double extent = (runs_on ? kNearWidths : 1) * own_width;
+    const double extent = (runs_on(signal) || runs_on(candidate) ? kNearWidths : 1) * own_width;
     // A wide pulse may be wide because it fills little of the band, and then it is smeared that much less.
     const double narrowband = 2 * width >= own_width ? std::clamp(own_width / 2, 1.0, 4.0) : 1;
     const double smear = std::max(sweep(dm(signal) - dm(candidate)).length(), 1.0);
@@ -116,9 +115,30 @@ class PulseModel final : public SignalModel {
     return distance(signal, other) <= 0 && sweep(dm(signal) - dm(other)).length() <= 2 * signal.peak.width + 8;
   }
 
-  /// The energy in a peak's crest and its higher neighbour.
-  static double focus(const Candidate& candidate) {
-    return candidate.peak.crest + std::max(candidate.peak.crest_before, candidate.peak.crest_after);
+  /// The crest, with what a pulse between two cells gives the other one. A wrong DM feeds both neighbours alike.
+  static double sharpness(const Candidate& candidate) {
+    return candidate.peak.crest + std::abs(candidate.peak.crest_after - candidate.peak.crest_before);
+  }
+
+  /// The most significant window of a strong, narrow pulse is a wide one that gathers its sidelobes, and that says
+  /// little of its place and DM. The view of it with the highest single cell says much more. Null for a pulse that
+  /// no trial gathers into two cells.
+  [[nodiscard]] const Candidate* find_sharpest(const Signal& signal, std::span<const Candidate> all) const {
+    constexpr std::uint32_t kEdgeCells = 8;
+    // Two frames may both see it. Each has its own noise estimate, and one may have only part of it.
+    std::map<std::int64_t, double> energy_in_frame;
+    const auto rank = [&](const Candidate& c) {
+      return std::pair(c.peak.crest_cell >= kEdgeCells && c.peak.crest_cell + kEdgeCells < plan_.bank.cells,
+                       sharpness(c));
+    };
+    const Candidate* sharpest = nullptr;
+    for (const Candidate& other : all) {
+      if (!is_same(signal, other)) continue;
+      const double energy = energy_in_frame.try_emplace(other.span, other.energy()).first->second;
+      const double focus = other.peak.crest + std::max(other.peak.crest_before, other.peak.crest_after);
+      if (focus >= 0.6 * energy && (sharpest == nullptr || rank(other) > rank(*sharpest))) sharpest = &other;
+    }
+    return sharpest;
   }
 
   const SearchPlan& plan_;

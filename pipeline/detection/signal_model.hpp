@@ -23,6 +23,8 @@ struct Candidate {
   double quiet_flank = 0;
   double score = 0;
   double valid_fraction = 0;
+  /// Whether it is strong enough, and early enough in its epoch, to have raised its frame's noise estimate.
+  bool swamps_estimate = false;
 
   [[nodiscard]] double energy() const { return peak.sum - noise; }
   [[nodiscard]] std::int64_t start() const { return row_start + peak.cell; }
@@ -35,6 +37,14 @@ struct Candidate {
 struct Signal : Candidate {
   /// Whether it lasts for most of an integrated span.
   bool steady = false;
+  /// Whether a stronger signal has taken its place in a neighbouring trial's list. A blurred one is then seen from one
+  /// side only, and may be far from its true trial.
+  bool eclipsed = false;
+
+  /// How much stronger than it seemed it may be in a candidate's frame, whose noise estimate is another.
+  [[nodiscard]] double gain_in_frame_of(const Candidate& other) const {
+    return swamps_estimate && other.span != span ? 1e4 : 1;
+  }
 };
 
 /// What one kind of search knows of the shape that a signal takes across its trials.
@@ -42,7 +52,7 @@ class SignalModel {
  public:
   virtual ~SignalModel() = default;
 
-  /// `all` are the candidates around it, itself included.
+  /// `all` are the candidates around it, itself included, most significant first.
   [[nodiscard]] virtual Signal accept(const Candidate& candidate, std::span<const Candidate> /*all*/) const {
     return {candidate};
   }
@@ -62,6 +72,9 @@ std::unique_ptr<SignalModel> make_match_model(const SearchPlan& plan);
 
 /// A signal lies off the grid and ripples, so its ghosts can be this much stronger than its peak suggests.
 inline constexpr double kGhostMargin = 2.5;
+
+/// Peaks within this many widths of each other may be parts of one pulse that is wider than every window.
+inline constexpr std::int64_t kNearWidths = 16;
 
 /// Where, from -0.5 to 0.5 of a cell, a peak's crest really lies.
 double crest_offset(const Peak& peak, double cell_noise);

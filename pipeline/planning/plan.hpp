@@ -47,6 +47,8 @@ struct SearchPlan {
   /// Of the longest replica.
   std::uint32_t replica_samples = 0;
 
+  /// The most that a signal puts into each cell of its own flanks, as a share of its peak, where that is wide.
+  double own_flank_share = 0;
   /// The natural logarithm of the chance that noise lights one window.
   double log_false_alarm = 0;
   /// For each width, the threshold when the noise estimate rests on one frame. The bank holds that for a full estimate.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "kernels/host/peak_finder.hpp"
+#include "pipeline/planning/ambiguity.hpp"
 #include "pipeline/planning/chances.hpp"
 #include "pipeline/planning/noise_sum.hpp"
 #include "pipeline/planning/solve.hpp"
@@ -109,6 +110,20 @@ void set_from_rate(SearchPlan& plan, double per_hour) {
   }
 }
 
+/// A replica that fills little of the band has a peak many cells wide, which must not pass for a loud background.
+void allow_for_wide_peaks(SearchPlan& plan) {
+  constexpr double kOffGrid = 2;
+  Ambiguity ambiguity(plan);
+  for (std::size_t replica = 0; replica < plan.replicas.size(); ++replica) {
+    const std::vector<float> powers = ambiguity.powers(replica, replica, 0);
+    const auto flank = powers.begin() + kFlankGapSteps + 1;
+    const double share = kOffGrid * std::accumulate(flank, flank + kFlankSteps, 0.0) / kFlankSteps;
+    plan.own_flank_share = std::max(plan.own_flank_share, share);
+  }
+  WidthRule& rule = plan.bank.widths.front();
+  rule.quiet_flank += plan.own_flank_share * rule.threshold;
+}
+
 }  // namespace
 
 void plan_thresholds(SearchPlan& plan) {
@@ -126,6 +141,7 @@ void plan_thresholds(SearchPlan& plan) {
   } else {
     set_from_rate(plan, plan.settings.false_alarms_per_hour);
   }
+  if (!plan.replicas.empty()) allow_for_wide_peaks(plan);
 }
 
 }  // namespace dechirp

@@ -50,10 +50,11 @@ TEST(Dispersion, FindsAPulseOnceWhereverItFallsAgainstBlocksAndFrames) {
   const double hop = plan_searches(settings).front().bank.hop;
   SearchRun run(settings);
   std::uint64_t seed = 0;
-  for (const double index : {6000.0, 7500.0, 9999.5, hop - 5100, hop - 257, hop - 2, hop - 1, hop - 0.5, hop, hop + 0.3,
+  for (const double place : {6000.0, 7500.0, 9999.5, hop - 5100, hop - 257, hop - 2, hop - 1, hop - 0.5, hop, hop + 0.3,
                              hop + 1, hop + 255, hop + 256, hop + 5000.7, 2 * hop - 0.2, 2 * hop + 31}) {
-    for (const double snr_db : {31, 45, 70}) {
-      auto samples = noise_with({}, 55'000, ++seed);
+    for (const auto& [snr_db, frames_before] : {std::pair{31.0, 0}, {45.0, 0}, {70.0, 5}}) {
+      const double index = place + frames_before * hop;
+      auto samples = noise_with({}, 55'000 + frames_before * 22'500, ++seed);
       add_whistle(samples, index, 557.3, std::pow(10, snr_db / 10));
       run.detections.clear();
       for (std::size_t n = 0; n < samples.size(); n += 2500) run.push(std::span(samples).subspan(n, 2500));
