@@ -128,11 +128,12 @@ void Bank::search(Slot& slot, std::uint32_t span, TrialBlock block, Searcher& se
   const bool screens = terms() == 1 && !plan_.returns_rows() && plan_.widths.back().width == 1;
 
   for (std::uint32_t term = 0; term < terms(); ++term) {
-    const float* frame = staged_frame(first_serial + term / channels, term % channels);
+    const std::uint32_t frame_in_span = term / channels;
+    const float* frame = staged_frame(first_serial + frame_in_span, term % channels);
     for (std::uint32_t member = 0; member < block.count; ++member) {
-      float* row = &workspace.rows[terms() > 1 ? member * transform.row_cells() : 0];
-      trials_->run(frame, term / channels, block, member, workspace);
+      trials_->run(frame, frame_in_span, block, member, workspace);
       if (screens && !transform.may_reach(workspace.tile.data(), plan_.widths.front().threshold)) continue;
+      float* row = &workspace.rows[terms() > 1 ? member * transform.row_cells() : 0];
       const float largest = transform.write_row(workspace.tile.data(), term == 0 ? RowUse::store : RowUse::add, row);
       if (term + 1 < terms()) continue;
 

@@ -97,7 +97,7 @@ inline void transform_children(const FusedShape& shape, std::size_t level, Opera
   }
 }
 
-inline void fused_transform(const FusedShape& shape, Operands operands, float* tile) {
+inline void fused_transform(const FusedShape& shape, Operands& operands, float* tile) {
   transform_children(shape, shape.stages.size() - 1, operands, tile);
 }
 

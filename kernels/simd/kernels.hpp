@@ -80,8 +80,8 @@ struct Kernels {
 
   /// Point i of `split` is values[order[i]]. `order` may start anywhere.
   void (*gather_split)(const Iq* values, std::span<const std::uint32_t> order, float* split) = nullptr;
-  /// Split. Multiplies, and does all but the last stage of the transform.
-  void (*fused_transform)(const FusedShape& shape, Operands operands, float* tile) = nullptr;
+  /// Split. Multiplies, and does all but the last stage of the transform. Moves `operands` to their ends.
+  void (*fused_transform)(const FusedShape& shape, Operands& operands, float* tile) = nullptr;
 
   RowKernels (*row_kernels)(std::size_t radix, Layout layout) = nullptr;
   /// Of the widths above 1, with the very sums that PeakFinder makes. `row` may have any size, and `sums` is scratch

@@ -70,6 +70,19 @@ HWY_NOINLINE float write_row(Stage stage, const float* tile, RowUse use, float* 
   return largest_lane(largest);
 }
 
+template <Layout kLayout>
+HWY_INLINE Vector input_power(const Stage& stage, std::size_t radix, std::size_t vector, const float* tile) {
+  const Children<kLayout> inputs{tile + stage.places[vector], stage.child_floats};
+  const Complex first = inputs[0];
+  if (radix == 1) return power(first);
+  Complex squares{hn::Mul(first.re, first.re), hn::Mul(first.im, first.im)};
+  DECHIRP_UNROLL for (std::size_t i = 1; i < radix; ++i) {
+    const auto [re, im] = inputs[i];
+    squares = {hn::MulAdd(re, re, squares.re), hn::MulAdd(im, im, squares.im)};
+  }
+  return hn::Add(squares.re, squares.im);
+}
+
 /// By Parseval's theorem a butterfly's outputs have, between them, radix times the power of its inputs. Where even
 /// that is under the threshold no output can be lit, and the butterfly is left out. In noise it nearly always is.
 template <std::size_t kRadix, Layout kLayout>
@@ -77,14 +90,16 @@ HWY_NOINLINE bool may_reach(Stage stage, const float* tile, float threshold) {
   const std::size_t radix = kRadix == kAnyRadix ? stage.radix : kRadix;
   const Vector least_output = hn::Set(kFloats, threshold * kRoundingMargin);
   const Vector least_input = hn::Set(kFloats, threshold * kRoundingMargin / radix);
-  for (std::size_t vector = 0; vector < stage.child_vectors; ++vector) {
-    const Children<kLayout> inputs{tile + stage.places[vector], stage.child_floats};
-    Complex squares{hn::Zero(kFloats), hn::Zero(kFloats)};
-    DECHIRP_UNROLL for (std::size_t i = 0; i < radix; ++i) {
-      const auto [re, im] = inputs[i];
-      squares = {hn::MulAdd(re, re, squares.re), hn::MulAdd(im, im, squares.im)};
-    }
-    if (hn::AllTrue(kFloats, hn::Lt(hn::Add(squares.re, squares.im), least_input))) continue;
+  std::size_t vector = 0;
+  // With the smallest butterflies the comparison is much of the cost, so four share one.
+  for (; (kRadix == 1 || kRadix == 2) && vector + 4 <= stage.child_vectors; vector += 4) {
+    Vector largest = input_power<kLayout>(stage, radix, vector, tile);
+    DECHIRP_UNROLL for (std::size_t i = 1; i < 4; ++i) largest =
+        hn::Max(largest, input_power<kLayout>(stage, radix, vector + i, tile));
+    if (!hn::AllTrue(kFloats, hn::Lt(largest, least_input))) break;
+  }
+  for (; vector < stage.child_vectors; ++vector) {
+    if (hn::AllTrue(kFloats, hn::Lt(input_power<kLayout>(stage, radix, vector, tile), least_input))) continue;
     // Or the compiler would keep every input for the rare case, in more registers than there are.
     std::atomic_signal_fence(std::memory_order_seq_cst);
     Vector largest = hn::Zero(kFloats);
