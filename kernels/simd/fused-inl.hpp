@@ -69,6 +69,22 @@ HWY_NOINLINE void transform_leaves(const float* twiddles, Stage stage, Operands&
   operands = next;
 }
 
+struct Transposing {
+  HWY_INLINE static void join(Complex& a, Complex& b, Pair pair) {
+    exchange(a.re, b.re, pair.size);
+    exchange(a.im, b.im, pair.size);
+  }
+};
+
+/// For a frame of one leaf, whose second half is better left to a last stage, where it can mostly be left out.
+template <bool kKeep>
+HWY_NOINLINE void transform_half_leaf(std::size_t child_floats, const Operands& operands, float* tile) {
+  Complex values[kLanes];
+  transform<kLanes>(Products<kKeep>{operands}, UnitRoots{}, values);
+  transform<kLanes>(values, Transposing{}, values);
+  DECHIRP_UNROLL for (std::size_t i = 0; i < kLanes; ++i) store_split(values[i], tile + i * child_floats);
+}
+
 template <std::size_t kRadix>
 HWY_NOINLINE void join_in_place(Stage stage, float* tile) {
   for (std::size_t vector = 0; vector < stage.child_vectors; ++vector) {
@@ -98,7 +114,10 @@ inline void transform_children(const FusedShape& shape, std::size_t level, Opera
 }
 
 inline void fused_transform(const FusedShape& shape, Operands& operands, float* tile) {
-  transform_children(shape, shape.stages.size() - 1, operands, tile);
+  const Stage& first = shape.stages.front();
+  if (first.child_points == kLanes * kLanes) return transform_children(shape, shape.stages.size() - 1, operands, tile);
+  const auto half_leaf = operands.product != nullptr ? transform_half_leaf<true> : transform_half_leaf<false>;
+  half_leaf(first.child_floats, operands, tile);
 }
 
 }  // namespace dechirp::simd::HWY_NAMESPACE

@@ -45,7 +45,7 @@ struct Stage {
   const float* twiddles = nullptr;
 };
 
-/// Leaves of lanes^2 points, and at least one stage to join them.
+/// Leaves of lanes^2 points, and at least one stage to join them; or for a single leaf, one stage of radix `lanes`.
 struct FusedShape {
   /// Split. See LeafTwiddles in butterflies-inl.hpp.
   const float* leaf_twiddles = nullptr;
@@ -80,7 +80,7 @@ struct Kernels {
 
   /// Point i of `split` is values[order[i]]. `order` may start anywhere.
   void (*gather_split)(const Iq* values, std::span<const std::uint32_t> order, float* split) = nullptr;
-  /// Split. Multiplies, and does all but the last stage of the transform. Moves `operands` to their ends.
+  /// Split. Multiplies, and does all but the last stage of the transform. Uses `operands` as its cursor.
   void (*fused_transform)(const FusedShape& shape, Operands& operands, float* tile) = nullptr;
 
   RowKernels (*row_kernels)(std::size_t radix, Layout layout) = nullptr;

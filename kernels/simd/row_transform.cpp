@@ -51,13 +51,15 @@ std::vector<std::uint32_t> leaf_order(std::uint32_t length, std::size_t lanes) {
   return order;
 }
 
-/// The fewest stages that join so many leaves, as even as they can be. The larger come last, so that the children
+/// The fewest stages that join the leaves, as even as they can be. The larger come last, so that the children
 /// are as small as they can be.
-std::vector<std::size_t> choose_radices(std::size_t leaves, std::size_t max_radix) {
+std::vector<std::size_t> choose_radices(std::size_t length, const Kernels& kernels) {
+  const std::size_t leaves = length / (kernels.lanes * kernels.lanes);
+  if (leaves == 1) return {kernels.lanes};
   int bits = std::countr_zero(leaves);
-  const int max_bits = std::countr_zero(max_radix);
+  const int max_bits = std::countr_zero(kernels.max_radix);
   std::vector<std::size_t> radices;
-  for (int stages = std::max(1, (bits + max_bits - 1) / max_bits); stages > 0; --stages) {
+  for (int stages = (bits + max_bits - 1) / max_bits; stages > 0; --stages) {
     radices.push_back(std::size_t{1} << (bits / stages));
     bits -= bits / stages;
   }
@@ -109,7 +111,7 @@ class FusedTransform final : public RowTransform {
  public:
   FusedTransform(const Kernels& kernels, std::uint32_t length, Direction direction)
       : RowTransform(kernels, Layout::split, leaf_order(length, kernels.lanes), direction,
-                     choose_radices(length / (kernels.lanes * kernels.lanes), kernels.max_radix)),
+                     choose_radices(length, kernels)),
         leaf_twiddles_(leaf_twiddles(kernels.lanes)) {}
 
   [[nodiscard]] std::string method() const override { return "fused"; }

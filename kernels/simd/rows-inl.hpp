@@ -114,13 +114,11 @@ template <std::size_t kRadix, Layout kLayout>
 inline constexpr RowKernels kRowKernels{write_row<kRadix, kLayout>, may_reach<kRadix, kLayout>};
 
 inline RowKernels row_kernels(std::size_t radix, Layout layout) {
-  if (layout == Layout::interleaved) {
-    return radix == 1 ? kRowKernels<1, Layout::interleaved> : kRowKernels<kAnyRadix, Layout::interleaved>;
-  }
-  constexpr std::array kByBits{kRowKernels<1, Layout::split>, kRowKernels<2, Layout::split>,
-                               kRowKernels<4, Layout::split>, kRowKernels<8, Layout::split>,
-                               kRowKernels<kMaxRadix, Layout::split>};
-  return kByBits[std::countr_zero(radix)];
+  if (radix == 1) return kRowKernels<1, Layout::interleaved>;
+  if (layout == Layout::interleaved) return kRowKernels<kAnyRadix, Layout::interleaved>;
+  constexpr std::array kByBits{kRowKernels<2, Layout::split>, kRowKernels<4, Layout::split>,
+                               kRowKernels<8, Layout::split>, kRowKernels<kMaxRadix, Layout::split>};
+  return kByBits[std::countr_zero(radix) - 1];
 }
 
 }  // namespace dechirp::simd::HWY_NAMESPACE
