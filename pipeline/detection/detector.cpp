@@ -98,8 +98,9 @@ class Detector final : public SpanReader {
     const double loudness = background(candidate.peak) * candidate.peak.width - candidate.noise;
     if (blurred && ghost > 0.05 * loudness) return true;
     for (const Signal& signal : signals_) {
-      const bool is_patch = is_blurred(signal) || loudness / candidate.peak.width * signal.gain_in_frame_of(candidate) >
-                                                      0.2 * signal.energy() / signal.peak.width;
+      // A pulse at the widest width may run on past the end of its row, where its flank does not show it.
+      const bool is_patch =
+          is_blurred(signal) || (signal.peak.width > 1 && signal.peak.width == plan_.bank.widths.back().width);
       if (blurred && is_patch && model_->is_near(signal, candidate)) return true;
       if (std::abs(signal.start() - candidate.start()) <= plan_.bank.length) {
         ghost = std::max(ghost, distortion_ * signal.energy());

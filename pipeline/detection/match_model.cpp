@@ -122,10 +122,11 @@ class MatchModel final : public SignalModel {
     if (known.powers.empty()) return bound;
     // Only a few lags of another code reach the bound. A data bit can move them, which matters once they are strong
     // enough to pass the threshold by themselves.
-    double share = bound * std::clamp(2 * bound * signal.energy() / candidate.threshold - 0.5, 0.1, 1.0);
+    double share = bound * std::clamp(2 * bound * signal.energy() / candidate.threshold - 0.5, 0.0, 1.0);
+    // The largest of three lags, in each of three cuts, needs no further margin.
     const std::int64_t length = plan_.bank.length;
     for (std::int64_t near = lag - 1; near <= lag + 1; ++near) {
-      share = std::max<double>(share, known.powers[(near % length + length) % length]);
+      share = std::max<double>(share, known.powers[(near % length + length) % length] / kGhostMargin);
     }
     return share;
   }

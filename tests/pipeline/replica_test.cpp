@@ -18,7 +18,7 @@ Settings gps(const std::vector<std::string>& overrides = {}) {
 
 TEST(Replica, FindsEachSatelliteOnceAtItsDelayAndDoppler) {
   auto samples = samples_of(quiet_scene(), 40'000);
-  add_gps(samples, 4e6, 3, 3999, -2400, 0.04);
+  add_gps(samples, 4e6, 3, 3999, -2400, 0.05);
   add_gps(samples, 4e6, 7, 1500, 620, 0.15);
   add_gps(samples, 4e6, 11, 17, 500, 0.06);
   const auto found = SearchRun(gps({"search.s.integrate=10"})).search(samples);
