@@ -20,6 +20,7 @@ add_executable(dechirp
   devices.cpp
   feed.cpp
   noise_loop.cpp
+  plan.cpp
   playback.cpp
   result_table.cpp
   search.cpp

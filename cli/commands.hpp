@@ -9,6 +9,7 @@ void add_bench(Command& program);
 void add_demo(Command& program);
 void add_devices(Command& program);
 void add_feed(Command& program);
+void add_plan(Command& program);
 void add_search(Command& program);
 void add_watch(Command& program);
 

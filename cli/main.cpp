@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
                      argv, [](Command& program) {
                        add_demo(program);
                        add_search(program);
+                       add_plan(program);
                        add_feed(program);
                        add_watch(program);
                        add_devices(program);

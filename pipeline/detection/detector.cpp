@@ -50,8 +50,7 @@ class Detector final : public SpanReader {
         context_(context),
         status_(status),
         model_(make_model(plan)),
-        distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)),
-        horizon_(plan.lead + plan.tail + plan.bank.widths.back().width) {}
+        distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)) {}
 
   void read(std::span<const Span> spans, const BankResults& results) override {
     status_.peaks_overflowed += results.peaks_overflowed;
@@ -61,7 +60,7 @@ class Detector final : public SpanReader {
     for (const Span& span : spans) {
       for (; peak != peaks_.end() && peak->span == span.place; ++peak) consider(*peak, span);
       // In a series, a signal in a later frame may yet explain what lies within the horizon.
-      resolve(plan_.bank.circular ? kNever : plan_.span_start(span.number + 1) - horizon_);
+      resolve(plan_.bank.circular ? kNever : plan_.span_start(span.number + 1) - plan_.horizon());
     }
   }
 
@@ -132,7 +131,8 @@ class Detector final : public SpanReader {
     // Decided candidates stay a little longer, to refine the signals just past them.
     std::erase_if(candidates_,
                   [&](const Candidate& c) { return c.start() + 4 * plan_.bank.widths.back().width < settled; });
-    std::erase_if(signals_, [&](const Signal& signal) { return signal.start() + kNearWidths * horizon_ < settled; });
+    std::erase_if(signals_,
+                  [&](const Signal& signal) { return signal.start() + kNearWidths * plan_.horizon() < settled; });
     if (!plan_.bank.circular) decided_ = settled;
   }
 
@@ -177,8 +177,6 @@ class Detector final : public SpanReader {
   SearchStatus& status_;
   std::unique_ptr<SignalModel> model_;
   double distortion_;
-  /// How far from a signal, in a series, its ghosts can lie.
-  std::int64_t horizon_;
 
   std::vector<Peak> peaks_;
   std::vector<Candidate> candidates_;

@@ -62,6 +62,10 @@ struct SearchPlan {
   /// The middle of the Doppler grid, in bins modulo the frame's length: where masks are taken to meet the replicas.
   [[nodiscard]] std::uint32_t middle_trial_bins() const;
   [[nodiscard]] EdgeDelays delays_per_dm() const;
+  /// How far from a signal, in a series, its ghosts can lie; a detection waits until that much more is searched.
+  [[nodiscard]] std::int64_t horizon() const {
+    return bank.circular ? 0 : std::int64_t{lead} + tail + bank.widths.back().width;
+  }
   /// Noise powers in one cell.
   [[nodiscard]] double cell_powers() const { return static_cast<double>(bank.integrate) * channels; }
   /// The evidence of a noise estimate that has all its frames.

@@ -1,0 +1,141 @@
+#include "pipeline/planning/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "cli/commands.hpp"
+#include "cli/throughput.hpp"
+#include "config/configuration.hpp"
+#include "formats/replica_files.hpp"
+#include "pipeline/frame_cursor.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+struct PlanOptions {
+  ConfigOptions config;
+  double seconds = 1;
+};
+
+template <class... Args>
+void line(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
+  fmt::print("  {:<15}{}\n", label, fmt::format(format, std::forward<Args>(args)...));
+}
+
+std::string duration(double seconds) {
+  if (seconds >= 1) return fmt::format("{:.3g} s", seconds);
+  return seconds >= 1e-3 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} us", 1e6 * seconds);
+}
+
+void print_frames(const SearchPlan& plan) {
+  const BankPlan& bank = plan.bank;
+  const Passband& band = plan.passband;
+  const double center_hz = plan.center_frequency_hz + band.offset_hz;
+  line("band", "{:.10g} to {:.10g} Hz, at {:.10g} samples a second", center_hz + band.low_hz, center_hz + band.high_hz,
+       band.sample_rate_hz);
+  if (plan.decimation() > 1)
+    line("decimation", "{}, through {} taps", plan.decimation(), bank.tuner.value().taps.size());
+  line("fft_length", "{} ({}, bins of {:.4g} Hz)", bank.length, duration(bank.length / band.sample_rate_hz),
+       band.sample_rate_hz / bank.length);
+  line("hop", "{} (overlap {:.0f}%)", bank.hop, std::max(0.0, 100 - 100.0 * bank.hop / bank.length));
+  if (bank.integrate > 1) {
+    line("span", "{} frames ({})", bank.integrate,
+         duration(static_cast<double>(bank.span_length()) / band.sample_rate_hz));
+  }
+}
+
+void print_trials(const SearchPlan& plan) {
+  constexpr std::array kUnits{"Hz/s", "pc/cm^3", "Hz"};
+  const std::vector<double>& trials = plan.trials;
+  const std::string spacing = trials.size() < 2 ? ""
+                                                : fmt::format(", {:.6g} apart on average",
+                                                              (trials.back() - trials.front()) / (trials.size() - 1));
+  const std::string replicas =
+      plan.replicas.empty() ? "" : fmt::format(" for each of {} replica(s)", plan.replicas.size());
+  line("trials", "{}: {:.6g} to {:.6g} {}{}{}", plan.bank.trial_count(), trials.front(), trials.back(),
+       kUnits.at(plan.bank.trials.index()), spacing, replicas);
+  line(
+      "work", "{:.3g} G trial-samples a second",
+      1e-9 * plan.bank.trial_count() * plan.bank.length * plan.channels * plan.passband.sample_rate_hz / plan.bank.hop);
+}
+
+void print_thresholds(const SearchPlan& plan) {
+  const std::string aim = plan.settings.threshold_db
+                              ? "threshold_db"
+                              : fmt::format("{:g} false alarm(s) an hour", plan.settings.false_alarms_per_hour);
+  line("thresholds", "log10_p {:.2f} in each cell, from {}", plan.log_false_alarm / std::numbers::ln10, aim);
+  for (const WidthRule& rule : plan.bank.widths) {
+    const double snr_db = 10 * std::log10(rule.threshold / (rule.width * plan.cell_powers()));
+    line("", "snr_db {:5.2f}{}", snr_db,
+         plan.bank.widths.size() == 1 ? "" : fmt::format(" at width {}", rule.width * plan.decimation()));
+  }
+}
+
+/// From the sample at a detection's index to the last sample that the detection waits for, with no computing time.
+void print_latency(const SearchPlan& plan, double sample_rate_hz) {
+  const BankPlan& bank = plan.bank;
+  const auto span_end = static_cast<double>(FrameCursor(plan, 1).frame_end(bank.integrate - 1));
+  const auto after = [&](std::int64_t cell) {
+    return duration((span_end - static_cast<double>((plan.span_start(0) + cell) * plan.decimation())) / sample_rate_hz);
+  };
+  if (std::holds_alternative<DriftTrials>(bank.trials)) {
+    line("least latency", "{} after a detection's index", after(bank.span_length() / 2));
+  } else {
+    line("least latency", "{} to {} after a detection's index", after(bank.hop - plan.horizon()),
+         after(-plan.horizon()));
+  }
+}
+
+void print_verdict(const Settings& settings, const std::vector<SearchPlan>& plans, double seconds) {
+  const Throughput measured = measure_throughput(settings, seconds);
+  fmt::print("This machine: {} ({})\n", measured.status.backend, measured.status.device);
+  for (std::size_t bank = 0; bank < plans.size(); ++bank) {
+    if (plans[bank].role != SearchPlan::Role::detections) continue;
+    line("kernels", "{} for \"{}\"", measured.footprint.methods[bank], plans[bank].settings.name);
+  }
+  line("memory", "{:.1f} MB in the back end, and up to {:.1f} MB of waiting samples",
+       1e-6 * measured.footprint.backend_bytes, 1e-6 * measured.footprint.history_bytes);
+  const double headroom = measured.samples_per_s / settings.input.sample_rate_hz;
+  line("speed", "{:.3g} times real time on noise ({:.3g} G trial-samples a second)", headroom,
+       1e-9 * measured.trial_samples_per_s);
+  if (headroom >= 1) {
+    line("verdict", "keeps up");
+  } else {
+    line("verdict", "does not keep up; search at most {:.2g}% of these trials, or narrow the band", 100 * headroom);
+  }
+}
+
+int run_plan(const PlanOptions& options) {
+  if (options.seconds < 0) throw InputError("--seconds must not be negative.");
+  Settings settings = Configuration::load(options.config.file, options.config.overrides).settings();
+  if (settings.searches.empty()) throw InputError(options.config.file + ": there is no [[search]].\nAdd one.");
+  load_replica_files(settings);
+  const std::vector<SearchPlan> plans = plan_searches(settings);
+  for (const SearchPlan& plan : plans) {
+    if (plan.role != SearchPlan::Role::detections) continue;
+    constexpr std::array kKinds{"drift", "dispersion", "replica"};
+    fmt::print("Search \"{}\" ({})\n", plan.settings.name, kKinds.at(plan.bank.trials.index()));
+    print_frames(plan);
+    print_trials(plan);
+    print_thresholds(plan);
+    print_latency(plan, settings.input.sample_rate_hz);
+  }
+  flush_stdout();
+  if (options.seconds > 0) print_verdict(settings, plans, options.seconds);
+  flush_stdout();
+  return kExitDone;
+}
+
+}  // namespace
+
+void add_plan(Command& program) {
+  Command command = program.subcommand("plan", "Explain a configuration, and measure whether this machine keeps up");
+  PlanOptions& options = command.runs(run_plan);
+  add_config_options(command, options.config);
+  command.option("--seconds", options.seconds, "How long to measure; 0 only explains");
+}
+
+}  // namespace dechirp
