@@ -14,7 +14,7 @@ namespace dechirp {
 namespace {
 
 /// The count of chances is approximate, and too many false alarms are worse than too few.
-constexpr double kAim = 0.8;
+constexpr double kAim = 0.95;
 /// Longer sums are treated as several independent groups.
 constexpr std::uint32_t kLargestGroup = 64;
 

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import shutil
 import subprocess
 
 import pytest
@@ -64,6 +65,7 @@ def test_systemd_hears_of_readiness_and_stopping(start_service, folder):
         assert manager.recv(4096) == b"STOPPING=1"
 
 
+@pytest.mark.skipif(shutil.which("systemd-analyze") is None, reason="systemd is not installed")
 def test_systemd_accepts_the_unit(folder):
     unit = folder / "dechirp.service"
     unit.write_text((ROOT / "systemd/dechirp.service.in").read_text().replace("@CMAKE_INSTALL_FULL_BINDIR@", str(BIN)))
