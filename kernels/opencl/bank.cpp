@@ -55,7 +55,7 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
   }
 }
 
-void Bank::enqueue(const BankJob& job, std::size_t slot, const cl::Buffer& summary) {
+void Bank::enqueue(const BankJob& job, const Packed& packed, std::size_t slot, const cl::Buffer& summary) {
   if (job.restart) {
     held_frames_ = 0;
     frame_maker_.forget_noise();
@@ -65,7 +65,7 @@ void Bank::enqueue(const BankJob& job, std::size_t slot, const cl::Buffer& summa
   slots_[slot].spans = spans;
   if (job.frames == 0) return;
 
-  frame_maker_.enqueue(job, frames_, held_frames_, summary);
+  frame_maker_.enqueue(job, packed, frames_, held_frames_, summary);
   search(spans * shifts_, variants_, slot, summary);
   held_frames_ = (held_frames_ + job.frames) % plan_.integrate;
   if (spans > 0 && held_frames_ > 0) {
@@ -75,7 +75,7 @@ void Bank::enqueue(const BankJob& job, std::size_t slot, const cl::Buffer& summa
 }
 
 void Bank::warm_up(const cl::Buffer& summary) {
-  frame_maker_.enqueue({.frames = 1}, frames_, 0, summary);
+  frame_maker_.enqueue({.frames = 1}, {}, frames_, 0, summary);
   frame_maker_.forget_noise();
   search(1, 1, 0, summary);
 }

@@ -17,7 +17,11 @@ class Bank {
 
   [[nodiscard]] const std::string& method() const { return form_->traits().method; }
 
-  void enqueue(const BankJob& job, std::size_t slot, const cl::Buffer& summary);
+  /// As in FrameMaker.
+  [[nodiscard]] bool can_unpack(const BankJob& job, std::uint32_t samples) const {
+    return frame_maker_.can_unpack(job, samples);
+  }
+  void enqueue(const BankJob& job, const Packed& packed, std::size_t slot, const cl::Buffer& summary);
   /// Runs each kernel once, on a ring that is still empty, and leaves no trace.
   void warm_up(const cl::Buffer& summary);
   /// Starts to read the rows of a bank that returns them.

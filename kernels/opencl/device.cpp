@@ -7,7 +7,6 @@
 
 #include "kernels/host/noise.hpp"
 #include "kernels/host/peak_finder.hpp"
-#include "kernels/opencl/sources.hpp"
 
 namespace dechirp::opencl {
 namespace {
@@ -75,16 +74,26 @@ Candidate choose(const OpenClOptions& options) {
                                  options.device.empty() ? "" : " with \"" + options.device + "\" in its name", names));
 }
 
+std::string text_of(const Defines& defines) {
+  std::string text;
+  for (const auto& [name, value] : defines) text += fmt::format("#define {} {}\n", name, value);
+  return text;
+}
+
 /// The constants that the kernels share with the code that defines them.
-std::string real_constants() {
-  const std::pair<const char*, double> constants[] = {
+std::string shared_constants() {
+  const Defines integers{{"MAX_SEGMENTS", kMaxSegments},
+                         {"NOISE_FRAMES", kNoiseFrames},   {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
+                         {"KURTOSIS_BINS", kKurtosisBins}, {"MAX_ROW_PEAKS", kMaxRowPeaks},
+                         {"FLANK_STEPS", kFlankSteps},     {"FLANK_GAP_STEPS", kFlankGapSteps}};
+  const std::pair<const char*, double> reals[] = {
       {"LARGEST_SAMPLE", kLargestSample}, {"U8_ZERO", kU8Zero},
       {"KURTOSIS_LOW", kKurtosisLow},     {"KURTOSIS_HIGH", kKurtosisHigh},
       {"ROUNDING_FLOOR", kRoundingFloor}, {"LEAKAGE_FLOOR", kLeakageFloor},
       {"BULGE_POWER", kBulgePower},       {"LARGEST_BULGE", kLargestBulge},
       {"LEAST_WEIGHT", kLeastWeight},     {"LEAST_BAND_SIGMA", kLeastBandSigma}};
-  std::string text;
-  for (const auto& [name, value] : constants) text += fmt::format("#define {} {:.9e}f\n", name, value);
+  std::string text = text_of(integers);
+  for (const auto& [name, value] : reals) text += fmt::format("#define {} {:.9e}f\n", name, value);
   return text;
 }
 
@@ -126,18 +135,10 @@ Device::Device(const OpenClOptions& options) {
   batch_bytes_ = info_.is_gpu ? std::clamp(info_.global_memory_bytes / 64, 32 * kMiB, 1024 * kMiB) : 16 * kMiB;
   if (options.batch_bytes != 0) batch_bytes_ = options.batch_bytes;
 
+  merges_conditioning_ = options.merge_conditioning.value_or(info_.is_gpu);
   native_trig_ = trig_is_accurate();
-  shared_program_ = build({"batch", "front_end", "measure", "flatten", "screen", "peaks"},
-                          {{"GROUP_SIZE", kGroupSize},
-                           {"FIRST_PEAKS", kFirstPeaks},
-                           {"MAX_SEGMENTS", kMaxSegments},
-                           {"NOISE_FRAMES", kNoiseFrames},
-                           {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
-                           {"KURTOSIS_BINS", kKurtosisBins},
-                           {"MAX_ROW_PEAKS", kMaxRowPeaks},
-                           {"FLANK_STEPS", kFlankSteps},
-                           {"FLANK_GAP_STEPS", kFlankGapSteps},
-                           {"LOADS_IN_FLIGHT", info_.is_gpu ? 8 : 1}});
+  shared_program_ =
+      build({"batch", "unpack", "front_end", "measure", "flatten", "staged", "screen", "peaks"}, {{"GROUP_SIZE", kGroupSize}});
 }
 
 bool Device::trig_is_accurate() const {
@@ -155,8 +156,9 @@ bool Device::trig_is_accurate() const {
 }
 
 cl::Program Device::build(std::initializer_list<std::string_view> files, const Defines& defines) const {
-  std::string text = fmt::format("#define NATIVE_TRIG {:d}\n{}", native_trig_, real_constants());
-  for (const auto& [name, value] : defines) text += fmt::format("#define {} {}\n", name, value);
+  // Unrolled loops hide a GPU's latency, and only slow a CPU's compiler down.
+  std::string text = text_of({{"NATIVE_TRIG", native_trig_}, {"LOADS_IN_FLIGHT", info_.is_gpu ? 8 : 1}});
+  text += shared_constants() + text_of(defines);
   text += kernel_source("common");
   for (const std::string_view file : files) text += kernel_source(file);
   cl::Program program(context_, text);

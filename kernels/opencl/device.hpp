@@ -15,13 +15,12 @@
 #include <vector>
 
 #include "kernels/opencl/opencl.hpp"
+#include "kernels/opencl/sources.hpp"
 
 namespace dechirp::opencl {
 
 /// Of the kernels whose shapes are not compiled in.
 inline constexpr std::uint32_t kGroupSize = 256;
-/// This many of a bank's peaks come back with a job's summary; more need a second read.
-inline constexpr std::uint32_t kFirstPeaks = 128;
 
 constexpr std::size_t divide_up(std::size_t count, std::size_t size) { return (count + size - 1) / size; }
 
@@ -42,9 +41,6 @@ decltype(auto) guarded(Action action) {
     throw BackendError(describe(error));
   }
 }
-
-/// Macros that a program is compiled with.
-using Defines = std::vector<std::pair<std::string_view, std::int64_t>>;
 
 struct Groups {
   std::size_t x = 1;
@@ -94,6 +90,7 @@ class Device {
   /// The most that a kernel may try to use. For a GPU that is more than it reports.
   [[nodiscard]] std::size_t local_bytes_to_try() const { return local_bytes_to_try_; }
   [[nodiscard]] std::size_t batch_bytes() const { return batch_bytes_; }
+  [[nodiscard]] bool merges_conditioning() const { return merges_conditioning_; }
   [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
 
   /// Compiles common.cl and the named files as one. Throws BackendError with the build log.
@@ -139,6 +136,7 @@ class Device {
   std::size_t local_bytes_to_try_ = 0;
   std::size_t batch_bytes_ = 0;
   std::size_t memory_bytes_ = 0;
+  bool merges_conditioning_ = false;
   bool native_trig_ = true;
   cl::Program shared_program_;
 };

@@ -17,12 +17,7 @@ Defines defines_of(const Task& task, std::uint32_t length) {
 
 Defines defines_of(const Task& task, std::uint32_t length, const Shape& shape, const Defines& more) {
   Defines defines = defines_of(task, length);
-  defines.insert(defines.end(), {{"LOG_LENGTH", shape.log_length},
-                                 {"LOG_POINTS", shape.log_points},
-                                 {"LANES", shape.lanes},
-                                 {"SPLIT_TILE", shape.split_tile},
-                                 {"LOCAL_BYTES", shape.local_bytes()}});
-  defines.insert(defines.end(), more.begin(), more.end());
+  for (const Defines& others : {shape.defines(), more}) defines.insert(defines.end(), others.begin(), others.end());
   return defines;
 }
 

@@ -1,6 +1,7 @@
 #include "kernels/opencl/frame_maker.hpp"
 
 #include "kernels/host/arithmetic.hpp"
+#include "kernels/opencl/shape.hpp"
 
 namespace dechirp::opencl {
 namespace {
@@ -12,7 +13,7 @@ constexpr std::uint32_t kUnusable = ~0U;
 
 constexpr std::size_t kPartPoints = 8192;
 constexpr std::size_t kMaxParts = 256;
-constexpr std::size_t kBinsPerItem = 2;
+constexpr std::size_t kBinsPerItem = 8;
 
 /// For each of the transform's bins, the segment whose centre precedes it, and in the low 24 bits how far it lies
 /// towards the next centre.
@@ -73,27 +74,65 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   edges_ = device.upload(plan.edges);
   places_ = device.upload(places_of(plan, bank.length));
   segment_share_ = device.upload(plan.segment_share);
+
+  // No start-up check covers this kernel, so it keeps to the local memory that the device reports.
+  const std::size_t local_bytes = std::min(device.info().local_memory_bytes, device.local_bytes_to_try());
+  const std::optional<Shape> shape = shape_filling_group(bank.length, {kGroupSize, local_bytes});
+  if (shape && job_.parts == 1 && !plan.blank_kurtosis && device.merges_conditioning()) {
+    condition_ =
+        device.kernel(device.build({"unpack", "measure", "flatten", "transform", "short_frames"}, shape->defines()), "condition");
+  }
 }
 
-void FrameMaker::enqueue(const BankJob& job, const cl::Buffer& frames, std::uint32_t first_frame,
+bool FrameMaker::can_unpack(const BankJob& job, std::uint32_t samples) const {
+  return condition_ && !bank_.tuner && job.frames == 1 && samples <= kPartPoints;
+}
+
+void FrameMaker::enqueue(const BankJob& job, const Packed& packed, const cl::Buffer& frames, std::uint32_t first_frame,
                          const cl::Buffer& summary) {
   const std::size_t items = std::size_t{job.frames} * job_.channels;
-  const Groups parts{items * job_.parts};
-  const bool gives_spectra = parts_.carrier != nullptr;
   job_.first_sample = static_cast<std::uint32_t>(job.first_sample);
   job_.first_item = first_frame * job_.channels;
-  if (!bank_.conditioning && !gives_spectra) return cut(items, frames, job_.first_item, summary);
+  if (condition_) {
+    condition_in_one_kernel(*condition_, items, packed, frames, summary);
+  } else if (bank_.conditioning || parts_.carrier != nullptr) {
+    condition_in_stages(items, frames, summary);
+  } else {
+    cut(items, frames, job_.first_item, summary);
+  }
+  job_.history_at = (job_.history_at + job.frames) % job_.history_frames;
+  job_.frames_before = std::min(job_.frames_before + job.frames, kNoiseFrames);
+}
 
+void FrameMaker::condition_in_one_kernel(Kernel& kernel, std::size_t items, const Packed& packed, const cl::Buffer& frames,
+                                         const cl::Buffer& summary) {
+  const std::uint32_t team = kGroupSize / std::bit_ceil(job_.segments);
+  const auto launch = [&](std::uint32_t measures, std::uint32_t flattens) {
+    kernel({items}, job_, measures, flattens, team, packed.job, packed.wire, parts_.source.samples, parts_.window, partial_sums_, staged_, spectra_,
+           edges_, places_, segment_share_, parts_.carrier, history_, frames, summary);
+  };
+  if (items == job_.channels) return launch(1, 1);
+  launch(1, 0);
+  launch(0, 1);
+}
+
+void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary) {
+  const Groups parts{items * job_.parts};
   cut(items, staged_, 0, summary);
   parts_.transform->transform(staged_, items, spectra_, 0);
   if (!bank_.conditioning) return arrange_(parts, job_, spectra_, parts_.carrier, frames);
 
-  measure(items, summary);
+  const std::uint32_t bins = job_.end_bin - job_.first_bin;
+  if (bank_.conditioning->blank_kurtosis && bins >= kKurtosisBins) {
+    blank_by_kurtosis_({items * (bins / kKurtosisBins)}, job_, spectra_, summary);
+  }
+  const std::uint32_t team = team_for(divide_up(bins, job_.segments), kBinsPerItem);
+  measure_levels_({items * divide_up(job_.segments, kGroupSize / team)}, job_, team, spectra_, edges_, places_,
+                  history_);
+  const bool gives_spectra = parts_.carrier != nullptr;
   flatten_(parts, job_, spectra_, history_, segment_share_, places_, parts_.carrier, gives_spectra ? frames : staged_,
            summary);
   if (!gives_spectra) parts_.transform->transform(staged_, items, frames, job_.first_item);
-  job_.history_at = (job_.history_at + job.frames) % job_.history_frames;
-  job_.frames_before = std::min(job_.frames_before + job.frames, kNoiseFrames);
 }
 
 void FrameMaker::cut(std::size_t items, const cl::Buffer& out, std::uint32_t first_item, const cl::Buffer& summary) {
@@ -104,16 +143,6 @@ void FrameMaker::cut(std::size_t items, const cl::Buffer& out, std::uint32_t fir
          first_item, history_, summary);
     round = last_round + 1;
   }
-}
-
-void FrameMaker::measure(std::size_t items, const cl::Buffer& summary) {
-  const std::uint32_t bins = job_.end_bin - job_.first_bin;
-  if (bank_.conditioning->blank_kurtosis && bins >= kKurtosisBins) {
-    blank_by_kurtosis_({items * (bins / kKurtosisBins)}, job_, spectra_, summary);
-  }
-  const std::uint32_t team = team_for(divide_up(bins, job_.segments), kBinsPerItem);
-  measure_levels_({items * divide_up(job_.segments, kGroupSize / team)}, job_, team, spectra_, edges_, places_,
-                  history_);
 }
 
 }  // namespace dechirp::opencl

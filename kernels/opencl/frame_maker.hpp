@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/opencl/form.hpp"
 #include "kernels/opencl/front_end.hpp"
 #include "kernels/opencl/summary.hpp"
@@ -34,20 +36,26 @@ class FrameMaker {
 
   FrameMaker(Device& device, const BankPlan& bank, std::uint32_t channels, const Parts& parts, SummaryLayout& layout);
 
-  /// Puts the job's frames into `frames`, which is [frame][channel][point], from `first_frame`.
-  void enqueue(const BankJob& job, const cl::Buffer& frames, std::uint32_t first_frame, const cl::Buffer& summary);
+  /// Whether it can unpack that many samples on its way, sooner than a launch of their own would.
+  [[nodiscard]] bool can_unpack(const BankJob& job, std::uint32_t samples) const;
+  /// Unpacks `packed`, if that has samples. Puts the job's frames into `frames`, which is [frame][channel][point],
+  /// from `first_frame`.
+  void enqueue(const BankJob& job, const Packed& packed, const cl::Buffer& frames, std::uint32_t first_frame,
+               const cl::Buffer& summary);
   void forget_noise() { job_.frames_before = 0; }
   [[nodiscard]] std::span<const FrameReport> reports(const std::byte* summary, std::uint32_t frames) const {
     return summary_values<FrameReport>(summary, job_.reports_at, std::size_t{frames} * job_.channels);
   }
 
  private:
+  void condition_in_one_kernel(Kernel& kernel, std::size_t items, const Packed& packed, const cl::Buffer& frames, const cl::Buffer& summary);
+  void condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary);
   void cut(std::size_t items, const cl::Buffer& out, std::uint32_t first_item, const cl::Buffer& summary);
-  void measure(std::size_t items, const cl::Buffer& summary);
 
   const BankPlan& bank_;
   Parts parts_;
   FrameJob job_{};
+  std::optional<Kernel> condition_;
   Kernel cut_;
   Kernel blank_by_kurtosis_;
   Kernel measure_levels_;

@@ -5,8 +5,9 @@
 namespace dechirp::opencl {
 namespace {
 
-/// Mirrors cl/front_end.cl.
+/// Mirrors cl/unpack.cl.
 constexpr std::uint32_t kMissingComponent = static_cast<std::uint32_t>(Component::u8) + 1;
+constexpr std::uint32_t kSamplesPerGroup = 2048;
 constexpr std::size_t kTapsPerItem = 32;
 
 Ring make_ring(Device& device, std::size_t samples, std::uint32_t channels) {
@@ -31,13 +32,23 @@ FrontEnd::FrontEnd(Device& device, const BackendPlan& plan)
   }
 }
 
-void FrontEnd::unpack(const Job& job, const cl::Buffer& wire, const cl::Buffer& summary) {
-  if (job.samples == 0) return;
+Packed FrontEnd::packed(const Job& job, const cl::Buffer& wire) const {
   const InputPlan& input = plan_.input;
-  unpack_({divide_up(job.samples, kGroupSize), input.channels}, wire,
-          job.missing ? kMissingComponent : static_cast<std::uint32_t>(input.format.component),
-          input.format.is_complex ? 2U : 1U, input.conjugate ? -1.0F : 1.0F, static_cast<std::uint32_t>(job.position),
-          job.samples, input_.samples, input_.mask, summary);
+  return {{.component = job.missing ? kMissingComponent : static_cast<std::uint32_t>(input.format.component),
+           .sample_bytes = static_cast<std::uint32_t>(input.format.bytes()),
+           .is_complex = input.format.is_complex,
+           .channels = input.channels,
+           .q_sign = input.conjugate ? -1.0F : 1.0F,
+           .ring_mask = input_.mask,
+           .position = static_cast<std::uint32_t>(job.position),
+           .samples = job.samples},
+          wire()};
+}
+
+void FrontEnd::unpack(const Packed& packed, const cl::Buffer& summary) {
+  if (packed.job.samples == 0) return;
+  unpack_({divide_up(packed.job.samples, kSamplesPerGroup), packed.job.channels}, packed.job, kSamplesPerGroup,
+          packed.wire, input_.samples, summary);
 }
 
 void FrontEnd::tune(std::size_t bank, const BankJob& job) {

@@ -12,13 +12,28 @@ struct Ring {
   std::uint32_t mask = 0;
 };
 
+/// Mirrors cl/unpack.cl.
+struct UnpackJob {
+  std::uint32_t component, sample_bytes, is_complex, channels;
+  float q_sign;
+  std::uint32_t ring_mask, position, samples;
+};
+
+/// A job's samples, on the device and still in their wire format.
+struct Packed {
+  UnpackJob job{};
+  cl_mem wire = nullptr;
+};
+
 /// Unpacking and tuning, and the rings that they fill. The plan must outlive it.
 class FrontEnd {
  public:
   FrontEnd(Device& device, const BackendPlan& plan);
 
+  /// `wire` is a whole number of 32-bit words.
+  [[nodiscard]] Packed packed(const Job& job, const cl::Buffer& wire) const;
   /// Adds the count of clipped samples to the summary's first word.
-  void unpack(const Job& job, const cl::Buffer& wire, const cl::Buffer& summary);
+  void unpack(const Packed& packed, const cl::Buffer& summary);
   void tune(std::size_t bank, const BankJob& job);
 
   /// What a bank cuts its frames from.

@@ -23,13 +23,14 @@ class OpenClBackend final : public Backend {
         device_(options),
         upload_queue_(device_.context(), device_.handle()),
         download_queue_(device_.context(), device_.handle()),
-        front_end_(device_, plan_) {
+        front_end_(device_, plan_),
+        layout_(plan_) {
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
       banks_.emplace_back(device_, plan_.banks[b], plan_.input.channels, front_end_.source(b), layout_);
     }
     for (Slot& slot : slots_) {
       slot.host_wire = device_.pinned(wire_bytes(plan_.input.slot_samples));
-      slot.wire = device_.allocate<std::byte>(wire_bytes(plan_.input.slot_samples));
+      slot.wire = device_.allocate<std::uint32_t>(divide_up(wire_bytes(plan_.input.slot_samples), sizeof(std::uint32_t)));
       slot.host_summary = device_.pinned(layout_.words() * sizeof(std::uint32_t));
       slot.summary = device_.filled(layout_.words(), std::uint32_t{0});
     }
@@ -81,7 +82,7 @@ class OpenClBackend final : public Backend {
   void warm_up() {
     Slot& slot = slots_.front();
     upload_queue_.enqueueWriteBuffer(slot.wire, CL_TRUE, 0, 1, slot.host_wire.get());
-    front_end_.unpack({.samples = 1, .missing = true}, slot.wire, slot.summary);
+    front_end_.unpack(front_end_.packed({.samples = 1, .missing = true}, slot.wire), slot.summary);
     for (std::size_t b = 0; b < banks_.size(); ++b) {
       front_end_.tune(b, {.tuned = 1});
       banks_[b].warm_up(slot.summary);
@@ -106,10 +107,13 @@ class OpenClBackend final : public Backend {
       upload.enqueueWriteBuffer(slot.wire, CL_FALSE, 0, wire_bytes(job.samples), slot.host_wire.get());
       if (!alone) link(upload, compute);
     }
-    front_end_.unpack(job, slot.wire, slot.summary);
+    Packed packed = front_end_.packed(job, slot.wire);
+    if (banks_.empty() || !banks_.front().can_unpack(job.banks.front(), job.samples)) {
+      front_end_.unpack(std::exchange(packed, {}), slot.summary);
+    }
     for (std::size_t b = 0; b < banks_.size(); ++b) {
       front_end_.tune(b, job.banks[b]);
-      banks_[b].enqueue(job.banks[b], index, slot.summary);
+      banks_[b].enqueue(job.banks[b], std::exchange(packed, {}), index, slot.summary);
     }
     const cl::CommandQueue& download = alone ? compute : download_queue_;
     if (!alone) link(compute, download);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ struct OpenClOptions {
   std::uint64_t local_memory_bytes = 0;
   /// The size of each buffer that a bank works through, which sets how many rows a launch takes; 0 suits the device.
   std::uint64_t batch_bytes = 0;
+  /// Conditions short frames in one kernel, which saves launches and takes longer to compile. By default on a GPU.
+  std::optional<bool> merge_conditioning{};
 };
 
 /// Throws BackendError, saying why, if no device suits or a kernel fails to build.

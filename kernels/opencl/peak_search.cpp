@@ -9,7 +9,7 @@ struct PeakJob {
   std::uint32_t cells, circular, rules, row_peaks, powers_per_cell, trials;
   std::uint32_t first_span, first_trial;
   std::uint32_t parity;
-  std::uint32_t counts_at, first_peaks_at, peaks_before;
+  std::uint32_t counts_at, first_peaks_at, first_peaks, peaks_before;
 };
 static_assert(sizeof(Peak) == 48 && sizeof(WidthRule) == 12 && sizeof(FrameReport) == 16);
 
@@ -34,7 +34,8 @@ PeakSearch::PeakSearch(Device& device, const BankPlan& bank, const Task& task, s
       needs_screening_(task.width_levels > 1 && !form_screens_windows),
       max_groups_(std::min(max_rows, kGroupsPerUnit * device.info().compute_units)),
       counts_at_(layout.reserve<Counts>(1)),
-      first_peaks_at_(layout.reserve<Peak>(kFirstPeaks)),
+      first_peaks_(layout.peaks_per_bank()),
+      first_peaks_at_(layout.reserve<Peak>(first_peaks_)),
       screen_narrow_(device.kernel("screen_narrow")),
       screen_wide_(device.kernel("screen_wide")),
       find_peaks_(device.kernel("find_peaks")),
@@ -70,6 +71,7 @@ void PeakSearch::enqueue(Form& form, Batch batch, Operands operands, std::size_t
                     .parity = parity_,
                     .counts_at = counts_at_,
                     .first_peaks_at = first_peaks_at_,
+                    .first_peaks = first_peaks_,
                     .peaks_before = slots_[slot].before.peaks};
   find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, lit_, rules_, block_sums_, summary, slots_[slot].peaks);
   parity_ ^= 1;
@@ -86,7 +88,7 @@ void PeakSearch::screen_windows(std::size_t rows) {
 
 bool PeakSearch::read_more(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done) {
   const std::uint32_t count = counts(summary).peaks - slots_[slot].before.peaks;
-  if (count <= kFirstPeaks) return false;
+  if (count <= first_peaks_) return false;
   queue.enqueueReadBuffer(slots_[slot].peaks, CL_FALSE, 0, count * sizeof(Peak), all_peaks_.get(), nullptr, &done);
   return true;
 }
@@ -95,7 +97,7 @@ void PeakSearch::take(std::size_t slot, const std::byte* summary, BankResults& r
   const Counts now = counts(summary);
   const Counts before = std::exchange(slots_[slot].before, now);
   const std::uint32_t count = now.peaks - before.peaks;
-  results.peaks = count <= kFirstPeaks ? summary_values<Peak>(summary, first_peaks_at_, count)
+  results.peaks = count <= first_peaks_ ? summary_values<Peak>(summary, first_peaks_at_, count)
                                        : summary_values<Peak>(all_peaks_.get(), 0, count);
   results.peaks_overflowed = now.overflowed() - before.overflowed();
 }

@@ -43,6 +43,7 @@ class PeakSearch {
   bool needs_screening_;
   std::size_t max_groups_;
   std::uint32_t counts_at_;
+  std::uint32_t first_peaks_;
   std::uint32_t first_peaks_at_;
   std::uint32_t parity_ = 0;
   Kernel screen_narrow_;

@@ -18,7 +18,7 @@ constexpr std::uint32_t kLargestGroupSize = 512;
 /// Two-pass kernels read and write this many neighbouring cells at a time: one sector of a GPU's cache.
 constexpr std::uint32_t kLeastColumns = 8;
 /// Of the even half's 32 points, those that do not stay in registers.
-constexpr std::uint32_t kStashedPoints = 22;
+constexpr std::uint32_t kStashedPoints = 16;
 
 bool fits(const Shape& shape, GroupLimits limits) {
   const std::size_t flag_bytes = shape.lanes * sizeof(std::uint32_t);
@@ -26,10 +26,8 @@ bool fits(const Shape& shape, GroupLimits limits) {
          shape.local_bytes() + flag_bytes <= limits.local_bytes;
 }
 
-/// 16 points to a work-item, unless 32 save an exchange.
-std::uint32_t log_points_for(std::uint32_t log_length) {
-  return log_length == 9 || log_length == 10 || log_length > 12 ? 5 : 4;
-}
+/// 32 points to a work-item spread its fixed costs best, and short transforms need only one exchange with 16.
+Shape shape_for(std::uint32_t log_length) { return {.log_length = log_length, .log_points = log_length > 8 ? 5U : 4U}; }
 
 }  // namespace
 
@@ -40,19 +38,25 @@ std::size_t Shape::local_bytes() const {
   return (lanes * std::max(tile + stash, row) + sizeof(Iq) - 1) / sizeof(Iq) * sizeof(Iq);
 }
 
+Defines Shape::defines() const {
+  return {{"LOG_LENGTH", log_length},   {"LOG_POINTS", log_points}, {"LANES", lanes},
+          {"GROUP_SIZE", group_size()}, {"SPLIT_TILE", split_tile}, {"LOCAL_BYTES", local_bytes()}};
+}
+
 std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t screened_cells, bool may_fold, GroupLimits limits) {
   const std::uint32_t log_length = std::countr_zero(length);
   if (!std::has_single_bit(length) || log_length < kLogShortest) return {};
   std::vector<Shape> shapes;
   if (log_length <= kLogLongestOnChip) {
-    Shape shape{.log_length = log_length, .log_points = log_points_for(log_length), .screened_cells = screened_cells};
+    Shape shape = shape_for(log_length);
+    shape.screened_cells = screened_cells;
     shape.lanes = std::max(1U, kLeastGroupSize / shape.threads());
     shapes.push_back(shape);
     shape.split_tile = true;
     shapes.push_back(shape);
   } else if (log_length == kLogLongestOnChip + 1 && may_fold) {
     shapes.push_back({.log_length = kLogLongestOnChip,
-                      .log_points = log_points_for(kLogLongestOnChip),
+                      .log_points = shape_for(kLogLongestOnChip).log_points,
                       .folds = 2,
                       .stashed = kStashedPoints,
                       .screened_cells = screened_cells});
@@ -64,10 +68,7 @@ std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t screened_cel
 std::vector<TwoPassShape> two_pass_shapes(std::uint32_t length, GroupLimits limits) {
   const std::uint32_t log_length = std::countr_zero(length);
   if (!std::has_single_bit(length) || log_length < kLogShortestTwoPass) return {};
-  const auto column = [](std::uint32_t log_height) {
-    return Shape{.log_length = log_height, .log_points = log_height > 8 ? 5U : 4U};
-  };
-  TwoPassShape shape{column(log_length / 2), column(log_length - log_length / 2)};
+  TwoPassShape shape{shape_for(log_length / 2), shape_for(log_length - log_length / 2)};
   std::vector<TwoPassShape> shapes;
   for (std::uint32_t lanes = std::max(kLeastColumns, 2 * kLeastGroupSize / shape.first.threads()); lanes > 0; lanes /= 2) {
     for (const bool split_tile : {false, true}) {
@@ -77,6 +78,16 @@ std::vector<TwoPassShape> two_pass_shapes(std::uint32_t length, GroupLimits limi
     }
   }
   return shapes;
+}
+
+std::optional<Shape> shape_filling_group(std::uint32_t length, GroupLimits limits) {
+  for (Shape shape : fused_shapes(length, 0, false, limits)) {
+    // The fewer points, the sooner a lone transform ends.
+    if (2 * shape.threads() <= limits.group_size) shape.log_points = 4;
+    shape.lanes = limits.group_size / shape.threads();
+    if (shape.lanes > 0 && fits(shape, limits)) return shape;
+  }
+  return std::nullopt;
 }
 
 }  // namespace dechirp::opencl

@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
+
+#include "kernels/opencl/sources.hpp"
 
 namespace dechirp::opencl {
 
@@ -20,6 +23,8 @@ struct Shape {
   [[nodiscard]] std::uint32_t threads() const { return 1U << (log_length - log_points); }
   [[nodiscard]] std::uint32_t group_size() const { return threads() * lanes; }
   [[nodiscard]] std::size_t local_bytes() const;
+  /// What cl/transform.cl needs.
+  [[nodiscard]] Defines defines() const;
 };
 
 struct TwoPassShape {
@@ -35,5 +40,7 @@ struct GroupLimits {
 /// The shapes within the limits, fastest first; none unless `length` is a power of two.
 std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t screened_cells, bool may_fold, GroupLimits limits);
 std::vector<TwoPassShape> two_pass_shapes(std::uint32_t length, GroupLimits limits);
+/// A shape whose work-group is exactly as large as the limit, if there is one.
+std::optional<Shape> shape_filling_group(std::uint32_t length, GroupLimits limits);
 
 }  // namespace dechirp::opencl

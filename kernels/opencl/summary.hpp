@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <utility>
+
+#include "kernels/plan.hpp"
 
 namespace dechirp::opencl {
 
@@ -16,6 +19,11 @@ namespace dechirp::opencl {
 /// Hands out places in the summary.
 class SummaryLayout {
  public:
+  explicit SummaryLayout(const BackendPlan& plan)
+      : peaks_per_bank_(kPeaks / std::max<std::size_t>(1, std::ranges::count(plan.banks, false, &BankPlan::returns_rows))) {}
+
+  /// More than this many need a second read.
+  [[nodiscard]] std::uint32_t peaks_per_bank() const { return peaks_per_bank_; }
   /// Room for `count` values; returns its first word.
   template <class T>
   std::uint32_t reserve(std::size_t count) {
@@ -24,6 +32,10 @@ class SummaryLayout {
   [[nodiscard]] std::size_t words() const { return words_; }
 
  private:
+  /// Reading these takes about a microsecond.
+  static constexpr std::size_t kPeaks = 1280;
+
+  std::uint32_t peaks_per_bank_;
   std::uint32_t words_ = 1;
 };
 

@@ -1,24 +1,25 @@
 // The second half of conditioning: the estimate of kernels/host/noise.cpp, and flattening. Each part of a frame makes
 // the estimate for itself, which is quicker than another launch. A level of 0 stands for none.
 
-/// Sums for a robust mean about a median.
+/// The weights of a robust mean: 1 within a factor of the median, falling to 0 at a larger one.
 typedef struct {
-  float median, full, none, sum, weights;
-} RobustMean;
+  float median, none, slope;
+} Ramp;
 
-INLINE RobustMean start_mean(float median, float sigma) {
-  const RobustMean mean = {median, exp(3.5f * sigma), exp(5 * sigma), 0, 0};
-  return mean;
+INLINE Ramp ramp_about(float median, float sigma) {
+  const float full = exp(3.5f * sigma), none = exp(5 * sigma);
+  const Ramp ramp = {median, none, 1 / (none - full)};
+  return ramp;
 }
 
-INLINE void add_to_mean(RobustMean* mean, float value) {
-  const float factor = fmax(value, mean->median) / fmin(value, mean->median);
-  const float weight = value > 0 ? clamp((mean->none - factor) * (1 / (mean->none - mean->full)), 0.0f, 1.0f) : 0;
-  mean->sum += weight * value;
-  mean->weights += weight;
+/// The weighted value, and the weight.
+INLINE float2 weigh(Ramp ramp, float value) {
+  const float factor = native_divide(fmax(value, ramp.median), fmin(value, ramp.median));
+  const float weight = value > 0 ? clamp((ramp.none - factor) * ramp.slope, 0.0f, 1.0f) : 0;
+  return (float2)(weight * value, weight);
 }
 
-INLINE float mean_of(const RobustMean* mean) { return mean->weights > 0 ? mean->sum / mean->weights : 0; }
+INLINE float mean_of(float2 sums) { return sums.y > 0 ? sums.x / sums.y : 0; }
 
 #define LEVELS_PITCH (MAX_SEGMENTS + 1)
 
@@ -41,191 +42,210 @@ INLINE float steady_level(__local const float* levels, uint members, float sigma
   }
   uint median = 0;
   UNROLLED(f, NOISE_FRAMES / 2) median = 2 * f < count ? sorted[f] + 1 : median;
-  RobustMean mean = start_mean(as_float(median), sigma);
-  UNROLLED(f, NOISE_FRAMES) add_to_mean(&mean, as_float(sorted[f] + 1));
-  return mean_of(&mean);
+  const Ramp ramp = ramp_about(as_float(median), sigma);
+  float2 sums = 0;
+  UNROLLED(f, NOISE_FRAMES) sums += weigh(ramp, as_float(sorted[f] + 1));
+  return mean_of(sums);
 }
 
-/// A value for each segment, and the segments in rising order of it.
+// The group's first half works on the steady levels, and its second on this frame's rise over them, with a work-item
+// for each segment.
+enum Half { kSteady, kRise, kHalves };
+
+/// A value for each segment, and their order. Those without a value come first.
 typedef struct {
-  float values[MAX_SEGMENTS];
-  uint order[MAX_SEGMENTS];
+  /// The value's bits, with the segment in the lowest, which makes every key different.
+  uint4 keys[MAX_SEGMENTS / 4];
+  float values[MAX_SEGMENTS], sorted[MAX_SEGMENTS];
+  uint ranks[MAX_SEGMENTS], count;
 } Ranked;
 
-INLINE void rank_segment(__local Ranked* ranked, uint segment, uint segments) {
-  const float mine = ranked->values[segment];
-  uint rank = 0;
-#pragma unroll LOADS_IN_FLIGHT
-  for (uint s = 0; s < segments; ++s) rank += ranked->values[s] < mine | (ranked->values[s] == mine & s < segment);
-  ranked->order[rank] = segment;
+INLINE uint key_for(float value, uint segment) { return as_uint(value) / MAX_SEGMENTS * MAX_SEGMENTS + segment; }
+
+INLINE void enter(__local Ranked* ranked, uint segment, float value) {
+  ranked->values[segment] = value = value >= FLT_MIN ? value : 0;
+  ((__local uint*)ranked->keys)[segment] = key_for(value, segment);
+  if (value > 0) atomic_inc(&ranked->count);
+}
+
+INLINE void rank(__local Ranked* ranked, uint segment) {
+  const uint key = key_for(ranked->values[segment], segment);
+  int4 lower = 0;
+  for (uint i = 0; i < MAX_SEGMENTS / 4; ++i) lower -= ranked->keys[i] < key;
+  const uint place = lower.x + lower.y + lower.z + lower.w;
+  ranked->ranks[segment] = place;
+  ranked->sorted[place] = ranked->values[segment];
 }
 
 /// For a segment counted up to once around the band.
 INLINE uint wrapped(uint segment, uint segments) { return segment < segments ? segment : segment - segments; }
 
-/// The robust mean of `size` segments from `first`, around the band's ends, and how many of them have a value.
-INLINE float2 band_level(__local const Ranked* ranked, uint segments, uint first, uint size, float sigma) {
-  uint count = 0;
+/// The robust mean of the segments from `first` to `end`, around the band's ends. Their ranks are gathered as bits, and
+/// the median is the bit with half of the others above it.
+INLINE float local_level(__local const Ranked* ranked, uint segments, uint first, uint end, float sigma) {
+  ulong low = 0, high = 0;
+  uint above = 0;
 #pragma unroll LOADS_IN_FLIGHT
-  for (uint i = 0; i < size; ++i) count += ranked->values[wrapped(first + i, segments)] > 0;
-  uint median = 0;
-  int to_pass = size - count / 2;
-#pragma unroll LOADS_IN_FLIGHT
-  for (uint rank = 0; rank < segments; ++rank) {
-    const uint s = ranked->order[rank];
-    median = to_pass > 0 ? s : median;
-    to_pass -= wrapped(s + segments - first, segments) < size;
+  for (uint s = first; s < end; ++s) {
+    const uint place = ranked->ranks[wrapped(s, segments)];
+    low |= (ulong)(place < 64) << place;
+    high |= (ulong)(place >= 64) << place;
+    above += ranked->values[wrapped(s, segments)] > 0;
   }
-  RobustMean mean = start_mean(ranked->values[median], sigma);
+  above /= 2;
+  const bool is_high = popcount(high) > above;
+  const ulong bits = is_high ? high : low;
+  if (!is_high) above -= popcount(high);
+  uint median = 0;
+  UNROLLED(i, 6) if (popcount(bits >> (median + (32 >> i))) > above) median += 32 >> i;
+
+  const Ramp ramp = ramp_about(ranked->sorted[median + (is_high ? 64 : 0)], sigma);
+  float2 sums = 0;
 #pragma unroll LOADS_IN_FLIGHT
-  for (uint i = 0; i < size; ++i) add_to_mean(&mean, ranked->values[wrapped(first + i, segments)]);
-  return (float2)(mean_of(&mean), count);
+  for (uint s = first; s < end; ++s) sums += weigh(ramp, ranked->values[wrapped(s, segments)]);
+  return mean_of(sums);
 }
 
-INLINE float sum_of(__local const float* values, uint count) {
-  float sum = 0;
-#pragma unroll LOADS_IN_FLIGHT
-  for (uint i = 0; i < count; ++i) sum += values[i];
-  return sum;
-}
+#define READERS (GROUP_SIZE / NOISE_FRAMES)
 
 typedef struct {
-  /// [frames back][segment]
-  float levels[NOISE_FRAMES * LEVELS_PITCH];
-  float weights[NOISE_FRAMES];
-  Ranked steady, rises;
-  float whole_band, sudden_rise;
-  float around_ends[MAX_SEGMENTS], smooth[MAX_SEGMENTS], bandpass[MAX_SEGMENTS], shares[MAX_SEGMENTS];
+  float8 sums[GROUP_SIZE + SUM_TEAMS];
+  Ranked ranked[kHalves];
   /// The gain at a segment's centre, and its logarithm's change up to the next.
   float2 gains[MAX_SEGMENTS];
+  /// [frames back][segment]
+  float levels[NOISE_FRAMES * LEVELS_PITCH];
+  float totals[NOISE_FRAMES][READERS], weights[NOISE_FRAMES];
+  float bandpass[MAX_SEGMENTS];
 } Estimate;
+
+/// The whole group calls this. It fills in `levels` and `weights`.
+INLINE void read_history(const FrameJob* job, uint item, __global const Record* history, __local Estimate* e) {
+  const uint back = get_local_id(0) / READERS, reader = get_local_id(0) % READERS;
+  __global const Record* past = history + record_index(job, item, back);
+  const float least_total = past->rounding_floor * job->segments, hann_exposure = past->hann_exposure;
+  float total = 0;
+  UNROLLED(i, MAX_SEGMENTS / READERS) {
+    total += e->levels[back * LEVELS_PITCH + reader + i * READERS] = past->levels[reader + i * READERS];
+  }
+  e->totals[back][reader] = total;
+  SYNC_LOCAL();
+  if (reader == 0) {
+    for (uint i = 1; i < READERS; ++i) total += e->totals[back][i];
+    const bool has_noise = back <= job->frames_before + item / job->channels && total > least_total;
+    e->weights[back] = has_noise ? hann_exposure / (0.375f * job->length) : 0;
+  }
+  SYNC_LOCAL();
+}
+
+/// The whole group calls this. Work-item s sets bandpass[s], which is not yet floored. Meanwhile the group's second
+/// half takes the neighbourhoods that run on around the band's ends.
+INLINE void smooth_bandpass(const FrameJob* job, float whole_band, float sigma, __local Estimate* e) {
+  const uint me = get_local_id(0), segment = me % MAX_SEGMENTS, segments = job->segments, reach = job->flatten_reach;
+  const uint below = wrapped(segment + segments - reach, segments), above = wrapped(segment + reach, segments);
+  const bool goes_around = me >= MAX_SEGMENTS;
+  __local float(*means)[MAX_SEGMENTS] = (__local float(*)[MAX_SEGMENTS])e->levels;  // Those are no longer needed.
+  float level = 0;
+  if (segment < segments && reach > 0 && (!goes_around || above < 2 * reach)) {
+    level = local_level(&e->ranked[kSteady], segments, goes_around ? below : segment - min(segment, reach),
+                        goes_around ? below + 2 * reach + 1 : min(segments, segment + reach + 1), sigma);
+  }
+  means[goes_around][segment] = level;
+  SYNC_LOCAL();
+  if (me < segments) {
+    float4 smooth = fmax((float4)(level, means[0][below], means[0][above], 0),
+                         (float4)(means[1][me], means[1][below], means[1][above], 0));
+    smooth = smooth > 0 ? smooth : (float4)(whole_band);
+    const float bulge = smooth.x / smooth.y * (smooth.x / smooth.z);
+    e->bandpass[me] = smooth.x * exp(BULGE_POWER * log(fmin(fmax(bulge, 1), LARGEST_BULGE)));
+  }
+}
 
 /// The whole group calls this. It fills in `gains`, and returns the evidence.
 INLINE float estimate_noise(const FrameJob* job, uint item, __global const Record* history,
                             __global const float* segment_share, __local Estimate* e) {
-  const uint me = get_local_id(0), segments = job->segments;
-  const uint frames = min(job->frames_before + item / job->channels + 1, (uint)NOISE_FRAMES);
-  const uint readers = GROUP_SIZE / NOISE_FRAMES, back = me / readers;
-  __global const Record* past = history + record_index(job, item, back);
+  const uint me = get_local_id(0), segment = me % MAX_SEGMENTS, side = me / MAX_SEGMENTS, segments = job->segments;
   __global const Record* current = history + record_index(job, item, 0);
   const float least_level = current->rounding_floor, exposure = current->exposure;
-  const float past_floor = past->rounding_floor, past_exposure = past->hann_exposure;
-#pragma unroll LOADS_IN_FLIGHT
-  for (uint s = me % readers; s < segments; s += readers) e->levels[back * LEVELS_PITCH + s] = past->levels[s];
-  SYNC_LOCAL();
-  if (me % readers == 0) {
-    const bool has_noise = back < frames && sum_of(e->levels + back * LEVELS_PITCH, segments) > past_floor * segments;
-    e->weights[back] = has_noise ? past_exposure / (0.375f * job->length) : 0;
-  }
-  SYNC_LOCAL();
+  const float share = job->has_shares && me < segments ? segment_share[me] : 0;
+  if (segment == 0) e->ranked[side].count = 0;
+  read_history(job, item, history, e);
 
   float best = 0, weights = 0;
   uint members = 0;
   for (uint f = 0; f < NOISE_FRAMES; ++f) best = fmax(best, e->weights[f]);
   for (uint f = 0; f < NOISE_FRAMES; ++f) {
-    if (e->weights[f] > 0 && e->weights[f] >= LEAST_WEIGHT * best) members |= 1U << f, weights += e->weights[f];
+    if (e->weights[f] > 0 & e->weights[f] >= LEAST_WEIGHT * best) members |= 1U << f, weights += e->weights[f];
   }
   const float evidence = best + (weights - best) * job->frame_novelty;
-  if (me < segments) {
-    const float steady = steady_level(e->levels + me, members, job->segment_sigma);
-    e->steady.values[me] = steady;
-    e->rises.values[me] = steady > 0 ? e->levels[me] / fmax(steady, least_level) : 0;
+  float steady = 0;
+  if (side == kSteady) {
+    steady = steady_level(e->levels + segment, members, job->segment_sigma);
+    enter(&e->ranked[kSteady], segment, steady);
+    enter(&e->ranked[kRise], segment, steady > 0 ? e->levels[segment] / fmax(steady, least_level) : 0);
   }
   SYNC_LOCAL();
-  if (me % MAX_SEGMENTS < segments)
-    rank_segment(me < MAX_SEGMENTS ? &e->steady : &e->rises, me % MAX_SEGMENTS, segments);
-  SYNC_LOCAL();
-
-  // Robust means, taken side by side: each segment's neighbourhood, the whole band, this frame's rise over it, and the
-  // neighbourhoods that run on around the band's ends.
-  const bool has_band = me == MAX_SEGMENTS, has_rise = me == MAX_SEGMENTS + 1;
-  const uint reach = job->flatten_reach, end = me - (MAX_SEGMENTS + 2);
-  const bool has_end = end < 2 * reach;
-  float2 level = 0;
-  if (has_band || has_rise || has_end || (me < segments && reach > 0)) {
-    const float band_sigma = fmax(LEAST_BAND_SIGMA, job->segment_sigma * rsqrt(fmax(evidence, 1)));
-    const uint first = has_end ? segments - 2 * reach + end : me < segments ? me - min(me, reach) : 0;
-    const uint size = has_end ? 2 * reach + 1 : min(segments, me + reach + 1) - first;
-    level = band_level(has_rise ? &e->rises : &e->steady, segments, first, size,
-                       has_rise ? job->segment_sigma : band_sigma);
-  }
-  if (has_end) e->around_ends[end] = level.x;
-  if (has_band) e->whole_band = level.x;
-  if (has_rise) {
-    const float chance = 1 + 5 * job->segment_sigma * rsqrt(fmax(level.y, 1));
-    e->sudden_rise = job->circular ? fmax(1, fmin(level.x, 1 + 4 * (level.x - chance))) : 1;
-  }
-  SYNC_LOCAL();
-  if (me < segments) {
-    const uint above = wrapped(me + reach, segments);
-    const float local_level = above < 2 * reach ? fmax(level.x, e->around_ends[above]) : level.x;
-    e->smooth[me] = local_level > 0 ? local_level : e->whole_band;
-  }
-  SYNC_LOCAL();
-  if (me < segments) {
-    const float smooth = e->smooth[me];
-    const float bulge = smooth / e->smooth[wrapped(me + segments - reach, segments)] *
-                        (smooth / e->smooth[wrapped(me + reach, segments)]);
-    e->bandpass[me] = smooth * exp(BULGE_POWER * log(clamp(bulge, 1.0f, LARGEST_BULGE)));
-  }
+  __local Ranked* ranked = &e->ranked[side];
+  rank(ranked, segment);
   SYNC_LOCAL();
 
-  float bandpass = 1, next_bandpass = 1;
+  const float band_sigma = fmax(LEAST_BAND_SIGMA, job->segment_sigma * rsqrt(fmax(evidence, 1)));
+  const float median = ranked->sorted[MAX_SEGMENTS - 1 - ranked->count / 2];
+  const float2 weighed =
+      weigh(ramp_about(median, side == kSteady ? band_sigma : job->segment_sigma), ranked->values[segment]);
+  const float8 sums = group_sum(side == kSteady ? (float8)(weighed, 0, 0, (float4)(0)) : (float8)(0, 0, weighed, (float4)(0)),
+                                e->sums);
+  const float rise = mean_of(sums.s23);
+  smooth_bandpass(job, mean_of(sums.s01), band_sigma, e);
+  const float least =
+      fmax(least_level, LEAKAGE_FLOOR * group_sum(me < segments ? e->bandpass[me] : 0, e->sums).s0 / segments);
+  const float bandpass = fmax(e->bandpass[min(me, segments - 1)], least);
+
+  const float filtered = group_sum(share * (steady > 0 ? fmax(steady, least_level) / bandpass : 1), e->sums).s0;
+  const float chance = 1 + 5 * job->segment_sigma * rsqrt(fmax(e->ranked[kRise].count, 1.0f));
+  const float sudden_rise = job->circular ? fmax(1, fmin(rise, 1 + 4 * (rise - chance))) : 1;
+  const float remainder = (job->has_shares ? filtered : 1) * sudden_rise;
+  const float gathered = job->is_drift ? exposure : job->circular ? exposure / job->length : 1;
   if (me < segments) {
-    const float least = fmax(least_level, LEAKAGE_FLOOR * sum_of(e->bandpass, segments) / segments);
-    const float steady = e->steady.values[me];
-    bandpass = fmax(e->bandpass[me], least);
-    next_bandpass = fmax(e->bandpass[min(me + 1, segments - 1)], least);
-    if (job->has_shares) e->shares[me] = segment_share[me] * (steady > 0 ? fmax(steady, least_level) / bandpass : 1);
-  }
-  SYNC_LOCAL();
-  if (me < segments) {
-    const float remainder = (job->has_shares ? sum_of(e->shares, segments) : 1) * e->sudden_rise;
-    const float gathered = job->is_drift ? exposure : job->circular ? exposure / job->length : 1;
     const float gain = evidence > 0 && exposure > 0 ? rsqrt(remainder * gathered) * rsqrt(bandpass) : 0;
-    e->gains[me] = (float2)(gain, 0.5f * log2(bandpass / next_bandpass));
+    e->gains[me] = (float2)(gain, 0.5f * log2(bandpass / fmax(e->bandpass[min(me + 1, segments - 1)], least)));
   }
   SYNC_LOCAL();
   return evidence;
 }
 
 /// Stores a bin as dispersion trials read it: conjugated, times what all trials share, and perhaps even bins first.
-INLINE void store_for_trials(const FrameJob* job, uint item, uint k, float2 x, __global const float2* carrier,
-                             __global float2* frames) {
+INLINE void store_for_trials(const FrameJob* job, uint item, uint k, float2 x, float2 carrier, __global float2* frames) {
   const uint at = job->even_first ? k % 2 * (job->length / 2) + k / 2 : k;
-  frames[(size_t)(job->first_item + item) * job->length + at] = times(conjugate(x), carrier[k]);
+  frames[(size_t)(job->first_item + item) * job->length + at] = times(conjugate(x), carrier);
 }
 
 /// Without a `carrier` the bins are stored backwards and scaled, so that a forward transform gives the samples.
-KERNEL(GROUP_SIZE)
-flatten(FrameJob job, __global const float2* restrict spectra, __global const Record* restrict history,
-        __global const float* restrict segment_share, __global const uint* restrict places,
-        __global const float2* restrict carrier, __global float2* restrict flat, __global uint* summary) {
-  __local Estimate estimate;
+INLINE void flatten_frame(FrameJob job, __global const float2* restrict spectra, __global const Record* history,
+                          __global const float* segment_share, __global const uint* restrict places,
+                          __global const float2* restrict carrier, __global float2* restrict flat,
+                          __global uint* summary, __local Estimate* estimate) {
   const uint item = get_group_id(0) / job.parts;
-  const float evidence = estimate_noise(&job, item, history, segment_share, &estimate);
+  const float evidence = estimate_noise(&job, item, history, segment_share, estimate);
   const uint2 range = my_part(&job);
   if (range.x + get_local_id(0) == 0) report_of(&job, summary, item)->evidence = evidence;
-#pragma unroll LOADS_IN_FLIGHT
-  for (uint k = range.x + get_local_id(0); k < range.y; k += GROUP_SIZE) {
-    const uint place = places[k];
-    float2 x = bin_value(&job, spectra + (size_t)item * job.length, k);
-    const float2 gain = estimate.gains[min(place >> 24, job.segments - 1)];
-    x = place == UNUSABLE || isnan(x.x) ? (float2)(0) : x * (gain.x * exp2(gain.y * 0x1p-24f * (place & 0xFFFFFF)));
-    if (carrier) {
-      store_for_trials(&job, item, k, x, carrier, flat);
-    } else {
-      flat[(size_t)item * job.length + (k == 0 ? 0 : job.length - k)] = x * (1.0f / job.length);
+  spectra += (size_t)item * job.length;
+  ROUNDS(first, range.x, range.y) {
+    float2 x[LOADS_IN_FLIGHT], carriers[LOADS_IN_FLIGHT];
+    uint place[LOADS_IN_FLIGHT];
+    IN_ROUND(i) {
+      const uint k = min(first + i * GROUP_SIZE, range.y - 1);
+      x[i] = bin_value(&job, spectra, k);
+      place[i] = places[k];
+      carriers[i] = carrier ? carrier[k] : (float2)(0);
     }
-  }
-}
-
-/// For dispersion without conditioning.
-KERNEL(GROUP_SIZE)
-arrange(FrameJob job, __global const float2* spectra, __global const float2* carrier, __global float2* frames) {
-  const uint item = get_group_id(0) / job.parts;
-  const uint2 range = my_part(&job);
-  for (uint k = range.x + get_local_id(0); k < range.y; k += GROUP_SIZE) {
-    store_for_trials(&job, item, k, spectra[(size_t)item * job.length + k], carrier, frames);
+    IN_ROUND(i) {
+      const uint k = first + i * GROUP_SIZE;
+      const float2 gain = estimate->gains[min(place[i] >> 24, job.segments - 1)];
+      const float factor = gain.x * exp2(gain.y * 0x1p-24f * (place[i] & 0xFFFFFF));
+      const float2 y = place[i] == UNUSABLE | isnan(x[i].x) ? (float2)(0) : x[i] * factor;
+      if (k < range.y && carrier) store_for_trials(&job, item, k, y, carriers[i], flat);
+      if (k < range.y && !carrier) flat[(size_t)item * job.length + (k == 0 ? 0 : job.length - k)] = y * (1.0f / job.length);
+    }
   }
 }

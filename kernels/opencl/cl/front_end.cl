@@ -1,46 +1,10 @@
-// Unpacking and tuning, as in kernels/host/front_end.cpp. A ring is [channel][position & mask], and a missing sample
-// is NaN.
+// The steps that work on single samples: unpacking, tuning and Doppler shifts.
 
-/// The sum over each `team` neighbouring work-items, for the first of them. The whole group calls this, once.
-INLINE float2 team_sum(float2 mine, uint team, __local float2* values) {
-  const uint me = get_local_id(0);
-  values[me] = mine;
-  SYNC_LOCAL();
-  if (me % team == 0) {
-    for (uint i = 1; i < team; ++i) mine += values[me + i];
-  }
-  return mine;
-}
-
-/// The first four mirror Component in sample_format.hpp.
-enum Component { kF32, kI16, kI8, kU8, kMissing };
-
-INLINE float read_component(__global const void* wire, uint component, size_t at, bool* clipped) {
-  if (component == kMissing) return NAN;
-  if (component == kF32) return ((__global const float*)wire)[at];
-  if (component == kI16) {
-    const short value = ((__global const short*)wire)[at];
-    *clipped |= value == SHRT_MIN || value == SHRT_MAX;
-    return value;
-  }
-  const uchar offset = ((__global const uchar*)wire)[at] ^ (component == kI8 ? 0x80 : 0);
-  *clipped |= offset == 0 || offset == UCHAR_MAX;
-  return offset - (component == kI8 ? 128.0f : U8_ZERO);
-}
-
-/// The count of clipped samples is the summary's first word.
+/// A work-group takes `share` samples of one channel.
 KERNEL(GROUP_SIZE)
-unpack(__global const uchar* wire, uint component, uint parts, float q_sign, uint position, uint samples,
-       __global float2* ring, uint mask, __global uint* summary) {
-  const uint n = get_global_id(0), channel = get_global_id(1);
-  if (n >= samples) return;
-  const size_t at = ((size_t)n * get_global_size(1) + channel) * parts;
-  bool clipped = false;
-  const float i = read_component(wire, component, at, &clipped);
-  const float q = parts == 2 ? read_component(wire, component, at + 1, &clipped) : 0;
-  const bool sound = fabs(i) <= LARGEST_SAMPLE && fabs(q) <= LARGEST_SAMPLE;
-  ring[channel * ((size_t)mask + 1) + ((position + n) & mask)] = sound ? (float2)(i, q_sign * q) : (float2)(NAN);
-  if (clipped) atomic_inc(summary);
+unpack(UnpackJob job, uint share, __global const uint* wire, __global float2* ring, __global uint* summary) {
+  const uint begin = get_group_id(0) * share;
+  unpack_samples(job, get_group_id(1), begin, min(begin + share, job.samples), wire, ring, summary);
 }
 
 /// A team makes each output. The taps are already moved to the band.

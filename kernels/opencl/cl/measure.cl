@@ -69,7 +69,7 @@ INLINE void conclude(Survey* survey, const FrameJob* job, uint round, float8 sum
 
 INLINE bool is_valid(const Survey* survey, float2 x) { return power_of(x - survey->mean) <= survey->limit; }
 
-#define SUM_TEAMS 16
+#define SUM_TEAMS 8
 
 /// The whole group calls this. `values` has room for GROUP_SIZE + SUM_TEAMS.
 INLINE float8 group_sum(float8 mine, __local float8* values) {
@@ -79,7 +79,7 @@ INLINE float8 group_sum(float8 mine, __local float8* values) {
   SYNC_LOCAL();
   if (me < 8 * SUM_TEAMS) {
     float sum = 0;
-    for (uint i = me; i < 8 * GROUP_SIZE; i += 8 * SUM_TEAMS) sum += words[i];
+    UNROLLED(i, GROUP_SIZE / SUM_TEAMS) sum += words[me + i * 8 * SUM_TEAMS];
     words[8 * GROUP_SIZE + me] = sum;
   }
   SYNC_LOCAL();
@@ -91,11 +91,9 @@ INLINE float8 group_sum(float8 mine, __local float8* values) {
 /// Runs the rounds from `first_round` to `last_round`. The round after the last one writes the frame, without its DC
 /// and with zeros for what is not valid. A frame of one part needs a single launch; parts meet in
 /// partial[item][round][part], between launches.
-KERNEL(GROUP_SIZE)
-cut(FrameJob job, uint first_round, uint last_round, __global const float2* restrict ring,
-    __global const float* restrict window, __global float8* partial, __global float2* restrict frames, uint first_item,
-    __global Record* history, __global uint* summary) {
-  __local float8 values[GROUP_SIZE + SUM_TEAMS];
+INLINE void cut_frame(FrameJob job, uint first_round, uint last_round, __global const float2* restrict ring,
+                      __global const float* restrict window, __global float8* partial, __global float2* restrict frames,
+                      __global Record* history, __global uint* summary, __local float8* values) {
   const uint me = get_local_id(0), item = get_group_id(0) / job.parts, part = get_group_id(0) % job.parts;
   const uint2 range = my_part(&job);
   const uint start = job.first_sample + item / job.channels * job.hop;
@@ -111,15 +109,19 @@ cut(FrameJob job, uint first_round, uint last_round, __global const float2* rest
   uint round = first_round;
   do {
     float8 sums = 0;
-#pragma unroll LOADS_IN_FLIGHT
-    for (uint n = range.x + me; n < (round < kRounds ? range.y : 0); n += GROUP_SIZE) {
-      const float2 x = ring[(start + n) & job.ring_mask];
-      const float weight = job.windowed ? window[n] : 1;
-      const float hann = 0.5f + 0.5f * phasor(n * (2 * M_PI_F / job.length) - M_PI_F).x;
-      const float root = round == kFindLimit ? sqrt(sqrt(power_of(x - survey.mean))) : 0;
-      const bool valid = is_valid(&survey, x);
-      sums += valid ? (float8)(1, x, power_of(x), root, 0, weight * weight, hann * hann) : (float8)(0);
-      sums.BLANKED += !valid && !isnan(x.x);
+    ROUNDS(first, range.x, round < kRounds ? range.y : 0) {
+      float2 x[LOADS_IN_FLIGHT];
+      float weights[LOADS_IN_FLIGHT], roots[LOADS_IN_FLIGHT];
+      IN_ROUND(i) x[i] = ring[(start + first + i * GROUP_SIZE) & job.ring_mask], weights[i] = 1, roots[i] = 0;
+      if (job.windowed) IN_ROUND(i) weights[i] = window[min(first + i * GROUP_SIZE, range.y - 1)];
+      if (round == kFindLimit) IN_ROUND(i) roots[i] = sqrt(sqrt(power_of(x[i] - survey.mean)));
+      IN_ROUND(i) {
+        const uint n = first + i * GROUP_SIZE;
+        const float hann = 0.5f + 0.5f * phasor(n * (2 * M_PI_F / job.length) - M_PI_F).x;
+        const bool valid = is_valid(&survey, x[i]);
+        if (valid & n < range.y) sums += (float8)(1, x[i], power_of(x[i]), roots[i], 0, weights[i] * weights[i], hann * hann);
+        sums.BLANKED += !valid & !isnan(x[i].x) & n < range.y;
+      }
     }
     sums = group_sum(sums, values);
     if (round < kRounds) {
@@ -127,17 +129,19 @@ cut(FrameJob job, uint first_round, uint last_round, __global const float2* rest
       conclude(&survey, &job, round, sums);
     }
   } while (++round < min(last_round + 1, (uint)kRounds));
-  if (last_round < kRounds) return;
 
+  const bool writes = last_round == kRounds;
   const float count = fmax(survey.sums.COUNT, 1);
   const float2 dc = job.remove_dc ? survey.sums.SUM / count : (float2)(0);
-  frames += (size_t)(first_item + item) * job.length;
-#pragma unroll LOADS_IN_FLIGHT
-  for (uint n = range.x + me; n < range.y; n += GROUP_SIZE) {
-    const float2 x = ring[(start + n) & job.ring_mask];
-    frames[n] = is_valid(&survey, x) ? x - dc : (float2)(0);
+  frames += (size_t)item * job.length;
+  ROUNDS(first, range.x, writes ? range.y : 0) {
+    float2 x[LOADS_IN_FLIGHT];
+    IN_ROUND(i) x[i] = ring[(start + first + i * GROUP_SIZE) & job.ring_mask];
+    IN_ROUND(i) if (first + i * GROUP_SIZE < range.y) {
+      frames[first + i * GROUP_SIZE] = is_valid(&survey, x[i]) ? x[i] - dc : (float2)(0);
+    }
   }
-  if (me == 0 && part == 0) {
+  if (writes && me == 0 && part == 0) {
     const FrameReport report = {survey.sums.COUNT, survey.sums.BLANKED, 0, 0};
     *report_of(&job, summary, item) = report;
     __global Record* record = history + record_index(&job, item, 0);
@@ -154,60 +158,33 @@ INLINE uint transform_bin(uint rising, uint length) {
 /// Once DC is removed, what is left in bin 0 is rounding. A blanked bin is NaN.
 INLINE float2 bin_value(const FrameJob* job, __global const float2* spectrum, uint k) {
   const float2 x = spectrum[k];
-  return k == 0 && job->remove_dc && !isnan(x.x) ? (float2)(0) : x;
-}
-
-/// A work-group takes a run of bins, and each work-item one sample of that channel's time series.
-KERNEL(KURTOSIS_BINS)
-blank_by_kurtosis(FrameJob job, __global float2* spectra, __global uint* summary) {
-  __local float2 bins[KURTOSIS_BINS], roots[KURTOSIS_BINS];
-  __local float powers[KURTOSIS_BINS];
-  const uint me = get_local_id(0), runs = (job.end_bin - job.first_bin) / KURTOSIS_BINS, item = get_group_id(0) / runs;
-  const uint k = transform_bin(job.first_bin + get_group_id(0) % runs * KURTOSIS_BINS + me, job.length);
-  __global float2* spectrum = spectra + (size_t)item * job.length;
-  bins[me] = bin_value(&job, spectrum, k) / (float)job.length;
-  roots[me] = unwind(me * (uint)(0x100000000UL / KURTOSIS_BINS));
-  SYNC_LOCAL();
-  float2 sample = 0;
-  for (uint i = 0; i < KURTOSIS_BINS; ++i) sample += times(bins[i], roots[i * me % KURTOSIS_BINS]);
-  powers[me] = power_of(sample);
-  SYNC_LOCAL();
-  float sum = 0, squared_shares = 0;
-  for (uint i = 0; i < KURTOSIS_BINS; ++i) sum += powers[i];
-  if (sum == 0) return;
-  for (uint i = 0; i < KURTOSIS_BINS; ++i) squared_shares += (powers[i] / sum) * (powers[i] / sum);
-  const float kurtosis = (KURTOSIS_BINS + 1.0f) / (KURTOSIS_BINS - 1) * (KURTOSIS_BINS * squared_shares - 1);
-  __global FrameReport* report = report_of(&job, summary, item);
-  const float expected = 2.0f * job.length / report->valid_samples - 1;
-  if (kurtosis >= KURTOSIS_LOW * expected && kurtosis <= KURTOSIS_HIGH * expected) return;
-  spectrum[k] = (float2)(NAN);
-  if (me == 0) atomic_add(&report->blanked_bins, KURTOSIS_BINS);
+  return k == 0 & job->remove_dc & !isnan(x.x) ? (float2)(0) : x;
 }
 
 /// places[k] is UNUSABLE, or where bin k lies among the segments' centres, in 2^-24 of their spacing.
 #define UNUSABLE UINT_MAX
 
 /// A team measures each segment, through a Hann window made of three neighbouring bins.
-KERNEL(GROUP_SIZE)
-measure_levels(FrameJob job, uint team, __global const float2* restrict spectra, __global const uint* restrict edges,
-               __global const uint* restrict places, __global Record* history) {
-  __local float2 partial[GROUP_SIZE];
+INLINE void measure_segments(FrameJob job, uint team, __global const float2* spectra, __global const uint* edges,
+                             __global const uint* places, __global Record* history, __local float2* partial) {
   const uint groups = (job.segments * team + GROUP_SIZE - 1) / GROUP_SIZE, item = get_group_id(0) / groups;
   const uint member = get_local_id(0) % team, segment = (get_group_id(0) % groups * GROUP_SIZE + get_local_id(0)) / team;
   __global const float2* spectrum = spectra + (size_t)item * job.length;
   const uint end = edges[min(segment + 1, job.segments)];
   float2 power_and_count = 0;
-  for (uint b = edges[min(segment, job.segments)] + member; b < end; b += team) {
-    const uint k = transform_bin(b, job.length);
-    const float2 beside = bin_value(&job, spectrum, (k == 0 ? job.length : k) - 1) +
-                          bin_value(&job, spectrum, k + 1 == job.length ? 0 : k + 1);
-    const float power = power_of(0.5f * bin_value(&job, spectrum, k) - 0.25f * beside);
-    if (places[k] != UNUSABLE && !isnan(power)) power_and_count += (float2)(power, 1);
+  for (uint first = edges[min(segment, job.segments)] + member; first < end; first += LOADS_IN_FLIGHT * team) {
+    IN_ROUND(i) {
+      const uint b = first + i * team, k = transform_bin(min(b, end - 1), job.length);
+      const float2 beside = bin_value(&job, spectrum, (k == 0 ? job.length : k) - 1) +
+                            bin_value(&job, spectrum, k + 1 == job.length ? 0 : k + 1);
+      const float power = power_of(0.5f * bin_value(&job, spectrum, k) - 0.25f * beside);
+      power_and_count += b < end & places[k] != UNUSABLE & !isnan(power) ? (float2)(power, 1) : (float2)(0);
+    }
   }
   power_and_count = team_sum(power_and_count, team, partial);
-  if (member != 0 || segment >= job.segments) return;
   __global Record* record = history + record_index(&job, item, 0);
   // A few samples at the very edge say nothing through a Hann window.
   const bool measured = power_and_count.y > 0 && record->hann_exposure >= 1;
-  record->levels[segment] = measured ? power_and_count.x / power_and_count.y / record->hann_exposure : 0;
+  const float level = measured ? power_and_count.x / power_and_count.y / record->hann_exposure : 0;
+  if (member == 0 && segment < job.segments) record->levels[segment] = level;
 }

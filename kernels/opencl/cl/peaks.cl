@@ -19,8 +19,8 @@ typedef struct {
   /// Of the launch's first row.
   uint first_span, first_trial;
   uint parity;
-  /// Where the bank's counts and first peaks lie in the summary, in words, and the count of peaks before this job.
-  uint counts_at, first_peaks_at, peaks_before;
+  /// Where the bank's counts and first peaks lie in the summary, in words; how many fit; and the count before this job.
+  uint counts_at, first_peaks_at, first_peaks, peaks_before;
 } PeakJob;
 
 typedef struct {
@@ -142,13 +142,12 @@ INLINE void judge_lit_window(const Row* row, const Windows* windows, uint rule, 
 
 /// The widest windows come first, since on a plateau they score best.
 INLINE void find_summits(const Row* row, Key* list, Findings* found, __local uint* group_score) {
-  const int kAtOnce = 8;  // Loads in flight.
   for (uint rule = row->job.rules; rule-- > 0;) {
     const Windows windows = windows_of(row, rule);
-    const int second = windows.rule.width > 1, count = windows.count - second;
-    for (int first = get_local_id(0); first < count; first += kAtOnce * GROUP_SIZE) {
+    const uint second = windows.rule.width > 1, count = windows.count - second;
+    ROUNDS(first, 0, count) {
       uint lit = 0;
-      UNROLLED(i, kAtOnce) {
+      IN_ROUND(i) {
         const int window = min(first + i * GROUP_SIZE, count - 1);
         const float sum = windows.steps[window] + (second ? windows.steps[window + 1] : 0);
         lit |= (first + i * GROUP_SIZE < count && sum >= windows.rule.threshold) << i;
@@ -222,7 +221,7 @@ find_peaks(PeakJob job, __global const float* rows, __global LitRows* lit, __glo
       __global float* sums = (__global float*)block_sums(&row, size);
       const uint count = size <= largest_step ? job.cells / size : 0;
       for (uint i = me; i < count; i += GROUP_SIZE) sums[i] = halves[2 * i] + halves[2 * i + 1];
-      barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+      SYNC_ALL();
     } while ((size *= 2) <= largest_step);
 
     Key list[MAX_ROW_PEAKS + 1];
@@ -251,8 +250,8 @@ find_peaks(PeakJob job, __global const float* rows, __global LitRows* lit, __glo
       peak.trial = (job.first_trial + index) % job.trials;
       const uint at = atomic_inc(counts) - job.peaks_before;
       peaks[at] = peak;
-      if (at < FIRST_PEAKS) ((__global Peak*)(summary + job.first_peaks_at))[at] = peak;
+      if (at < job.first_peaks) ((__global Peak*)(summary + job.first_peaks_at))[at] = peak;
     }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    SYNC_ALL();
   }
 }

@@ -1,5 +1,5 @@
 // A transform of 2^LOG_LENGTH points by THREADS work-items, each holding POINTS of them in registers. A work-group runs
-// LANES transforms side by side. Work-item t brings the points t + THREADS i, and leaves with the bins t + THREADS i.
+// LANES of them side by side. Work-item t brings the points t + THREADS i, and leaves with the bins t + THREADS i.
 //
 // There are two passes, or three, with an exchange through a tile of local memory between them:
 //
@@ -15,7 +15,6 @@
 #define POINTS (1 << LOG_POINTS)
 #define LOG_THREADS (LOG_LENGTH - LOG_POINTS)
 #define THREADS (1 << LOG_THREADS)
-#define GROUP_SIZE (THREADS * LANES)
 #define HAS_MIDDLE_PASS (LOG_THREADS > LOG_POINTS)
 #define LOG_LAST_RADIX (HAS_MIDDLE_PASS ? LOG_THREADS - LOG_POINTS : LOG_THREADS)
 #define LAST_RADIX (1 << LOG_LAST_RADIX)
