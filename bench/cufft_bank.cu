@@ -179,7 +179,8 @@ std::vector<std::uint32_t> phases_of(const Workload& work) {
 }
 
 /// Noise that gives each power a mean of 1, and a signal that the trial focuses into the cell with this power.
-std::vector<std::complex<float>> make_frame(const Workload& work, std::uint32_t trial, std::uint32_t cell, double power) {
+std::vector<std::complex<float>> make_frame(const Workload& work, std::uint32_t trial, std::uint32_t cell,
+                                            double power) {
   const std::vector<std::uint32_t> phases = phases_of(work);
   std::mt19937 random(1);
   std::normal_distribution<double> noise(0, std::sqrt(0.5 / work.length));
@@ -230,7 +231,7 @@ class Bank {
       find_windows<<<batch_ * pieces, kThreads>>>(rows_.get(), pairs, work_.cells, pieces, thresholds_, best_.get());
     } else {
       find_cells<<<divide_up(std::size_t{batch_} * work_.length, kPiece), kThreads>>>(rows_.get(), pairs, batch_,
-                                                                                     thresholds_.sums[0], best_.get());
+                                                                                      thresholds_.sums[0], best_.get());
     }
     check(cudaGetLastError());
   }

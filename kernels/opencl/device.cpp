@@ -83,9 +83,12 @@ std::string text_of(const Defines& defines) {
 /// The constants that the kernels share with the code that defines them.
 std::string shared_constants() {
   const Defines integers{{"MAX_SEGMENTS", kMaxSegments},
-                         {"NOISE_FRAMES", kNoiseFrames},   {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
-                         {"KURTOSIS_BINS", kKurtosisBins}, {"MAX_ROW_PEAKS", kMaxRowPeaks},
-                         {"FLANK_STEPS", kFlankSteps},     {"FLANK_GAP_STEPS", kFlankGapSteps}};
+                         {"NOISE_FRAMES", kNoiseFrames},
+                         {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
+                         {"KURTOSIS_BINS", kKurtosisBins},
+                         {"MAX_ROW_PEAKS", kMaxRowPeaks},
+                         {"FLANK_STEPS", kFlankSteps},
+                         {"FLANK_GAP_STEPS", kFlankGapSteps}};
   const std::pair<const char*, double> reals[] = {
       {"LARGEST_SAMPLE", kLargestSample}, {"U8_ZERO", kU8Zero},
       {"KURTOSIS_LOW", kKurtosisLow},     {"KURTOSIS_HIGH", kKurtosisHigh},
@@ -137,8 +140,8 @@ Device::Device(const OpenClOptions& options) {
 
   merges_conditioning_ = options.merge_conditioning.value_or(info_.is_gpu);
   native_trig_ = trig_is_accurate();
-  shared_program_ =
-      build({"batch", "unpack", "front_end", "measure", "flatten", "staged", "screen", "peaks"}, {{"GROUP_SIZE", kGroupSize}});
+  shared_program_ = build({"batch", "unpack", "front_end", "measure", "flatten", "staged", "screen", "peaks"},
+                          {{"GROUP_SIZE", kGroupSize}});
 }
 
 bool Device::trig_is_accurate() const {

@@ -10,9 +10,12 @@ namespace dechirp::opencl {
 namespace {
 
 Defines defines_of(const Task& task, std::uint32_t length) {
-  return {{"KIND", static_cast<int>(task.kind)}, {"LENGTH", length},
-          {"CELLS", task.cells},                 {"ONE_TERM", task.terms == 1},
-          {"WIDTH_LEVELS", task.width_levels},   {"WINDOWED", task.windowed}};
+  return {{"KIND", static_cast<int>(task.kind)},
+          {"LENGTH", length},
+          {"CELLS", task.cells},
+          {"ONE_TERM", task.terms == 1},
+          {"WIDTH_LEVELS", task.width_levels},
+          {"WINDOWED", task.windowed}};
 }
 
 Defines defines_of(const Task& task, std::uint32_t length, const Shape& shape, const Defines& more) {
@@ -162,8 +165,8 @@ void Form::transform(const cl::Buffer& in, std::size_t count, const cl::Buffer& 
 FormMaker::FormMaker(Device& device, std::uint32_t length, std::size_t most_transforms, std::size_t most_terms)
     : device_(device),
       length_(length),
-      work_transforms_(std::max(most_terms, std::min({most_transforms, device.batch_bytes() / (length * sizeof(Iq)),
-                                                      kMaxGridRows}))) {}
+      work_transforms_(std::max(
+          most_terms, std::min({most_transforms, device.batch_bytes() / (length * sizeof(Iq)), kMaxGridRows}))) {}
 
 const cl::Buffer& FormMaker::work() {
   if (work_() == nullptr) work_ = device_.allocate<Iq>(work_transforms_ * length_);
@@ -186,8 +189,9 @@ std::unique_ptr<Form> FormMaker::make(const Task& task) {
     candidates.emplace_back([&, shape] { return std::make_unique<FusedForm>(device_, task, length_, shape); });
   }
   for (const TwoPassShape& shape : two_pass_shapes(length_, limits)) {
-    candidates.emplace_back(
-        [&, shape] { return std::make_unique<TwoPassForm>(device_, task, length_, shape, work()(), work_transforms_); });
+    candidates.emplace_back([&, shape] {
+      return std::make_unique<TwoPassForm>(device_, task, length_, shape, work()(), work_transforms_);
+    });
   }
   candidates.emplace_back([&]() -> std::unique_ptr<Form> {
     if (plain) return std::make_unique<LibraryForm>(device_, length_, library(), work()(), work_transforms_);
@@ -216,7 +220,8 @@ void FormMaker::check(Form& form, const Task& task) const {
   std::vector<Iq> stored(length_);
   std::minstd_rand random;
   for (std::size_t n = 0; n < length_; ++n) {
-    stored[stored_at(n, length_, form.traits().even_first)] = frame[n] = std::uniform_real_distribution(-1.F, 1.F)(random);
+    stored[stored_at(n, length_, form.traits().even_first)] = frame[n] =
+        std::uniform_real_distribution(-1.F, 1.F)(random);
   }
   Fft<float>(length_, Direction::forward)(frame.data(), expected.data());
 

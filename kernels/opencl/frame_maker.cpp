@@ -79,8 +79,8 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   const std::size_t local_bytes = std::min(device.info().local_memory_bytes, device.local_bytes_to_try());
   const std::optional<Shape> shape = shape_filling_group(bank.length, {kGroupSize, local_bytes});
   if (shape && job_.parts == 1 && !plan.blank_kurtosis && device.merges_conditioning()) {
-    condition_ =
-        device.kernel(device.build({"unpack", "measure", "flatten", "transform", "short_frames"}, shape->defines()), "condition");
+    condition_ = device.kernel(
+        device.build({"unpack", "measure", "flatten", "transform", "short_frames"}, shape->defines()), "condition");
   }
 }
 
@@ -104,12 +104,13 @@ void FrameMaker::enqueue(const BankJob& job, const Packed& packed, const cl::Buf
   job_.frames_before = std::min(job_.frames_before + job.frames, kNoiseFrames);
 }
 
-void FrameMaker::condition_in_one_kernel(Kernel& kernel, std::size_t items, const Packed& packed, const cl::Buffer& frames,
-                                         const cl::Buffer& summary) {
+void FrameMaker::condition_in_one_kernel(Kernel& kernel, std::size_t items, const Packed& packed,
+                                         const cl::Buffer& frames, const cl::Buffer& summary) {
   const std::uint32_t team = kGroupSize / std::bit_ceil(job_.segments);
   const auto launch = [&](std::uint32_t measures, std::uint32_t flattens) {
-    kernel({items}, job_, measures, flattens, team, packed.job, packed.wire, parts_.source.samples, parts_.window, partial_sums_, staged_, spectra_,
-           edges_, places_, segment_share_, parts_.carrier, history_, frames, summary);
+    kernel({items}, job_, measures, flattens, team, packed.job, packed.wire, parts_.source.samples, parts_.window,
+           partial_sums_, staged_, spectra_, edges_, places_, segment_share_, parts_.carrier, history_, frames,
+           summary);
   };
   if (items == job_.channels) return launch(1, 1);
   launch(1, 0);

@@ -48,7 +48,8 @@ class FrameMaker {
   }
 
  private:
-  void condition_in_one_kernel(Kernel& kernel, std::size_t items, const Packed& packed, const cl::Buffer& frames, const cl::Buffer& summary);
+  void condition_in_one_kernel(Kernel& kernel, std::size_t items, const Packed& packed, const cl::Buffer& frames,
+                               const cl::Buffer& summary);
   void condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary);
   void cut(std::size_t items, const cl::Buffer& out, std::uint32_t first_item, const cl::Buffer& summary);
 

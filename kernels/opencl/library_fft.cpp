@@ -12,7 +12,8 @@ namespace dechirp::opencl {
 namespace {
 
 void check(VkFFTResult result, const std::string& action) {
-  if (result != VKFFT_SUCCESS) throw BackendError("VkFFT failed to " + action + ", with error " + std::to_string(result));
+  if (result != VKFFT_SUCCESS)
+    throw BackendError("VkFFT failed to " + action + ", with error " + std::to_string(result));
 }
 
 }  // namespace
@@ -55,7 +56,8 @@ void LibraryFft::enqueue(std::size_t count) {
 
 std::size_t LibraryFft::memory_bytes() const {
   const VkFFTApplication& application = state_->application;
-  const std::size_t temporary = application.configuration.allocateTempBuffer ? *application.configuration.tempBufferSize : 0;
+  const std::size_t temporary =
+      application.configuration.allocateTempBuffer ? *application.configuration.tempBufferSize : 0;
   return temporary + 2 * application.bufferBluesteinSize[0];
 }
 

@@ -30,7 +30,8 @@ class OpenClBackend final : public Backend {
     }
     for (Slot& slot : slots_) {
       slot.host_wire = device_.pinned(wire_bytes(plan_.input.slot_samples));
-      slot.wire = device_.allocate<std::uint32_t>(divide_up(wire_bytes(plan_.input.slot_samples), sizeof(std::uint32_t)));
+      slot.wire =
+          device_.allocate<std::uint32_t>(divide_up(wire_bytes(plan_.input.slot_samples), sizeof(std::uint32_t)));
       slot.host_summary = device_.pinned(layout_.words() * sizeof(std::uint32_t));
       slot.summary = device_.filled(layout_.words(), std::uint32_t{0});
     }

@@ -73,7 +73,8 @@ void PeakSearch::enqueue(Form& form, Batch batch, Operands operands, std::size_t
                     .first_peaks_at = first_peaks_at_,
                     .first_peaks = first_peaks_,
                     .peaks_before = slots_[slot].before.peaks};
-  find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, lit_, rules_, block_sums_, summary, slots_[slot].peaks);
+  find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, lit_, rules_, block_sums_, summary,
+              slots_[slot].peaks);
   parity_ ^= 1;
 }
 
@@ -98,7 +99,7 @@ void PeakSearch::take(std::size_t slot, const std::byte* summary, BankResults& r
   const Counts before = std::exchange(slots_[slot].before, now);
   const std::uint32_t count = now.peaks - before.peaks;
   results.peaks = count <= first_peaks_ ? summary_values<Peak>(summary, first_peaks_at_, count)
-                                       : summary_values<Peak>(all_peaks_.get(), 0, count);
+                                        : summary_values<Peak>(all_peaks_.get(), 0, count);
   results.peaks_overflowed = now.overflowed() - before.overflowed();
 }
 

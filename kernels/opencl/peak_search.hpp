@@ -35,7 +35,9 @@ class PeakSearch {
     Counts before{};
   };
 
-  [[nodiscard]] Counts counts(const std::byte* summary) const { return summary_values<Counts>(summary, counts_at_, 1)[0]; }
+  [[nodiscard]] Counts counts(const std::byte* summary) const {
+    return summary_values<Counts>(summary, counts_at_, 1)[0];
+  }
   void screen_windows(std::size_t rows);
 
   const BankPlan& bank_;

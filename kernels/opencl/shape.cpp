@@ -70,7 +70,8 @@ std::vector<TwoPassShape> two_pass_shapes(std::uint32_t length, GroupLimits limi
   if (!std::has_single_bit(length) || log_length < kLogShortestTwoPass) return {};
   TwoPassShape shape{shape_for(log_length / 2), shape_for(log_length - log_length / 2)};
   std::vector<TwoPassShape> shapes;
-  for (std::uint32_t lanes = std::max(kLeastColumns, 2 * kLeastGroupSize / shape.first.threads()); lanes > 0; lanes /= 2) {
+  for (std::uint32_t lanes = std::max(kLeastColumns, 2 * kLeastGroupSize / shape.first.threads()); lanes > 0;
+       lanes /= 2) {
     for (const bool split_tile : {false, true}) {
       shape.first.lanes = shape.second.lanes = lanes;
       shape.first.split_tile = shape.second.split_tile = split_tile;

@@ -20,7 +20,8 @@ namespace dechirp::opencl {
 class SummaryLayout {
  public:
   explicit SummaryLayout(const BackendPlan& plan)
-      : peaks_per_bank_(kPeaks / std::max<std::size_t>(1, std::ranges::count(plan.banks, false, &BankPlan::returns_rows))) {}
+      : peaks_per_bank_(kPeaks /
+                        std::max<std::size_t>(1, std::ranges::count(plan.banks, false, &BankPlan::returns_rows))) {}
 
   /// More than this many need a second read.
   [[nodiscard]] std::uint32_t peaks_per_bank() const { return peaks_per_bank_; }

@@ -74,11 +74,12 @@ TrialTables upload(Device& device, const ReplicaTrials& trials, bool /*even_firs
 
 Task task_of(const BankPlan& bank, std::uint32_t channels) {
   const auto* drift = std::get_if<DriftTrials>(&bank.trials);
-  return {.kind = std::visit([](const auto& trials) { return kind_of(trials); }, bank.trials),
-          .cells = bank.cells,
-          .terms = bank.integrate * channels,
-          .width_levels = bank.returns_rows() ? 1 : static_cast<std::uint32_t>(std::bit_width(bank.widths.back().width)),
-          .windowed = drift != nullptr && !drift->window.empty()};
+  return {
+      .kind = std::visit([](const auto& trials) { return kind_of(trials); }, bank.trials),
+      .cells = bank.cells,
+      .terms = bank.integrate * channels,
+      .width_levels = bank.returns_rows() ? 1 : static_cast<std::uint32_t>(std::bit_width(bank.widths.back().width)),
+      .windowed = drift != nullptr && !drift->window.empty()};
 }
 
 TrialTables upload_trials(Device& device, const BankPlan& bank, bool even_first) {

@@ -5,3 +5,21 @@ target_compile_options(dechirp_conformance PRIVATE -O1)
 
 dechirp_test(reference SOURCES reference_test.cpp LIBRARIES dechirp_conformance)
 dechirp_test(simd SOURCES simd_test.cpp simd_scheduler_test.cpp LIBRARIES dechirp_conformance dechirp_simd)
+
+# The outside tests preload it from beside the programs.
+add_library(cl_spy SHARED cl_spy.cpp)
+target_link_libraries(cl_spy PRIVATE dechirp_options dechirp_opencl_api ${CMAKE_DL_LIBS})
+set_target_properties(cl_spy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_link_options(cl_spy INTERFACE LINKER:--no-as-needed)
+
+dechirp_test(opencl SOURCES opencl_test.cpp LIBRARIES cl_spy dechirp_conformance dechirp_opencl)
+
+find_program(OCLGRIND oclgrind)
+if(OCLGRIND)
+  add_executable(oclgrind_test oclgrind_test.cpp)
+  target_link_libraries(oclgrind_test PRIVATE cl_spy dechirp_conformance dechirp_opencl GTest::gtest_main)
+  add_test(NAME oclgrind
+    COMMAND ${OCLGRIND} --data-races --check-api --local-mem-size 262144 --log oclgrind.log $<TARGET_FILE:oclgrind_test>)
+else()
+  message(WARNING "Oclgrind is not installed, so the kernels will not be checked for races")
+endif()

@@ -7,17 +7,14 @@ typedef struct {
   uint first_row, keep_rows, parity;
 } Batch;
 
-/// The rows that the peak rule must look at. Launches take turns with the two counts, so that each can clear the other.
-typedef struct {
-  uint counts[2];
-  struct {
-    /// Entry i holds the i-th lit row, and whether row i is listed.
-    uint row, is_listed;
-  } entries[];
-} LitRows;
+/// The list of rows that the peak rule must look at has two counts, and then a pair of words for each row of a batch:
+/// the i-th lit row, and whether row i is listed. Launches take turns with the counts, so that each clears the other.
+typedef uint LitRows;
+INLINE __global uint* lit_row(__global LitRows* lit, uint i) { return lit + 2 + 2 * i; }
+INLINE __global uint* is_listed(__global LitRows* lit, uint row) { return lit_row(lit, row) + 1; }
 
 INLINE void list_row(__global LitRows* lit, uint parity, uint row) {
-  if (atomic_xchg(&lit->entries[row].is_listed, 1) == 0) lit->entries[atomic_inc(&lit->counts[parity])].row = row;
+  if (atomic_xchg(is_listed(lit, row), 1) == 0) *lit_row(lit, atomic_inc(lit + parity)) = row;
 }
 
 // Windows are screened in chunks of a row. Thresholds are indexed by the width's logarithm, its level. A window that
@@ -41,14 +38,14 @@ INLINE bool narrow_window_is_lit(float* cells, __global const float* thresholds)
 }
 
 /// Defines the same for the wider windows, from the chunks' sums, which lie `stride` apart in that address space.
-#define DEFINE_WIDE_WINDOW_IS_LIT(space)                                                                   \
+#define DEFINE_WIDE_WINDOW_IS_LIT(space)                                                                     \
   INLINE bool wide_window_is_lit(space const float* sums, uint stride, uint chunk, uint chunks, uint levels, \
-                                 __global const float* thresholds) {                                        \
-    float sum = sums[chunk * stride];                                                                      \
-    bool lit = false;                                                                                      \
-    for (uint level = LOG_CHUNK + 1, step = 1; level < levels && chunk % step == 0; ++level, step *= 2) {  \
-      for (uint i = step; i < 2 * step; ++i) sum += chunk + i < chunks ? sums[(chunk + i) * stride] : 0;   \
-      lit |= sum >= thresholds[level];                                                                     \
-    }                                                                                                      \
-    return lit;                                                                                            \
+                                 __global const float* thresholds) {                                         \
+    float sum = sums[chunk * stride];                                                                        \
+    bool lit = false;                                                                                        \
+    for (uint level = LOG_CHUNK + 1, step = 1; level < levels && chunk % step == 0; ++level, step *= 2) {    \
+      for (uint i = step; i < 2 * step; ++i) sum += chunk + i < chunks ? sums[(chunk + i) * stride] : 0;     \
+      lit |= sum >= thresholds[level];                                                                       \
+    }                                                                                                        \
+    return lit;                                                                                              \
   }

@@ -70,9 +70,11 @@ INLINE void enter(__local Ranked* ranked, uint segment, float value) {
 
 INLINE void rank(__local Ranked* ranked, uint segment) {
   const uint key = key_for(ranked->values[segment], segment);
-  int4 lower = 0;
-  for (uint i = 0; i < MAX_SEGMENTS / 4; ++i) lower -= ranked->keys[i] < key;
-  const uint place = lower.x + lower.y + lower.z + lower.w;
+  uint place = 0;
+  for (uint i = 0; i < MAX_SEGMENTS / 4; ++i) {
+    const uint4 keys = ranked->keys[i];
+    place += (keys.x < key) + (keys.y < key) + (keys.z < key) + (keys.w < key);
+  }
   ranked->ranks[segment] = place;
   ranked->sorted[place] = ranked->values[segment];
 }
@@ -175,7 +177,8 @@ INLINE float estimate_noise(const FrameJob* job, uint item, __global const Recor
   uint members = 0;
   for (uint f = 0; f < NOISE_FRAMES; ++f) best = fmax(best, e->weights[f]);
   for (uint f = 0; f < NOISE_FRAMES; ++f) {
-    if (e->weights[f] > 0 & e->weights[f] >= LEAST_WEIGHT * best) members |= 1U << f, weights += e->weights[f];
+    const float weight = e->weights[f];
+    if (weight > 0 && weight >= LEAST_WEIGHT * best) members |= 1U << f, weights += weight;
   }
   const float evidence = best + (weights - best) * job->frame_novelty;
   float steady = 0;
@@ -193,8 +196,8 @@ INLINE float estimate_noise(const FrameJob* job, uint item, __global const Recor
   const float median = ranked->sorted[MAX_SEGMENTS - 1 - ranked->count / 2];
   const float2 weighed =
       weigh(ramp_about(median, side == kSteady ? band_sigma : job->segment_sigma), ranked->values[segment]);
-  const float8 sums = group_sum(side == kSteady ? (float8)(weighed, 0, 0, (float4)(0)) : (float8)(0, 0, weighed, (float4)(0)),
-                                e->sums);
+  const float8 sums =
+      group_sum(side == kSteady ? (float8)(weighed, 0, 0, (float4)(0)) : (float8)(0, 0, weighed, (float4)(0)), e->sums);
   const float rise = mean_of(sums.s23);
   smooth_bandpass(job, mean_of(sums.s01), band_sigma, e);
   const float least =
@@ -215,16 +218,17 @@ INLINE float estimate_noise(const FrameJob* job, uint item, __global const Recor
 }
 
 /// Stores a bin as dispersion trials read it: conjugated, times what all trials share, and perhaps even bins first.
-INLINE void store_for_trials(const FrameJob* job, uint item, uint k, float2 x, float2 carrier, __global float2* frames) {
+INLINE void store_for_trials(const FrameJob* job, uint item, uint k, float2 x, float2 carrier,
+                             __global float2* frames) {
   const uint at = job->even_first ? k % 2 * (job->length / 2) + k / 2 : k;
   frames[(size_t)(job->first_item + item) * job->length + at] = times(conjugate(x), carrier);
 }
 
 /// Without a `carrier` the bins are stored backwards and scaled, so that a forward transform gives the samples.
-INLINE void flatten_frame(FrameJob job, __global const float2* restrict spectra, __global const Record* history,
-                          __global const float* segment_share, __global const uint* restrict places,
-                          __global const float2* restrict carrier, __global float2* restrict flat,
-                          __global uint* summary, __local Estimate* estimate) {
+INLINE void flatten_frame(FrameJob job, __global const float2* spectra, __global const Record* history,
+                          __global const float* segment_share, __global const uint* places,
+                          __global const float2* carrier, __global float2* flat, __global uint* summary,
+                          __local Estimate* estimate) {
   const uint item = get_group_id(0) / job.parts;
   const float evidence = estimate_noise(&job, item, history, segment_share, estimate);
   const uint2 range = my_part(&job);
@@ -243,9 +247,10 @@ INLINE void flatten_frame(FrameJob job, __global const float2* restrict spectra,
       const uint k = first + i * GROUP_SIZE;
       const float2 gain = estimate->gains[min(place[i] >> 24, job.segments - 1)];
       const float factor = gain.x * exp2(gain.y * 0x1p-24f * (place[i] & 0xFFFFFF));
-      const float2 y = place[i] == UNUSABLE | isnan(x[i].x) ? (float2)(0) : x[i] * factor;
+      const float2 y = place[i] == UNUSABLE || isnan(x[i].x) ? (float2)(0) : x[i] * factor;
       if (k < range.y && carrier) store_for_trials(&job, item, k, y, carriers[i], flat);
-      if (k < range.y && !carrier) flat[(size_t)item * job.length + (k == 0 ? 0 : job.length - k)] = y * (1.0f / job.length);
+      if (k < range.y && !carrier)
+        flat[(size_t)item * job.length + (k == 0 ? 0 : job.length - k)] = y * (1.0f / job.length);
     }
   }
 }

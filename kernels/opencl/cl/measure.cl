@@ -91,8 +91,8 @@ INLINE float8 group_sum(float8 mine, __local float8* values) {
 /// Runs the rounds from `first_round` to `last_round`. The round after the last one writes the frame, without its DC
 /// and with zeros for what is not valid. A frame of one part needs a single launch; parts meet in
 /// partial[item][round][part], between launches.
-INLINE void cut_frame(FrameJob job, uint first_round, uint last_round, __global const float2* restrict ring,
-                      __global const float* restrict window, __global float8* partial, __global float2* restrict frames,
+INLINE void cut_frame(FrameJob job, uint first_round, uint last_round, __global const float2* ring,
+                      __global const float* window, __global float8* partial, __global float2* frames,
                       __global Record* history, __global uint* summary, __local float8* values) {
   const uint me = get_local_id(0), item = get_group_id(0) / job.parts, part = get_group_id(0) % job.parts;
   const uint2 range = my_part(&job);
@@ -119,8 +119,9 @@ INLINE void cut_frame(FrameJob job, uint first_round, uint last_round, __global 
         const uint n = first + i * GROUP_SIZE;
         const float hann = 0.5f + 0.5f * phasor(n * (2 * M_PI_F / job.length) - M_PI_F).x;
         const bool valid = is_valid(&survey, x[i]);
-        if (valid & n < range.y) sums += (float8)(1, x[i], power_of(x[i]), roots[i], 0, weights[i] * weights[i], hann * hann);
-        sums.BLANKED += !valid & !isnan(x[i].x) & n < range.y;
+        if (valid && n < range.y)
+          sums += (float8)(1, x[i], power_of(x[i]), roots[i], 0, weights[i] * weights[i], hann * hann);
+        sums.BLANKED += !valid && !isnan(x[i].x) && n < range.y;
       }
     }
     sums = group_sum(sums, values);
@@ -158,7 +159,7 @@ INLINE uint transform_bin(uint rising, uint length) {
 /// Once DC is removed, what is left in bin 0 is rounding. A blanked bin is NaN.
 INLINE float2 bin_value(const FrameJob* job, __global const float2* spectrum, uint k) {
   const float2 x = spectrum[k];
-  return k == 0 & job->remove_dc & !isnan(x.x) ? (float2)(0) : x;
+  return k == 0 && job->remove_dc && !isnan(x.x) ? (float2)(0) : x;
 }
 
 /// places[k] is UNUSABLE, or where bin k lies among the segments' centres, in 2^-24 of their spacing.
@@ -168,7 +169,8 @@ INLINE float2 bin_value(const FrameJob* job, __global const float2* spectrum, ui
 INLINE void measure_segments(FrameJob job, uint team, __global const float2* spectra, __global const uint* edges,
                              __global const uint* places, __global Record* history, __local float2* partial) {
   const uint groups = (job.segments * team + GROUP_SIZE - 1) / GROUP_SIZE, item = get_group_id(0) / groups;
-  const uint member = get_local_id(0) % team, segment = (get_group_id(0) % groups * GROUP_SIZE + get_local_id(0)) / team;
+  const uint member = get_local_id(0) % team,
+             segment = (get_group_id(0) % groups * GROUP_SIZE + get_local_id(0)) / team;
   __global const float2* spectrum = spectra + (size_t)item * job.length;
   const uint end = edges[min(segment + 1, job.segments)];
   float2 power_and_count = 0;
@@ -178,7 +180,7 @@ INLINE void measure_segments(FrameJob job, uint team, __global const float2* spe
       const float2 beside = bin_value(&job, spectrum, (k == 0 ? job.length : k) - 1) +
                             bin_value(&job, spectrum, k + 1 == job.length ? 0 : k + 1);
       const float power = power_of(0.5f * bin_value(&job, spectrum, k) - 0.25f * beside);
-      power_and_count += b < end & places[k] != UNUSABLE & !isnan(power) ? (float2)(power, 1) : (float2)(0);
+      power_and_count += places[k] != UNUSABLE && b < end && !isnan(power) ? (float2)(power, 1) : (float2)(0);
     }
   }
   power_and_count = team_sum(power_and_count, team, partial);

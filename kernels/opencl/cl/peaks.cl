@@ -204,16 +204,16 @@ find_peaks(PeakJob job, __global const float* rows, __global LitRows* lit, __glo
            __global float* blocks, __global uint* summary, __global Peak* peaks) {
   __local Key keys[GROUP_SIZE + KEY_TEAMS];
   __local uint group_score, group_offered;
-  const uint me = get_local_id(0), lit_rows = lit->counts[job.parity];
+  const uint me = get_local_id(0), lit_rows = lit[job.parity];
   const uint largest_step = rules[job.rules - 1].width / 2;
   __global uint* counts = summary + job.counts_at;
-  if (get_global_id(0) == 0) lit->counts[job.parity ^ 1] = 0;
+  if (get_global_id(0) == 0) lit[job.parity ^ 1] = 0;
 
   for (uint entry = get_group_id(0); entry < lit_rows; entry += get_num_groups(0)) {
-    const uint index = lit->entries[entry].row;
+    const uint index = *lit_row(lit, entry);
     const Row row = {rows + (size_t)index * job.cells, blocks + (largest_step > 1 ? get_group_id(0) * job.cells : 0),
                      rules, job};
-    if (me == 0) group_score = group_offered = lit->entries[index].is_listed = 0;
+    if (me == 0) group_score = group_offered = *is_listed(lit, index) = 0;
     // Each loop with a barrier runs at least once, which is the form that compilers for CPUs get right.
     uint size = 2;
     do {

@@ -35,6 +35,7 @@ screen_wide(__global const float* sums, uint chunks, uint groups, __global const
             __global LitRows* lit, uint parity) {
   __local uint any;
   const uint row = get_group_id(0) / groups, chunk = get_group_id(0) % groups * GROUP_SIZE + get_local_id(0);
-  const bool is_lit = chunk < chunks && wide_window_is_lit(sums + (size_t)row * chunks, 1, chunk, chunks, levels, thresholds);
+  const bool is_lit =
+      chunk < chunks && wide_window_is_lit(sums + (size_t)row * chunks, 1, chunk, chunks, levels, thresholds);
   list_row_if(is_lit, &any, lit, parity, row);
 }

@@ -15,11 +15,11 @@ INLINE void transform_frame(__global const float2* points, __global float2* bins
 /// A frame's estimate needs the frames before it measured, so a job of several frames takes one launch that
 /// `measures` and one that `flattens`. A job of one frame may also leave its samples to be unpacked here.
 KERNEL(GROUP_SIZE)
-condition(FrameJob job, uint measures, uint flattens, uint team, UnpackJob unpacking,
-          __global const uint* wire, __global float2* ring,
-          __global const float* window, __global float8* partial, __global float2* staged, __global float2* spectra,
-          __global const uint* edges, __global const uint* places, __global const float* segment_share,
-          __global const float2* carrier, __global Record* history, __global float2* frames, __global uint* summary) {
+condition(FrameJob job, uint measures, uint flattens, uint team, UnpackJob unpacking, __global const uint* wire,
+          __global float2* ring, __global const float* window, __global float8* partial, __global float2* staged,
+          __global float2* spectra, __global const uint* edges, __global const uint* places,
+          __global const float* segment_share, __global const float2* carrier, __global Record* history,
+          __global float2* frames, __global uint* summary) {
   __local float8 memory[(LOCAL_BYTES > sizeof(Estimate) ? LOCAL_BYTES : sizeof(Estimate)) / sizeof(float8) + 1];
   const size_t first = get_group_id(0) * job.length;
   if (measures) {

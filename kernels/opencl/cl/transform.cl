@@ -43,9 +43,10 @@ INLINE float2 turned(float2 z, int step) {
   return step < 16 ? z : times_minus_i(z);
 }
 
-INLINE int reverse_bits(int x, int bits) {
-  return ((x & 1) << 4 | (x & 2) << 2 | (x & 4) | (x & 8) >> 2 | (x & 16) >> 4) >> (5 - bits);
-}
+__constant uchar kReversed[32] = {0, 16, 8, 24, 4, 20, 12, 28, 2, 18, 10, 26, 6, 22, 14, 30,
+                                  1, 17, 9, 25, 5, 21, 13, 29, 3, 19, 11, 27, 7, 23, 15, 31};
+
+INLINE int reverse_bits(int x, int bits) { return kReversed[x] >> (5 - bits); }
 
 /// (a, b) becomes (a + w b, a - w b) in six operations, the twiddle included.
 INLINE void butterfly(float2* a, float2* b, float2 w) {

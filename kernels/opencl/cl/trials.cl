@@ -22,9 +22,9 @@ typedef float Result;
 #endif
 
 /// Mirrors `launch` in form.cpp.
-#define FORM_PARAMETERS                                                                                    \
-  Batch batch, __global const float2 *restrict frames, __global const Entry *restrict table,               \
-      __global const float *restrict window, __global const float *restrict thresholds,                    \
+#define FORM_PARAMETERS                                                                      \
+  Batch batch, __global const float2 *restrict frames, __global const Entry *restrict table, \
+      __global const float *restrict window, __global const float *restrict thresholds,      \
       __global Result *restrict results, __global LitRows *restrict lit, __global float2 *restrict work
 
 /// How many transforms a row sums.

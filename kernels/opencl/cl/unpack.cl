@@ -21,7 +21,7 @@ INLINE float decode(uint bits, uint component, bool* clipped) {
   const uint top = component == kI16 ? USHRT_MAX : UCHAR_MAX, sign = component == kU8 ? 0 : top / 2 + 1;
   const uint offset = (bits ^ sign) & top;
   const bool is_integer = component != kF32 && component != kMissing;
-  *clipped |= is_integer & (offset == 0 | offset == top);
+  *clipped |= is_integer && (offset == 0 || offset == top);
   return is_integer ? offset - (component == kU8 ? U8_ZERO : sign) : component == kF32 ? as_float(bits) : NAN;
 }
 
@@ -38,9 +38,9 @@ INLINE void unpack_samples(UnpackJob job, uint channel, uint begin, uint end, __
       bool clipped = false;
       const float2 x = (float2)(decode(bits[i].x, job.component, &clipped),
                                 job.is_complex ? job.q_sign * decode(bits[i].y, job.component, &clipped) : 0);
-      const bool sound = fabs(x.x) <= LARGEST_SAMPLE & fabs(x.y) <= LARGEST_SAMPLE;
+      const bool sound = fabs(x.x) <= LARGEST_SAMPLE && fabs(x.y) <= LARGEST_SAMPLE;
       if (n < end) ring[(job.position + n) & job.ring_mask] = sound ? x : (float2)(NAN);
-      clipped_samples += clipped & n < end;
+      clipped_samples += clipped && n < end;
     }
   }
   if (clipped_samples) atomic_add(summary, clipped_samples);

@@ -1,0 +1,81 @@
+// Runs every kernel under Oclgrind, which CTest starts with its checks on and its log in OCLGRIND_LOG.
+
+#include <fstream>
+#include <iterator>
+
+#include "pipeline/planning/plan.hpp"
+#include "tests/kernels/opencl_support.hpp"
+
+namespace dechirp::test {
+namespace {
+
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Conformance);
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(AtLength);
+
+/// The start of what Oclgrind has reported.
+std::string reports() {
+  const char* path = std::getenv("OCLGRIND_LOG");
+  std::ifstream log(path == nullptr ? "" : path);
+  if (!log) return "there is no log: run this through CTest";
+  return std::string(std::istreambuf_iterator<char>(log), {}).substr(0, 2000);
+}
+
+void expect_clean(OpenClOptions options, const std::string& method, const Settings& settings, std::int64_t samples) {
+  options.device = "Oclgrind";
+  expect_agreement(opencl_case(options, method), settings, something_for_every_search(samples));
+  EXPECT_EQ(reports(), "");
+}
+
+/// Making a back end runs each of its kernels, and checks its forms' answers.
+std::unique_ptr<Backend> make_without_conditioning(const Settings& settings) {
+  BackendPlan plan = plan_backend(settings.input, {plan_searches(settings).front()}, 0x1p16);
+  plan.banks.front().conditioning.reset();
+  return make_opencl_backend(plan, {.device = "Oclgrind"});
+}
+
+TEST(Oclgrind, FusedDriftAfterTuningAndBlankingBesideGeneralReplicas) {
+  Settings settings = search_at(512, R"(
+    kind = "drift"
+    rate_hz_per_s = [0]
+    hop = 512
+    integrate = 2
+    window = "hann"
+    blank_impulses_db = 12
+    blank_kurtosis = true
+    band = { center_hz = 1420.3e6, width_hz = 1e6 }
+  )",
+                                {"input.format=ci8", "search.s.threshold_db=3"});
+  settings.searches.push_back(search_at(1200,
+                                        "kind = 'replica'\nreplicas = ['sweep:-3e5:3e5:1e-5']\ndoppler_hz = [0, 1e4]",
+                                        {"search.s.threshold_db=6"})
+                                  .searches.front());
+  expect_clean({}, "fused", settings, 2300);
+}
+
+TEST(Oclgrind, FusedDispersionWithASplitTileAndConditioningInOneKernel) {
+  expect_clean({.local_memory_bytes = 17 << 10, .merge_conditioning = true}, "fused",
+               search_at(2048, "kind = 'dispersion'\ndm = [0.2]\nmax_width = 128", {"search.s.threshold_db=5"}), 2000);
+}
+
+TEST(Oclgrind, TwoPassesAndScreeningInGlobalMemory) {
+  expect_clean({.local_memory_bytes = 8 << 10}, "fused, two passes",
+               search_at(4096,
+                         "kind = 'dispersion'\ndm = { min = 0.2, max = 0.25, step = 0.1 }\nmax_width = 128\n"
+                         "power = { trials = [0.2], normalize = false }"),
+               4000);
+}
+
+TEST(Oclgrind, FoldedFrames) {
+  EXPECT_EQ(make_without_conditioning(search_at(32768, "kind = 'dispersion'\ndm = [0.2]"))->method(0), "fused");
+  EXPECT_EQ(reports(), "");
+}
+
+TEST(Oclgrind, ReportsAPlantedRace) {
+  const ScopedVariable find("CL_SPY_FIND", "barrier(CLK_LOCAL_MEM_FENCE)");
+  const ScopedVariable put("CL_SPY_PUT", "barrier(CLK_GLOBAL_MEM_FENCE)");
+  make_without_conditioning(search_at(64, "kind = 'drift'\nrate_hz_per_s = [0]"));
+  EXPECT_NE(reports().find("data race"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace dechirp::test

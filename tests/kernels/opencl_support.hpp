@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdlib>
+#include <string>
+#include <utility>
+
+#include "kernels/opencl/opencl.hpp"
+#include "tests/kernels/comparison.hpp"
+#include "tests/support/scenes.hpp"
+
+namespace dechirp::test {
+
+/// Sets an environment variable, such as those of cl_spy.cpp, for its lifetime.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value) : name_(name) { setenv(name, value.c_str(), 1); }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable() { unsetenv(name_); }
+
+ private:
+  const char* name_;
+};
+
+/// With a `method`, the first bank must use it.
+inline BackendCase opencl_case(const OpenClOptions& options = {}, const std::string& method = "") {
+  return {"opencl", [=](const BackendPlan& plan) {
+            std::unique_ptr<Backend> backend = make_opencl_backend(plan, options);
+            EXPECT_TRUE(method.empty() || backend->method(0) == method) << backend->method(0);
+            return backend;
+          }};
+}
+
+/// Noise, a tone, a pulse and a sweep, which give every kind of search a peak.
+inline std::vector<Iq> something_for_every_search(std::int64_t count) {
+  Scene scene = quiet_scene();
+  scene.chirps = {{0, count, 4.1e5, 0, 0.7}, {count / 2, 25, -3e5, 6e10, 3}};
+  scene.pulses = {{count / 3.0, 0.2, 300}};
+  return samples_of(scene, count);
+}
+
+/// A search of that length with the keys `more`, among them its kind and trials.
+inline Settings search_at(std::uint32_t length, const std::string& more,
+                          const std::vector<std::string>& overrides = {}) {
+  return one_search("threshold_db = 9\nfft_length = " + std::to_string(length) + "\n" + more, overrides);
+}
+
+}  // namespace dechirp::test

@@ -1,0 +1,142 @@
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "tests/kernels/opencl_support.hpp"
+
+namespace dechirp::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+/// A CPU's driver takes seconds to compile each length, so there one length stands for each arrangement of passes.
+std::vector<std::uint32_t> lengths() {
+  if (opencl_devices().front().is_gpu || std::getenv("DECHIRP_TEST_EVERY_LENGTH") != nullptr) return every_length();
+  return {64, 512, 2046, 4099, 25000, 1 << 17};
+}
+
+INSTANTIATE_TEST_SUITE_P(OpenCl, Conformance, testing::Values(opencl_case()));
+INSTANTIATE_TEST_SUITE_P(OpenCl, AtLength,
+                         testing::Combine(testing::Values(opencl_case()), testing::ValuesIn(lengths())));
+
+constexpr const char* kDrift =
+    "kind = 'drift'\nrate_hz_per_s = [-1e9, -2e7, 0, 3e6, 1e9]\npower = { trials = [0, 1e9] }";
+constexpr std::uint64_t kKiB = 1024;
+
+TEST(OpenCl, With32KbOfLocalMemoryFramesOf4096AreStillFused) {
+  expect_agreement(opencl_case({.local_memory_bytes = 32 * kKiB}, "fused"), search_at(4096, kDrift),
+                   something_for_every_search(9000));
+}
+
+TEST(OpenCl, With32KbOfLocalMemoryFramesOf32768TakeTwoPasses) {
+  expect_agreement(opencl_case({.local_memory_bytes = 32 * kKiB, .batch_bytes = 512 * kKiB}, "fused, two passes"),
+                   search_at(32768, "kind = 'dispersion'\ndm = { min = 0, max = 0.4, step = 0.1 }"),
+                   something_for_every_search(70'000));
+}
+
+TEST(OpenCl, BatchesMayCutSpansAndTrialsAnywhere) {
+  const std::vector<Iq> samples = something_for_every_search(3000);
+  for (const std::uint64_t batch_bytes : {5 * kKiB, 33 * kKiB}) {
+    expect_agreement(opencl_case({.batch_bytes = batch_bytes}), search_at(512, kDrift), samples);
+    expect_agreement(opencl_case({.batch_bytes = batch_bytes}),
+                     search_at(512,
+                               "kind = 'replica'\nreplicas = ['sweep:-3e5:3e5:1e-5', 'sweep:3e5:0:1e-5']\n"
+                               "doppler_hz = [-1e4, 0, 2e4]\npower = { trials = [0, 2e4] }"),
+                     samples);
+  }
+}
+
+TEST(OpenCl, ConditioningInOneKernelIsRightOverMoreFramesThanItRemembers) {
+  const BackendCase merged = opencl_case({.merge_conditioning = true});
+  const std::vector<Iq> samples = something_for_every_search(12'000);
+  expect_agreement(merged, search_at(512, kDrift, {"search.s.blank_impulses_db=12"}), samples, {4000, 4400});
+  expect_agreement(merged, search_at(512, "kind = 'dispersion'\ndm = [0.2]\nmax_width = 8"), samples);
+}
+
+TEST(OpenCl, AFormThatGivesAWrongAnswerYieldsToTheNext) {
+  const ScopedVariable find("CL_SPY_FIND", "0.707106781f");
+  const ScopedVariable put("CL_SPY_PUT", "0.7f");
+  expect_agreement(opencl_case({}, "general (VkFFT)"), search_at(64, kDrift), something_for_every_search(500));
+}
+
+/// One bank of one trial, in which every cell is lit.
+BackendPlan plain_plan(std::uint32_t length) {
+  return {.input = {.format = {Component::u8}, .slot_samples = 64 * length},
+          .banks = {{.length = length,
+                     .hop = length,
+                     .cells = length,
+                     .max_frames = 64,
+                     .trials = DriftTrials{.rates = {Turns{1} << 50}},
+                     .widths = {{.threshold = 1, .quiet_flank = 1e6}},
+                     .row_peaks = kMaxRowPeaks}}};
+}
+
+TEST(OpenCl, WhenNoFormIsRightTheErrorSaysSo) {
+  const ScopedVariable find("CL_SPY_FIND", "float2 x = walk->frame[at];");
+  const ScopedVariable put("CL_SPY_PUT", "float2 x = 1.01f * walk->frame[at];");
+  EXPECT_THAT([] { make_opencl_backend(plain_plan(64), {}); }, ThrowsMessage<BackendError>(HasSubstr("wrong answer")));
+}
+
+TEST(OpenCl, AKernelThatFailsToBuildShowsItsLog) {
+  const ScopedVariable find("CL_SPY_FIND", "M_PI_F");
+  const ScopedVariable put("CL_SPY_PUT", "not_a_constant");
+  EXPECT_THAT([] { make_opencl_backend(plain_plan(64), {}); },
+              ThrowsMessage<BackendError>(HasSubstr("not_a_constant")));
+}
+
+TEST(OpenCl, InaccurateNativeSinesAreNotUsed) {
+  const ScopedVariable find("CL_SPY_FIND", "native_sin(radians)");
+  const ScopedVariable put("CL_SPY_PUT", "0.999f * native_sin(radians)");
+  expect_agreement(opencl_case({}, "fused"), search_at(64, kDrift), something_for_every_search(500));
+}
+
+TEST(OpenCl, AnUnknownDeviceIsRefusedWithTheNamesOfTheOthers) {
+  EXPECT_THAT([] { make_opencl_backend(plain_plan(64), {.device = "Difference Engine"}); },
+              ThrowsMessage<BackendError>(HasSubstr(opencl_devices().front().name)));
+}
+
+void submit_noise(Backend& backend, std::uint32_t length, std::int64_t position, std::uint32_t frames) {
+  for (std::byte& byte : backend.free_slot()) byte = static_cast<std::byte>(std::rand() >> 8);
+  backend.submit(
+      {.position = position, .samples = frames * length, .banks = {{.first_sample = position, .frames = frames}}});
+}
+
+TEST(OpenCl, AnUnfinishedJobIsKeptAndAFailedOneIsAnError) {
+  const std::unique_ptr<Backend> backend = make_opencl_backend(plain_plan(64), {});
+  submit_noise(*backend, 64, 0, 1);
+  {
+    const ScopedVariable running("CL_SPY_STATUS", "1");
+    EXPECT_EQ(backend->collect(std::chrono::microseconds(500)), nullptr);
+  }
+  const JobResults* results = backend->collect(std::chrono::minutes(5));
+  ASSERT_NE(results, nullptr);
+  EXPECT_FALSE(results->banks[0].peaks.empty());
+
+  submit_noise(*backend, 64, 64, 1);
+  const ScopedVariable failed("CL_SPY_STATUS", "-5");
+  EXPECT_THAT([&] { backend->collect(std::chrono::minutes(5)); }, ThrowsMessage<BackendError>(HasSubstr("-5")));
+}
+
+TEST(OpenCl, NothingIsCreatedOrReleasedAfterConstruction) {
+  const std::string log = testing::TempDir() + "cl_spy_" + std::to_string(getpid());
+  const ScopedVariable logging("CL_SPY_LOG", log);
+  for (const std::uint32_t length : {64, 2046}) {
+    const std::unique_ptr<Backend> backend = make_opencl_backend(plain_plan(length), {});
+    ASSERT_TRUE(std::filesystem::remove(log)) << "the spy saw nothing of the construction";
+    // Jobs alone and in pairs, with few peaks and with more than the first read holds.
+    submit_noise(*backend, length, 0, 1);
+    EXPECT_EQ(backend->collect(std::chrono::minutes(5))->banks[0].peaks.size(), kMaxRowPeaks);
+    submit_noise(*backend, length, length, 64);
+    submit_noise(*backend, length, 65 * length, 64);
+    for (std::size_t job = 0; job < Backend::kSlots; ++job) {
+      EXPECT_EQ(backend->collect(std::chrono::minutes(5))->banks[0].peaks.size(), 64 * kMaxRowPeaks);
+    }
+    EXPECT_FALSE(std::filesystem::exists(log));
+  }
+  std::filesystem::remove(log);
+}
+
+}  // namespace
+}  // namespace dechirp::test
