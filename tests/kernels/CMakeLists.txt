@@ -17,9 +17,13 @@ dechirp_test(opencl SOURCES opencl_test.cpp LIBRARIES cl_spy dechirp_conformance
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)
   add_executable(oclgrind_test oclgrind_test.cpp)
-  target_link_libraries(oclgrind_test PRIVATE cl_spy dechirp_conformance dechirp_opencl GTest::gtest_main)
+  target_link_libraries(oclgrind_test PRIVATE dechirp_conformance dechirp_opencl GTest::gtest_main)
+  add_dependencies(oclgrind_test cl_spy)
+  # Oclgrind preloads itself, and the spy must come before it.
   add_test(NAME oclgrind
-    COMMAND ${OCLGRIND} --data-races --check-api --local-mem-size 262144 --log oclgrind.log $<TARGET_FILE:oclgrind_test>)
+    COMMAND ${OCLGRIND} --data-races --check-api --local-mem-size 262144 --log oclgrind.log
+            sh -c [[LD_PRELOAD="$0:$LD_PRELOAD" exec "$1" --gtest_brief=1]] $<TARGET_FILE:cl_spy> $<TARGET_FILE:oclgrind_test>)
+  set_tests_properties(oclgrind PROPERTIES ENVIRONMENT ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
 else()
   message(WARNING "Oclgrind is not installed, so the kernels will not be checked for races")
 endif()

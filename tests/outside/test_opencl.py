@@ -11,7 +11,7 @@ def test_the_running_service_creates_and_releases_no_buffer_or_kernel(start_serv
     at_start = log.read_text()
     assert {"clCreateBuffer", "clCreateKernel"} <= set(at_start.split())
 
-    for _ in range(2):
+    for _epoch in range(2):
         service.messages[:] = service.of("status/")
         assert service.play(on_the_wire(stream()))["backend"] == "opencl"
         assert_chirps(service.detections())
