@@ -1,8 +1,8 @@
 """Starting and stopping the service."""
 
+import shutil
 import signal
 import socket
-import shutil
 import subprocess
 
 import pytest
