@@ -1,9 +1,9 @@
 #include "kernels/opencl/form.hpp"
 
 #include <functional>
-#include <random>
 
 #include "kernels/host/fft.hpp"
+#include "kernels/opencl/check.hpp"
 #include "kernels/opencl/shape.hpp"
 
 namespace dechirp::opencl {
@@ -141,17 +141,6 @@ class LibraryForm final : public Form {
   cl_mem work_;
 };
 
-/// Whether each value is within 1e-4 of the largest expected one from its own.
-template <class Value, class Expected>
-bool agree(const std::vector<Value>& values, Expected expected) {
-  double largest = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) largest = std::max<double>(largest, std::abs(expected(i)));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!(std::abs(values[i] - expected(i)) <= 1e-4 * largest)) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 void Form::transform(const cl::Buffer& in, std::size_t count, const cl::Buffer& out, std::size_t first_out) {
@@ -215,14 +204,11 @@ std::unique_ptr<Form> FormMaker::make(const Task& task) {
 
 /// With a factor of 1 and a real frame, every kind of form must give FFTW's transform or its powers.
 void FormMaker::check(Form& form, const Task& task) const {
-  AlignedVector<Iq> frame(length_);
+  const std::vector<Iq> values = random_frame(length_);
+  const AlignedVector<Iq> frame(values.begin(), values.end());
   AlignedVector<Iq> expected(length_);
   std::vector<Iq> stored(length_);
-  std::minstd_rand random;
-  for (std::size_t n = 0; n < length_; ++n) {
-    stored[stored_at(n, length_, form.traits().even_first)] = frame[n] =
-        std::uniform_real_distribution(-1.F, 1.F)(random);
-  }
+  for (std::size_t n = 0; n < length_; ++n) stored[stored_at(n, length_, form.traits().even_first)] = frame[n];
   Fft<float>(length_, Direction::forward)(frame.data(), expected.data());
 
   const cl::CommandQueue& queue = device_.queue();
@@ -239,14 +225,10 @@ void FormMaker::check(Form& form, const Task& task) const {
   const cl::Buffer lit = filled(2, cl_uint2{});
   form.enqueue({.keep_rows = 1}, {frames(), table(), window(), thresholds(), results(), lit()});
 
-  const auto read = [&]<class Value>(std::vector<Value> values) {
-    queue.enqueueReadBuffer(results, CL_TRUE, 0, values.size() * sizeof(Value), values.data());
-    return values;
-  };
   const bool right =
       task.kind == Kind::plain
-          ? agree(read(std::vector<Iq>(length_)), [&](std::size_t k) { return expected[k]; })
-          : agree(read(std::vector<float>(task.cells)), [&](std::size_t k) { return std::norm(expected[k]); });
+          ? agree(download<Iq>(device_, results, length_), [&](std::size_t k) { return expected[k]; })
+          : agree(download<float>(device_, results, task.cells), [&](std::size_t k) { return std::norm(expected[k]); });
   if (!right) throw BackendError("the form \"" + form.traits().method + "\" gave a wrong answer");
 }
 

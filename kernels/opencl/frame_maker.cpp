@@ -1,6 +1,7 @@
 #include "kernels/opencl/frame_maker.hpp"
 
 #include "kernels/host/arithmetic.hpp"
+#include "kernels/opencl/check.hpp"
 #include "kernels/opencl/shape.hpp"
 
 namespace dechirp::opencl {
@@ -10,6 +11,10 @@ namespace {
 enum Round : std::uint32_t { kFindMean, kFindLimit, kFindValid, kRounds };
 constexpr std::size_t kRecordFloats = kMaxSegments + 4;
 constexpr std::uint32_t kUnusable = ~0U;
+
+/// The halves of cl/short_frames.cl.
+constexpr std::uint32_t kMeasures = 1;
+constexpr std::uint32_t kFlattens = 2;
 
 constexpr std::size_t kPartPoints = 8192;
 constexpr std::size_t kMaxParts = 256;
@@ -51,7 +56,6 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   job_.circular = bank.circular;
   job_.even_first = parts.even_first;
   job_.history_frames = bank.max_frames + kNoiseFrames - 1;
-  job_.ring_mask = parts.source.mask;
   job_.reports_at = layout.reserve<FrameReport>(items);
   partial_sums_ = device.allocate<cl_float8>(items * kRounds * job_.parts);
   history_ = device.filled(std::size_t{job_.history_frames} * channels * kRecordFloats, 0.0F);
@@ -75,13 +79,27 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   places_ = device.upload(places_of(plan, bank.length));
   segment_share_ = device.upload(plan.segment_share);
 
-  // No start-up check covers this kernel, so it keeps to the local memory that the device reports.
-  const std::size_t local_bytes = std::min(device.info().local_memory_bytes, device.local_bytes_to_try());
-  const std::optional<Shape> shape = shape_filling_group(bank.length, {kGroupSize, local_bytes});
-  if (shape && job_.parts == 1 && !plan.blank_kurtosis && device.merges_conditioning()) {
-    condition_ = device.kernel(
-        device.build({"unpack", "measure", "flatten", "transform", "short_frames"}, shape->defines()), "condition");
+  if (job_.parts == 1 && !plan.blank_kurtosis && device.merges_conditioning()) {
+    condition_ = checked_single_kernel(device, layout.words());
   }
+}
+
+/// Its transform of a random frame must match that of the form, which is already checked.
+std::optional<Kernel> FrameMaker::checked_single_kernel(const Device& device, std::size_t summary_words) {
+  const std::size_t local_bytes = std::min(device.info().local_memory_bytes, device.local_bytes_to_try());
+  const std::optional<Shape> shape = shape_filling_group(job_.length, {kGroupSize, local_bytes});
+  if (!shape) return std::nullopt;
+  Kernel kernel = device.kernel(
+      device.build({"unpack", "measure", "flatten", "transform", "short_frames"}, shape->defines()), "condition");
+  const cl::Buffer ring(device.context(), CL_MEM_COPY_HOST_PTR, job_.length * sizeof(Iq),
+                        random_frame(job_.length).data());
+  const cl::Buffer summary(device.context(), CL_MEM_READ_WRITE, summary_words * sizeof(std::uint32_t));
+  job_.ring_mask = job_.length - 1;
+  launch_single_kernel(kernel, 1, kMeasures, {}, ring, {}, summary);
+  const std::vector<Iq> spectrum = download<Iq>(device, spectra_, job_.length);
+  parts_.transform->transform(staged_, 1, spectra_, 0);
+  const std::vector<Iq> expected = download<Iq>(device, spectra_, job_.length);
+  return agree(spectrum, [&](std::size_t k) { return expected[k]; }) ? std::optional(kernel) : std::nullopt;
 }
 
 bool FrameMaker::can_unpack(const BankJob& job, std::uint32_t samples) const {
@@ -91,10 +109,14 @@ bool FrameMaker::can_unpack(const BankJob& job, std::uint32_t samples) const {
 void FrameMaker::enqueue(const BankJob& job, const Packed& packed, const cl::Buffer& frames, std::uint32_t first_frame,
                          const cl::Buffer& summary) {
   const std::size_t items = std::size_t{job.frames} * job_.channels;
+  job_.ring_mask = parts_.source.mask;
   job_.first_sample = static_cast<std::uint32_t>(job.first_sample);
   job_.first_item = first_frame * job_.channels;
   if (condition_) {
-    condition_in_one_kernel(*condition_, items, packed, frames, summary);
+    const cl::Buffer& ring = parts_.source.samples;
+    const std::uint32_t halves = job.frames == 1 ? kMeasures | kFlattens : kMeasures;
+    launch_single_kernel(*condition_, items, halves, packed, ring, frames, summary);
+    if (halves == kMeasures) launch_single_kernel(*condition_, items, kFlattens, {}, ring, frames, summary);
   } else if (bank_.conditioning || parts_.carrier != nullptr) {
     condition_in_stages(items, frames, summary);
   } else {
@@ -104,17 +126,11 @@ void FrameMaker::enqueue(const BankJob& job, const Packed& packed, const cl::Buf
   job_.frames_before = std::min(job_.frames_before + job.frames, kNoiseFrames);
 }
 
-void FrameMaker::condition_in_one_kernel(Kernel& kernel, std::size_t items, const Packed& packed,
-                                         const cl::Buffer& frames, const cl::Buffer& summary) {
+void FrameMaker::launch_single_kernel(Kernel& kernel, std::size_t items, std::uint32_t halves, const Packed& packed,
+                                      const cl::Buffer& ring, const cl::Buffer& frames, const cl::Buffer& summary) {
   const std::uint32_t team = kGroupSize / std::bit_ceil(job_.segments);
-  const auto launch = [&](std::uint32_t measures, std::uint32_t flattens) {
-    kernel({items}, job_, measures, flattens, team, packed.job, packed.wire, parts_.source.samples, parts_.window,
-           partial_sums_, staged_, spectra_, edges_, places_, segment_share_, parts_.carrier, history_, frames,
-           summary);
-  };
-  if (items == job_.channels) return launch(1, 1);
-  launch(1, 0);
-  launch(0, 1);
+  kernel({items}, job_, halves & kMeasures, halves & kFlattens, team, packed.job, packed.wire, ring, parts_.window,
+         partial_sums_, staged_, spectra_, edges_, places_, segment_share_, parts_.carrier, history_, frames, summary);
 }
 
 void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary) {

@@ -8,7 +8,7 @@
 
 namespace dechirp::opencl {
 
-/// What the kernels of cl/measure.cl and cl/flatten.cl know of a bank and a job. The fields are explained there.
+/// What the kernels of cl/measure.cl and cl/flatten.cl know of a bank and a job. Mirrors the former.
 struct FrameJob {
   std::uint32_t length, hop, channels, parts;
   std::uint32_t remove_dc, is_drift, windowed, circular, has_shares, even_first;
@@ -48,8 +48,9 @@ class FrameMaker {
   }
 
  private:
-  void condition_in_one_kernel(Kernel& kernel, std::size_t items, const Packed& packed, const cl::Buffer& frames,
-                               const cl::Buffer& summary);
+  std::optional<Kernel> checked_single_kernel(const Device& device, std::size_t summary_words);
+  void launch_single_kernel(Kernel& kernel, std::size_t items, std::uint32_t halves, const Packed& packed,
+                            const cl::Buffer& ring, const cl::Buffer& frames, const cl::Buffer& summary);
   void condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary);
   void cut(std::size_t items, const cl::Buffer& out, std::uint32_t first_item, const cl::Buffer& summary);
 

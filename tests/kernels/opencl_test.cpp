@@ -58,7 +58,8 @@ TEST(OpenCl, ConditioningInOneKernelIsRightOverMoreFramesThanItRemembers) {
 TEST(OpenCl, AFormThatGivesAWrongAnswerYieldsToTheNext) {
   const ScopedVariable find("CL_SPY_FIND", "0.707106781f");
   const ScopedVariable put("CL_SPY_PUT", "0.7f");
-  expect_agreement(opencl_case({}, "general (VkFFT)"), search_at(64, kDrift), something_for_every_search(500));
+  expect_agreement(opencl_case({.merge_conditioning = true}, "general (VkFFT)"), search_at(64, kDrift),
+                   something_for_every_search(500));
 }
 
 constexpr std::uint32_t kManyFrames = 256;
