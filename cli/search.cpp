@@ -65,6 +65,11 @@ int run_search(const SearchOptions& options) {
                status.samples_processed, status.samples_processed / settings.input.sample_rate_hz, elapsed.count(),
                status.backend, status.device);
   for (const SearchStatus& search : status.searches) {
+    if (search.peaks_overflowed > 0) {
+      spdlog::warn(
+          "search \"{}\": {} of the weakest peaks did not fit their lists; raise the threshold or narrow the band",
+          search.name, search.peaks_overflowed);
+    }
     if (search.detections_capped > 0) {
       spdlog::warn("search \"{}\": max_detections_per_s withheld {} more", search.name, search.detections_capped);
     }

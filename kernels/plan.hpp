@@ -38,6 +38,9 @@ struct Tuner {
   std::vector<float> taps{};
 };
 
+/// Conditioning counts a run of this many equal samples, at a multiple of it in the frame, as missing: the receiver is
+/// muted or stuck, and says nothing of its noise.
+inline constexpr std::uint32_t kStuckRun = 32;
 /// The noise estimate remembers this many frames.
 inline constexpr std::uint32_t kNoiseFrames = 32;
 inline constexpr std::uint32_t kMaxSegments = 128;

@@ -29,6 +29,14 @@ ValidSamples<Real> survey(std::span<const std::complex<Real>> samples) {
   return {count, std::complex<Real>(sum / divisor), power / divisor};
 }
 
+template <class Real>
+void mark_stuck_runs(std::span<std::complex<Real>> samples) {
+  for (std::size_t first = 0; first + kStuckRun <= samples.size(); first += kStuckRun) {
+    const auto run = samples.subspan(first, kStuckRun);
+    if (std::ranges::adjacent_find(run, std::not_equal_to{}) == run.end()) std::ranges::fill(run, kMissing<Real>);
+  }
+}
+
 /// The noise power comes from the mean fourth root of the powers, which impulses hardly move.
 template <class Real>
 std::uint32_t blank_impulses(std::span<std::complex<Real>> samples, float limit) {
@@ -83,6 +91,7 @@ void Conditioner<Real>::measure(std::uint64_t number, const SampleRing<Real>& so
   source.read(first_sample, samples);
 
   frame.report = {};
+  if (plan) mark_stuck_runs(samples);
   if (plan && plan->impulse_limit > 0) frame.report.blanked_samples = blank_impulses(samples, plan->impulse_limit);
   const ValidSamples<Real> valid = survey<Real>(samples);
   frame.report.valid_samples = valid.count;

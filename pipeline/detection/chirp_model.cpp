@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "kernels/host/arithmetic.hpp"
+#include "kernels/host/peak_finder.hpp"
 #include "pipeline/detection/signal_model.hpp"
 
 namespace dechirp {
@@ -14,7 +15,20 @@ class ChirpModel final : public SignalModel {
   explicit ChirpModel(const SearchPlan& plan)
       : plan_(plan),
         bins_per_rate_(std::pow(plan.bank.length / plan.passband.sample_rate_hz, 2)),
-        frames_per_span_(static_cast<double>(plan.bank.span_length()) / plan.bank.length) {}
+        frames_per_span_(static_cast<double>(plan.bank.span_length()) / plan.bank.length),
+        windowed_(!std::get<DriftTrials>(plan.bank.trials).window.empty()) {
+    const std::vector<std::uint8_t>& usable = plan.bank.conditioning.value().usable;
+    for (std::uint32_t b = 0; b < usable.size(); ++b) {
+      const bool is_edge = usable[(b + 1) % usable.size()] != usable[b];
+      if (is_edge) mask_edges_.push_back(transform_bin(b, plan.bank.length));
+    }
+  }
+
+  /// A masked carrier leaves skirts, which rise to the mask and would pass for a peak with one quiet flank.
+  void review(Candidate& candidate) const override {
+    Peak& peak = candidate.peak;
+    if (is_beside_mask(candidate)) peak.flank_before = peak.flank_after = std::max(peak.flank_before, peak.flank_after);
+  }
 
   [[nodiscard]] Signal accept(const Candidate& candidate, std::span<const Candidate> all) const override {
     // A signal that fills few of a span's frames looks as strong at nearby rates as at its own.
@@ -29,7 +43,9 @@ class ChirpModel final : public SignalModel {
              });
     };
     return {candidate, plan_.bank.integrate > 1 && std::ranges::none_of(all, is_as_strong),
-            is_eclipsed_at(candidate.peak.trial - 1) || is_eclipsed_at(candidate.peak.trial + 1)};
+            is_eclipsed_at(candidate.peak.trial - 1) || is_eclipsed_at(candidate.peak.trial + 1) ||
+                is_beside_mask(candidate),
+            is_receivers_dc(candidate)};
   }
 
   double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
@@ -37,12 +53,15 @@ class ChirpModel final : public SignalModel {
     for (const Signal& signal : signals) {
       const double in_frame = sweep(signal, candidate);
       const double in_span = in_frame * frames_per_span_;
-      const double sidelobes = signal.sidelobe_constant();
-      const double spread = std::max((signal.steady ? in_span : in_frame) - kFocusedSweep, 1.0);
+      // A window makes the frame half as long in effect, and a clean signal's sidelobes fall far faster.
+      const double focus = windowed_ ? 4 : 1;
+      const double spread = std::max((signal.steady ? in_span : in_frame) / focus - kFocusedSweep, 1.0);
       // A plateau wider than the band lies on itself.
-      const double folds = std::ceil(spread / plan_.bank.length);
-      const double plateau = std::numbers::pi * std::numbers::pi * sidelobes * folds * folds / spread;
-      const double beyond = distance(signal, candidate) - in_span / 2 - 1;
+      const double folds = std::ceil(spread * focus / plan_.bank.length);
+      const double plateau = std::numbers::pi * std::numbers::pi * signal.sidelobe_constant() * folds * folds / spread;
+      const double beyond = distance(signal, candidate) - in_span / 2 - (windowed_ ? 2 : 1);
+      const double clean = signal.clean_sidelobes() / (windowed_ && beyond > 1 ? std::pow(beyond, 4) : 1);
+      const double sidelobes = std::max(clean, signal.measured_sidelobes());
       const double power = beyond > 0 ? std::min(plateau, sidelobes / (beyond * beyond)) : plateau;
       amplitude += std::sqrt(std::min(kGhostMargin * power, signal.energy()));
     }
@@ -75,9 +94,31 @@ class ChirpModel final : public SignalModel {
     return std::abs(plan_.trials[a.peak.trial] - plan_.trials[b.peak.trial]) * bins_per_rate_;
   }
 
-  [[nodiscard]] double distance(const Candidate& a, const Candidate& b) const {
-    const std::uint32_t apart = std::max(a.peak.cell, b.peak.cell) - std::min(a.peak.cell, b.peak.cell);
+  [[nodiscard]] double distance(std::uint32_t a, std::uint32_t b) const {
+    const std::uint32_t apart = std::max(a, b) - std::min(a, b);
     return std::min(apart, plan_.bank.length - apart);
+  }
+  [[nodiscard]] double distance(const Candidate& a, const Candidate& b) const {
+    return distance(a.peak.cell, b.peak.cell);
+  }
+
+  /// The bins that a candidate's own rate sweeps in a span.
+  [[nodiscard]] double track(const Candidate& candidate) const {
+    return std::abs(plan_.trials[candidate.peak.trial]) * bins_per_rate_ * frames_per_span_;
+  }
+
+  [[nodiscard]] bool is_beside_mask(const Candidate& candidate) const {
+    const double reach = track(candidate) / 2 + kFlankGapSteps + kFlankSteps;
+    return std::ranges::any_of(mask_edges_,
+                               [&](std::uint32_t edge) { return distance(candidate.peak.cell, edge) <= reach; });
+  }
+
+  /// Conditioning takes out DC only at a search's own centre, so a band may hold it as a tone.
+  [[nodiscard]] bool is_receivers_dc(const Candidate& candidate) const {
+    const Passband& band = plan_.passband;
+    const double dc_bin = -band.offset_hz / band.sample_rate_hz * plan_.bank.length;
+    return plan_.settings.remove_dc && band.offset_hz != 0 && track(candidate) <= kFocusedSweep &&
+           std::abs(static_cast<double>(signed_bin(candidate.peak.cell, plan_.bank.length)) - dc_bin) < 1;
   }
 
   /// Of the same peak at another trial; 0 if that trial's list lacks it.
@@ -91,6 +132,9 @@ class ChirpModel final : public SignalModel {
   const SearchPlan& plan_;
   double bins_per_rate_;
   double frames_per_span_;
+  bool windowed_;
+  /// The last bin before each change between masked and searched.
+  std::vector<std::uint32_t> mask_edges_;
 };
 
 }  // namespace

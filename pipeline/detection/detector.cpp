@@ -73,7 +73,8 @@ class Detector final : public SpanReader {
     // The threshold rises with the variance of the noise estimate, which is one over its evidence.
     const double least_doubt = 1 / plan_.full_evidence();
     const double youth = std::max(span.doubt - least_doubt, 0.0) / (1 - least_doubt);
-    const double threshold = width.threshold + youth * (plan_.first_frame_thresholds[rule] - width.threshold);
+    const double threshold =
+        (width.threshold + youth * (plan_.first_frame_thresholds[rule] - width.threshold)) * leakage(span);
     if (peak.sum < threshold) return;
     const double noise = peak.width * span.cell_powers;
     candidates_.push_back(
@@ -87,6 +88,15 @@ class Detector final : public SpanReader {
          .valid_fraction = span.valid_fraction,
          .swamps_estimate = span.doubt > 1 / kYoungEvidence &&
                             peak.sum - noise > kSwampingShare * span.cell_powers * plan_.bank.length});
+    model_->review(candidates_.back());
+  }
+
+  /// Few samples cannot resolve the bandpass: its loud parts leak into the quiet ones, which flattening then lifts.
+  [[nodiscard]] double leakage(const Span& span) const {
+    const Conditioning& conditioning = plan_.bank.conditioning.value();
+    if (!plan_.bank.circular || conditioning.flatten_reach == 0) return 1;
+    const double valid = span.valid_fraction * plan_.cell_powers() / span.cell_powers;
+    return 1 + conditioning.segments() * (1 / valid - 1) / plan_.bank.length;
   }
 
   bool is_explained(const Candidate& candidate) {
@@ -140,7 +150,7 @@ class Detector final : public SpanReader {
   void report(std::span<const Signal> signals) {
     detections_.clear();
     for (const Signal& signal : signals) {
-      if (is_blurred(signal) && (plan_.settings.sharp_only || signal.eclipsed)) continue;
+      if (signal.is_artefact || (is_blurred(signal) && (plan_.settings.sharp_only || signal.eclipsed))) continue;
       Detection detection{.search = plan_.settings.name,
                           .epoch = context_.epoch,
                           .time_ns = {},

@@ -50,7 +50,7 @@ class MatchModel final : public SignalModel {
 
   [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
     return replica(signal) == replica(candidate) &&
-           std::abs(candidate.start() - signal.start()) <= std::int64_t{plan_.replica_samples} / (2 * kNearWidths);
+           std::abs(candidate.start() - signal.start()) <= std::int64_t{plan_.replica_samples} / kNearWidths;
   }
 
   void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,

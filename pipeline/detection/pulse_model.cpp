@@ -98,7 +98,7 @@ class PulseModel final : public SignalModel {
   }
 
   /// What a receiver passes from just beyond one edge of the band appears at the other, and is dedispersed as if it
-  /// belonged there: an echo of the pulse, a whole sweep early or late.
+  /// belonged there: an echo of the pulse, a whole sweep early or late, and as wide as its sliver of the band makes it.
   [[nodiscard]] double aliased(const Signal& signal, const Candidate& candidate) const {
     constexpr double kAliasedShare = 0.05;
     const double width = candidate.peak.width;
@@ -108,7 +108,8 @@ class PulseModel final : public SignalModel {
     const double blur = 2 * std::sqrt(sweep(dm(signal)).length());
     const double extent =
         width + signal.peak.width + blur + 2 * kAliasedShare * sweep(dm(signal) - dm(candidate)).length();
-    return tail(kAliasedShare * signal.energy(), signal.sidelobe_constant(), away - extent, width);
+    return tail(kAliasedShare * std::min(kAliasedShare * width, 1.0) * signal.energy(), signal.sidelobe_constant(),
+                away - extent, width);
   }
 
   [[nodiscard]] bool is_same(const Candidate& signal, const Candidate& other) const {

@@ -19,13 +19,15 @@ double vertex(double before_gap, double after_gap, double before, double here, d
 
 }  // namespace
 
-double Candidate::sidelobe_constant() const {
+double Candidate::clean_sidelobes() const { return energy() / (std::numbers::pi * std::numbers::pi); }
+
+double Candidate::measured_sidelobes() const {
   const double step = std::max(1U, peak.width / 2);
   const double near = peak.width / 2.0 + kFlankGapSteps * step;
   const double far = near + kFlankSteps * step;
   const double excess = std::min(peak.flank_before, peak.flank_after) - quiet_flank;
   // Sidelobes oscillate, so their crests are twice their mean.
-  return std::max(energy() / (std::numbers::pi * std::numbers::pi), 2 * excess * near * far);
+  return std::max(2 * excess * near * far, 0.0);
 }
 
 double crest_offset(const Peak& peak, double cell_noise) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -28,18 +29,22 @@ struct Candidate {
 
   [[nodiscard]] double energy() const { return peak.sum - noise; }
   [[nodiscard]] std::int64_t start() const { return row_start + peak.cell; }
-  /// The c for which its sidelobes stay under c / distance^2: a clean signal's, or more where its flanks show that it
-  /// is cut short or smeared.
-  [[nodiscard]] double sidelobe_constant() const;
+  /// The c for which its sidelobes stay under c / distance^2: that of a clean signal with no window, and that which
+  /// its flanks show, which is more if it is cut short or smeared.
+  [[nodiscard]] double clean_sidelobes() const;
+  [[nodiscard]] double measured_sidelobes() const;
+  [[nodiscard]] double sidelobe_constant() const { return std::max(clean_sidelobes(), measured_sidelobes()); }
 };
 
 /// A candidate that nothing stronger explains.
 struct Signal : Candidate {
   /// Whether it lasts for most of an integrated span.
   bool steady = false;
-  /// Whether a stronger signal has taken its place in a neighbouring trial's list. A blurred one is then seen from one
-  /// side only, and may be far from its true trial.
+  /// Whether it is seen from one side only, so that a blurred one may be far from its true place: a mask lies beside
+  /// it, or a stronger signal has taken its place in a neighbouring trial's list.
   bool eclipsed = false;
+  /// The receiver's own, which explains ghosts like any other but is not reported.
+  bool is_artefact = false;
 
   /// How much stronger than it seemed it may be in a candidate's frame, whose noise estimate is another.
   [[nodiscard]] double gain_in_frame_of(const Candidate& other) const {
@@ -52,6 +57,8 @@ class SignalModel {
  public:
   virtual ~SignalModel() = default;
 
+  /// Corrects what the back end could not know of a peak's surroundings.
+  virtual void review(Candidate& /*candidate*/) const {}
   /// `all` are the candidates around it, itself included, most significant first.
   [[nodiscard]] virtual Signal accept(const Candidate& candidate, std::span<const Candidate> /*all*/) const {
     return {candidate};
@@ -74,7 +81,7 @@ std::unique_ptr<SignalModel> make_match_model(const SearchPlan& plan);
 inline constexpr double kGhostMargin = 2.5;
 
 /// Peaks within this many widths of each other may be parts of one pulse that is wider than every window.
-inline constexpr std::int64_t kNearWidths = 16;
+inline constexpr std::int64_t kNearWidths = 32;
 
 /// Where, from -0.5 to 0.5 of a cell, a peak's crest really lies.
 double crest_offset(const Peak& peak, double cell_noise);

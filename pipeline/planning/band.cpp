@@ -33,7 +33,7 @@ std::vector<float> low_pass(double cutoff, double transition) {
 void plan_band(const InputSettings& input, SearchPlan& plan) {
   const double rate = input.sample_rate_hz;
   // Real samples hold one side of the spectrum: that above the centre, or with a lower sideband that below.
-  const bool lower = input.sideband == InputSettings::Sideband::lower;
+  const bool lower = plan.lower_sideband;
   const double lowest = input.format.is_complex || lower ? -rate / 2 : 0;
   const double highest = input.format.is_complex || !lower ? rate / 2 : 0;
   plan.passband = {rate, 0, lowest, highest};

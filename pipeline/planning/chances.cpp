@@ -97,6 +97,7 @@ Chances chances(const SearchPlan& plan, const DispersionTrials& /*dispersion*/) 
   const double share = usable_share(plan);
   // In independent samples, as are the widths below.
   const double sweep_per_dm = share * (delays.late + delays.early);
+  const std::uint32_t narrowest = plan.bank.widths.front().width;
   return [=, gaps = trial_gaps(plan.trials)](std::uint32_t width, double height) {
     constexpr double kSmoothSweep = 1.5;
     const double samples = std::max(1.0, share * width);
@@ -108,9 +109,12 @@ Chances chances(const SearchPlan& plan, const DispersionTrials& /*dispersion*/) 
       const double smooth = smooth_novelty(1 - (1 - mismatch_correlation({}, sweep, 0)) / samples, height);
       trials += count * std::min(rough, smooth);
     }
-    const double next_window =
-        width == 1 ? std::abs(band_correlation(share, 1)) : 1 - 0.3 * std::min(1.0, share * width);
-    return rate_hz / std::max(1U, width / 2) * smooth_novelty(next_window, height) * trials;
+    // Windows narrower than the band resolves all see the same noise, and the narrowest has counted it.
+    const double step = std::max(1U, width / 2);
+    const bool resolved = width > 1 && share * width >= 1;
+    const double next_window = resolved ? 0.7 : std::abs(band_correlation(share, step));
+    const double own = resolved || width == narrowest ? 1 : std::pow(share * width, 2);
+    return own * rate_hz / step * smooth_novelty(next_window, height) * trials;
   };
 }
 

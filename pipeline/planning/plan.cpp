@@ -18,8 +18,11 @@ constexpr double kMaxSpanSamples = 1U << 30U;
 constexpr double kMaxArrayValues = 1U << 26U;
 
 SearchPlan plan_search(const InputSettings& input, const SearchSettings& settings, SearchPlan::Role role) {
-  SearchPlan plan{
-      .role = role, .settings = settings, .center_frequency_hz = input.center_frequency_hz, .channels = input.channels};
+  SearchPlan plan{.role = role,
+                  .settings = settings,
+                  .center_frequency_hz = input.center_frequency_hz,
+                  .channels = input.channels,
+                  .lower_sideband = input.sideband == InputSettings::Sideband::lower};
   plan.bank.integrate = settings.integrate;
   plan_band(input, plan);
   std::visit([&](const auto& kind) { plan_trials(kind, plan); }, settings.kind);

@@ -37,6 +37,7 @@ struct SearchPlan {
   /// Of the input. A plan that `depends_on_center` holds for no other.
   double center_frequency_hz = 0;
   std::uint32_t channels = 1;
+  bool lower_sideband = false;
 
   /// Rates, DMs or Doppler shifts; rising, in a search.
   std::vector<double> trials{};

@@ -45,7 +45,10 @@ class Draughtsman {
     }
   }
   void draw(const RecordedWaveform& recording, std::span<Iq> out) const {
-    for (std::size_t n = 0; n < out.size(); ++n) out[n] = tuned(recording.samples[n], n);
+    // It came through the same receiver as the input.
+    for (std::size_t n = 0; n < out.size(); ++n) {
+      out[n] = tuned(plan_.lower_sideband ? std::conj(recording.samples[n]) : recording.samples[n], n);
+    }
   }
 
  private:

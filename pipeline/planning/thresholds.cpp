@@ -15,6 +15,8 @@ namespace {
 
 /// The count of chances is approximate, and too many false alarms are worse than too few.
 constexpr double kAim = 0.95;
+/// The most that a signal off the grid puts into each cell of its flanks through a Hann window.
+constexpr double kHannFlankShare = 4e-4;
 /// Longer sums are treated as several independent groups.
 constexpr std::uint32_t kLargestGroup = 64;
 
@@ -142,6 +144,8 @@ void plan_thresholds(SearchPlan& plan) {
     set_from_rate(plan, plan.settings.false_alarms_per_hour);
   }
   if (!plan.replicas.empty()) allow_for_wide_peaks(plan);
+  const auto* drift = std::get_if<DriftTrials>(&plan.bank.trials);
+  if (drift != nullptr && !drift->window.empty()) plan.own_flank_share = kHannFlankShare;
 }
 
 }  // namespace dechirp

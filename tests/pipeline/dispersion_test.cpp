@@ -87,7 +87,7 @@ TEST(Dispersion, AWidePulseOfNoiseIsFoundOnceAtItsWidth) {
       for (int n = 0; n < width; ++n) samples[20'000 + n] *= gain;
       const auto found = run.search(samples);
       ASSERT_THAT(found, SizeIs(1)) << width << " samples, times " << gain;
-      EXPECT_NEAR(found[0].index, 20'000 + width / 2, width / 2);
+      EXPECT_NEAR(found[0].index, 20'000 + width / 2.0, width / 2.0);
       EXPECT_NEAR(std::log2(pulse(found[0]).width), std::log2(std::min(width, 512)), 1.3);
     }
   }

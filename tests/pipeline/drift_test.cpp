@@ -249,6 +249,32 @@ TEST(Drift, ABandKeepsTimesAndFrequenciesAndRejectsAliases) {
   }
 }
 
+TEST(Drift, ThroughAWindowAStrongChirpIsOneDetectionAndHidesLess) {
+  SearchRun run(drift({"search.s.window=hann"}));
+  for (const double snr_db : {45, 60, 75}) {
+    const PlantedChirp weak{0, 4096, 1.234e5 + 100 * kBinHz, 1e6, amplitude(24)};
+    EXPECT_THAT(run.search(frames_with({{0, 4096, 1.234e5, 1e6, amplitude(snr_db)}, weak})), SizeIs(2)) << snr_db;
+  }
+}
+
+TEST(Drift, AStrongCarrierInAMaskOrJustOutsideTheBandLeavesNoDetection) {
+  const auto samples = frames_with({{0, 40 * 4096, 3.003e5, 0, 10}}, 40);
+  EXPECT_THAT(SearchRun(drift({"search.s.mask_hz=[{min=1420.29e6, max=1420.31e6}]"})).search(samples), IsEmpty());
+  EXPECT_THAT(SearchRun(drift({"search.s.band={center_hz=1420.19e6, width_hz=2e5}",
+                               "search.s.rate_hz_per_s={min=-1e6, max=1e6}"}))
+                  .search(samples),
+              IsEmpty());
+}
+
+TEST(Drift, TheReceiversDcIsNoSignalInABandThatHoldsItOffCentre) {
+  auto samples = frames_with({}, 40);
+  for (Iq& sample : samples) sample += 1;
+  EXPECT_THAT(SearchRun(drift({"search.s.band={center_hz=1420.02e6, width_hz=2e5}",
+                               "search.s.rate_hz_per_s={min=-1e6, max=1e6}"}))
+                  .search(samples),
+              IsEmpty());
+}
+
 TEST(Drift, TwoChannelsAreSummed) {
   const auto first = frames_with({{0, 4096, 500 * kBinHz, 0, amplitude(40)}});
   const auto second = frames_with({}, 1, 2);

@@ -34,6 +34,10 @@ const std::vector<Bank> kBanks{
      "kind = 'dispersion'\ndm = { min = 48, max = 52 }\nmax_width = 128",
      2,
      {"input.format=rf32_le"}},
+    {"dispersion_narrow",
+     "kind = 'dispersion'\ndm = { min = 0, max = 500 }\nband = { center_hz = 1420.2e6, width_hz = 1e5, decimation = 1 "
+     "}",
+     2},
     {"replica_codes",
      "kind = 'replica'\nreplicas = ['gps-l1ca:1-4']\ndoppler_hz = { min = -1000, max = 1000, step = 250 }\nintegrate = "
      "2",

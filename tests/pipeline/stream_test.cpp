@@ -170,6 +170,15 @@ TEST(Stream, ArraysComeOnlyWhileTheyAreWanted) {
   EXPECT_THAT(run.spectra, IsEmpty());
 }
 
+TEST(Stream, NoiseAfterAMutedStretchIsNoSignal) {
+  SearchRun run(one_search(kThreeSearches));
+  for (int muted = 20'000; muted < 30'000; muted += 777) {
+    auto samples = samples_of(quiet_scene(muted), 60'000);
+    std::fill_n(samples.begin(), muted, Iq{});
+    EXPECT_THAT(run.search(samples), IsEmpty()) << muted;
+  }
+}
+
 TEST(Stream, StatusReportsTheClippedFraction) {
   SearchRun run(one_search(kTone, {"input.format=ci8"}));
   auto samples = tone(8000);

@@ -69,6 +69,18 @@ INLINE void conclude(Survey* survey, const FrameJob* job, uint round, float8 sum
 
 INLINE bool is_valid(const Survey* survey, float2 x) { return power_of(x - survey->mean) <= survey->limit; }
 
+/// Sample n of the frame that begins at `start`; missing if the frame is conditioned and it lies in a stuck run.
+INLINE float2 frame_sample(const FrameJob* job, __global const float2* ring, uint start, uint n) {
+  const uint run = n / STUCK_RUN * STUCK_RUN;
+  const float2 x = ring[(start + n) & job->ring_mask], next = ring[(start + (n ^ 1)) & job->ring_mask];
+  bool stuck = x.x == next.x && x.y == next.y && job->segments > 0 && run + STUCK_RUN <= job->length;
+  for (uint i = run; stuck && i < run + STUCK_RUN; ++i) {
+    const float2 other = ring[(start + i) & job->ring_mask];
+    stuck = x.x == other.x && x.y == other.y;
+  }
+  return stuck ? (float2)(NAN) : x;
+}
+
 #define SUM_TEAMS 8
 
 /// The whole group calls this. `values` has room for GROUP_SIZE + SUM_TEAMS.
@@ -112,7 +124,7 @@ INLINE void cut_frame(FrameJob job, uint first_round, uint last_round, __global 
     ROUNDS(first, range.x, round < kRounds ? range.y : 0) {
       float2 x[LOADS_IN_FLIGHT];
       float weights[LOADS_IN_FLIGHT], roots[LOADS_IN_FLIGHT];
-      IN_ROUND(i) x[i] = ring[(start + first + i * GROUP_SIZE) & job.ring_mask], weights[i] = 1, roots[i] = 0;
+      IN_ROUND(i) x[i] = frame_sample(&job, ring, start, first + i * GROUP_SIZE), weights[i] = 1, roots[i] = 0;
       if (job.windowed) IN_ROUND(i) weights[i] = window[min(first + i * GROUP_SIZE, range.y - 1)];
       if (round == kFindLimit) IN_ROUND(i) roots[i] = sqrt(sqrt(power_of(x[i] - survey.mean)));
       IN_ROUND(i) {
@@ -137,7 +149,7 @@ INLINE void cut_frame(FrameJob job, uint first_round, uint last_round, __global 
   frames += (size_t)item * job.length;
   ROUNDS(first, range.x, writes ? range.y : 0) {
     float2 x[LOADS_IN_FLIGHT];
-    IN_ROUND(i) x[i] = ring[(start + first + i * GROUP_SIZE) & job.ring_mask];
+    IN_ROUND(i) x[i] = frame_sample(&job, ring, start, first + i * GROUP_SIZE);
     IN_ROUND(i) if (first + i * GROUP_SIZE < range.y) {
       frames[first + i * GROUP_SIZE] = is_valid(&survey, x[i]) ? x[i] - dc : (float2)(0);
     }
