@@ -41,19 +41,23 @@ pid_t start(std::vector<std::string> words) {
 
 }  // namespace
 
-ChildService::ChildService(const std::string& toml, const std::vector<std::string>& overrides) {
+ChildService::ChildService(const std::string& toml, const std::vector<std::string>& overrides,
+                           std::string input_endpoint, std::string output_endpoint)
+    : input_(std::move(input_endpoint)), output_(std::move(output_endpoint)) {
   const fs::path program = fs::read_symlink("/proc/self/exe").replace_filename("dechirpd");
   if (access(program.c_str(), X_OK) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot run " + program.string());
   }
   folder_ = make_private_folder();
+  if (input_.empty()) input_ = "ipc://" + (folder_ / "in").string();
+  if (output_.empty()) output_ = "ipc://" + (folder_ / "out").string();
   const fs::path file = folder_ / "dechirp.toml";
   std::ofstream(file) << toml;
 
   std::vector<std::string> words{program.string(), "--config", file.string()};
   for (const std::string& assignment : overrides) words.push_back("--set=" + assignment);
-  words.push_back("--set=input.endpoint=" + input_endpoint());
-  words.push_back("--set=output.endpoint=" + output_endpoint());
+  words.push_back("--set=input.endpoint=" + input_);
+  words.push_back("--set=output.endpoint=" + output_);
   pid_ = start(std::move(words));
 }
 

@@ -5,7 +5,6 @@
 namespace dechirp {
 
 std::vector<std::byte> render_wire(const InputSettings& input, const Scene& scene, std::int64_t samples) {
-  constexpr double kNoiseRms = 24;
   constexpr std::int64_t kPiece = 1 << 16;
   std::vector<std::byte> bytes(samples * input.sample_bytes());
   std::vector<Iq> channel;
@@ -18,7 +17,7 @@ std::vector<std::byte> render_wire(const InputSettings& input, const Scene& scen
       heard.seed = scene.seed + c;
       render(heard, first, channel);
       for (std::size_t i = 0; i < channel.size(); ++i) {
-        interleaved[i * input.channels + c] = channel[i] * static_cast<float>(kNoiseRms / scene.noise_rms);
+        interleaved[i * input.channels + c] = channel[i] * static_cast<float>(kWireNoiseRms / scene.noise_rms);
       }
     }
     pack(input.format, interleaved,

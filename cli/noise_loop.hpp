@@ -10,7 +10,10 @@
 
 namespace dechirp {
 
-/// Samples [0, samples) of a scene in the wire format, with its noise at a level that suits every format.
+/// Suits every format.
+inline constexpr double kWireNoiseRms = 24;
+
+/// Samples [0, samples) of a scene in the wire format, scaled so that its noise has that level.
 std::vector<std::byte> render_wire(const InputSettings& input, const Scene& scene, std::int64_t samples);
 
 /// An endless stream that costs nothing to make: a rendered stretch of a scene, over and over.

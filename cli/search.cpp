@@ -6,6 +6,7 @@
 #include <map>
 
 #include "cli/commands.hpp"
+#include "cli/trace_file.hpp"
 #include "config/configuration.hpp"
 #include "formats/recording.hpp"
 #include "formats/replica_files.hpp"
@@ -19,6 +20,7 @@ namespace {
 struct SearchOptions {
   ConfigOptions config;
   std::string recording;
+  std::string trace;
 };
 
 class JsonLines final : public ResultSink {
@@ -48,7 +50,8 @@ int run_search(const SearchOptions& options) {
   load_replica_files(settings);
 
   JsonLines sink;
-  Pipeline pipeline(settings, sink);
+  TraceFile trace(options.trace);
+  Pipeline pipeline(settings, sink, trace.trace());
   const auto start = Pipeline::Clock::now();
   const std::size_t count = samples_per_read(settings.input);
   for (auto samples = recording->read(count); !samples.empty(); samples = recording->read(count)) {
@@ -74,6 +77,11 @@ int run_search(const SearchOptions& options) {
       spdlog::warn("search \"{}\": max_detections_per_s withheld {} more", search.name, search.detections_capped);
     }
   }
+  if (status.compare && status.compare->frames > 0) {
+    spdlog::info("{} frame(s) rerun on the CPU: largest error {:.2g}, speed ratio {:.3g}", status.compare->frames,
+                 status.compare->max_error, status.compare->speed_ratio);
+  }
+  trace.write();
   return kExitDone;
 }
 
@@ -83,6 +91,7 @@ void add_search(Command& program) {
   Command command = program.subcommand("search", "Search a recording, and print one JSON detection a line");
   SearchOptions& options = command.runs(run_search);
   add_config_options(command, options.config);
+  add_trace_option(command, options.trace);
   command.required("recording", options.recording, "A WAV file, a file of bare samples, or - for standard input");
 }
 

@@ -121,13 +121,14 @@ OutputSettings read_output(const Value& table) {
 }
 
 ComputeSettings read_compute(const Value& table) {
-  table.expect_keys({"backend", "device", "threads"});
+  table.expect_keys({"backend", "device", "threads", "compare"});
   ComputeSettings compute;
   if (const auto value = table.find("backend")) {
     compute.backend = ComputeSettings::Backend(value->choice({"auto", "opencl", "cpu", "reference"}));
   }
   if (const auto value = table.find("device")) compute.device = value->text();
   if (const auto value = table.find("threads")) compute.threads = value->count(0, kMaxThreads);
+  if (const auto value = table.find("compare")) compute.compare = value->boolean();
   return compute;
 }
 

@@ -54,6 +54,8 @@ struct ComputeSettings {
   std::string device{};
   /// 0 means all cores.
   std::uint32_t threads = 0;
+  /// Reruns a sample of the live frames and trials on the CPU.
+  bool compare = false;
 };
 
 struct TrialGrid {

@@ -1,4 +1,5 @@
 #include "cli/program.hpp"
+#include "cli/trace_file.hpp"
 #include "daemon/service.hpp"
 
 int main(int argc, char** argv) {
@@ -7,6 +8,7 @@ int main(int argc, char** argv) {
                      [](Command& command) {
                        ServiceOptions& options = command.runs(run_service);
                        add_config_options(command, options.config);
+                       add_trace_option(command, options.trace);
                        command.flag("--check", options.check_only, "Validate the configuration and exit");
                      });
 }

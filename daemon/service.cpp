@@ -1,6 +1,7 @@
 #include "daemon/service.hpp"
 
 #include <spdlog/spdlog.h>
+#include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/socket_watch.hpp"
@@ -9,6 +10,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "cli/stop_signal.hpp"
+#include "cli/trace_file.hpp"
 #include "config/configuration.hpp"
 #include "daemon/rejections.hpp"
 #include "formats/replica_files.hpp"
@@ -40,11 +42,11 @@ constexpr auto kDrainTime = 1200ms;
 /// One thread does everything, in turns: subscriptions, input, then the pipeline. It sleeps when none has work.
 class Service {
  public:
-  Service(asio::io_context& io, const Settings& settings)
+  Service(asio::io_context& io, const Settings& settings, Trace* trace)
       : io_(io),
         settings_(settings),
         publisher_(context_, settings),
-        pipeline_(settings, publisher_),
+        pipeline_(settings, publisher_, trace),
         receiver_(context_, settings.input),
         input_watch_(io, receiver_.socket(), [this] { wake(); }),
         output_watch_(io, publisher_.socket(), [this] { wake(); }),
@@ -195,9 +197,13 @@ int run_service(const ServiceOptions& options) {
 
   asio::io_context io(1);
   const StopSignal stop([&io] { io.stop(); });
-  Service service(io, settings);
+  // By default the kernel may stretch each short sleep on a device by 50 us.
+  prctl(PR_SET_TIMERSLACK, 1000UL);
+  TraceFile trace(options.trace);
+  Service service(io, settings, trace.trace());
   service.run();
   service.drain();
+  trace.write();
   return kExitDone;
 }
 

@@ -6,6 +6,7 @@ namespace dechirp {
 
 struct ServiceOptions {
   ConfigOptions config;
+  std::string trace;
   bool check_only = false;
 };
 

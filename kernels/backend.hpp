@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -31,6 +32,8 @@ struct Job {
   bool missing = false;
   /// One for each bank.
   std::vector<BankJob> banks{};
+  /// Asks for the device's times, which may slow the job a little.
+  bool timed = false;
 };
 
 /// How conditioning went for one channel of one frame. Without conditioning only `valid_samples` is set.
@@ -75,10 +78,21 @@ struct BankResults {
   std::span<const float> rows{};
 };
 
+/// When a device worked on a job, on the host's clock.
+struct DeviceTimes {
+  std::chrono::steady_clock::time_point upload_start;
+  std::chrono::steady_clock::time_point upload_end;
+  std::chrono::steady_clock::time_point kernels_start;
+  std::chrono::steady_clock::time_point kernels_end;
+  std::chrono::steady_clock::time_point download_end;
+};
+
 struct JobResults {
   /// Over all channels.
   std::uint64_t clipped_samples = 0;
   std::vector<BankResults> banks{};
+  /// Of a timed job, from a back end with a device.
+  std::optional<DeviceTimes> times{};
 };
 
 /// A device or its driver is absent, failed, or gave a wrong answer.

@@ -1,5 +1,6 @@
 #include "net/receiver.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -12,12 +13,24 @@ namespace {
 /// One more than is right, which is enough to tell that there are too many.
 constexpr std::size_t kPartsKept = 3;
 
+/// ZeroMQ bounds its queue in messages, which usually hold a millisecond. Bursts are the history's to absorb.
+int queue_length(const InputSettings& input) {
+  constexpr double kQueueBytes = 16 << 20;
+  const double block_bytes = input.sample_rate_hz / 1000 * static_cast<double>(input.sample_bytes());
+  return static_cast<int>(std::clamp(kQueueBytes / block_bytes, 16.0, 1000.0));
+}
+
 }  // namespace
 
 Receiver::Receiver(zmq::context_t& context, InputSettings input) : input_(std::move(input)) {
   const bool subscribes = input_.socket == InputSettings::Socket::sub;
   socket_ = make_socket(context, subscribes ? zmq::socket_type::sub : zmq::socket_type::pull);
-  if (subscribes) socket_.set(zmq::sockopt::subscribe, "");
+  // A publisher would discard what a short queue refuses, while a pusher waits.
+  if (subscribes) {
+    socket_.set(zmq::sockopt::subscribe, "");
+  } else {
+    socket_.set(zmq::sockopt::rcvhwm, queue_length(input_));
+  }
   attach(socket_, input_.endpoint, input_.bind);
 }
 

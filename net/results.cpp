@@ -83,6 +83,13 @@ Object describe(const SearchStatus& search) {
       .add("kurtosis_blanked_fraction", search.kurtosis_blanked_fraction);
 }
 
+Object describe(const ComparisonStatus& compare) {
+  return Object()
+      .add("frames", compare.frames)
+      .add("max_error", compare.max_error)
+      .add("speed_ratio", compare.speed_ratio);
+}
+
 Object describe(const LatencySummary& latency) {
   return Object().add("p50", latency.p50).add("p99", latency.p99).add("p999", latency.p999).add("max", latency.max);
 }
@@ -118,8 +125,10 @@ std::string to_json(const Status& status, std::uint64_t messages_rejected, std::
   std::vector<Object> searches;
   searches.reserve(status.searches.size());
   for (const SearchStatus& search : status.searches) searches.push_back(describe(search));
-  return Object()
-      .add("seq", seq)
+  Object stages;
+  for (std::size_t i = 0; i < kStageNames.size(); ++i) stages.add(kStageNames.at(i), describe(status.stages_us.at(i)));
+  Object object;
+  object.add("seq", seq)
       .add("backend", status.backend)
       .add("device", status.device)
       .add("epoch", status.epoch)
@@ -131,8 +140,12 @@ std::string to_json(const Status& status, std::uint64_t messages_rejected, std::
       .add("messages_rejected", messages_rejected)
       .add("clipped_fraction", status.clipped_fraction)
       .add("latency_us", describe(status.latency_us))
-      .add("searches", searches)
-      .text();
+      .add("stages_us", stages)
+      .add("device_busy_fraction", status.load.device_busy_fraction)
+      .add("headroom", status.load.headroom)
+      .add("buffer_bytes", status.buffer_bytes);
+  if (status.compare) object.add("compare", describe(*status.compare));
+  return object.add("searches", searches).text();
 }
 
 void copy_finite(std::span<const float> power, std::span<std::byte> bytes) {

@@ -7,8 +7,8 @@ dechirp_library(planning
   PRIVATE fmt::fmt Eigen3::Eigen)
 
 dechirp_library(pipeline
-  SOURCES arrays.cpp backend_choice.cpp epoch_run.cpp frame_cursor.cpp history.cpp lane.cpp latency.cpp pipeline.cpp
-          timeline.cpp detection/chirp_model.cpp detection/detector.cpp detection/match_model.cpp
+  SOURCES arrays.cpp backend_choice.cpp comparison.cpp epoch_run.cpp frame_cursor.cpp history.cpp
+          job_meter.cpp lane.cpp latency.cpp pipeline.cpp timeline.cpp detection/chirp_model.cpp detection/detector.cpp detection/match_model.cpp
           detection/pulse_model.cpp detection/signal_model.cpp
   PUBLIC dechirp_planning
   PRIVATE dechirp_opencl dechirp_simd spdlog::spdlog)

@@ -5,6 +5,7 @@
 
 #include "config/settings.hpp"
 #include "kernels/backend.hpp"
+#include "pipeline/comparison.hpp"
 #include "pipeline/planning/plan.hpp"
 
 namespace dechirp {
@@ -16,7 +17,8 @@ struct Compute {
 };
 
 /// Builds the back end that the settings ask for and runs each of its kernels once. If "auto" finds no working GPU,
-/// it logs why and takes the CPU. Throws BackendError if "opencl" finds no working device.
-Compute start_backend(const Settings& settings, const std::vector<SearchPlan>& searches);
+/// it logs why and takes the CPU. Throws BackendError if "opencl" finds no working device. What `compute.compare`
+/// finds goes to `comparisons`, which must outlive the back end.
+Compute start_backend(const Settings& settings, const std::vector<SearchPlan>& searches, ComparisonLog& comparisons);
 
 }  // namespace dechirp

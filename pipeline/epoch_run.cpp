@@ -4,6 +4,8 @@
 
 namespace dechirp {
 
+using Clock = std::chrono::steady_clock;
+
 EpochRun::EpochRun(std::shared_ptr<const Epoch> epoch, const InputSettings& input, const std::vector<bool>& wanted,
                    Compute& compute, ResultSink& sink, Tallies& tallies)
     : epoch_(std::move(epoch)),
@@ -31,7 +33,7 @@ void EpochRun::want(std::size_t bank, bool wanted) {
 }
 
 void EpochRun::submit(History& history, bool closed) {
-  while (flights_.size() < Backend::kSlots && submit_one(history, closed)) {
+  while (submitted_ - collected_ < Backend::kSlots && submit_one(history, closed)) {
   }
 }
 
@@ -53,7 +55,9 @@ bool EpochRun::submit_one(History& history, bool closed) {
   position_ = std::max(position_, first_needed);
   limit = std::min(limit, position_ + compute_.plan.input.slot_samples);
 
-  Flight flight;
+  Flight& flight = flights_[submitted_ % flights_.size()];
+  JobRecord& record = flight.record = {.position = position_, .staging = Clock::now()};
+  flight.arrivals.clear();
   job_.position = position_;
   job_.missing = position_ < gap_end;
   if (job_.missing) {
@@ -61,21 +65,38 @@ bool EpochRun::submit_one(History& history, bool closed) {
   } else {
     stage(history, limit, flight);
   }
-  job_.samples = position_ - job_.position;
+  record.samples = job_.samples = position_ - job_.position;
 
+  const bool completes_span = cut_frames(flight);
+  record.submitting = Clock::now();
+  record.timed = job_.timed = tallies_.meter.should_time(completes_span && !job_.missing, record.submitting);
+  compute_.backend->submit(job_);
+  record.submitted = Clock::now();
+  ++submitted_;
+  return true;
+}
+
+/// Gives each bank its part of the job, and returns whether a search completes a span in it.
+bool EpochRun::cut_frames(Flight& flight) {
+  bool completes_span = false;
   flight.settled = position_;
   flight.parts.resize(lanes_.size());
   for (std::size_t bank = 0; bank < lanes_.size(); ++bank) {
     job_.banks[bank] = {};
     if (!lanes_[bank]) continue;
     FrameCursor& cursor = lanes_[bank]->cursor();
-    flight.parts[bank] = {lanes_[bank], cursor.next_frame()};
+    const std::int64_t first_frame = cursor.next_frame();
+    flight.parts[bank] = {lanes_[bank], first_frame};
     job_.banks[bank] = cursor.advance(position_);
-    if (lanes_[bank]->is_search()) flight.settled = std::min(flight.settled, cursor.unfinished_from());
+    if (!lanes_[bank]->is_search()) continue;
+    flight.settled = std::min(flight.settled, cursor.unfinished_from());
+    const BankPlan& plan = compute_.plan.banks[bank];
+    const std::int64_t spans = cursor.next_frame() / plan.integrate - first_frame / plan.integrate;
+    flight.record.trial_samples +=
+        static_cast<double>(spans) * plan.integrate * input_.channels * plan.trial_count() * plan.length;
+    completes_span |= spans > 0;
   }
-  compute_.backend->submit(job_);
-  flights_.push_back(std::move(flight));
-  return true;
+  return completes_span;
 }
 
 /// A slot takes all that has arrived, so a late pipeline batches by itself and a punctual one adds no wait.
@@ -97,24 +118,31 @@ void EpochRun::stage(History& history, std::int64_t limit, Flight& flight) {
 void EpochRun::collect(std::chrono::microseconds patience) {
   const JobResults* results = compute_.backend->collect(patience);
   if (results == nullptr) return;
-  const Flight flight = std::move(flights_.front());
-  flights_.pop_front();
+  Flight& flight = flights_[collected_++ % flights_.size()];
+  flight.record.collected = Clock::now();
+  flight.record.device = results->times;
   tallies_.samples_clipped += results->clipped_samples;
-  for (std::size_t bank = 0; bank < flight.parts.size(); ++bank) {
-    Lane* lane = flight.parts[bank].lane.get();
-    if (lane == nullptr) continue;
-    const std::span<const Span> spans = lane->read(flight.parts[bank].first_frame, results->banks[bank]);
-    if (!lane->is_search() || flight.arrivals.empty()) continue;
-    const TimePoint now = std::chrono::steady_clock::now();
-    const std::int64_t integrate = compute_.plan.banks[bank].integrate;
-    for (const Span& span : spans) {
-      const std::int64_t end = lane->cursor().frame_end((span.number + 1) * integrate - 1);
-      tallies_.latency.add(now - std::ranges::lower_bound(flight.arrivals, end, {}, &Arrival::end)->time);
-    }
-  }
+  for (std::size_t bank = 0; bank < flight.parts.size(); ++bank) deliver(flight, bank, results->banks[bank]);
+  flight.record.published = Clock::now();
+  tallies_.meter.add(flight.record);
   tallies_.samples_processed += timeline_.count(settled_, flight.settled);
   settled_ = flight.settled;
   timeline_.forget_before(settled_ - look_back_);
+}
+
+void EpochRun::deliver(Flight& flight, std::size_t bank, const BankResults& results) {
+  const std::shared_ptr<Lane> lane = std::move(flight.parts[bank].lane);
+  if (!lane) return;
+  const std::span<const Span> spans = lane->read(flight.parts[bank].first_frame, results);
+  if (!lane->is_search() || flight.arrivals.empty()) return;
+  const TimePoint now = Clock::now();
+  const std::int64_t integrate = compute_.plan.banks[bank].integrate;
+  for (const Span& span : spans) {
+    const std::int64_t end = lane->cursor().frame_end((span.number + 1) * integrate - 1);
+    const TimePoint received = std::ranges::lower_bound(flight.arrivals, end, {}, &Arrival::end)->time;
+    tallies_.latency.add(now - received);
+    flight.record.received = std::min(received, flight.record.received.value_or(received));
+  }
 }
 
 void EpochRun::flush() {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <array>
 #include <chrono>
-#include <deque>
 #include <memory>
 #include <vector>
 
 #include "pipeline/backend_choice.hpp"
 #include "pipeline/history.hpp"
+#include "pipeline/job_meter.hpp"
 #include "pipeline/lane.hpp"
 #include "pipeline/latency.hpp"
 
@@ -14,12 +15,13 @@ namespace dechirp {
 
 /// What outlasts the epochs.
 struct Tallies {
+  JobMeter meter;
   std::uint64_t samples_processed = 0;
   std::uint64_t samples_unpacked = 0;
   std::uint64_t samples_clipped = 0;
-  LatencyHistogram latency;
+  LatencyHistogram latency{};
   /// One for each bank; only the searches' are used.
-  std::vector<SearchTally> banks;
+  std::vector<SearchTally> banks{};
 };
 
 /// One epoch on its way through the back end: cuts it into jobs, fills its gaps, and hands out the results.
@@ -38,7 +40,7 @@ class EpochRun {
   void submit(History& history, bool closed);
   /// Delivers the oldest job's results, unless `patience` runs out first.
   void collect(std::chrono::microseconds patience);
-  [[nodiscard]] bool in_flight() const { return !flights_.empty(); }
+  [[nodiscard]] bool in_flight() const { return submitted_ != collected_; }
   /// Delivers what the readers were holding back.
   void flush();
 
@@ -61,10 +63,13 @@ class EpochRun {
     std::vector<Arrival> arrivals;
     /// After this job, no search needs a sample before this.
     std::int64_t settled = 0;
+    JobRecord record;
   };
 
   bool submit_one(History& history, bool closed);
   void stage(History& history, std::int64_t limit, Flight& flight);
+  bool cut_frames(Flight& flight);
+  void deliver(Flight& flight, std::size_t bank, const BankResults& results);
 
   std::shared_ptr<const Epoch> epoch_;
   const InputSettings& input_;
@@ -74,7 +79,10 @@ class EpochRun {
   EpochContext context_;
   /// One for each bank; null while it stands idle.
   std::vector<std::shared_ptr<Lane>> lanes_;
-  std::deque<Flight> flights_;
+  /// Taken in turn, and reused so that a job allocates nothing.
+  std::array<Flight, Backend::kSlots> flights_;
+  std::uint64_t submitted_ = 0;
+  std::uint64_t collected_ = 0;
   Job job_;
 
   /// The next sample for the back end, and the end of the last that was not missing.

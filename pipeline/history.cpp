@@ -30,12 +30,36 @@ void History::append(Stretch stretch, const std::byte* samples) {
   stretches_.push_back(std::move(stretch));
 }
 
+void History::lend(Stretch stretch, const std::byte* samples, const std::function<void()>& use) {
+  stretches_.push_back(std::move(stretch));
+  lent_ = samples;
+  const auto keep_the_rest = [this] {
+    const std::byte* rest = std::exchange(lent_, nullptr);
+    if (stretches_.empty()) return;
+    Stretch left = std::move(stretches_.front());
+    stretches_.pop_front();
+    append(std::move(left), rest);
+  };
+  try {
+    use();
+  } catch (...) {
+    keep_the_rest();
+    throw;
+  }
+  keep_the_rest();
+}
+
 void History::take(std::int64_t count, std::byte* out) {
-  const std::size_t before_wrap = std::min(count, capacity_ - start_) * sample_bytes_;
-  std::memcpy(out, &bytes_[start_ * sample_bytes_], before_wrap);
-  std::memcpy(out + before_wrap, bytes_.get(), count * sample_bytes_ - before_wrap);
-  start_ = (start_ + count) % capacity_;
-  held_ -= count;
+  if (lent_ != nullptr) {
+    std::memcpy(out, lent_, count * sample_bytes_);
+    lent_ += count * sample_bytes_;
+  } else {
+    const std::size_t before_wrap = std::min(count, capacity_ - start_) * sample_bytes_;
+    std::memcpy(out, &bytes_[start_ * sample_bytes_], before_wrap);
+    std::memcpy(out + before_wrap, bytes_.get(), count * sample_bytes_ - before_wrap);
+    start_ = (start_ + count) % capacity_;
+    held_ -= count;
+  }
   Stretch& stretch = stretches_.front();
   stretch.index += count;
   stretch.samples -= count;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -41,6 +42,8 @@ class History {
   [[nodiscard]] const Stretch& oldest() const { return stretches_.front(); }
 
   void append(Stretch stretch, const std::byte* samples);
+  /// Appends to an empty history, but first lets `use` take samples straight from the caller, which saves their copy.
+  void lend(Stretch stretch, const std::byte* samples, const std::function<void()>& use);
   /// Moves the first `count` samples of the oldest stretch out. What is left of that stretch has no time.
   void take(std::int64_t count, std::byte* out);
   /// Forgets everything, and returns how many samples that was.
@@ -53,6 +56,8 @@ class History {
   std::deque<Stretch> stretches_;
   std::int64_t start_ = 0;
   std::int64_t held_ = 0;
+  /// During `lend`, where the only stretch lies.
+  const std::byte* lent_ = nullptr;
 };
 
 }  // namespace dechirp

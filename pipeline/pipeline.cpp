@@ -24,13 +24,15 @@ double share(std::uint64_t part, std::uint64_t whole) {
 
 class Pipeline::Engine {
  public:
-  Engine(const Settings& settings, ResultSink& sink)
+  Engine(const Settings& settings, ResultSink& sink, Trace* trace)
       : settings_(settings),
         sink_(sink),
+        trace_(trace),
         latest_searches_(std::make_shared<const std::vector<SearchPlan>>(plan_searches(settings))),
         running_searches_(latest_searches_),
-        compute_(start_backend(settings, *running_searches_)),
+        compute_(start_backend(settings, *running_searches_, comparisons_)),
         history_(history_samples(settings.input, compute_.plan), settings.input.sample_bytes()),
+        tallies_{JobMeter(settings.input.sample_rate_hz, trace, Clock::now())},
         center_hz_(settings.input.center_frequency_hz) {
     for (const SearchPlan& plan : *running_searches_) {
       wanted_.push_back(plan.role == SearchPlan::Role::detections);
@@ -56,6 +58,7 @@ class Pipeline::Engine {
     samples_received_ += samples;
     store({open_, index, samples, block.time_ns, received}, block.samples.data());
     if (block.end) close_stream();
+    if (trace_ != nullptr) trace_->add({TraceEvent::Track::host, "receive", received, Clock::now(), index, samples});
   }
 
   [[nodiscard]] bool has_room() const { return 2 * history_.room() >= history_.capacity(); }
@@ -84,7 +87,7 @@ class Pipeline::Engine {
     }
   }
 
-  [[nodiscard]] Status status() const {
+  [[nodiscard]] Status status() {
     Status status{.backend = compute_.backend->name(),
                   .device = compute_.backend->device(),
                   .epoch = std::max<std::int64_t>(epochs_ - 1, 0),
@@ -95,7 +98,15 @@ class Pipeline::Engine {
                   .samples_lost = samples_lost_,
                   .clipped_fraction = share(tallies_.samples_clipped, tallies_.samples_unpacked),
                   .latency_us = tallies_.latency.summary(),
-                  .searches = {}};
+                  .searches = {},
+                  .stages_us = tallies_.meter.stages_us(),
+                  .load = tallies_.meter.load(Clock::now()),
+                  .buffer_bytes = compute_.backend->memory_bytes() + history_bytes()};
+    if (settings_.compute.compare) {
+      const ComparisonLog::Totals cpu = comparisons_.totals();
+      status.compare = {cpu.frames, cpu.max_error,
+                        cpu.frames == 0 ? 0 : tallies_.meter.trial_samples_per_s() * cpu.seconds / cpu.trial_samples};
+    }
     for (std::size_t bank = 0; bank < wanted_.size(); ++bank) {
       if ((*running_searches_)[bank].role != SearchPlan::Role::detections) continue;
       const SearchTally& tally = tallies_.banks[bank];
@@ -108,7 +119,7 @@ class Pipeline::Engine {
 
   [[nodiscard]] Footprint footprint() const {
     Footprint footprint{.backend_bytes = compute_.backend->memory_bytes(),
-                        .history_bytes = history_.capacity() * settings_.input.sample_bytes(),
+                        .history_bytes = history_bytes(),
                         .slot_samples = compute_.plan.input.slot_samples};
     for (std::size_t bank = 0; bank < wanted_.size(); ++bank)
       footprint.methods.push_back(compute_.backend->method(bank));
@@ -122,6 +133,8 @@ class Pipeline::Engine {
     return std::max<std::int64_t>(std::llround(wanted), Backend::kSlots * plan.input.slot_samples);
   }
 
+  [[nodiscard]] std::size_t history_bytes() const { return history_.capacity() * settings_.input.sample_bytes(); }
+
   void plan_for(double center_hz) {
     if (center_hz == latest_searches_->front().center_frequency_hz || !depends_on_center(settings_)) return;
     Settings retuned = settings_;
@@ -130,6 +143,10 @@ class Pipeline::Engine {
   }
 
   void store(Stretch stretch, const std::byte* bytes) {
+    const bool idle = history_.empty() && !(run_ && run_->in_flight());
+    if (idle && stretch.samples > 0 && stretch.samples <= history_.room()) {
+      return history_.lend(std::move(stretch), bytes, [this] { submit(); });
+    }
     // Shedding the backlog brings the search up to the present. A block too large ever to fit is no sign of overload.
     if (settings_.input.on_overload == InputSettings::Overload::drop && stretch.samples > history_.room() &&
         2 * stretch.samples <= history_.capacity()) {
@@ -161,13 +178,15 @@ class Pipeline::Engine {
     if (epoch->searches != running_searches_) {
       spdlog::info("rebuilding the searches for a centre frequency of {} Hz", epoch->center_frequency_hz);
       running_searches_ = epoch->searches;
-      compute_ = start_backend(settings_, *running_searches_);
+      compute_ = start_backend(settings_, *running_searches_, comparisons_);
     }
     run_.emplace(epoch, settings_.input, wanted_, compute_, sink_, tallies_);
   }
 
   Settings settings_;
   ResultSink& sink_;
+  Trace* trace_;
+  ComparisonLog comparisons_;
   /// Those of the latest block, and those that the back end is built for.
   Searches latest_searches_;
   Searches running_searches_;
@@ -187,7 +206,8 @@ class Pipeline::Engine {
   std::uint64_t samples_lost_ = 0;
 };
 
-Pipeline::Pipeline(const Settings& settings, ResultSink& sink) : engine_(std::make_unique<Engine>(settings, sink)) {}
+Pipeline::Pipeline(const Settings& settings, ResultSink& sink, Trace* trace)
+    : engine_(std::make_unique<Engine>(settings, sink, trace)) {}
 
 Pipeline::~Pipeline() = default;
 

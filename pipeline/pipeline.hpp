@@ -11,6 +11,8 @@
 
 namespace dechirp {
 
+class Trace;
+
 /// Takes a pipeline's results, on the thread that drives it, from inside its calls.
 class ResultSink {
  public:
@@ -26,12 +28,13 @@ class Pipeline {
   using Clock = std::chrono::steady_clock;
 
   /// Plans the searches, picks a back end, and runs every kernel once. Throws InputError for an impossible plan.
-  Pipeline(const Settings& settings, ResultSink& sink);
+  /// With a trace, which must outlive it, every job is timed.
+  Pipeline(const Settings& settings, ResultSink& sink, Trace* trace = nullptr);
   ~Pipeline();
 
-  /// Copies a block in. When the buffer is full, `on_overload` decides between shedding the oldest samples and
-  /// searching until there is room. Throws InputError, having taken nothing, for a centre frequency at which the
-  /// searches are impossible.
+  /// Copies a block in, and starts on it if the back end is idle. When the buffer is full, `on_overload` decides
+  /// between shedding the oldest samples and searching until there is room. Throws InputError, having taken nothing,
+  /// for a centre frequency at which the searches are impossible.
   void push(const Block& block, Clock::time_point received = Clock::now());
   /// Whether a usual block fits without shedding or waiting.
   [[nodiscard]] bool has_room() const;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +13,24 @@ struct LatencySummary {
   double p99 = 0;
   double p999 = 0;
   double max = 0;
+};
+
+/// What a latency is made of, in order.
+inline constexpr std::array kStageNames{"waiting", "staging", "upload", "kernels", "download", "publishing"};
+
+struct Load {
+  /// The share of the time in which kernels ran.
+  double device_busy_fraction = 0;
+  /// Seconds of stream for each second with a job in hand; 0 while nothing arrives.
+  double headroom = 0;
+};
+
+struct ComparisonStatus {
+  std::uint64_t frames = 0;
+  /// The largest difference in one cell, over the strongest cell of its frame.
+  double max_error = 0;
+  /// The back end's trial-samples a second, over those of one CPU thread.
+  double speed_ratio = 0;
 };
 
 struct SearchStatus {
@@ -43,6 +63,14 @@ struct Status {
   double clipped_fraction = 0;
   LatencySummary latency_us;
   std::vector<SearchStatus> searches;
+  /// Of the timed jobs.
+  std::array<LatencySummary, kStageNames.size()> stages_us{};
+  /// Of the last second or two.
+  Load load{};
+  /// Those of the back end and the history together.
+  std::size_t buffer_bytes = 0;
+  /// With `compute.compare`.
+  std::optional<ComparisonStatus> compare{};
 };
 
 /// What a pipeline was built with.

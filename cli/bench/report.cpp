@@ -20,21 +20,19 @@ std::string show(const Json& row, const Column& column) {
 }  // namespace
 
 void Report::begin_table(const std::string& key, const std::string& title, std::vector<Column> columns) {
-  if (!key_.empty()) print_notes();
-  if (!as_json_) fmt::print("{}{}\n", key_.empty() ? "" : "\n", title);
+  print_heading(title, std::move(columns));
   key_ = key;
-  columns_ = std::move(columns);
   if (!document_.contains(key_)) document_[key_] = Json::array();
-  std::vector<std::string> headings;
-  for (const Column& column : columns_) headings.push_back(column.heading);
-  print_line(headings);
 }
 
 void Report::add_row(const Json& row) {
   document_[key_].push_back(row);
-  std::vector<std::string> cells;
-  for (const Column& column : columns_) cells.push_back(show(row, column));
-  print_line(cells);
+  print_row(row);
+}
+
+void Report::show_table(const std::string& title, std::vector<Column> columns, const std::vector<Json>& rows) {
+  print_heading(title, std::move(columns));
+  for (const Json& row : rows) print_row(row);
 }
 
 void Report::note(const std::string& text) {
@@ -51,6 +49,21 @@ int Report::finish() {
   document_["notes"] = notes_;
   if (as_json_) fmt::print("{}\n", document_.dump(1, ' ', false, Json::error_handler_t::replace));
   return failed_ ? kExitFailed : kExitDone;
+}
+
+void Report::print_heading(const std::string& title, std::vector<Column> columns) {
+  if (!key_.empty()) print_notes();
+  if (!as_json_) fmt::print("{}{}\n", key_.empty() ? "" : "\n", title);
+  columns_ = std::move(columns);
+  std::vector<std::string> headings(columns_.size());
+  std::ranges::transform(columns_, headings.begin(), &Column::heading);
+  print_line(headings);
+}
+
+void Report::print_row(const Json& row) const {
+  std::vector<std::string> cells(columns_.size());
+  std::ranges::transform(columns_, cells.begin(), [&](const Column& column) { return show(row, column); });
+  print_line(cells);
 }
 
 void Report::print_line(const std::vector<std::string>& cells) const {

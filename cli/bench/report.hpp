@@ -26,6 +26,8 @@ class Report {
   /// `key` names the table's list in the JSON object.
   void begin_table(const std::string& key, const std::string& title, std::vector<Column> columns);
   void add_row(const Json& row);
+  /// Another view of rows that were added already, so the JSON object has no use for it.
+  void show_table(const std::string& title, std::vector<Column> columns, const std::vector<Json>& rows);
   /// Shown under the table, once however often it is given.
   void note(const std::string& text);
   /// A note that makes the exit status 1.
@@ -34,6 +36,8 @@ class Report {
   int finish();
 
  private:
+  void print_heading(const std::string& title, std::vector<Column> columns);
+  void print_row(const Json& row) const;
   void print_line(const std::vector<std::string>& cells) const;
   void print_notes();
 

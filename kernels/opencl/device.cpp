@@ -117,13 +117,13 @@ std::string describe(const cl::Error& error) {
                      exhausted ? ": there is not enough memory for this plan" : "");
 }
 
-Kernel::Kernel(const cl::Program& program, const char* name, cl::CommandQueue queue)
+Kernel::Kernel(const cl::Program& program, const char* name, const cl::CommandQueue& queue)
     : kernel_(program, name),
-      queue_(std::move(queue)),
-      group_size_(kernel_.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(queue_.getInfo<CL_QUEUE_DEVICE>())[0]) {}
+      queue_(&queue),
+      group_size_(kernel_.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(queue.getInfo<CL_QUEUE_DEVICE>())[0]) {}
 
 void Kernel::enqueue(Groups groups) {
-  queue_.enqueueNDRangeKernel(kernel_, cl::NullRange, {groups.x * group_size_, groups.y}, {group_size_, 1});
+  queue_->enqueueNDRangeKernel(kernel_, cl::NullRange, {groups.x * group_size_, groups.y}, {group_size_, 1});
 }
 
 Device::Device(const OpenClOptions& options) {

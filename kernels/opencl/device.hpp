@@ -51,7 +51,7 @@ struct Groups {
 class Kernel {
  public:
   Kernel() = default;
-  Kernel(const cl::Program& program, const char* name, cl::CommandQueue queue);
+  Kernel(const cl::Program& program, const char* name, const cl::CommandQueue& queue);
 
   template <class... Arguments>
   void operator()(Groups groups, const Arguments&... arguments) {
@@ -70,7 +70,7 @@ class Kernel {
   void enqueue(Groups groups);
 
   cl::Kernel kernel_;
-  cl::CommandQueue queue_;
+  const cl::CommandQueue* queue_ = nullptr;
   std::size_t group_size_ = 0;
 };
 
@@ -85,7 +85,9 @@ class Device {
   [[nodiscard]] const OpenClDevice& info() const { return info_; }
   [[nodiscard]] const cl::Device& handle() const { return device_; }
   [[nodiscard]] const cl::Context& context() const { return context_; }
+  /// Keep the reference, not a copy: `use_queue` changes the queue behind it.
   [[nodiscard]] const cl::CommandQueue& queue() const { return queue_; }
+  void use_queue(const cl::CommandQueue& queue) { queue_ = queue; }
   [[nodiscard]] std::size_t max_group_size() const { return max_group_size_; }
   /// The most that a kernel may try to use. For a GPU that is more than it reports.
   [[nodiscard]] std::size_t local_bytes_to_try() const { return local_bytes_to_try_; }

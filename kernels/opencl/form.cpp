@@ -117,7 +117,7 @@ class LibraryForm final : public Form {
  public:
   LibraryForm(const Device& device, std::uint32_t length, LibraryFft& library, cl_mem work, std::size_t work_transforms)
       : Form({.method = kGeneralMethod, .max_transforms = work_transforms}),
-        queue_(device.queue()()),
+        queue_(device.queue()),
         frame_bytes_(length * sizeof(Iq)),
         library_(library),
         work_(work) {}
@@ -130,12 +130,12 @@ class LibraryForm final : public Form {
 
  private:
   void copy(cl_mem from, std::size_t first_from, cl_mem to, std::size_t first_to, std::size_t frames) const {
-    const cl_int status = clEnqueueCopyBuffer(queue_, from, to, first_from * frame_bytes_, first_to * frame_bytes_,
+    const cl_int status = clEnqueueCopyBuffer(queue_(), from, to, first_from * frame_bytes_, first_to * frame_bytes_,
                                               frames * frame_bytes_, 0, nullptr, nullptr);
     if (status != CL_SUCCESS) throw cl::Error(status, "clEnqueueCopyBuffer");
   }
 
-  cl_command_queue queue_;
+  const cl::CommandQueue& queue_;
   std::size_t frame_bytes_;
   LibraryFft& library_;
   cl_mem work_;

@@ -20,7 +20,7 @@ void check(VkFFTResult result, const std::string& action) {
 
 /// The library keeps pointers to all of these.
 struct LibraryFft::State {
-  cl_command_queue queue = nullptr;
+  const cl_command_queue& queue;
   cl_device_id device = nullptr;
   cl_context context = nullptr;
   cl_mem buffer = nullptr;
@@ -28,7 +28,7 @@ struct LibraryFft::State {
   VkFFTApplication application{};
 };
 
-LibraryFft::LibraryFft(cl_command_queue queue, cl_mem buffer, std::size_t length, std::size_t capacity)
+LibraryFft::LibraryFft(const cl_command_queue& queue, cl_mem buffer, std::size_t length, std::size_t capacity)
     : state_(new State{.queue = queue, .buffer = buffer, .buffer_bytes = length * capacity * sizeof(Iq)}) {
   clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &state_->device, nullptr);
   clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &state_->context, nullptr);
@@ -50,7 +50,8 @@ void LibraryFft::enqueue(std::size_t count) {
   // VkFFT has no setting for a part of its batch, but it sizes each launch from this.
   state_->application.localFFTPlan->actualFFTSizePerAxis[0][1] = count;
   VkFFTLaunchParams launch{};
-  launch.commandQueue = &state_->queue;
+  cl_command_queue queue = state_->queue;
+  launch.commandQueue = &queue;
   check(VkFFTAppend(&state_->application, -1, &launch), "launch");
 }
 

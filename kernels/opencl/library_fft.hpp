@@ -10,8 +10,8 @@ namespace dechirp::opencl {
 /// VkFFT's forward transform of any length, in place, on a buffer of [transform][point].
 class LibraryFft {
  public:
-  /// The handles must outlive it. Throws BackendError.
-  LibraryFft(cl_command_queue queue, cl_mem buffer, std::size_t length, std::size_t capacity);
+  /// The handles must outlive it, and each launch reads `queue` anew. Throws BackendError.
+  LibraryFft(const cl_command_queue& queue, cl_mem buffer, std::size_t length, std::size_t capacity);
   ~LibraryFft();
 
   /// Transforms the first `count`, and may spoil the others.

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "kernels/opencl/bank.hpp"
+#include "kernels/opencl/queues.hpp"
 
 namespace dechirp {
 namespace opencl {
@@ -13,7 +14,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// A short job ends sooner than a sleeping thread wakes. A long one should not hold a core.
-constexpr std::chrono::microseconds kSpinTime{300};
+constexpr std::chrono::microseconds kSpinTime{1000};
 constexpr std::chrono::microseconds kSleepStep{50};
 
 class OpenClBackend final : public Backend {
@@ -21,10 +22,9 @@ class OpenClBackend final : public Backend {
   OpenClBackend(BackendPlan plan, const OpenClOptions& options)
       : plan_(std::move(plan)),
         device_(options),
-        upload_queue_(device_.context(), device_.handle()),
-        download_queue_(device_.context(), device_.handle()),
         front_end_(device_, plan_),
-        layout_(plan_) {
+        layout_(plan_),
+        queues_(device_) {
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
       banks_.emplace_back(device_, plan_.banks[b], plan_.input.channels, front_end_.source(b), layout_);
     }
@@ -37,11 +37,6 @@ class OpenClBackend final : public Backend {
     }
     results_.banks.resize(banks_.size());
     warm_up();
-  }
-
-  /// Transfers may still point into the slots. A device that has failed has nothing more to say here.
-  ~OpenClBackend() override {
-    for (cl_command_queue queue : {upload_queue_(), device_.queue()(), download_queue_()}) clFinish(queue);
   }
 
   [[nodiscard]] std::string name() const override { return "opencl"; }
@@ -68,6 +63,7 @@ class OpenClBackend final : public Backend {
     cl::Buffer summary;
     HostMemory host_summary;
     std::uint32_t clipped_before = 0;
+    JobEvents events;
     /// Of the job's last read so far.
     cl::Event done;
     bool reading_more = false;
@@ -78,11 +74,12 @@ class OpenClBackend final : public Backend {
     return samples * plan_.input.format.bytes() * plan_.input.channels;
   }
 
-  /// Some drivers compile a kernel, or set up a queue, only at its first use. Missing samples leave the rings as they
-  /// are, and a silent frame has no peaks.
+  /// Some drivers compile a kernel only at its first use. Missing samples leave the rings as they are, and
+  /// a silent frame has no peaks.
   void warm_up() {
     Slot& slot = slots_.front();
-    upload_queue_.enqueueWriteBuffer(slot.wire, CL_TRUE, 0, 1, slot.host_wire.get());
+    device_.queue().finish();
+    queues_.warm_up(slot.wire, slot.host_wire.get());
     front_end_.unpack(front_end_.packed({.samples = 1, .missing = true}, slot.wire), slot.summary);
     for (std::size_t b = 0; b < banks_.size(); ++b) {
       front_end_.tune(b, {.tuned = 1});
@@ -90,24 +87,19 @@ class OpenClBackend final : public Backend {
     }
     device_.queue().enqueueFillBuffer(slot.summary, std::uint32_t{0}, 0, layout_.words() * sizeof(std::uint32_t));
     device_.queue().finish();
-    download_queue_.enqueueReadBuffer(slot.summary, CL_TRUE, 0, 1, slot.host_summary.get());
   }
 
-  /// Behind another job, transfers take their own queues and overlap its kernels. A lone job has nothing to overlap,
-  /// and is quicker without the events between queues.
   void enqueue(const Job& job) {
     const std::size_t index = submitted_ % kSlots;
     Slot& slot = slots_[index];
-    const cl::CommandQueue& compute = device_.queue();
-    const bool alone = submitted_ == collected_;
     slot.spin_until = Clock::now() + kSpinTime;
     slot.reading_more = false;
 
+    queues_.begin_job(submitted_ == collected_, job.timed, slot.events);
     if (!job.missing && job.samples > 0) {
-      const cl::CommandQueue& upload = alone ? compute : upload_queue_;
-      upload.enqueueWriteBuffer(slot.wire, CL_FALSE, 0, wire_bytes(job.samples), slot.host_wire.get());
-      if (!alone) link(upload, compute);
+      queues_.upload(slot.wire, {slot.host_wire.get(), wire_bytes(job.samples)}, slot.events);
     }
+    queues_.begin_kernels(slot.events);
     Packed packed = front_end_.packed(job, slot.wire);
     if (banks_.empty() || !banks_.front().can_unpack(job.banks.front(), job.samples)) {
       front_end_.unpack(std::exchange(packed, {}), slot.summary);
@@ -116,20 +108,12 @@ class OpenClBackend final : public Backend {
       front_end_.tune(b, job.banks[b]);
       banks_[b].enqueue(job.banks[b], std::exchange(packed, {}), index, slot.summary);
     }
-    const cl::CommandQueue& download = alone ? compute : download_queue_;
-    if (!alone) link(compute, download);
+    const cl::CommandQueue& download = queues_.end_kernels(slot.events);
     for (Bank& bank : banks_) bank.read_rows(index, download);
     download.enqueueReadBuffer(slot.summary, CL_FALSE, 0, layout_.words() * sizeof(std::uint32_t),
                                slot.host_summary.get(), nullptr, &slot.done);
     download.flush();
     ++submitted_;
-  }
-
-  /// What `later` is given from now on waits for all that `earlier` has been given.
-  void link(const cl::CommandQueue& earlier, const cl::CommandQueue& later) {
-    earlier.enqueueMarkerWithWaitList(nullptr, &link_.front());
-    earlier.flush();
-    later.enqueueBarrierWithWaitList(&link_);
   }
 
   const JobResults* await_oldest(std::chrono::microseconds patience) {
@@ -139,11 +123,11 @@ class OpenClBackend final : public Backend {
     if (!await(slot, start, patience)) return nullptr;
     const std::byte* summary = slot.host_summary.get();
     if (!std::exchange(slot.reading_more, true)) {
-      // The download queue may be waiting for the next job's kernels, while uploads never wait.
+      results_.times = queues_.times(slot.events, slot.done);
       bool more = false;
-      for (Bank& bank : banks_) more |= bank.read_more_peaks(index, summary, upload_queue_, slot.done);
+      for (Bank& bank : banks_) more |= bank.read_more_peaks(index, summary, queues_.prompt(), slot.done);
       if (more) {
-        upload_queue_.flush();
+        queues_.prompt().flush();
         slot.spin_until = Clock::now() + kSpinTime;
         if (!await(slot, start, patience)) return nullptr;
       }
@@ -170,13 +154,11 @@ class OpenClBackend final : public Backend {
 
   BackendPlan plan_;
   Device device_;
-  cl::CommandQueue upload_queue_;
-  cl::CommandQueue download_queue_;
-  std::vector<cl::Event> link_{1};
   FrontEnd front_end_;
   SummaryLayout layout_;
   std::deque<Bank> banks_;
   std::array<Slot, kSlots> slots_;
+  Queues queues_;
   std::uint64_t submitted_ = 0;
   std::uint64_t collected_ = 0;
   JobResults results_;

@@ -1,0 +1,115 @@
+// What the pipeline says of itself: stages, load, the trace and the comparison with the CPU.
+#include <gmock/gmock.h>
+
+#include "kernels/simd/simd.hpp"
+#include "pipeline/epoch_run.hpp"
+#include "tests/support/search_run.hpp"
+
+namespace dechirp::test {
+namespace {
+
+using std::chrono::microseconds;
+
+JobRecord::TimePoint at(std::int64_t us) { return JobRecord::TimePoint(microseconds(us)); }
+
+/// 1000 samples, in hand for 200 us, of which the kernels take 80.
+JobRecord job_at(std::int64_t us, bool timed) {
+  return {.samples = 1000,
+          .timed = timed,
+          .received = at(us - 5),
+          .staging = at(us),
+          .submitting = at(us + 4),
+          .submitted = at(us + 30),
+          .device = DeviceTimes{at(us + 20), at(us + 50), at(us + 55), at(us + 135), at(us + 150)},
+          .collected = at(us + 175),
+          .published = at(us + 200)};
+}
+
+TEST(JobMeter, TheStagesAddUpToTheLatency) {
+  JobMeter meter(1e6, nullptr, at(0));
+  meter.add(job_at(1000, true));
+  std::vector<double> stages;
+  for (const LatencySummary& stage : meter.stages_us()) stages.push_back(stage.max);
+  EXPECT_THAT(stages, testing::ElementsAre(10, 20, 30, 80, 40, 25));
+}
+
+TEST(JobMeter, AFewTimedJobsGiveTheLoadOfAllAndItFallsWhenTheStreamStops) {
+  JobMeter meter(1e6, nullptr, at(0));
+  int timed_jobs = 0;
+  for (std::int64_t us = 0; us < 1'000'000; us += 1000) {
+    const bool timed = meter.should_time(true, at(us));
+    timed_jobs += timed ? 1 : 0;
+    meter.add(job_at(us, timed));
+  }
+  EXPECT_LT(timed_jobs, 10);
+  const Load load = meter.load(at(1'000'000));
+  EXPECT_NEAR(load.device_busy_fraction, 0.08, 1e-6);
+  EXPECT_NEAR(load.headroom, 5, 1e-6);
+  EXPECT_EQ(meter.load(at(2'000'000)).device_busy_fraction, 0);
+}
+
+TEST(Trace, KeepsTheLatestEvents) {
+  Trace trace(3);
+  for (int i = 0; i < 5; ++i) trace.add({.start = at(i), .end = at(i), .index = i});
+  EXPECT_EQ(trace.forgotten(), 2);
+  ASSERT_EQ(trace.events().size(), 3);
+  EXPECT_EQ(trace.events().front().index, 2);
+}
+
+TEST(History, KeepsWhatWasNotTakenFromALentBlock) {
+  History history(8, 1);
+  std::array block{std::byte{1}, std::byte{2}, std::byte{3}};
+  std::array<std::byte, 3> taken{};
+  history.lend({.samples = 3}, block.data(), [&] { history.take(1, taken.data()); });
+  const auto sent = std::exchange(block, {});
+  EXPECT_EQ(history.room(), 6);
+  history.take(2, &taken[1]);
+  EXPECT_EQ(taken, sent);
+}
+
+/// Searches noise, cut smaller than a frame, until one frame has been rerun. `spoil` changes the live back end's plan.
+ComparisonLog::Totals compare(const std::string& search, const std::function<void(BackendPlan&)>& spoil) {
+  struct Nobody final : ResultSink {
+    void on_detection(const Detection& /*detection*/) override {}
+  } sink;
+  constexpr std::int64_t kBlock = 700;
+  const Settings settings = one_search(search);
+  const auto searches = std::make_shared<const std::vector<SearchPlan>>(plan_searches(settings));
+  const auto epoch = std::make_shared<const Epoch>(Epoch{0, settings.input.center_frequency_hz, searches});
+  const std::vector<std::byte> wire = to_wire(settings.input.format, samples_of(quiet_scene(), 60 * kBlock));
+  ComparisonLog log;
+  {
+    Compute compute{plan_backend(settings.input, *searches, 0x1p22), nullptr};
+    BackendPlan live = with_probes(compute.plan);
+    spoil(live);
+    compute.backend = make_comparing_backend(make_simd_backend(live, {.threads = 1}), compute.plan, log);
+    Tallies tallies{.meter = {1, nullptr, {}}, .banks = std::vector<SearchTally>(2)};
+    History history(kBlock, settings.input.sample_bytes());
+    EpochRun run(epoch, settings.input, {true, false}, compute, sink, tallies);
+    for (std::int64_t index = 0; index < 60 * kBlock; index += kBlock) {
+      history.append({epoch, index, kBlock, {}, {}}, &wire[index * settings.input.sample_bytes()]);
+      for (run.submit(history, false); run.in_flight(); run.submit(history, false))
+        run.collect(std::chrono::seconds(1));
+    }
+  }
+  return log.totals();
+}
+
+TEST(Comparison, PassesARightBackEndAndExposesAWrongOne) {
+  for (const char* search :
+       {"kind = 'drift'\nfft_length = 2048\nintegrate = 2\nrate_hz_per_s = { min = -1e8, max = 1e8 }",
+        "kind = 'drift'\nfft_length = 256\nrate_hz_per_s = [0]\n"
+        "band = { center_hz = 1420.3e6, width_hz = 2e5 }",
+        "kind = 'dispersion'\ndm = { min = 1, max = 3 }",
+        "kind = 'replica'\nreplicas = ['gps-l1ca:1-3']\ndoppler_hz = [0, 500]"}) {
+    SCOPED_TRACE(search);
+    const ComparisonLog::Totals right = compare(search, [](BackendPlan& /*plan*/) {});
+    EXPECT_GE(right.frames, 1);
+    EXPECT_LT(right.max_error, 1e-5);
+    EXPECT_GT(right.trial_samples, 0);
+    EXPECT_GT(compare(search, [](BackendPlan& plan) { plan.input.conjugate = true; }).max_error, 0.1);
+  }
+}
+
+}  // namespace
+}  // namespace dechirp::test
