@@ -32,7 +32,7 @@ Value top_level(const Node& document) {
 Value input_table(const Value& top) {
   Value table = top.require("input", R"({ format = "ci16_le", sample_rate_hz = 2.5e6 })");
   table.expect_keys({"endpoint", "socket", "bind", "framing", "format", "sample_rate_hz", "center_frequency_hz",
-                     "sideband", "channels", "on_overload", "buffer_s"});
+                     "sideband", "channels", "on_overload", "buffer_s", "busy_poll"});
   return table;
 }
 
@@ -104,6 +104,7 @@ InputSettings read_input(const Value& table, const StreamFacts& recording) {
   if (const auto value = table.find("on_overload"))
     input.on_overload = Input::Overload(value->choice({"drop", "wait"}));
   if (const auto value = table.find("buffer_s")) input.buffer_s = value->positive(kMaxSeconds);
+  if (const auto value = table.find("busy_poll")) input.busy_poll = value->boolean();
   if (const auto value = table.find("framing"); value && value->text() != "native") {
     value->reject("\"native\", the only framing of this version", "For GNU Radio, turn the sink's pass_tags off.");
   }

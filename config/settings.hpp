@@ -33,6 +33,8 @@ struct InputSettings {
   Overload on_overload = Overload::drop;
   /// How much of the stream may wait to be searched.
   double buffer_s = 1;
+  /// Keeps the service awake between blocks.
+  bool busy_poll = false;
 
   /// Of one sample of every channel.
   [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * channels; }

@@ -1,5 +1,6 @@
 #include "daemon/service.hpp"
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
@@ -33,6 +34,8 @@ using Clock = Pipeline::Clock;
 constexpr auto kPatience = 200us;
 /// How long it reads input before it looks at the back end again.
 constexpr auto kReadBudget = 1ms;
+/// With `busy_poll`, how long after a block it stays awake for the next.
+constexpr auto kPollTime = 3ms;
 /// Half of the promised second, which leaves room for a slow turn.
 constexpr auto kStatusInterval = 500ms;
 /// With the publisher's linger, these keep an exit under 2 s.
@@ -89,7 +92,8 @@ class Service {
 
   void turn() {
     work();
-    turn_posted_ = busy_ || has_message(publisher_.socket()) || has_message(receiver_.socket());
+    turn_posted_ =
+        busy_ || Clock::now() < poll_until_ || has_message(publisher_.socket()) || has_message(receiver_.socket());
     if (turn_posted_) {
       asio::post(io_, [this] { turn(); });
     } else {
@@ -126,6 +130,7 @@ class Service {
         pipeline_.push(block, received);
         end_unreported_ |= block.end;
         busy_ = true;
+        if (settings_.input.busy_poll) poll_until_ = received + kPollTime;
       } catch (const InputError& error) {
         rejections_.add(error.what());
       }
@@ -175,6 +180,7 @@ class Service {
   asio::steady_timer status_timer_;
   Rejections rejections_;
 
+  Clock::time_point poll_until_;
   bool busy_ = false;
   bool turn_posted_ = false;
   bool end_unreported_ = false;
@@ -182,6 +188,14 @@ class Service {
   std::uint64_t dropped_logged_ = 0;
   std::uint64_t lost_logged_ = 0;
 };
+
+void tune_process() {
+  // By default the kernel may stretch each short sleep on a device by 50 us.
+  prctl(PR_SET_TIMERSLACK, 1000UL);
+  // ZeroMQ allocates every message. Memory that went back to the system would cost a fault for each page of the next.
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
 
 }  // namespace
 
@@ -197,8 +211,7 @@ int run_service(const ServiceOptions& options) {
 
   asio::io_context io(1);
   const StopSignal stop([&io] { io.stop(); });
-  // By default the kernel may stretch each short sleep on a device by 50 us.
-  prctl(PR_SET_TIMERSLACK, 1000UL);
+  tune_process();
   TraceFile trace(options.trace);
   Service service(io, settings, trace.trace());
   service.run();

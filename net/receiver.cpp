@@ -12,6 +12,8 @@ namespace {
 
 /// One more than is right, which is enough to tell that there are too many.
 constexpr std::size_t kPartsKept = 3;
+/// ZeroMQ gives a larger part memory of its own. Holding a smaller one would hold a whole buffer of this size.
+constexpr std::size_t kSharedBufferBytes = 8192;
 
 /// ZeroMQ bounds its queue in messages, which usually hold a millisecond. Bursts are the history's to absorb.
 int queue_length(const InputSettings& input) {
@@ -36,10 +38,13 @@ Receiver::Receiver(zmq::context_t& context, InputSettings input) : input_(std::m
 
 bool Receiver::take() { return receive_parts(socket_, parts_, kPartsKept, zmq::recv_flags::dontwait); }
 
-Block Receiver::decode() const {
+Block Receiver::decode() {
   std::array<Bytes, kPartsKept> views;
   for (std::size_t i = 0; i < parts_.size(); ++i) views.at(i) = {parts_[i].data<std::byte>(), parts_[i].size()};
-  return decode_native(std::span(views).first(parts_.size()), input_);
+  Block block = decode_native(std::span(views).first(parts_.size()), input_);
+  if (block.samples.size() > kSharedBufferBytes)
+    block.owner = std::make_shared<zmq::message_t>(std::move(parts_.back()));
+  return block;
 }
 
 }  // namespace dechirp

@@ -16,8 +16,9 @@ class Receiver {
   [[nodiscard]] zmq::socket_t& socket() { return socket_; }
   /// Takes a message off the socket if one waits.
   bool take();
-  /// The message last taken, valid until the next `take`. Throws InputError if it is malformed.
-  [[nodiscard]] Block decode() const;
+  /// The message last taken, once. Without an owner it is valid until the next `take`. Throws InputError if it is
+  /// malformed.
+  [[nodiscard]] Block decode();
 
  private:
   InputSettings input_;

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -22,12 +21,14 @@ struct Epoch {
 
 /// What is left of one block.
 struct Stretch {
-  std::shared_ptr<const Epoch> epoch;
+  std::shared_ptr<const Epoch> epoch{};
   std::int64_t index = 0;
   std::int64_t samples = 0;
   /// Of the sample at `index`.
-  std::optional<std::int64_t> time_ns;
-  std::chrono::steady_clock::time_point received;
+  std::optional<std::int64_t> time_ns{};
+  std::chrono::steady_clock::time_point received{};
+  /// Its first sample, if it stays where it arrived; null if it is in the history's ring.
+  std::shared_ptr<const std::byte> in_place{};
 };
 
 /// The samples that have arrived and not yet gone to a slot, in the wire format. It absorbs bursts.
@@ -41,9 +42,8 @@ class History {
   [[nodiscard]] bool empty() const { return stretches_.empty(); }
   [[nodiscard]] const Stretch& oldest() const { return stretches_.front(); }
 
-  void append(Stretch stretch, const std::byte* samples);
-  /// Appends to an empty history, but first lets `use` take samples straight from the caller, which saves their copy.
-  void lend(Stretch stretch, const std::byte* samples, const std::function<void()>& use);
+  /// Copies the samples, unless they have an owner to hold them in place.
+  void append(Stretch stretch, const std::byte* samples, const std::shared_ptr<const void>& owner = {});
   /// Moves the first `count` samples of the oldest stretch out. What is left of that stretch has no time.
   void take(std::int64_t count, std::byte* out);
   /// Forgets everything, and returns how many samples that was.
@@ -56,8 +56,8 @@ class History {
   std::deque<Stretch> stretches_;
   std::int64_t start_ = 0;
   std::int64_t held_ = 0;
-  /// During `lend`, where the only stretch lies.
-  const std::byte* lent_ = nullptr;
+  /// Of those held, how many are in the ring, from `start_` on.
+  std::int64_t copied_ = 0;
 };
 
 }  // namespace dechirp

@@ -56,8 +56,9 @@ class Pipeline::Engine {
     }
     next_index_ = index + samples;
     samples_received_ += samples;
-    store({open_, index, samples, block.time_ns, received}, block.samples.data());
+    store({open_, index, samples, block.time_ns, received}, block);
     if (block.end) close_stream();
+    if (!run_ || !run_->in_flight()) submit();
     if (trace_ != nullptr) trace_->add({TraceEvent::Track::host, "receive", received, Clock::now(), index, samples});
   }
 
@@ -142,11 +143,8 @@ class Pipeline::Engine {
     latest_searches_ = std::make_shared<const std::vector<SearchPlan>>(plan_searches(retuned));
   }
 
-  void store(Stretch stretch, const std::byte* bytes) {
-    const bool idle = history_.empty() && !(run_ && run_->in_flight());
-    if (idle && stretch.samples > 0 && stretch.samples <= history_.room()) {
-      return history_.lend(std::move(stretch), bytes, [this] { submit(); });
-    }
+  void store(Stretch stretch, const Block& block) {
+    const std::byte* bytes = block.samples.data();
     // Shedding the backlog brings the search up to the present. A block too large ever to fit is no sign of overload.
     if (settings_.input.on_overload == InputSettings::Overload::drop && stretch.samples > history_.room() &&
         2 * stretch.samples <= history_.capacity()) {
@@ -155,7 +153,7 @@ class Pipeline::Engine {
     for (std::int64_t left = stretch.samples; left > 0; left -= stretch.samples) {
       while (history_.room() == 0) advance(kPatience);
       stretch.samples = std::min(left, history_.room());
-      history_.append(stretch, bytes);
+      history_.append(stretch, bytes, block.owner);
       bytes += stretch.samples * settings_.input.sample_bytes();
       stretch.index += stretch.samples;
       stretch.time_ns.reset();

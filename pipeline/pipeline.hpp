@@ -32,7 +32,7 @@ class Pipeline {
   Pipeline(const Settings& settings, ResultSink& sink, Trace* trace = nullptr);
   ~Pipeline();
 
-  /// Copies a block in, and starts on it if the back end is idle. When the buffer is full, `on_overload` decides
+  /// Takes a block in, and starts on it if the back end is idle. When the buffer is full, `on_overload` decides
   /// between shedding the oldest samples and searching until there is room. Throws InputError, having taken nothing,
   /// for a centre frequency at which the searches are impossible.
   void push(const Block& block, Clock::time_point received = Clock::now());

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -21,6 +22,8 @@ struct Block {
   std::optional<double> center_frequency_hz{};
   /// Closes the epoch after these samples.
   bool end = false;
+  /// Keeps the samples alive and unchanged, so that whoever holds it need not copy them.
+  std::shared_ptr<const void> owner{};
 };
 
 }  // namespace dechirp

@@ -39,12 +39,20 @@ auto merit(const Candidate& candidate) {
                     candidate.info.compute_units * device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
 }
 
+/// Some loaders cut this list of drivers up where it lies, which would hide all but the first from child processes.
+cl_uint count_platforms() {
+  constexpr const char* kDrivers = "OCL_ICD_FILENAMES";
+  const char* value = std::getenv(kDrivers);
+  const std::string drivers = value != nullptr ? value : "";
+  cl_uint count = 0;
+  const cl_int status = clGetPlatformIDs(0, nullptr, &count);
+  if (value != nullptr && drivers != value) setenv(kDrivers, drivers.c_str(), 1);
+  return status == CL_SUCCESS ? count : 0;
+}
+
 /// Best first.
 std::vector<Candidate> candidates() {
-  cl_uint count = 0;
-  if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
-    throw BackendError("no OpenCL driver is installed");
-  }
+  if (count_platforms() == 0) throw BackendError("no OpenCL driver is installed");
   std::vector<cl::Platform> platforms;
   cl::Platform::get(&platforms);
   std::vector<Candidate> found;

@@ -56,15 +56,20 @@ TEST(Trace, KeepsTheLatestEvents) {
   EXPECT_EQ(trace.events().front().index, 2);
 }
 
-TEST(History, KeepsWhatWasNotTakenFromALentBlock) {
+TEST(History, KeepsTheOrderOfCopiedAndOwnedBlocksAndLetsGoOfTheirOwners) {
   History history(8, 1);
-  std::array block{std::byte{1}, std::byte{2}, std::byte{3}};
-  std::array<std::byte, 3> taken{};
-  history.lend({.samples = 3}, block.data(), [&] { history.take(1, taken.data()); });
-  const auto sent = std::exchange(block, {});
-  EXPECT_EQ(history.room(), 6);
-  history.take(2, &taken[1]);
-  EXPECT_EQ(taken, sent);
+  const auto owned = std::make_shared<std::array<std::byte, 3>>(std::array{std::byte{2}, std::byte{3}, std::byte{4}});
+  std::byte copied{1};
+  history.append({.samples = 1}, &copied);
+  history.append({.samples = 3}, owned->data(), owned);
+  copied = std::byte{5};
+  history.append({.samples = 1}, &copied);
+  EXPECT_EQ(history.room(), 3);
+
+  std::array<std::byte, 5> taken{};
+  for (std::byte& sample : taken) history.take(1, &sample);
+  EXPECT_THAT(taken, testing::ElementsAre(std::byte{1}, std::byte{2}, std::byte{3}, std::byte{4}, std::byte{5}));
+  EXPECT_EQ(owned.use_count(), 1);
 }
 
 /// Searches noise, cut smaller than a frame, until one frame has been rerun. `spoil` changes the live back end's plan.
