@@ -90,24 +90,16 @@ std::string text_of(const Defines& defines) {
 
 /// The constants that the kernels share with the code that defines them.
 std::string shared_constants() {
-  const Defines integers{{"MAX_SEGMENTS", kMaxSegments},
-                         {"NOISE_FRAMES", kNoiseFrames},
-                         {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
-                         {"KURTOSIS_BINS", kKurtosisBins},
-                         {"MAX_ROW_PEAKS", kMaxRowPeaks},
-                         {"FLANK_STEPS", kFlankSteps},
-                         {"FLANK_GAP_STEPS", kFlankGapSteps}};
-  const std::pair<const char*, double> reals[] = {{"LARGEST_SAMPLE", kLargestSample},
-                                                  {"U8_ZERO", kU8Zero},
-                                                  {"KURTOSIS_LOW", kKurtosisLow},
-                                                  {"KURTOSIS_HIGH", kKurtosisHigh},
-                                                  {"ROUNDING_FLOOR", kRoundingFloor},
-                                                  {"LEAKAGE_FLOOR", kLeakageFloor},
-                                                  {"STUCK_RUN", kStuckRun},
-                                                  {"BULGE_POWER", kBulgePower},
-                                                  {"LARGEST_BULGE", kLargestBulge},
-                                                  {"LEAST_WEIGHT", kLeastWeight},
-                                                  {"LEAST_BAND_SIGMA", kLeastBandSigma}};
+  const Defines integers{{"MAX_SEGMENTS", kMaxSegments},   {"NOISE_FRAMES", kNoiseFrames},
+                         {"STUCK_RUN", kStuckRun},         {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
+                         {"KURTOSIS_BINS", kKurtosisBins}, {"MAX_ROW_PEAKS", kMaxRowPeaks},
+                         {"FLANK_STEPS", kFlankSteps},     {"FLANK_GAP_STEPS", kFlankGapSteps}};
+  const std::pair<const char*, double> reals[] = {
+      {"LARGEST_SAMPLE", kLargestSample}, {"U8_ZERO", kU8Zero},
+      {"KURTOSIS_LOW", kKurtosisLow},     {"KURTOSIS_HIGH", kKurtosisHigh},
+      {"ROUNDING_FLOOR", kRoundingFloor}, {"LEAKAGE_FLOOR", kLeakageFloor},
+      {"BULGE_POWER", kBulgePower},       {"LARGEST_BULGE", kLargestBulge},
+      {"LEAST_WEIGHT", kLeastWeight},     {"LEAST_BAND_SIGMA", kLeastBandSigma}};
   std::string text = text_of(integers);
   for (const auto& [name, value] : reals) text += fmt::format("#define {} {:.9e}f\n", name, value);
   return text;
