@@ -34,8 +34,10 @@ using Clock = Pipeline::Clock;
 constexpr auto kPatience = 200us;
 /// How long it reads input before it looks at the back end again.
 constexpr auto kReadBudget = 1ms;
-/// With `busy_poll`, how long after a block it stays awake for the next.
-constexpr auto kPollTime = 3ms;
+/// How long after a block it expects the next. Meanwhile it sleeps only in naps, or with `busy_poll` not at all,
+/// because a core that has slept deeply starts with cold caches.
+constexpr auto kExpectTime = 3ms;
+constexpr auto kNap = 100us;
 /// Half of the promised second, which leaves room for a slow turn.
 constexpr auto kStatusInterval = 500ms;
 /// With the publisher's linger, these keep an exit under 2 s.
@@ -53,7 +55,8 @@ class Service {
         receiver_(context_, settings.input),
         input_watch_(io, receiver_.socket(), [this] { wake(); }),
         output_watch_(io, publisher_.socket(), [this] { wake(); }),
-        status_timer_(io) {}
+        status_timer_(io),
+        nap_timer_(io) {}
 
   /// Returns when `io` is stopped.
   void run() {
@@ -92,14 +95,25 @@ class Service {
 
   void turn() {
     work();
-    turn_posted_ =
-        busy_ || Clock::now() < poll_until_ || has_message(publisher_.socket()) || has_message(receiver_.socket());
+    turn_posted_ = busy_ || (settings_.input.busy_poll && expects_block()) || has_message(publisher_.socket()) ||
+                   has_message(receiver_.socket());
     if (turn_posted_) {
       asio::post(io_, [this] { turn(); });
     } else {
       input_watch_.arm();
       output_watch_.arm();
+      nap();
     }
+  }
+
+  [[nodiscard]] bool expects_block() const { return Clock::now() < last_block_ + kExpectTime; }
+
+  void nap() {
+    if (!expects_block()) return;
+    nap_timer_.expires_after(kNap);
+    nap_timer_.async_wait([this](boost::system::error_code error) {
+      if (!error && !turn_posted_) nap();
+    });
   }
 
   void work() {
@@ -130,7 +144,7 @@ class Service {
         pipeline_.push(block, received);
         end_unreported_ |= block.end;
         busy_ = true;
-        if (settings_.input.busy_poll) poll_until_ = received + kPollTime;
+        last_block_ = received;
       } catch (const InputError& error) {
         rejections_.add(error.what());
       }
@@ -178,9 +192,10 @@ class Service {
   SocketWatch input_watch_;
   SocketWatch output_watch_;
   asio::steady_timer status_timer_;
+  asio::steady_timer nap_timer_;
   Rejections rejections_;
 
-  Clock::time_point poll_until_;
+  Clock::time_point last_block_;
   bool busy_ = false;
   bool turn_posted_ = false;
   bool end_unreported_ = false;

@@ -13,6 +13,8 @@ namespace {
 constexpr std::uint32_t kWalkTrials = 256;
 /// The shortest frame with room for the sweep and the widest window.
 constexpr std::uint32_t kLeastDispersionLength = 2048;
+/// In a shorter frame, thousands of rates at the default step are aliases of each other.
+constexpr std::uint32_t kLeastDriftLength = 256;
 
 /// Measures at `first`, twice that, and so on up to `last`. `measure` returns a row with "ps_per_sample" and "device".
 void walk(Report& report, const Contender& contender, const std::string& name, std::size_t first, std::size_t last,
@@ -60,7 +62,7 @@ void sweep(Report& report, const Contender& contender, const SweepLimits& limits
   for (const bool is_dispersion : {false, true}) {
     const Workload usual{is_dispersion, std::min(is_dispersion ? 32768U : 4096U, limits.length),
                          std::min(kWalkTrials, limits.trials)};
-    const std::uint32_t shortest = is_dispersion ? kLeastDispersionLength : kMinFftLength;
+    const std::uint32_t shortest = is_dispersion ? kLeastDispersionLength : kLeastDriftLength;
     if ((!limits.kind.empty() && limits.kind != usual.kind()) || usual.length < shortest) continue;
     walk(report, contender, usual.kind() + " length", shortest, limits.length, [&](std::uint32_t length) {
       return time({is_dispersion, length, usual.trials});
