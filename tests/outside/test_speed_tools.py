@@ -96,8 +96,8 @@ def test_bench_times_each_kind_of_buffer():
 
 
 def test_a_sweep_flags_exactly_the_steps_that_more_than_double():
-    rows = bench("--sweep", "--backend", "cpu-1", *SMALL)["sweep"]
-    assert [row["size"] for row in rows] == [64, 128, 256, 1, 2, 4, 8]
+    rows = bench("--sweep", "--backend", "cpu-1", "--length", 1024, *SMALL[2:])["sweep"]
+    assert [row["size"] for row in rows] == [256, 512, 1024, 1, 2, 4, 8]
     for before, row in zip(rows, rows[1:], strict=False):
         doubled = row["walk"] == before["walk"] and row["ps_per_sample"] > 2 * before["ps_per_sample"]
         assert row["cliff"] == doubled
