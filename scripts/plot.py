@@ -1,7 +1,6 @@
 """Draws the manual's plots from a measurement on standard input. The pages that show them give the commands."""
 
 import argparse
-import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
@@ -30,8 +29,25 @@ def sensitivity(lines: Iterable[str]) -> Figure:
     return figure
 
 
+def throughput(lines: Iterable[str]) -> Figure:
+    """Takes the table of `dechirp bench` for one back end."""
+    table = [line.split() for line in lines]
+    names = next(row[3:5] for row in table if row[:1] == ["kind"])
+    rows = [row for row in table if row[:1] in (["drift"], ["dispersion"])]
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    axes = figure.add_subplot(ylabel="G trial-samples/s")
+    for column, (name, colour) in enumerate(zip(names, ("C0", "grey"), strict=True)):
+        places = [place + 0.4 * column - 0.2 for place in range(len(rows))]
+        bars = axes.bar(places, [float(row[3 + column]) for row in rows], 0.4, color=colour, label=name)
+        axes.bar_label(bars, fmt="%.0f")
+    axes.set_xticks(range(len(rows)), [f"{row[0]}\n{row[1]}" for row in rows])
+    axes.margins(y=0.1)
+    axes.legend()
+    return figure
+
+
 def main() -> None:
-    plots = {"sensitivity": sensitivity}
+    plots = {"sensitivity": sensitivity, "throughput": throughput}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plot", choices=plots)
     parser.add_argument("output")

@@ -149,7 +149,8 @@ def test_watch_draws_a_table_on_a_terminal(start_cli, publisher):
 
 
 def test_devices_lists_the_cpu_even_without_a_driver(tmp_path):
-    listing = run("dechirp", "devices", env=os.environ | {"OCL_ICD_VENDORS": str(tmp_path)}).stdout
+    no_driver = {"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
+    listing = run("dechirp", "devices", env=os.environ | no_driver).stdout
     assert "opencl  none" in listing
     assert "takes cpu" in listing
 
