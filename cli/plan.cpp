@@ -10,6 +10,7 @@
 #include "config/configuration.hpp"
 #include "formats/replica_files.hpp"
 #include "pipeline/frame_cursor.hpp"
+#include "pipeline/history.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -96,8 +97,11 @@ void print_verdict(const Settings& settings, const std::vector<SearchPlan>& plan
     if (plans[bank].role != SearchPlan::Role::detections) continue;
     line("kernels", "{} for \"{}\"", measured.footprint.methods[bank], plans[bank].settings.name);
   }
+  // The measurement ran with the least history.
+  const std::size_t history_bytes =
+      std::max(measured.footprint.history_bytes, buffered_samples(settings.input) * settings.input.sample_bytes());
   line("memory", "{:.1f} MB in the back end, and up to {:.1f} MB of waiting samples",
-       1e-6 * measured.footprint.backend_bytes, 1e-6 * measured.footprint.history_bytes);
+       1e-6 * measured.footprint.backend_bytes, 1e-6 * history_bytes);
   const double headroom = measured.samples_per_s / settings.input.sample_rate_hz;
   line("speed", "{:.3g} times real time on noise ({:.3g} G trial-samples a second)", headroom,
        1e-9 * measured.trial_samples_per_s);

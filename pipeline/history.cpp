@@ -1,6 +1,7 @@
 #include "pipeline/history.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -11,6 +12,10 @@ namespace {
 constexpr std::size_t kMaxStretches = 1U << 18U;
 
 }  // namespace
+
+std::int64_t buffered_samples(const InputSettings& input) {
+  return std::llround(std::min(input.buffer_s * input.sample_rate_hz, 0x1p32 / input.sample_bytes()));
+}
 
 History::History(std::int64_t capacity_samples, std::size_t sample_bytes)
     : capacity_(capacity_samples),

@@ -31,6 +31,9 @@ struct Stretch {
   std::shared_ptr<const std::byte> in_place{};
 };
 
+/// How many samples `buffer_s` asks for, within a limit of 4 GiB. A history also holds at least two slots.
+std::int64_t buffered_samples(const InputSettings& input);
+
 /// The samples that have arrived and not yet gone to a slot, in the wire format. It absorbs bursts.
 class History {
  public:

@@ -129,9 +129,7 @@ class Pipeline::Engine {
 
  private:
   static std::int64_t history_samples(const InputSettings& input, const BackendPlan& plan) {
-    constexpr double kMaxBytes = 0x1p32;
-    const double wanted = std::min(input.buffer_s * input.sample_rate_hz, kMaxBytes / input.sample_bytes());
-    return std::max<std::int64_t>(std::llround(wanted), Backend::kSlots * plan.input.slot_samples);
+    return std::max<std::int64_t>(buffered_samples(input), Backend::kSlots * plan.input.slot_samples);
   }
 
   [[nodiscard]] std::size_t history_bytes() const { return history_.capacity() * settings_.input.sample_bytes(); }

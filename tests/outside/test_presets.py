@@ -41,7 +41,7 @@ def test_plan_explains_it(preset):
 def test_plan_measures_and_refuses():
     plan = ("dechirp", "plan", "--config", PRESETS / "crab.toml", "--set=compute.backend=cpu", "--seconds", 0.01)
     text = run(*plan, "--set=search.crab.dm=[56.7]").stdout
-    assert all(label in text for label in ("memory", "times real time", "verdict"))
+    assert all(label in text for label in ("40.0 MB of waiting samples", "times real time", "verdict"))
     assert "fft_length of 32768 or more" in run(*plan, "--set=search.crab.fft_length=4096", status=2).stderr
 
 
