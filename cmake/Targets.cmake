@@ -6,7 +6,7 @@ endif()
 # What every target of the project shares. Includes are written from the root, as "signal/iq.hpp".
 add_library(dechirp_options INTERFACE)
 target_include_directories(dechirp_options INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_options(dechirp_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -fno-math-errno>)
+target_compile_options(dechirp_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-psabi -fno-math-errno>)
 
 # dechirp_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes the static library dechirp_NAME.
 function(dechirp_library name)
