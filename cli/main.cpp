@@ -6,9 +6,13 @@ int main(int argc, char** argv) {
                      argv, [](Command& program) {
                        add_demo(program);
                        add_search(program);
+                       add_info(program);
                        add_plan(program);
                        add_feed(program);
                        add_watch(program);
+                       add_record(program);
+                       add_ctl(program);
+                       add_keys(program);
                        add_devices(program);
                        add_bench(program);
                      });

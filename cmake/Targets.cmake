@@ -8,6 +8,11 @@ add_library(dechirp_options INTERFACE)
 target_include_directories(dechirp_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(dechirp_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-psabi -fno-math-errno>)
 
+# dechirp_sources(VARIABLE PATTERN ...) lists the files that match, and configures again when one comes or goes.
+macro(dechirp_sources variable)
+  file(GLOB ${variable} CONFIGURE_DEPENDS ${ARGN})
+endmacro()
+
 # dechirp_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes the static library dechirp_NAME.
 function(dechirp_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})

@@ -1,7 +1,8 @@
 find_package(tomlplusplus REQUIRED)
 
+dechirp_sources(sources *.cpp tables/*.cpp)
 dechirp_library(config
-  SOURCES configuration.cpp document.cpp hints.cpp replicas.cpp search.cpp value.cpp
+  SOURCES ${sources}
   PUBLIC dechirp_signal
   PRIVATE tomlplusplus::tomlplusplus spdlog::spdlog)
 

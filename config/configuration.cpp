@@ -1,6 +1,6 @@
 #include "config/configuration.hpp"
 
-#include <spdlog/spdlog.h>
+#include <fmt/core.h>
 
 #include <cerrno>
 #include <cstring>
@@ -18,111 +18,17 @@ using config::Node;
 using config::Value;
 
 constexpr std::size_t kMaxFileBytes = 16 << 20;
-constexpr double kMaxHz = 1e15;
 constexpr double kMaxSeconds = 3600;
 constexpr std::uint32_t kMaxThreads = 1024;
 
 Value top_level(const Node& document) {
   Value top(document, "the configuration", "");
-  if (const auto http = top.find("http")) http->fail("is not supported by this version", "Remove the [http] table.");
-  top.expect_keys({"input", "output", "compute", "search"});
+  top.expect_keys({"input", "output", "compute", "service", "security", "http", "dump", "search"});
   return top;
 }
 
-Value input_table(const Value& top) {
-  Value table = top.require("input", R"({ format = "ci16_le", sample_rate_hz = 2.5e6 })");
-  table.expect_keys({"endpoint", "socket", "bind", "framing", "format", "sample_rate_hz", "center_frequency_hz",
-                     "sideband", "channels", "on_overload", "buffer_s", "busy_poll"});
-  return table;
-}
-
-SampleFormat read_format(const Value& value) {
-  if (const auto format = parse_sample_format(value.text())) return *format;
-  const std::string names = sample_format_names();
-  config::Words choices = config::split(names, ',');
-  for (std::string_view& choice : choices) choice = config::trimmed(choice);
-  value.reject("a sample format", config::suggest(value.text(), choices));
-}
-
-std::string read_endpoint(const Value& value) {
-  std::string endpoint = value.text();
-  const std::string_view port = std::string_view(endpoint).substr(endpoint.rfind(':') + 1);
-  const double number = config::parse_number(port).value_or(-1);
-  const bool is_tcp = endpoint.starts_with("tcp://") && (port == "*" || (number >= 0 && number <= 65535));
-  const bool is_ipc = endpoint.starts_with("ipc://") && endpoint != "ipc://";
-  if (!is_tcp && !is_ipc)
-    value.reject(R"("tcp://ADDRESS:PORT" or "ipc://PATH")", "An example is \"tcp://127.0.0.1:5550\".");
-  return endpoint;
-}
-
-StreamClaims read_claims(const Value& input) {
-  StreamClaims claims;
-  const auto facts = [&](const Value& value) -> StreamFacts& {
-    return value.node().from_command_line ? claims.forced : claims.assumed;
-  };
-  if (const auto value = input.find("format")) facts(*value).format = read_format(*value);
-  if (const auto value = input.find("sample_rate_hz")) facts(*value).sample_rate_hz = value->positive(kMaxHz);
-  if (const auto value = input.find("center_frequency_hz")) facts(*value).center_frequency_hz = value->number();
-  if (const auto value = input.find("channels")) facts(*value).channels = value->count(1, kMaxChannels);
-  return claims;
-}
-
-std::string show(const SampleFormat& format) { return format.name(); }
-std::string show(double number) { return fmt::format("{}", number); }
-
-/// Puts the recording's value, else the table's, in `setting`. Returns whether there was either.
-template <class T>
-bool settle(const Value& input, std::string_view key, std::optional<T> StreamFacts::*fact, const StreamFacts& recording,
-            T& setting) {
-  const StreamClaims claims = read_claims(input);
-  const std::optional<T>& stated = claims.forced.*fact ? claims.forced.*fact : claims.assumed.*fact;
-  const std::optional<T>& found = recording.*fact;
-  if (stated && found && *stated != *found) {
-    spdlog::info("{}: using the recording's {}, {}, in place of {}", input.node().find(key)->origin, key, show(*found),
-                 show(*stated));
-  }
-  setting = found.value_or(stated.value_or(setting));
-  return stated || found;
-}
-
-InputSettings read_input(const Value& table, const StreamFacts& recording) {
-  InputSettings input;
-  if (!settle(table, "format", &StreamFacts::format, recording, input.format)) {
-    table.fail("has no format", R"(Add it under [input], such as format = "ci16_le".)");
-  }
-  if (!settle(table, "sample_rate_hz", &StreamFacts::sample_rate_hz, recording, input.sample_rate_hz)) {
-    table.fail("has no sample_rate_hz", "Add it under [input], such as sample_rate_hz = 2.5e6.");
-  }
-  settle(table, "center_frequency_hz", &StreamFacts::center_frequency_hz, recording, input.center_frequency_hz);
-  settle(table, "channels", &StreamFacts::channels, recording, input.channels);
-
-  using Input = InputSettings;
-  if (const auto value = table.find("endpoint")) input.endpoint = read_endpoint(*value);
-  if (const auto value = table.find("socket")) input.socket = Input::Socket(value->choice({"pull", "sub"}));
-  if (const auto value = table.find("bind")) input.bind = value->boolean();
-  if (const auto value = table.find("sideband")) input.sideband = Input::Sideband(value->choice({"upper", "lower"}));
-  if (const auto value = table.find("on_overload"))
-    input.on_overload = Input::Overload(value->choice({"drop", "wait"}));
-  if (const auto value = table.find("buffer_s")) input.buffer_s = value->positive(kMaxSeconds);
-  if (const auto value = table.find("busy_poll")) input.busy_poll = value->boolean();
-  if (const auto value = table.find("framing"); value && value->text() != "native") {
-    value->reject("\"native\", the only framing of this version", "For GNU Radio, turn the sink's pass_tags off.");
-  }
-  return input;
-}
-
-OutputSettings read_output(const Value& table) {
-  table.expect_keys({"endpoint", "spectrum_length", "spectrum_interval_s"});
-  OutputSettings output;
-  if (const auto value = table.find("endpoint")) output.endpoint = read_endpoint(*value);
-  if (const auto value = table.find("spectrum_length"))
-    output.spectrum_length = value->count(kMinFftLength, kMaxFftLength);
-  if (const auto value = table.find("spectrum_interval_s")) output.spectrum_interval_s = value->positive(kMaxSeconds);
-  return output;
-}
-
 ComputeSettings read_compute(const Value& table) {
-  table.expect_keys({"backend", "device", "threads", "compare"});
+  table.expect_keys({"backend", "device", "threads", "compare", "failover", "timeout_s", "retry_s"});
   ComputeSettings compute;
   if (const auto value = table.find("backend")) {
     compute.backend = ComputeSettings::Backend(value->choice({"auto", "opencl", "cpu", "reference"}));
@@ -130,6 +36,9 @@ ComputeSettings read_compute(const Value& table) {
   if (const auto value = table.find("device")) compute.device = value->text();
   if (const auto value = table.find("threads")) compute.threads = value->count(0, kMaxThreads);
   if (const auto value = table.find("compare")) compute.compare = value->boolean();
+  if (const auto value = table.find("failover")) compute.failover = value->boolean();
+  if (const auto value = table.find("timeout_s")) compute.timeout_s = value->positive(kMaxSeconds);
+  if (const auto value = table.find("retry_s")) compute.retry_s = value->positive(kMaxSeconds);
   return compute;
 }
 
@@ -165,25 +74,26 @@ Configuration Configuration::load(const std::filesystem::path& file, const std::
 
 Configuration::Configuration(std::string_view toml, const std::filesystem::path& file,
                              const std::vector<std::string>& overrides)
-    : document_(config::parse_document(toml, file.string())), folder_(file.parent_path()) {
+    : document_(config::parse_document(toml, file.string())),
+      folder_(file.parent_path()),
+      text_(toml),
+      overrides_(overrides) {
   // A recording may state all that [input] would.
   if (document_.find("input") == nullptr) document_.children.push_back({.key = "input", .origin = file.string()});
   for (const std::string& assignment : overrides) config::apply_override(document_, assignment);
 }
 
-StreamClaims Configuration::claims() const { return read_claims(input_table(top_level(document_))); }
+StreamClaims Configuration::claims() const { return config::read_stream_claims(top_level(document_)); }
 
 Settings Configuration::settings(const StreamFacts& recording) const {
   const Value top = top_level(document_);
-  const Value input = input_table(top);
-  Settings settings;
-  if (const auto table = top.find("output")) settings.output = read_output(*table);
+  Settings settings{.text = text_, .overrides = overrides_};
   if (const auto table = top.find("compute")) settings.compute = read_compute(*table);
   if (const auto list = top.find("search")) settings.searches = read_searches(*list, folder_);
-  settings.input = read_input(input, recording);
-  if (settings.input.endpoint == settings.output.endpoint && !settings.input.endpoint.ends_with('*')) {
-    input.fail(fmt::format("and output share the endpoint {}", settings.input.endpoint), "Give each its own.");
-  }
+  config::read_sockets(top, folder_, recording, settings);
+  config::read_service(top, folder_, settings);
+  config::read_http(top, folder_, settings);
+  config::read_dump(top, folder_, settings);
   return settings;
 }
 

@@ -27,6 +27,8 @@ class Configuration {
  private:
   config::Node document_;
   std::filesystem::path folder_;
+  std::string text_;
+  std::vector<std::string> overrides_;
 };
 
 }  // namespace dechirp

@@ -6,8 +6,11 @@
 #include <variant>
 #include <vector>
 
+#include "config/tables/dump.hpp"
+#include "config/tables/http.hpp"
+#include "config/tables/service.hpp"
+#include "config/tables/sockets.hpp"
 #include "signal/iq.hpp"
-#include "signal/sample_format.hpp"
 
 // A configuration after each value has been checked by itself. What depends on several values, such as whether a
 // sweep fits its transform, is the planner's to check. Members carry the names of their keys.
@@ -15,37 +18,6 @@ namespace dechirp {
 
 inline constexpr std::uint32_t kMinFftLength = 64;
 inline constexpr std::uint32_t kMaxFftLength = 1U << 24;
-
-struct InputSettings {
-  enum class Socket { pull, sub };
-  enum class Sideband { upper, lower };
-  enum class Overload { drop, wait };
-
-  std::string endpoint = "tcp://127.0.0.1:5550";
-  Socket socket = Socket::pull;
-  bool bind = true;
-  SampleFormat format{};
-  double sample_rate_hz = 0;
-  double center_frequency_hz = 0;
-  Sideband sideband = Sideband::upper;
-  /// 1 to 16.
-  std::uint32_t channels = 1;
-  Overload on_overload = Overload::drop;
-  /// How much of the stream may wait to be searched.
-  double buffer_s = 1;
-  /// Keeps the service awake between blocks.
-  bool busy_poll = false;
-
-  /// Of one sample of every channel.
-  [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * channels; }
-};
-
-struct OutputSettings {
-  std::string endpoint = "tcp://127.0.0.1:5551";
-  std::uint32_t spectrum_length = 1024;
-  /// Stream time averaged into each spectrum.
-  double spectrum_interval_s = 0.05;
-};
 
 struct ComputeSettings {
   /// "auto", "opencl", "cpu" and "reference".
@@ -58,12 +30,22 @@ struct ComputeSettings {
   std::uint32_t threads = 0;
   /// Reruns a sample of the live frames and trials on the CPU.
   bool compare = false;
+  /// Whether the CPU takes over from a device that fails. Without it the failure is thrown.
+  bool failover = true;
+  /// How long a device may take over one job before it counts as hung. By default it follows from the jobs so far.
+  std::optional<double> timeout_s{};
+  /// The first wait before a failed device is tried again. Each further failure doubles it, up to five minutes.
+  double retry_s = 1;
+
+  bool operator==(const ComputeSettings&) const = default;
 };
 
 struct TrialGrid {
   double min = 0;
   double max = 0;
   std::optional<double> step{};
+
+  bool operator==(const TrialGrid&) const = default;
 };
 /// A list, which is not empty, or a grid.
 using TrialRange = std::variant<std::vector<double>, TrialGrid>;
@@ -74,6 +56,8 @@ struct DriftSettings {
   TrialRange rate_hz_per_s{};
   std::optional<std::uint32_t> hop{};
   Window window = Window::none;
+
+  bool operator==(const DriftSettings&) const = default;
 };
 
 struct DispersionSettings {
@@ -81,17 +65,23 @@ struct DispersionSettings {
   /// Powers of two, in order.
   std::uint32_t min_width = 1;
   std::uint32_t max_width = 512;
+
+  bool operator==(const DispersionSettings&) const = default;
 };
 
 /// A GPS L1 C/A code, 1 to 32.
 struct GpsCode {
   int prn = 1;
+
+  bool operator==(const GpsCode&) const = default;
 };
 /// A linear sweep between two offsets from the input's 0 Hz.
 struct Sweep {
   double start_hz = 0;
   double stop_hz = 0;
   double duration_s = 0;
+
+  bool operator==(const Sweep&) const = default;
 };
 /// A recorded waveform, whose 0 Hz is the input's. The configuration gives `path`; whoever reads files fills in the
 /// rest before planning.
@@ -99,11 +89,15 @@ struct RecordedWaveform {
   std::string path;
   double sample_rate_hz = 0;
   std::vector<Iq> samples{};
+
+  bool operator==(const RecordedWaveform&) const = default;
 };
 struct ReplicaSource {
   /// What detections call it: "gps-l1ca:12", "sweep:1000:15000:0.3", or a path as it was written.
   std::string name;
   std::variant<GpsCode, Sweep, RecordedWaveform> waveform;
+
+  bool operator==(const ReplicaSource&) const = default;
 };
 
 struct ReplicaSettings {
@@ -111,24 +105,32 @@ struct ReplicaSettings {
   TrialRange doppler_hz = std::vector<double>{0};
   /// Whether the waveform repeats without a pause. By default GPS codes do and the others do not.
   std::optional<bool> periodic{};
+
+  bool operator==(const ReplicaSettings&) const = default;
 };
 
 struct BandSettings {
   double center_hz = 0;
   double width_hz = 0;
   std::optional<std::uint32_t> decimation{};
+
+  bool operator==(const BandSettings&) const = default;
 };
 
 /// Sky frequencies.
 struct FrequencyRange {
   double min = 0;
   double max = 0;
+
+  bool operator==(const FrequencyRange&) const = default;
 };
 
 struct PowerSettings {
   std::vector<double> trials{};
   std::uint32_t average = 1;
   bool normalize = true;
+
+  bool operator==(const PowerSettings&) const = default;
 };
 
 struct SearchSettings {
@@ -165,13 +167,22 @@ struct SearchSettings {
   bool blank_kurtosis = false;
 
   std::optional<PowerSettings> power{};
+
+  bool operator==(const SearchSettings&) const = default;
 };
 
 struct Settings {
   InputSettings input{};
   OutputSettings output{};
   ComputeSettings compute{};
+  ServiceSettings service{};
+  SecuritySettings security{};
+  std::optional<HttpSettings> http{};
+  std::optional<DumpSettings> dump{};
   std::vector<SearchSettings> searches{};
+  /// The file's text and its `--set` arguments, for whoever keeps a record of the settings.
+  std::string text{};
+  std::vector<std::string> overrides{};
 };
 
 }  // namespace dechirp

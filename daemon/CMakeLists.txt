@@ -1,7 +1,11 @@
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
-add_executable(dechirpd main.cpp rejections.cpp service.cpp)
+add_subdirectory(dumps)
+add_subdirectory(http)
+
+dechirp_sources(sources *.cpp)
+add_executable(dechirpd ${sources})
 target_link_libraries(dechirpd PRIVATE
-  dechirp_program dechirp_config dechirp_formats dechirp_net dechirp_pipeline
+  dechirp_program dechirp_config dechirp_dumps dechirp_formats dechirp_http dechirp_net dechirp_pipeline
   Boost::headers PkgConfig::SYSTEMD spdlog::spdlog)
 install(TARGETS dechirpd)

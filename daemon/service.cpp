@@ -180,7 +180,11 @@ class Service {
     }
   }
 
-  void publish_status() { publisher_.publish_status(pipeline_.status(), rejections_.count()); }
+  void publish_status() {
+    Status status = pipeline_.status();
+    status.messages_rejected = rejections_.count();
+    publisher_.publish_status(status);
+  }
 
   asio::io_context& io_;
   const Settings& settings_;

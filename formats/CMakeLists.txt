@@ -1,4 +1,5 @@
+dechirp_sources(sources *.cpp */*.cpp)
 dechirp_library(formats
-  SOURCES byte_stream.cpp raw.cpp recording.cpp replica_files.cpp wav.cpp
+  SOURCES ${sources}
   PUBLIC dechirp_signal
   PRIVATE spdlog::spdlog)

@@ -68,9 +68,14 @@ void Publisher::on_power(const PowerArray& array) { publish_array(power_topic(ar
 
 void Publisher::on_spectrum(const PowerArray& array) { publish_array(std::string(kSpectrumTopic), array); }
 
-void Publisher::publish_status(const Status& status, std::uint64_t messages_rejected) {
+void Publisher::on_event(const Event& event) {
+  const std::string topic(kEventTopic);
+  send(topic, to_json(event, next_seq_[topic]++));
+}
+
+void Publisher::publish_status(const Status& status) {
   const std::string topic(kStatusTopic);
-  send(topic, to_json(status, messages_rejected, next_seq_[topic]++));
+  send(topic, to_json(status, next_seq_[topic]++));
 }
 
 void Publisher::publish_array(const std::string& topic, const PowerArray& array) {

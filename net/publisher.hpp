@@ -9,7 +9,8 @@
 #include <zmq.hpp>
 
 #include "config/settings.hpp"
-#include "pipeline/pipeline.hpp"
+#include "pipeline/status.hpp"
+#include "signal/result_sink.hpp"
 
 namespace dechirp {
 
@@ -31,7 +32,8 @@ class Publisher final : public ResultSink {
   void on_detection(const Detection& detection) override;
   void on_power(const PowerArray& array) override;
   void on_spectrum(const PowerArray& array) override;
-  void publish_status(const Status& status, std::uint64_t messages_rejected);
+  void on_event(const Event& event) override;
+  void publish_status(const Status& status);
 
  private:
   void publish_array(const std::string& topic, const PowerArray& array);

@@ -42,6 +42,8 @@ class Object {
       const std::size_t start = text_.size();
       fmt::format_to(std::back_inserter(text_), "{}", finite(value));
       if (text_.find_first_of(".e", start) == std::string::npos) text_ += ".0";
+    } else if constexpr (std::is_same_v<T, bool>) {
+      text_ += value ? "true" : "false";
     } else if constexpr (std::is_integral_v<T>) {
       text_ += fmt::format_int(value).c_str();
     } else {
@@ -121,7 +123,7 @@ std::string to_json(const PowerArray& array, std::uint64_t seq) {
   return object.text();
 }
 
-std::string to_json(const Status& status, std::uint64_t messages_rejected, std::uint64_t seq) {
+std::string to_json(const Status& status, std::uint64_t seq) {
   std::vector<Object> searches;
   searches.reserve(status.searches.size());
   for (const SearchStatus& search : status.searches) searches.push_back(describe(search));
@@ -137,7 +139,16 @@ std::string to_json(const Status& status, std::uint64_t messages_rejected, std::
       .add("samples_dropped", status.samples_dropped)
       .add("samples_pending", status.samples_pending)
       .add("samples_lost", status.samples_lost)
-      .add("messages_rejected", messages_rejected)
+      .add("messages_rejected", status.messages_rejected)
+      .add("index", status.index)
+      .add("healthy", status.healthy)
+      .add("input_silent", status.input_silent)
+      .add("on_fallback", status.on_fallback)
+      .add("failovers", status.failovers)
+      .add("reloads", status.reloads)
+      .add("dumps_written", status.dumps_written)
+      .add("dumps_failed", status.dumps_failed)
+      .add("uptime_s", status.uptime_s)
       .add("clipped_fraction", status.clipped_fraction)
       .add("latency_us", describe(status.latency_us))
       .add("stages_us", stages)
@@ -146,6 +157,15 @@ std::string to_json(const Status& status, std::uint64_t messages_rejected, std::
       .add("buffer_bytes", status.buffer_bytes);
   if (status.compare) object.add("compare", describe(*status.compare));
   return object.add("searches", searches).text();
+}
+
+std::string to_json(const Event& event, std::uint64_t seq) {
+  Object object;
+  object.add("seq", seq).add("kind", name(event.kind)).add("epoch", event.epoch).add("index", event.index);
+  if (event.samples) object.add("samples", *event.samples);
+  if (event.center_frequency_hz) object.add("center_frequency_hz", *event.center_frequency_hz);
+  if (!event.detail.empty()) object.add("detail", event.detail);
+  return object.text();
 }
 
 void copy_finite(std::span<const float> power, std::span<std::byte> bytes) {

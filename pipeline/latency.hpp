@@ -21,6 +21,9 @@ class LatencyHistogram {
   std::array<std::uint64_t, 31 * kBinsPerOctave> counts_{};
   std::uint64_t total_ = 0;
   double max_us_ = 0;
+  double sum_us_ = 0;
+  /// Between each of kLatencyBoundsUs and the one before; the last is beyond them all.
+  std::array<std::uint64_t, kLatencyBoundsUs.size() + 1> coarse_counts_{};
 };
 
 }  // namespace dechirp

@@ -225,6 +225,12 @@ void Pipeline::want_power(std::string_view search, bool wanted) {
 
 void Pipeline::want_spectrum(bool wanted) { engine_->want(SearchPlan::Role::spectrum, "", wanted); }
 
+void Pipeline::reload(const Settings& /*settings*/) { throw std::logic_error("cannot reload"); }
+
+std::vector<HeldEpoch> Pipeline::held() const { return {}; }
+
+std::vector<Excerpt> Pipeline::recall(std::int64_t, std::int64_t, std::int64_t) const { return {}; }
+
 Status Pipeline::status() const { return engine_->status(); }
 
 Footprint Pipeline::footprint() const { return engine_->footprint(); }

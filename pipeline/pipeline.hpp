@@ -3,24 +3,17 @@
 #include <chrono>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "config/settings.hpp"
+#include "pipeline/excerpt.hpp"
 #include "pipeline/status.hpp"
 #include "signal/block.hpp"
-#include "signal/results.hpp"
+#include "signal/result_sink.hpp"
 
 namespace dechirp {
 
 class Trace;
-
-/// Takes a pipeline's results, on the thread that drives it, from inside its calls.
-class ResultSink {
- public:
-  virtual ~ResultSink() = default;
-  virtual void on_detection(const Detection& detection) = 0;
-  virtual void on_power(const PowerArray& /*array*/) {}
-  virtual void on_spectrum(const PowerArray& /*array*/) {}
-};
 
 /// Samples in, results out. One thread drives it: `push` what arrives, and call `advance` until it returns false.
 class Pipeline {
@@ -40,10 +33,21 @@ class Pipeline {
   [[nodiscard]] bool has_room() const;
 
   /// Starts what can start and delivers what is finished, waiting up to `patience` for the back end.
-  /// Returns whether work remains that needs no further input.
+  /// Returns whether work remains that needs no further input. Reloads and retries of a device do not count, so call it
+  /// a few times a second even when nothing arrives.
   bool advance(std::chrono::microseconds patience);
   /// Closes the epoch and delivers everything.
   void finish();
+
+  /// Prepares the searches, [compute] and spectrum of `settings` in the background while the old ones run, and changes
+  /// over between two jobs. One `reload` or `reload_failed` event answers each call, from a later `advance`. The input
+  /// must be as it was. Arrays stay wanted by name.
+  void reload(const Settings& settings);
+
+  /// The epochs of which the history holds any samples, oldest first.
+  [[nodiscard]] std::vector<HeldEpoch> held() const;
+  /// What it holds of an epoch's samples [first, end), in order. Nothing is copied.
+  [[nodiscard]] std::vector<Excerpt> recall(std::int64_t epoch, std::int64_t first, std::int64_t end) const;
 
   /// Arrays are computed only while they are wanted; at first none is.
   void want_power(std::string_view search, bool wanted);

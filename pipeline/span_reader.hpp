@@ -4,8 +4,8 @@
 #include <span>
 
 #include "kernels/backend.hpp"
-#include "pipeline/pipeline.hpp"
 #include "pipeline/timeline.hpp"
+#include "signal/result_sink.hpp"
 
 namespace dechirp {
 

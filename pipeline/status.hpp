@@ -8,11 +8,18 @@
 
 namespace dechirp {
 
+inline constexpr std::array kLatencyBoundsUs{50.0, 100.0, 250.0, 500.0, 1e3, 2.5e3, 5e3, 1e4, 2.5e4, 1e5, 2.5e5, 1e6};
+
+/// In microseconds.
 struct LatencySummary {
   double p50 = 0;
   double p99 = 0;
   double p999 = 0;
   double max = 0;
+  std::uint64_t count = 0;
+  double sum = 0;
+  /// How many were at most each of kLatencyBoundsUs.
+  std::array<std::uint64_t, kLatencyBoundsUs.size()> at_most{};
 };
 
 /// What a latency is made of, in order.
@@ -71,6 +78,22 @@ struct Status {
   std::size_t buffer_bytes = 0;
   /// With `compute.compare`.
   std::optional<ComparisonStatus> compare{};
+
+  /// The index that the stream has reached.
+  std::int64_t index = 0;
+  /// False while samples wait and the searches make no progress. Silence, drops and the fallback are not ill health.
+  bool healthy = true;
+  /// The CPU is standing in for a device that failed.
+  bool on_fallback = false;
+  std::uint64_t failovers = 0;
+  std::uint64_t reloads = 0;
+
+  /// The service fills in the rest.
+  std::uint64_t messages_rejected = 0;
+  bool input_silent = false;
+  std::uint64_t dumps_written = 0;
+  std::uint64_t dumps_failed = 0;
+  double uptime_s = 0;
 };
 
 /// What a pipeline was built with.

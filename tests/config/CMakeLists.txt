@@ -1,1 +1,2 @@
-dechirp_test(config SOURCES configuration_test.cpp LIBRARIES dechirp_config)
+dechirp_sources(sources *.cpp)
+dechirp_test(config SOURCES ${sources} LIBRARIES dechirp_config)

@@ -1,1 +1,2 @@
-dechirp_test(formats SOURCES recording_test.cpp LIBRARIES dechirp_formats)
+dechirp_sources(sources *.cpp)
+dechirp_test(formats SOURCES ${sources} LIBRARIES dechirp_formats)

@@ -1,1 +1,2 @@
-dechirp_test(net SOURCES messages_test.cpp LIBRARIES dechirp_net)
+dechirp_sources(sources *.cpp)
+dechirp_test(net SOURCES ${sources} LIBRARIES dechirp_net)

@@ -1,4 +1,7 @@
-dechirp_test(pipeline
-  SOURCES dispersion_test.cpp drift_test.cpp observation_test.cpp planning_test.cpp replica_test.cpp stream_test.cpp
-  LIBRARIES dechirp_test_support dechirp_simd Boost::headers)
-dechirp_test(statistics SOURCES false_alarm_test.cpp sensitivity_test.cpp LIBRARIES dechirp_test_support Boost::headers)
+find_package(rapidcheck REQUIRED)
+
+set(statistics false_alarm_test.cpp sensitivity_test.cpp)
+dechirp_sources(sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(REMOVE_ITEM sources ${statistics})
+dechirp_test(pipeline SOURCES ${sources} LIBRARIES dechirp_test_support dechirp_simd Boost::headers rapidcheck)
+dechirp_test(statistics SOURCES ${statistics} LIBRARIES dechirp_test_support Boost::headers)

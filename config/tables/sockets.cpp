@@ -1,0 +1,117 @@
+#include <spdlog/spdlog.h>
+
+#include "config/settings.hpp"
+#include "config/value.hpp"
+
+namespace dechirp::config {
+namespace {
+
+constexpr double kMaxHz = 1e15;
+constexpr double kMaxSeconds = 3600;
+
+Value input_table(const Value& top) {
+  Value table = top.require("input", R"({ format = "ci16_le", sample_rate_hz = 2.5e6 })");
+  table.expect_keys({"endpoint", "socket", "bind", "framing", "format", "sample_rate_hz", "center_frequency_hz",
+                     "sideband", "channels", "on_overload", "buffer_s", "busy_poll"});
+  return table;
+}
+
+SampleFormat read_format(const Value& value) {
+  if (const auto format = parse_sample_format(value.text())) return *format;
+  const std::string names = sample_format_names();
+  Words choices = split(names, ',');
+  for (std::string_view& choice : choices) choice = trimmed(choice);
+  value.reject("a sample format", suggest(value.text(), choices));
+}
+
+std::string read_endpoint(const Value& value) {
+  std::string endpoint = value.text();
+  const std::string_view port = std::string_view(endpoint).substr(endpoint.rfind(':') + 1);
+  const double number = parse_number(port).value_or(-1);
+  const bool is_tcp = endpoint.starts_with("tcp://") && (port == "*" || (number >= 0 && number <= 65535));
+  const bool is_ipc = endpoint.starts_with("ipc://") && endpoint != "ipc://";
+  if (!is_tcp && !is_ipc)
+    value.reject(R"("tcp://ADDRESS:PORT" or "ipc://PATH")", "An example is \"tcp://127.0.0.1:5550\".");
+  return endpoint;
+}
+
+StreamClaims read_claims(const Value& input) {
+  StreamClaims claims;
+  const auto facts = [&](const Value& value) -> StreamFacts& {
+    return value.node().from_command_line ? claims.forced : claims.assumed;
+  };
+  if (const auto value = input.find("format")) facts(*value).format = read_format(*value);
+  if (const auto value = input.find("sample_rate_hz")) facts(*value).sample_rate_hz = value->positive(kMaxHz);
+  if (const auto value = input.find("center_frequency_hz")) facts(*value).center_frequency_hz = value->number();
+  if (const auto value = input.find("channels")) facts(*value).channels = value->count(1, kMaxChannels);
+  return claims;
+}
+
+std::string show(const SampleFormat& format) { return format.name(); }
+std::string show(double number) { return fmt::format("{}", number); }
+
+/// Puts the recording's value, else the table's, in `setting`. Returns whether there was either.
+template <class T>
+bool settle(const Value& input, std::string_view key, std::optional<T> StreamFacts::*fact, const StreamFacts& recording,
+            T& setting) {
+  const StreamClaims claims = read_claims(input);
+  const std::optional<T>& stated = claims.forced.*fact ? claims.forced.*fact : claims.assumed.*fact;
+  const std::optional<T>& found = recording.*fact;
+  if (stated && found && *stated != *found) {
+    spdlog::info("{}: using the recording's {}, {}, in place of {}", input.node().find(key)->origin, key, show(*found),
+                 show(*stated));
+  }
+  setting = found.value_or(stated.value_or(setting));
+  return stated || found;
+}
+
+InputSettings read_input(const Value& table, const StreamFacts& recording) {
+  InputSettings input;
+  if (!settle(table, "format", &StreamFacts::format, recording, input.format)) {
+    table.fail("has no format", R"(Add it under [input], such as format = "ci16_le".)");
+  }
+  if (!settle(table, "sample_rate_hz", &StreamFacts::sample_rate_hz, recording, input.sample_rate_hz)) {
+    table.fail("has no sample_rate_hz", "Add it under [input], such as sample_rate_hz = 2.5e6.");
+  }
+  settle(table, "center_frequency_hz", &StreamFacts::center_frequency_hz, recording, input.center_frequency_hz);
+  settle(table, "channels", &StreamFacts::channels, recording, input.channels);
+
+  using Input = InputSettings;
+  if (const auto value = table.find("endpoint")) input.endpoint = read_endpoint(*value);
+  if (const auto value = table.find("socket")) input.socket = Input::Socket(value->choice({"pull", "sub"}));
+  if (const auto value = table.find("bind")) input.bind = value->boolean();
+  if (const auto value = table.find("sideband")) input.sideband = Input::Sideband(value->choice({"upper", "lower"}));
+  if (const auto value = table.find("on_overload"))
+    input.on_overload = Input::Overload(value->choice({"drop", "wait"}));
+  if (const auto value = table.find("buffer_s")) input.buffer_s = value->positive(kMaxSeconds);
+  if (const auto value = table.find("busy_poll")) input.busy_poll = value->boolean();
+  if (const auto value = table.find("framing"); value && value->text() != "native") {
+    value->reject("\"native\", the only framing of this version", "For GNU Radio, turn the sink's pass_tags off.");
+  }
+  return input;
+}
+
+OutputSettings read_output(const Value& table) {
+  table.expect_keys({"endpoint", "spectrum_length", "spectrum_interval_s"});
+  OutputSettings output;
+  if (const auto value = table.find("endpoint")) output.endpoint = read_endpoint(*value);
+  if (const auto value = table.find("spectrum_length"))
+    output.spectrum_length = value->count(kMinFftLength, kMaxFftLength);
+  if (const auto value = table.find("spectrum_interval_s")) output.spectrum_interval_s = value->positive(kMaxSeconds);
+  return output;
+}
+
+}  // namespace
+
+StreamClaims read_stream_claims(const Value& top) { return read_claims(input_table(top)); }
+
+void read_sockets(const Value& top, const std::string& /*folder*/, const StreamFacts& recording, Settings& settings) {
+  const Value input = input_table(top);
+  if (const auto table = top.find("output")) settings.output = read_output(*table);
+  settings.input = read_input(input, recording);
+  if (settings.input.endpoint == settings.output.endpoint && !settings.input.endpoint.ends_with('*')) {
+    input.fail(fmt::format("and output share the endpoint {}", settings.input.endpoint), "Give each its own.");
+  }
+}
+
+}  // namespace dechirp::config

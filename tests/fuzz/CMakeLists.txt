@@ -1,0 +1,15 @@
+# Each NAME_fuzz.cpp is a libFuzzer target. Other builds only compile them, which keeps them from rotting.
+option(DECHIRP_FUZZ "Link the fuzz targets; needs Clang" OFF)
+
+dechirp_sources(sources *_fuzz.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  if(DECHIRP_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
+  target_link_libraries(${name} PRIVATE dechirp_config dechirp_formats dechirp_net spdlog::spdlog)
+endforeach()
