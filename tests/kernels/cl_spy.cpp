@@ -1,17 +1,29 @@
 // Stands between a program and the OpenCL loader, linked ahead of it or named in LD_PRELOAD. The environment steers it:
 //
-//   CL_SPY_LOG     a file that gains a line for each call that creates or releases a buffer, a program or a kernel
-//   CL_SPY_FIND    text that is replaced in kernel sources...
-//   CL_SPY_PUT     ...by this
-//   CL_SPY_STATUS  a status that every event reports
+//   CL_SPY_LOG         a file that gains a line for each call that creates or releases a buffer, a program or a kernel
+//   CL_SPY_FIND        text that is replaced in kernel sources...
+//   CL_SPY_PUT         ...by this
+//   CL_SPY_FAULT_FILE  a file whose first word, for as long as it exists, is the device's fault
+//
+//   error    launches, transfers, waits and events fail
+//   hang     events never complete, and blocking calls block
+//   wrong    every float that is read back is half as large again, which only a comparison can reveal
+//   garbage  every bit that is read back is set
+//   build    programs do not compile
+//   full     buffers cannot be created
+//
+// The driver itself never meets a fault, so any driver will do, and it is well again as soon as the file goes.
 
 #include <CL/cl.h>
 #include <dlfcn.h>
 
+#include <chrono>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <string>
+#include <thread>
 
 namespace {
 
@@ -26,11 +38,38 @@ Function* logged(const char* name) {
   return next<Function>(name);
 }
 
+std::string fault() {
+  std::string word;
+  if (const char* path = std::getenv("CL_SPY_FAULT_FILE")) std::ifstream(path) >> word;
+  return word;
+}
+
+/// What a call returns in place of doing its work, if that is not CL_SUCCESS.
+cl_int admit(bool blocking) {
+  while (blocking && fault() == "hang") std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  return fault() == "error" ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
+}
+
+/// Counts and indices look like far smaller floats than these, and so stay as they are.
+void inflate_floats(char* bytes, std::size_t size) {
+  for (std::size_t at = 0; at + sizeof(float) <= size; at += sizeof(float)) {
+    float value = 0;
+    std::memcpy(&value, bytes + at, sizeof value);
+    if (std::abs(value) > 1e-20F && std::abs(value) < 1e30F) value *= 1.5F;
+    std::memcpy(bytes + at, &value, sizeof value);
+  }
+}
+
 }  // namespace
 
+#define NEXT(function) next<decltype(function)>(#function)
 #define LOGGED(function) logged<decltype(function)>(#function)
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* error) {
+  if (fault() == "full") {
+    if (error != nullptr) *error = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return nullptr;
+  }
   return LOGGED(clCreateBuffer)(context, flags, size, host, error);
 }
 
@@ -61,15 +100,53 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
   const char* put = std::getenv("CL_SPY_PUT");
   const std::size_t at = find != nullptr && put != nullptr ? source.find(find) : std::string::npos;
   if (at != std::string::npos) source.replace(at, std::strlen(find), put);
+  if (fault() == "build") source += "\n#error the compiler is out of order\n";
   const char* text = source.c_str();
   return LOGGED(clCreateProgramWithSource)(context, 1, &text, nullptr, error);
 }
 
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
+                              const size_t* global, const size_t* local, cl_uint waits, const cl_event* awaited,
+                              cl_event* event) {
+  if (const cl_int refusal = admit(false)) return refusal;
+  return NEXT(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, waits, awaited, event);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
+                            const void* host, cl_uint waits, const cl_event* awaited, cl_event* event) {
+  if (const cl_int refusal = admit(blocking != CL_FALSE)) return refusal;
+  return NEXT(clEnqueueWriteBuffer)(queue, buffer, blocking, offset, size, host, waits, awaited, event);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
+                           void* host, cl_uint waits, const cl_event* awaited, cl_event* event) {
+  if (const cl_int refusal = admit(blocking != CL_FALSE)) return refusal;
+  const std::string now = fault();
+  // What is to be spoilt must have arrived.
+  if (now == "wrong" || now == "garbage") blocking = CL_TRUE;
+  const cl_int result = NEXT(clEnqueueReadBuffer)(queue, buffer, blocking, offset, size, host, waits, awaited, event);
+  if (now == "wrong") inflate_floats(static_cast<char*>(host), size);
+  if (now == "garbage") std::memset(host, 0xFF, size);
+  return result;
+}
+
+/// Even when it fails it waits, since the caller may go on to free what the driver is still using.
+cl_int clFinish(cl_command_queue queue) {
+  const cl_int refusal = admit(true);
+  const cl_int result = NEXT(clFinish)(queue);
+  return refusal != CL_SUCCESS ? refusal : result;
+}
+
+cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
+  if (const cl_int refusal = admit(true)) return refusal;
+  return NEXT(clWaitForEvents)(count, events);
+}
+
 cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t size, void* value, size_t* used) {
-  const cl_int result = next<decltype(clGetEventInfo)>("clGetEventInfo")(event, name, size, value, used);
-  const char* status = std::getenv("CL_SPY_STATUS");
-  if (status != nullptr && name == CL_EVENT_COMMAND_EXECUTION_STATUS && value != nullptr) {
-    *static_cast<cl_int*>(value) = std::atoi(status);
-  }
+  const cl_int result = NEXT(clGetEventInfo)(event, name, size, value, used);
+  if (name != CL_EVENT_COMMAND_EXECUTION_STATUS || value == nullptr) return result;
+  const std::string now = fault();
+  if (now == "hang") *static_cast<cl_int*>(value) = CL_RUNNING;
+  if (now == "error") *static_cast<cl_int*>(value) = CL_OUT_OF_RESOURCES;
   return result;
 }

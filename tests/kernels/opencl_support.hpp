@@ -1,6 +1,10 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <string>
 #include <utility>
 
@@ -20,6 +24,19 @@ class ScopedVariable {
 
  private:
   const char* name_;
+};
+
+/// Gives the device one of cl_spy.cpp's faults, for its lifetime.
+class ScopedFault {
+ public:
+  explicit ScopedFault(const char* fault) { std::ofstream(path_) << fault; }
+  ScopedFault(const ScopedFault&) = delete;
+  ScopedFault& operator=(const ScopedFault&) = delete;
+  ~ScopedFault() { std::filesystem::remove(path_); }
+
+ private:
+  std::string path_ = testing::TempDir() + "cl_spy_fault_" + std::to_string(getpid());
+  ScopedVariable variable_{"CL_SPY_FAULT_FILE", path_};
 };
 
 /// With a `method`, the first bank must use it.

@@ -110,7 +110,7 @@ TEST(OpenCl, AnUnfinishedJobIsKeptAndAFailedOneIsAnError) {
   const std::unique_ptr<Backend> backend = make_opencl_backend(plain_plan(64), {});
   submit_noise(*backend, 64, 0, 1);
   {
-    const ScopedVariable running("CL_SPY_STATUS", "1");
+    const ScopedFault hung("hang");
     EXPECT_EQ(backend->collect(std::chrono::microseconds(500)), nullptr);
   }
   const JobResults* results = backend->collect(std::chrono::minutes(5));
@@ -118,7 +118,7 @@ TEST(OpenCl, AnUnfinishedJobIsKeptAndAFailedOneIsAnError) {
   EXPECT_FALSE(results->banks[0].peaks.empty());
 
   submit_noise(*backend, 64, 64, 1);
-  const ScopedVariable failed("CL_SPY_STATUS", "-5");
+  const ScopedFault failed("error");
   EXPECT_THAT([&] { backend->collect(std::chrono::minutes(5)); }, ThrowsMessage<BackendError>(HasSubstr("-5")));
 }
 
