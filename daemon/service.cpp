@@ -13,11 +13,9 @@
 #include "cli/stop_signal.hpp"
 #include "cli/trace_file.hpp"
 #include "config/configuration.hpp"
-#include "daemon/rejections.hpp"
+#include "daemon/outlets.hpp"
 #include "formats/replica_files.hpp"
-#include "net/publisher.hpp"
 #include "net/receiver.hpp"
-#include "net/results.hpp"
 #include "net/socket.hpp"
 #include "pipeline/check.hpp"
 #include "pipeline/pipeline.hpp"
@@ -50,13 +48,16 @@ class Service {
   Service(asio::io_context& io, const Settings& settings, Trace* trace)
       : io_(io),
         settings_(settings),
-        publisher_(context_, settings),
-        pipeline_(settings, publisher_, trace),
+        outlets_(context_, settings),
+        pipeline_(settings, outlets_, trace),
+        dumper_(start_dumper(settings, pipeline_, outlets_, [this] { asio::post(io_, [this] { wake(); }); })),
         receiver_(context_, settings.input),
         input_watch_(io, receiver_.socket(), [this] { wake(); }),
-        output_watch_(io, publisher_.socket(), [this] { wake(); }),
+        output_watch_(io, outlets_.publisher().socket(), [this] { wake(); }),
         status_timer_(io),
-        nap_timer_(io) {}
+        nap_timer_(io) {
+    outlets_.set_dumper(dumper_.get());
+  }
 
   /// Returns when `io` is stopped.
   void run() {
@@ -64,7 +65,7 @@ class Service {
     spdlog::info("ready on {} ({}): {} at {} S/s from {}, results on {}", status.backend, status.device,
                  settings_.input.format.name(), settings_.input.sample_rate_hz,
                  receiver_.socket().get(zmq::sockopt::last_endpoint),
-                 publisher_.socket().get(zmq::sockopt::last_endpoint));
+                 outlets_.publisher().socket().get(zmq::sockopt::last_endpoint));
     sd_notifyf(0, "READY=1\nSTATUS=Searching on %s", status.device.c_str());
     tick();
     io_.run();
@@ -79,8 +80,8 @@ class Service {
     pipeline_.push({.end = true});
     while (pipeline_.advance(kPatience) && Clock::now() < start + kDrainTime) continue;
 
+    if (dumper_) dumper_->poll();
     publish_status();
-    rejections_.tick();
     const Status status = pipeline_.status();
     spdlog::log(status.samples_pending == 0 ? spdlog::level::info : spdlog::level::warn,
                 "stopped: {} samples received, {} processed, {} dropped, {} left unsearched, {} lost before arrival",
@@ -95,8 +96,8 @@ class Service {
 
   void turn() {
     work();
-    turn_posted_ = busy_ || (settings_.input.busy_poll && expects_block()) || has_message(publisher_.socket()) ||
-                   has_message(receiver_.socket());
+    turn_posted_ = busy_ || (settings_.input.busy_poll && expects_block()) ||
+                   has_message(outlets_.publisher().socket()) || has_message(receiver_.socket());
     if (turn_posted_) {
       asio::post(io_, [this] { turn(); });
     } else {
@@ -120,17 +121,13 @@ class Service {
     take_subscriptions();
     const bool more_input = read_input();
     busy_ = pipeline_.advance(more_input ? 0us : kPatience);
+    if (dumper_) dumper_->poll();
     if (!busy_ && std::exchange(end_unreported_, false)) publish_status();
   }
 
   void take_subscriptions() {
-    const Publisher::SubscriptionNews news = publisher_.take_subscriptions();
-    if (news.changed) {
-      for (const SearchSettings& search : settings_.searches) {
-        if (search.power) pipeline_.want_power(search.name, publisher_.has_subscriber(power_topic(search.name)));
-      }
-      pipeline_.want_spectrum(publisher_.has_subscriber(kSpectrumTopic));
-    }
+    const Publisher::SubscriptionNews news = outlets_.publisher().take_subscriptions();
+    if (news.changed) outlets_.order_arrays(settings_, pipeline_);
     if (news.status_wanted) publish_status();
   }
 
@@ -146,7 +143,7 @@ class Service {
         busy_ = true;
         last_block_ = received;
       } catch (const InputError& error) {
-        rejections_.add(error.what());
+        outlets_.log().add_rejection(error.what());
       }
       if (received > deadline) return true;
     }
@@ -160,7 +157,8 @@ class Service {
 
   void tick() {
     publish_status();
-    if (++ticks_ % (1s / kStatusInterval) == 0) log_losses();
+    outlets_.order_arrays(settings_, pipeline_);
+    outlets_.log().tick();
     status_timer_.expires_after(kStatusInterval);
     status_timer_.async_wait([this](boost::system::error_code error) {
       if (!error) tick();
@@ -169,43 +167,35 @@ class Service {
     wake();
   }
 
-  void log_losses() {
-    rejections_.tick();
-    const Status status = pipeline_.status();
-    if (const auto dropped = status.samples_dropped - std::exchange(dropped_logged_, status.samples_dropped)) {
-      spdlog::warn("dropped {} samples: the searches are not keeping up", dropped);
-    }
-    if (const auto lost = status.samples_lost - std::exchange(lost_logged_, status.samples_lost)) {
-      spdlog::warn("{} samples never arrived: the sender's index jumped", lost);
-    }
-  }
-
   void publish_status() {
     Status status = pipeline_.status();
-    status.messages_rejected = rejections_.count();
-    publisher_.publish_status(status);
+    const EventLog& log = outlets_.log();
+    status.messages_rejected = log.rejections();
+    status.dumps_written = log.count(Event::Kind::dump);
+    status.dumps_failed = log.count(Event::Kind::dump_failed);
+    status.input_silent = Clock::now() > last_block_ + 2s;
+    status.uptime_s = std::chrono::duration<double>(Clock::now() - started_).count();
+    outlets_.on_status(status);
   }
 
   asio::io_context& io_;
   const Settings& settings_;
   zmq::context_t context_;
-  Publisher publisher_;
+  Outlets outlets_;
   Pipeline pipeline_;
+  std::unique_ptr<Dumper> dumper_;
   /// Opened after the pipeline is ready, so that no backlog builds up while kernels compile.
   Receiver receiver_;
   SocketWatch input_watch_;
   SocketWatch output_watch_;
   asio::steady_timer status_timer_;
   asio::steady_timer nap_timer_;
-  Rejections rejections_;
 
+  Clock::time_point started_ = Clock::now();
   Clock::time_point last_block_;
   bool busy_ = false;
   bool turn_posted_ = false;
   bool end_unreported_ = false;
-  std::int64_t ticks_ = 0;
-  std::uint64_t dropped_logged_ = 0;
-  std::uint64_t lost_logged_ = 0;
 };
 
 void tune_process() {

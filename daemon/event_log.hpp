@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "daemon/rationed_log.hpp"
+#include "signal/event.hpp"
+
+namespace dechirp {
+
+/// Logs and counts events and rejected messages. Each kind has its own ration, so a flood of one hides no other.
+class EventLog {
+ public:
+  EventLog();
+  ~EventLog();
+
+  void add(const Event& event);
+  void add_rejection(const std::string& why);
+  /// Call about once a second.
+  void tick();
+
+  [[nodiscard]] std::uint64_t count(Event::Kind kind) const;
+  [[nodiscard]] std::uint64_t rejections() const { return rejections_.count(); }
+
+ private:
+  /// By kind.
+  std::vector<RationedLog> events_;
+  RationedLog rejections_{RationedLog::Level::warning};
+};
+
+}  // namespace dechirp

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <zmq.hpp>
+
+#include "daemon/dumps/dumper.hpp"
+#include "daemon/event_log.hpp"
+#include "daemon/http/server.hpp"
+#include "net/publisher.hpp"
+
+namespace dechirp {
+
+/// Hands each result, event and status to everything that takes them. The publisher goes first, since latency ends
+/// there.
+class Outlets final : public ResultSink {
+ public:
+  Outlets(zmq::context_t& context, const Settings& settings)
+      : publisher_(context, settings), server_(start_http_server(settings)) {}
+
+  /// The dumper reads the pipeline, which is made after its sink. It may be null.
+  void set_dumper(Dumper* dumper) { dumper_ = dumper; }
+  [[nodiscard]] Publisher& publisher() { return publisher_; }
+  [[nodiscard]] EventLog& log() { return log_; }
+
+  void on_detection(const Detection& detection) override;
+  void on_power(const PowerArray& array) override;
+  void on_spectrum(const PowerArray& array) override;
+  void on_event(const Event& event) override;
+  void on_status(const Status& status);
+  void on_reload(const Settings& settings);
+
+  /// Has the pipeline compute the arrays that someone is waiting for, and no others.
+  void order_arrays(const Settings& settings, Pipeline& pipeline) const;
+
+ private:
+  Publisher publisher_;
+  std::unique_ptr<HttpServer> server_;
+  Dumper* dumper_ = nullptr;
+  EventLog log_;
+};
+
+}  // namespace dechirp
