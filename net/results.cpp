@@ -70,7 +70,9 @@ void add_signal(Object& object, const Match& match) {
 }
 
 void add_axis(Object& object, const FrequencyAxis& axis) {
-  object.add("first_frequency_hz", axis.first_frequency_hz).add("bin_hz", axis.bin_hz);
+  object.add("first_frequency_hz", axis.first_frequency_hz)
+      .add("bin_hz", axis.bin_hz)
+      .add("index_step", axis.index_step);
 }
 void add_axis(Object& object, const TimeAxis& axis) { object.add("index_step", axis.index_step); }
 
@@ -111,6 +113,9 @@ std::string to_json(const Detection& detection, std::uint64_t seq) {
 std::string to_json(const PowerArray& array, std::uint64_t seq) {
   Object object;
   object.add("seq", seq).add("epoch", array.epoch).add("index", array.index);
+  object.add("time_s", static_cast<double>(array.index) / array.sample_rate_hz);
+  if (array.time_ns) object.add("time_ns", *array.time_ns);
+  object.add("sample_rate_hz", array.sample_rate_hz).add("center_frequency_hz", array.center_frequency_hz);
   if (array.search.empty()) {
     object.add("shape", std::array{array.power.size()});
   } else {

@@ -37,8 +37,17 @@ class ArrayReader : public SpanReader {
   }
 
   void deliver(std::int64_t first, std::variant<FrequencyAxis, TimeAxis> axis) const {
-    const PowerArray array{
-        plan_.settings.name, context_.epoch, first * plan_.decimation(), trials_, replicas_, axis, power_};
+    const std::int64_t index = first * plan_.decimation();
+    const PowerArray array{.search = plan_.settings.name,
+                           .epoch = context_.epoch,
+                           .index = index,
+                           .trials = trials_,
+                           .replicas = replicas_,
+                           .axis = axis,
+                           .power = power_,
+                           .time_ns = context_.timeline.time_ns(index),
+                           .sample_rate_hz = context_.timeline.sample_rate_hz(),
+                           .center_frequency_hz = context_.center_frequency_hz + plan_.passband.offset_hz};
     if (plan_.role == SearchPlan::Role::spectrum) {
       context_.sink.on_spectrum(array);
     } else {
@@ -66,7 +75,8 @@ class SpectrumReader final : public ArrayReader {
     const double bin_hz = plan_.passband.sample_rate_hz / length;
     const std::uint32_t below_centre = length / 2;
     const double first_hz = context_.center_frequency_hz + plan_.passband.offset_hz - below_centre * bin_hz;
-    deliver(plan_.span_start(first_span_) + plan_.bank.span_length() / 2, FrequencyAxis{first_hz, bin_hz});
+    const std::int64_t step = (plan_.span_start(average_) - plan_.span_start(0)) * plan_.decimation();
+    deliver(plan_.span_start(first_span_) + plan_.bank.span_length() / 2, FrequencyAxis{first_hz, bin_hz, step});
     spans_ = 0;
   }
 

@@ -11,6 +11,8 @@ class Timeline {
  public:
   explicit Timeline(double sample_rate_hz) : sample_rate_hz_(sample_rate_hz) {}
 
+  [[nodiscard]] double sample_rate_hz() const { return sample_rate_hz_; }
+
   /// In rising order of index.
   void add(std::int64_t index, std::int64_t samples, std::optional<std::int64_t> time_ns);
   /// Nothing before `index` will be asked about again.

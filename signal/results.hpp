@@ -43,6 +43,8 @@ struct Detection {
 struct FrequencyAxis {
   double first_frequency_hz = 0;
   double bin_hz = 0;
+  /// Input samples from one such array to the next.
+  std::int64_t index_step = 0;
 };
 
 /// Column k averages the input samples from `index + k * index_step`.
@@ -64,6 +66,12 @@ struct PowerArray {
   std::variant<FrequencyAxis, TimeAxis> axis;
   /// [trial][column].
   std::span<const float> power;
+  /// UTC at `index`.
+  std::optional<std::int64_t> time_ns{};
+  /// Of the input.
+  double sample_rate_hz = 1;
+  /// Of the search's band, or else of the input.
+  double center_frequency_hz = 0;
 };
 
 }  // namespace dechirp
