@@ -14,8 +14,8 @@ namespace dechirp {
 /// there.
 class Outlets final : public ResultSink {
  public:
-  Outlets(zmq::context_t& context, const Settings& settings)
-      : publisher_(context, settings), server_(start_http_server(settings)) {}
+  explicit Outlets(const Settings& settings)
+      : publisher_(settings), server_(start_http_server(settings)) {}
 
   /// The dumper reads the pipeline, which is made after its sink. It may be null.
   void set_dumper(Dumper* dumper) { dumper_ = dumper; }

@@ -15,6 +15,7 @@
 #include "config/configuration.hpp"
 #include "daemon/outlets.hpp"
 #include "formats/replica_files.hpp"
+#include "net/access.hpp"
 #include "net/receiver.hpp"
 #include "net/socket.hpp"
 #include "pipeline/check.hpp"
@@ -48,10 +49,10 @@ class Service {
   Service(asio::io_context& io, const Settings& settings, Trace* trace)
       : io_(io),
         settings_(settings),
-        outlets_(context_, settings),
+        outlets_(settings),
         pipeline_(settings, outlets_, trace),
         dumper_(start_dumper(settings, pipeline_, outlets_, [this] { asio::post(io_, [this] { wake(); }); })),
-        receiver_(context_, settings.input),
+        receiver_(settings),
         input_watch_(io, receiver_.socket(), [this] { wake(); }),
         output_watch_(io, outlets_.publisher().socket(), [this] { wake(); }),
         status_timer_(io),
@@ -137,9 +138,10 @@ class Service {
     while (may_read() && receiver_.take()) {
       const Clock::time_point received = Clock::now();
       try {
-        const Block block = receiver_.decode();
-        pipeline_.push(block, received);
-        end_unreported_ |= block.end;
+        for (const Block& block : receiver_.decode()) {
+          pipeline_.push(block, received);
+          end_unreported_ |= block.end;
+        }
         busy_ = true;
         last_block_ = received;
       } catch (const InputError& error) {
@@ -180,7 +182,6 @@ class Service {
 
   asio::io_context& io_;
   const Settings& settings_;
-  zmq::context_t context_;
   Outlets outlets_;
   Pipeline pipeline_;
   std::unique_ptr<Dumper> dumper_;
@@ -210,6 +211,7 @@ void tune_process() {
 
 int run_service(const ServiceOptions& options) {
   Settings settings = Configuration::load(options.config.file, options.config.overrides).settings();
+  check_access(settings);
   load_replica_files(settings);
   if (settings.searches.empty()) spdlog::warn("{} has no [[search]], so nothing will be detected", options.config.file);
   if (options.check_only) {

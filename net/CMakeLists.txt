@@ -5,4 +5,4 @@ dechirp_sources(sources *.cpp)
 dechirp_library(net
   SOURCES ${sources}
   PUBLIC dechirp_signal cppzmq nlohmann_json::nlohmann_json
-  PRIVATE spdlog::spdlog)
+  PRIVATE dechirp_config spdlog::spdlog)

@@ -29,8 +29,7 @@ int queue_length(const Settings& settings) {
 
 }  // namespace
 
-Publisher::Publisher(zmq::context_t& context, const Settings& settings)
-    : socket_(make_socket(context, zmq::socket_type::xpub, kLinger)) {
+Publisher::Publisher(const Settings& settings) : socket_(make_socket(context_, zmq::socket_type::xpub, kLinger)) {
   // Reports every subscription, but only the last departure from each prefix.
   socket_.set(zmq::sockopt::xpub_verbose, 1);
   socket_.set(zmq::sockopt::sndhwm, queue_length(settings));

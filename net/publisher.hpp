@@ -23,7 +23,7 @@ class Publisher final : public ResultSink {
     bool status_wanted = false;
   };
 
-  Publisher(zmq::context_t& context, const Settings& settings);
+  explicit Publisher(const Settings& settings);
 
   [[nodiscard]] zmq::socket_t& socket() { return socket_; }
   SubscriptionNews take_subscriptions();
@@ -39,6 +39,7 @@ class Publisher final : public ResultSink {
   void publish_array(const std::string& topic, const PowerArray& array);
   void send(const std::string& topic, const std::string& object, zmq::send_flags last = zmq::send_flags::none);
 
+  zmq::context_t context_;
   zmq::socket_t socket_;
   std::set<std::string, std::less<>> prefixes_;
   std::map<std::string, std::uint64_t> next_seq_;

@@ -24,9 +24,9 @@ int queue_length(const InputSettings& input) {
 
 }  // namespace
 
-Receiver::Receiver(zmq::context_t& context, InputSettings input) : input_(std::move(input)) {
+Receiver::Receiver(const Settings& settings) : input_(settings.input) {
   const bool subscribes = input_.socket == InputSettings::Socket::sub;
-  socket_ = make_socket(context, subscribes ? zmq::socket_type::sub : zmq::socket_type::pull);
+  socket_ = make_socket(context_, subscribes ? zmq::socket_type::sub : zmq::socket_type::pull);
   // A publisher would discard what a short queue refuses, while a pusher waits.
   if (subscribes) {
     socket_.set(zmq::sockopt::subscribe, "");
@@ -38,13 +38,14 @@ Receiver::Receiver(zmq::context_t& context, InputSettings input) : input_(std::m
 
 bool Receiver::take() { return receive_parts(socket_, parts_, kPartsKept, zmq::recv_flags::dontwait); }
 
-Block Receiver::decode() {
+std::span<const Block> Receiver::decode() {
   std::array<Bytes, kPartsKept> views;
   for (std::size_t i = 0; i < parts_.size(); ++i) views.at(i) = {parts_[i].data<std::byte>(), parts_[i].size()};
   Block block = decode_native(std::span(views).first(parts_.size()), input_);
   if (block.samples.size() > kSharedBufferBytes)
     block.owner = std::make_shared<zmq::message_t>(std::move(parts_.back()));
-  return block;
+  blocks_ = {std::move(block)};
+  return blocks_;
 }
 
 }  // namespace dechirp

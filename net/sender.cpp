@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "net/access.hpp"
 #include "net/native.hpp"
 #include "net/socket.hpp"
 
@@ -32,6 +33,7 @@ Sender::Sender(SenderOptions options, InputSettings stream, const std::atomic<bo
   // Without these, blocks would be thrown away at a full queue, or queued for a receiver that is not there.
   if (options_.publish) socket_.set(zmq::sockopt::xpub_nodrop, 1);
   socket_.set(zmq::sockopt::immediate, 1);
+  use_client_keys(socket_, options_.keys);
   attach(socket_, options_.endpoint, options_.bind);
 
   // An XPUB is readable once it has a subscriber, and a PUSH is writable once it has a peer.

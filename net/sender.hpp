@@ -8,6 +8,7 @@
 
 #include "config/settings.hpp"
 #include "net/connection_keeper.hpp"
+#include "net/keys.hpp"
 #include "signal/block.hpp"
 
 namespace dechirp {
@@ -19,6 +20,9 @@ struct SenderOptions {
   bool bind = false;
   /// How long the receiver may take nothing before sending fails; 0 is for ever.
   double timeout_s = 60;
+  ClientKeys keys{};
+  /// Accepts the risk of binding beyond this machine without keys.
+  bool allow_unauthenticated = false;
 };
 
 /// Sends blocks in native framing, waiting for a slow receiver so that none is lost. Members throw runtime_error

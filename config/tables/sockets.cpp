@@ -1,3 +1,4 @@
+#include <arpa/inet.h>
 #include <spdlog/spdlog.h>
 
 #include "config/settings.hpp"
@@ -12,7 +13,7 @@ constexpr double kMaxSeconds = 3600;
 Value input_table(const Value& top) {
   Value table = top.require("input", R"({ format = "ci16_le", sample_rate_hz = 2.5e6 })");
   table.expect_keys({"endpoint", "socket", "bind", "framing", "format", "sample_rate_hz", "center_frequency_hz",
-                     "sideband", "channels", "on_overload", "buffer_s", "busy_poll"});
+                     "sideband", "channels", "on_overload", "buffer_s", "history_s", "busy_poll"});
   return table;
 }
 
@@ -84,6 +85,10 @@ InputSettings read_input(const Value& table, const StreamFacts& recording) {
   if (const auto value = table.find("on_overload"))
     input.on_overload = Input::Overload(value->choice({"drop", "wait"}));
   if (const auto value = table.find("buffer_s")) input.buffer_s = value->positive(kMaxSeconds);
+  if (const auto value = table.find("history_s")) {
+    input.history_s = value->number();
+    if (input.history_s < 0 || input.history_s > kMaxSeconds) value->reject(fmt::format("from 0 to {}", kMaxSeconds));
+  }
   if (const auto value = table.find("busy_poll")) input.busy_poll = value->boolean();
   if (const auto value = table.find("framing"); value && value->text() != "native") {
     value->reject("\"native\", the only framing of this version", "For GNU Radio, turn the sink's pass_tags off.");
@@ -109,9 +114,33 @@ void read_sockets(const Value& top, const std::string& /*folder*/, const StreamF
   const Value input = input_table(top);
   if (const auto table = top.find("output")) settings.output = read_output(*table);
   settings.input = read_input(input, recording);
+  if (const auto table = top.find("security")) {
+    table->expect_keys({"allow_unauthenticated"});
+    if (const auto value = table->find("allow_unauthenticated"))
+      settings.security.allow_unauthenticated = value->boolean();
+  }
   if (settings.input.endpoint == settings.output.endpoint && !settings.input.endpoint.ends_with('*')) {
     input.fail(fmt::format("and output share the endpoint {}", settings.input.endpoint), "Give each its own.");
   }
 }
 
 }  // namespace dechirp::config
+
+namespace dechirp {
+
+bool is_loopback(std::string_view host) {
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const std::string text(host);
+  if (in_addr address{}; inet_pton(AF_INET, text.c_str(), &address) == 1) return ntohl(address.s_addr) >> 24 == 127;
+  if (in6_addr address{}; inet_pton(AF_INET6, text.c_str(), &address) == 1) return IN6_IS_ADDR_LOOPBACK(&address);
+  return host == "localhost" || host == "lo";
+}
+
+bool is_local_endpoint(std::string_view endpoint) {
+  constexpr std::string_view kTcp = "tcp://";
+  if (!endpoint.starts_with(kTcp)) return endpoint.starts_with("ipc://");
+  endpoint.remove_prefix(kTcp.size());
+  return is_loopback(endpoint.substr(0, endpoint.rfind(':')));
+}
+
+}  // namespace dechirp

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/stream_facts.hpp"
@@ -12,6 +13,7 @@ namespace dechirp {
 
 struct InputSettings {
   enum class Socket { pull, sub };
+  enum class Framing { native, gnuradio };
   enum class Sideband { upper, lower };
   enum class Overload { drop, wait };
 
@@ -31,6 +33,15 @@ struct InputSettings {
   double history_s = 0;
   /// Keeps the service awake between blocks.
   bool busy_poll = false;
+  Framing framing = Framing::native;
+  /// The first part of each message, as a GNU Radio PUB sink's key. Empty takes any, or none.
+  std::string topic{};
+  /// In one of the items that GNU Radio's indices count.
+  std::uint32_t samples_per_item = 1;
+  /// Of one part.
+  std::int64_t max_message_bytes = 256 << 20;
+  /// The path of the sender's public key, if the sender is the CURVE server.
+  std::string server_key{};
 
   /// Of one sample of every channel.
   [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * channels; }
@@ -42,13 +53,34 @@ struct OutputSettings {
   std::uint32_t spectrum_length = 1024;
   /// Stream time averaged into each spectrum.
   double spectrum_interval_s = 0.05;
+  /// Where the spectra also go as bare float vectors; empty for nowhere.
+  std::string vectors_endpoint{};
 
   bool operator==(const OutputSettings&) const = default;
 };
 
 struct SecuritySettings {
+  /// The path of the service's secret key; empty for no CURVE.
+  std::string key{};
+  /// The paths of the clients' public keys, or of folders of them.
+  std::vector<std::string> clients{};
+  /// Whether `sockets` names each. False without a key.
+  bool on_input = false;
+  bool on_output = false;
+  /// Accepts the risk of listening beyond this machine without keys.
+  bool allow_unauthenticated = false;
+
   bool operator==(const SecuritySettings&) const = default;
 };
+
+/// Whether `host` is "localhost", "lo", or a number in 127.0.0.0/8 or ::1, the last with or without brackets.
+bool is_loopback(std::string_view host);
+/// Whether only this machine can reach a ZeroMQ socket that binds `endpoint`.
+bool is_local_endpoint(std::string_view endpoint);
+/// Ends the refusal of any other address.
+inline constexpr std::string_view kAcceptRiskHint =
+    "To accept the risk, make this the file's first line (or put its last part under [security], if that is there):\n"
+    "security.allow_unauthenticated = true";
 
 struct Settings;
 namespace config {

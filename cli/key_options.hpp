@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/program.hpp"
+#include "net/keys.hpp"
+
+namespace dechirp {
+
+/// Adds `--key` and `--server-key`.
+inline void add_key_options(Command& command, ClientKeys& keys) {
+  command.option("--key", keys.key_file, "This client's NAME.key_secret, for a service with [security]");
+  command.option("--server-key", keys.server_key_file, "The service's public NAME.key");
+}
+
+}  // namespace dechirp
