@@ -1,0 +1,245 @@
+#include "cli/storage.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <map>
+
+#include "config/hints.hpp"
+#include "formats/writers/array_headers.hpp"
+#include "formats/writers/array_writer.hpp"
+#include "formats/writers/detection_rows.hpp"
+#include "net/results.hpp"
+#include "pipeline/pipeline.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+/// Far more than a service has; it bounds the open files if the publisher is something else.
+constexpr std::size_t kMaxStoredSearches = 4096;
+
+void check_storage_choice(std::string_view flag, std::string_view value, const config::Words& choices) {
+  if (std::ranges::find(choices, value) != choices.end()) return;
+  throw InputError(fmt::format("{} \"{}\" is not a format.\n{}", flag, value, config::suggest(value, choices)));
+}
+
+void check_storage_options(const StorageOptions& options) {
+  if (options.folder.empty() &&
+      (!options.detections.empty() || options.spectra || !options.power.empty() || !options.searches.empty() ||
+       options.rotate_mb || options.rotate_s || !options.source_name.empty())) {
+    throw InputError("the flags for storing results need a folder.\nAdd --store FOLDER.");
+  }
+  for (const std::string& format : options.detections) {
+    check_storage_choice("--detections", format, {"jsonl", "csv", "cand", "none"});
+    if (format == "none" && options.detections.size() > 1) {
+      throw InputError("--detections none contradicts the other --detections.\nLeave one of them out.");
+    }
+  }
+  if (!options.power.empty()) check_storage_choice("--power", options.power, {"npy", "sigproc"});
+  if (options.rotate_mb.value_or(1) <= 0 || options.rotate_s.value_or(1) <= 0) {
+    throw InputError("--rotate-mb and --rotate-s must be above 0.\nLeave them out for files of any size.");
+  }
+  const auto is_printable = [](char letter) { return letter >= ' ' && letter <= '~'; };
+  if (options.source_name.size() >= kMaxSigprocText || !std::ranges::all_of(options.source_name, is_printable)) {
+    throw InputError(
+        fmt::format("--source-name must be under {} printable ASCII characters, which is all that SIGPROC holds.",
+                    kMaxSigprocText));
+  }
+}
+
+bool lists(const std::vector<std::string>& words, std::string_view word) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+/// Sample numbers restart with each epoch, and a .cand file has no column to tell epochs or searches apart.
+struct CandFile {
+  LineWriter lines;
+  std::int64_t epoch = 0;
+};
+
+}  // namespace
+
+struct Storage::Writers {
+  explicit Writers(const StorageOptions& chosen)
+      : options(chosen),
+        shelf{.folder = chosen.folder,
+              .rotate_bytes = chosen.rotate_mb ? std::optional(*chosen.rotate_mb * 1e6) : std::nullopt,
+              .rotate_s = chosen.rotate_s} {
+    if (options.detections.empty()) options.detections = {"jsonl"};
+    if (options.source_name.empty()) options.source_name = "unknown";
+  }
+
+  [[nodiscard]] bool stores(const std::string& search) const {
+    return options.searches.empty() || lists(options.searches, search);
+  }
+
+  void check_room() const {
+    if (std::max(arrays.size(), cands.size()) <= kMaxStoredSearches) return;
+    throw InputError(fmt::format("results name over {} searches.\nPick some with --search.", kMaxStoredSearches));
+  }
+
+  void write_cand(const Detection& detection, const Pulse& pulse) {
+    const std::string topic = detection_topic(detection.search);
+    if (!cands.contains(topic)) cands.emplace(topic, CandFile{{shelf, "detections_" + detection.search, ".cand"}});
+    check_room();
+    CandFile& file = cands.at(topic);
+    if (std::exchange(file.epoch, detection.epoch) != detection.epoch) file.lines.close();
+    file.lines.write(cand_row(detection, pulse), detection.time_s, describe_cand_file(detection));
+  }
+
+  void write_array(const std::string& topic, ArrayFormat format, const PowerArray& array) {
+    const auto notify = [this](const StorageNotice& notice) { report(notice); };
+    ArrayWriter& writer = arrays.try_emplace(topic, shelf, format, options.source_name, notify).first->second;
+    check_room();
+    writer.write(array);
+  }
+
+  /// The events file gets every notice, and the log one a second at most.
+  void report(const StorageNotice& notice) {
+    events.write(json_row(describe_notice(notice)));
+    ++notices;
+    if (const auto now = std::chrono::steady_clock::now(); notice.file && now >= next_warning) {
+      spdlog::warn("{}: {}", *notice.file, notice.detail);
+      next_warning = now + std::chrono::seconds(1);
+    }
+  }
+
+  StorageOptions options;
+  Shelf shelf;
+  LineWriter events{shelf, "events", ".jsonl"};
+  LineWriter json_lines{shelf, "detections", ".jsonl"};
+  LineWriter csv{shelf, "detections", ".csv", csv_heading()};
+  /// These three are by topic.
+  std::map<std::string, CandFile> cands;
+  std::map<std::string, ArrayWriter> arrays;
+  std::map<std::string, std::uint64_t> next_seq;
+  bool has_diverted = false;
+  std::uint64_t notices = 0;
+  std::chrono::steady_clock::time_point next_warning;
+};
+
+void add_storage_options(Command& command, StorageOptions& options) {
+  command.option("--store", options.folder, "Store results and events as files in this folder");
+  command.option("--detections", options.detections,
+                 "Store them as jsonl (the default), csv, cand or none; repeatable");
+  command.flag("--spectra", options.spectra, "Store the input's spectrum as SIGPROC filterbank");
+  command.option("--power", options.power, "Store the searches' power arrays as npy or sigproc");
+  command.option("--search", options.searches, "Store the detections and arrays of this search only; repeatable");
+  command.option("--rotate-mb", options.rotate_mb, "Start a new file before one passes this many megabytes");
+  command.option("--rotate-s", options.rotate_s, "Start a new file when one covers this many seconds");
+  command.option("--source-name", options.source_name, "The source_name of SIGPROC headers");
+}
+
+Storage::Storage(const StorageOptions& options) {
+  check_storage_options(options);
+  if (options.folder.empty()) return;
+  prepare_folder(options.folder);
+  // A limit on file size is then an error like a full disk, and does not kill the process in mid-row.
+  std::signal(SIGXFSZ, SIG_IGN);
+  writers_ = std::make_unique<Writers>(options);
+}
+
+Storage::~Storage() = default;
+
+void Storage::ask_for_arrays(const Settings& settings, Pipeline& pipeline) const {
+  if (!writers_) return;
+  const StorageOptions& options = writers_->options;
+  config::Words names;
+  bool has_power = false;
+  for (const SearchSettings& search : settings.searches) {
+    names.emplace_back(search.name);
+    if (options.power.empty() || !search.power || !writers_->stores(search.name)) continue;
+    pipeline.want_power(search.name, true);
+    has_power = true;
+  }
+  for (const std::string& name : options.searches) {
+    if (std::ranges::find(names, name) != names.end()) continue;
+    throw InputError(fmt::format("--search \"{}\" names no search.\n{}", name, config::suggest(name, names)));
+  }
+  if (!options.power.empty() && !has_power) {
+    throw InputError("--power needs a search with power arrays.\nGive one power = { trials = [0] }.");
+  }
+  if (options.spectra) pipeline.want_spectrum(true);
+}
+
+std::vector<std::string> Storage::topics() const {
+  if (!writers_) return {};
+  const StorageOptions& options = writers_->options;
+  std::vector<std::string> topics{std::string(kEventTopic)};
+  const auto add = [&](const char* all, std::string (*topic_of)(const std::string&)) {
+    if (options.searches.empty()) topics.emplace_back(all);
+    for (const std::string& search : options.searches) topics.push_back(topic_of(search));
+  };
+  if (!lists(options.detections, "none")) add("detection/", detection_topic);
+  if (!options.power.empty()) add("power/", power_topic);
+  if (options.spectra) topics.emplace_back(kSpectrumTopic);
+  return topics;
+}
+
+void Storage::on_detection(const Detection& detection) {
+  if (writers_) store_detection(detection, to_json(detection, writers_->next_seq[detection_topic(detection.search)]++));
+}
+
+void Storage::on_power(const PowerArray& array) {
+  if (!writers_ || writers_->options.power.empty() || !writers_->stores(array.search)) return;
+  const ArrayFormat format = writers_->options.power == "npy" ? ArrayFormat::npy : ArrayFormat::sigproc;
+  writers_->write_array(power_topic(array.search), format, array);
+}
+
+void Storage::on_spectrum(const PowerArray& array) {
+  if (writers_ && writers_->options.spectra)
+    writers_->write_array(std::string(kSpectrumTopic), ArrayFormat::sigproc, array);
+}
+
+void Storage::on_event(const Event& event) {
+  if (writers_) store_event(to_json(event, writers_->next_seq[std::string(kEventTopic)]++));
+}
+
+void Storage::store_detection(const Detection& detection, std::string_view object) {
+  if (!writers_ || !writers_->stores(detection.search)) return;
+  const std::vector<std::string>& formats = writers_->options.detections;
+  if (lists(formats, "jsonl")) writers_->json_lines.write(json_row(object), detection.time_s);
+  if (lists(formats, "csv")) writers_->csv.write(csv_row(detection), detection.time_s);
+  if (!lists(formats, "cand")) return;
+  if (const auto* pulse = std::get_if<Pulse>(&detection.signal)) {
+    writers_->write_cand(detection, *pulse);
+  } else if (!lists(formats, "jsonl") && !lists(formats, "csv")) {
+    if (!std::exchange(writers_->has_diverted, true)) {
+      spdlog::warn(".cand files hold only dispersion searches; the other detections are stored as JSON lines");
+    }
+    writers_->json_lines.write(json_row(object), detection.time_s);
+  }
+}
+
+void Storage::store_event(std::string_view object) {
+  if (writers_) writers_->events.write(json_row(object));
+}
+
+void Storage::note_missed(const std::string& topic, std::uint64_t messages) {
+  if (!writers_) return;
+  writers_->report(
+      {.kind = "missed", .detail = "messages did not reach the recorder", .topic = topic, .count = messages});
+}
+
+void Storage::note_restart(const std::string& topic) {
+  if (!writers_) return;
+  writers_->report({.kind = "service_restarted", .detail = "epochs and seq count from 0 again", .topic = topic});
+  if (const auto found = writers_->cands.find(topic); found != writers_->cands.end()) found->second.lines.close();
+  if (const auto found = writers_->arrays.find(topic); found != writers_->arrays.end()) found->second.close();
+}
+
+void Storage::finish() {
+  if (!writers_) return;
+  for (auto& [topic, writer] : writers_->arrays) writer.close();
+  for (auto& [topic, file] : writers_->cands) file.lines.close();
+  for (LineWriter* lines : {&writers_->json_lines, &writers_->csv, &writers_->events}) lines->close();
+  if (writers_->notices > 0) {
+    spdlog::warn("{} break(s) in the stored results are listed in {}/events_*.jsonl", writers_->notices,
+                 writers_->options.folder);
+  }
+}
+
+}  // namespace dechirp

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/program.hpp"
+#include "signal/result_sink.hpp"
+
+// Results to files, for `dechirp record` and `dechirp search`. A command that drives a pipeline does this:
+//
+//   add_storage_options(command, options.storage);
+//   ...
+//   Storage storage(options.storage);            // Without --store it stores nothing and asks for nothing.
+//   Pipeline pipeline(settings, sink);           // `sink` passes all four ResultSink calls on to `storage`.
+//   storage.ask_for_arrays(settings, pipeline);
+//   ...
+//   pipeline.finish();
+//   storage.finish();
+namespace dechirp {
+
+class Pipeline;
+struct Settings;
+
+struct StorageOptions {
+  std::string folder;
+  std::vector<std::string> detections;
+  bool spectra = false;
+  std::string power;
+  std::vector<std::string> searches;
+  std::optional<double> rotate_mb;
+  std::optional<double> rotate_s;
+  std::string source_name;
+};
+
+/// Adds `--store` and the flags that go with it.
+void add_storage_options(Command& command, StorageOptions& options);
+
+/// Each result is in its file when the call returns. A call that cannot write throws std::system_error, and leaves
+/// valid files.
+class Storage final : public ResultSink {
+ public:
+  /// Throws InputError for wrong options, or a folder that cannot be used.
+  explicit Storage(const StorageOptions& options);
+  ~Storage() override;
+
+  /// Has the pipeline compute the arrays to be stored. Throws InputError if its searches cannot give what was asked.
+  void ask_for_arrays(const Settings& settings, Pipeline& pipeline) const;
+  /// What a subscriber needs to store the same.
+  [[nodiscard]] std::vector<std::string> topics() const;
+
+  void on_detection(const Detection& detection) override;
+  void on_power(const PowerArray& array) override;
+  void on_spectrum(const PowerArray& array) override;
+  void on_event(const Event& event) override;
+
+  /// For a subscriber. JSON lines get the `object` that was published, with any fields that this program does not know.
+  void store_detection(const Detection& detection, std::string_view object);
+  void store_event(std::string_view object);
+  void note_missed(const std::string& topic, std::uint64_t messages);
+  /// Epochs and indices start afresh, so the topic's files do.
+  void note_restart(const std::string& topic);
+
+  /// Closes the files.
+  void finish();
+
+ private:
+  struct Writers;
+  /// Null without --store.
+  std::unique_ptr<Writers> writers_;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "signal/results.hpp"
+
+// The JSON that says what binary and bare files have no room for.
+namespace dechirp {
+
+/// Something that befell the stored results, and not the stream.
+struct StorageNotice {
+  /// "missed", "padded", "new_file" or "service_restarted".
+  std::string kind;
+  std::string detail;
+  std::optional<std::string> topic{};
+  std::optional<std::string> file{};
+  /// The first row that it concerns.
+  std::optional<std::uint64_t> row{};
+  /// How many messages or rows.
+  std::optional<std::uint64_t> count{};
+};
+
+/// One JSON object, on one line.
+std::string describe_notice(const StorageNotice& notice);
+/// Of a file that starts with `array`, and holds all of its trials or just one.
+std::string describe_array_file(const PowerArray& array, std::optional<std::size_t> trial);
+/// Of a .cand file that starts with `detection`.
+std::string describe_cand_file(const Detection& detection);
+
+}  // namespace dechirp

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "signal/results.hpp"
+
+// One line of each text format, with its line break.
+namespace dechirp {
+
+/// `object` is a JSON object with at least one key, on one line. It gains `format_version`.
+std::string json_row(std::string_view object);
+
+std::string csv_heading();
+std::string csv_row(const Detection& detection);
+
+/// The nine columns of heimdall's .cand files.
+std::string cand_row(const Detection& detection, const Pulse& pulse);
+/// How many standard deviations a Gaussian exceeds with this probability; 0 for one half or more.
+double gaussian_sigmas(double log10_p);
+
+}  // namespace dechirp

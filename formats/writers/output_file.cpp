@@ -1,0 +1,77 @@
+#include "formats/writers/output_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "signal/error.hpp"
+
+namespace dechirp {
+
+std::optional<OutputFile> OutputFile::create(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor >= 0) return OutputFile(path, descriptor);
+  const int error = errno;
+  if (error == EEXIST) return std::nullopt;
+  throw std::system_error(error, std::generic_category(), "cannot create " + path.string());
+}
+
+OutputFile::OutputFile(std::filesystem::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+
+OutputFile::OutputFile(OutputFile&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)), size_(other.size_) {}
+
+OutputFile& OutputFile::operator=(OutputFile&& other) noexcept {
+  std::swap(path_, other.path_);
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void OutputFile::append(std::span<const std::byte> bytes) {
+  const int error = write_at(size_, bytes);
+  if (error != 0 && ftruncate(descriptor_, static_cast<off_t>(size_)) != 0) check(errno);
+  check(error);
+  size_ += bytes.size();
+}
+
+void OutputFile::rewrite_start(std::string_view text) { check(write_at(0, std::as_bytes(std::span(text)))); }
+
+void OutputFile::sync() { check(fdatasync(descriptor_) == 0 ? 0 : errno); }
+
+void OutputFile::close() { check(::close(std::exchange(descriptor_, -1)) == 0 ? 0 : errno); }
+
+int OutputFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written <= 0) return written < 0 ? errno : EIO;
+    bytes = bytes.subspan(written);
+    offset += written;
+  }
+  return 0;
+}
+
+void OutputFile::check(int error) const {
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot write " + path_.string());
+}
+
+void prepare_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (!error && access(folder.c_str(), R_OK | W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
+  if (error) {
+    throw InputError(fmt::format("{}: cannot store files there: {}.\nName a folder that this user may write to.",
+                                 folder.string(), error.message()));
+  }
+}
+
+}  // namespace dechirp
