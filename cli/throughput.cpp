@@ -88,6 +88,7 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
   Settings flat_out = settings;
   flat_out.input.on_overload = InputSettings::Overload::wait;
   flat_out.input.buffer_s = 0;
+  flat_out.compute.failover = false;
   FirstDetections sink;
   Pipeline pipeline(flat_out, sink);
   Driver driver(pipeline, settings.input, planted, noise_period(searches));

@@ -34,45 +34,69 @@ void warm_up(Compute& compute, bool timed) {
   }
 }
 
-BackendPlan plan_for(const Settings& settings, const std::vector<SearchPlan>& searches, double job_trial_samples) {
-  BackendPlan plan = plan_backend(settings.input, searches, job_trial_samples);
-  return settings.compute.compare ? with_probes(std::move(plan)) : plan;
+Compute prepare(const BuildOrder& order, Compute::Place place) {
+  const Settings& settings = *order.settings;
+  BackendPlan plan = plan_backend(settings.input, *order.searches, place == Compute::Place::gpu ? kGpuJob : kCpuJob);
+  if (settings.compute.compare) plan = with_probes(std::move(plan));
+  return {order.settings, order.searches, std::move(plan), nullptr, place};
 }
 
-Compute start_opencl(const Settings& settings, const std::vector<SearchPlan>& searches) {
-  const OpenClOptions options{.device = settings.compute.device,
-                              .require_gpu = settings.compute.backend == Choice::automatic};
-  const bool has_gpu = opencl_devices().front().is_gpu;
-  Compute compute{plan_for(settings, searches, has_gpu ? kGpuJob : kCpuJob), nullptr};
-  compute.backend = make_opencl_backend(compute.plan, options);
-  for (const bool timed : {true, false}) warm_up(compute, timed);
-  return compute;
-}
-
-Compute start_chosen(const Settings& settings, const std::vector<SearchPlan>& searches) {
-  const Choice choice = settings.compute.backend;
-  if (choice == Choice::opencl) return start_opencl(settings, searches);
-  if (choice == Choice::automatic) {
-    try {
-      return start_opencl(settings, searches);
-    } catch (const BackendError& error) {
-      spdlog::warn("searching on the CPU, because no GPU can be used: {}", error.what());
+/// Throws BackendError, saying why, if there is none.
+Compute::Place find_device(const BuildOrder& order, const OpenClOptions& options) {
+  if (order.make_device) return Compute::Place::other_device;
+  std::string names;
+  for (const OpenClDevice& device : opencl_devices()) {
+    if ((device.is_gpu || !options.require_gpu) && device.name.find(options.device) != std::string::npos) {
+      return device.is_gpu ? Compute::Place::gpu : Compute::Place::other_device;
     }
+    names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", device.name);
   }
-  Compute compute{plan_for(settings, searches, kCpuJob), nullptr};
-  compute.backend = choice == Choice::reference
-                        ? make_reference_backend(compute.plan)
-                        : make_simd_backend(compute.plan, {.threads = settings.compute.threads});
+  throw BackendError(fmt::format("there is no OpenCL {}{}, only {}", options.require_gpu ? "GPU" : "device",
+                                 options.device.empty() ? "" : " with \"" + options.device + "\" in its name", names));
+}
+
+Compute start_on_host(const BuildOrder& order, const std::string& device_failure) {
+  const ComputeSettings& choice = order.settings->compute;
+  Compute compute = prepare(order, Compute::Place::host);
+  compute.device_failure = device_failure;
+  compute.backend = choice.backend == Choice::reference ? make_reference_backend(compute.plan)
+                                                        : make_simd_backend(compute.plan, {.threads = choice.threads});
   return compute;
+}
+
+Compute start_chosen(const BuildOrder& order) {
+  const ComputeSettings& choice = order.settings->compute;
+  const bool is_auto = choice.backend == Choice::automatic;
+  if (!is_auto && choice.backend != Choice::opencl) return start_on_host(order, "");
+  if (!order.device_failure.empty()) return start_on_host(order, order.device_failure);
+
+  const OpenClOptions options{.device = choice.device, .require_gpu = is_auto};
+  bool found = false;
+  try {
+    Compute compute = prepare(order, find_device(order, options));
+    found = true;
+    compute.backend = order.make_device ? order.make_device(compute.plan) : make_opencl_backend(compute.plan, options);
+    for (const bool timed : {true, false}) warm_up(compute, timed);
+    return compute;
+  } catch (const BackendError& error) {
+    if (order.device_only || !(is_auto || (found && choice.failover))) throw;
+    spdlog::warn("searching on the CPU, because {}: {}", found ? "the device failed" : "no GPU can be used",
+                 error.what());
+    return start_on_host(order, found && choice.failover ? error.what() : "");
+  }
 }
 
 }  // namespace
 
-Compute start_backend(const Settings& settings, const std::vector<SearchPlan>& searches, ComparisonLog& comparisons) {
-  Compute compute = start_chosen(settings, searches);
-  if (settings.compute.compare) {
-    compute.plan.banks.resize(searches.size());
-    compute.backend = make_comparing_backend(std::move(compute.backend), compute.plan, comparisons);
+Compute start_backend(const BuildOrder& order) {
+  BuildOrder planned = order;
+  if (!order.searches)
+    planned.searches = std::make_shared<const std::vector<SearchPlan>>(plan_searches(*order.settings));
+  Compute compute = start_chosen(planned);
+  if (order.settings->compute.compare) {
+    compute.plan.banks.resize(compute.searches->size());
+    const bool enforces = compute.place != Compute::Place::host && order.settings->compute.failover;
+    compute.backend = make_comparing_backend(std::move(compute.backend), compute.plan, order.comparisons, enforces);
   }
   return compute;
 }

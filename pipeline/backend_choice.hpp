@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "config/settings.hpp"
@@ -10,15 +12,38 @@
 
 namespace dechirp {
 
-/// A back end, and the plan that it was built from.
+using Searches = std::shared_ptr<const std::vector<SearchPlan>>;
+
+/// A back end, and what it was built for.
 struct Compute {
-  BackendPlan plan;
-  std::unique_ptr<Backend> backend;
+  enum class Place { host, gpu, other_device };
+
+  /// With the centre frequency that the searches were planned for.
+  std::shared_ptr<const Settings> settings{};
+  Searches searches{};
+  BackendPlan plan{};
+  std::unique_ptr<Backend> backend{};
+  Place place = Place::host;
+  /// Why the CPU stands in for a device that is there; empty if it does not.
+  std::string device_failure{};
 };
 
-/// Builds the back end that the settings ask for and runs each of its kernels once. If "auto" finds no working GPU,
-/// it logs why and takes the CPU. Throws BackendError if "opencl" finds no working device. What `compute.compare`
-/// finds goes to `comparisons`, which must outlive the back end.
-Compute start_backend(const Settings& settings, const std::vector<SearchPlan>& searches, ComparisonLog& comparisons);
+struct BuildOrder {
+  std::shared_ptr<const Settings> settings;
+  /// Null if they are yet to be planned.
+  Searches searches{};
+  std::shared_ptr<ComparisonLog> comparisons{};
+  /// Stands for the OpenCL device if it is set.
+  std::function<std::unique_ptr<Backend>(const BackendPlan&)> make_device{};
+  /// If it is not empty, the device is not tried.
+  std::string device_failure{};
+  /// The device's failure is thrown, whatever the settings say.
+  bool device_only = false;
+};
+
+/// Builds the back end that the settings ask for, and tests each of its kernels. If "auto" finds no GPU, or a device
+/// fails and may be stood in for, it logs why and takes the CPU. Throws InputError for an impossible plan, and
+/// BackendError if there is no back end to be had.
+Compute start_backend(const BuildOrder& order);
 
 }  // namespace dechirp

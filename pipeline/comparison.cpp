@@ -1,5 +1,7 @@
 #include "pipeline/comparison.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -8,6 +10,7 @@
 #include <optional>
 
 #include "kernels/simd/simd.hpp"
+#include "pipeline/background.hpp"
 
 namespace dechirp {
 namespace {
@@ -15,6 +18,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kInterval{1};
+/// Rounding gives a hundredth of this.
+constexpr double kLargestComparisonError = 0.01;
 /// Trial-samples of a frame: few where the rows cross the bus, and enough to outweigh conditioning where it is timed.
 constexpr std::size_t kProbeWork = 1U << 16U;
 constexpr std::size_t kTimedWork = 1U << 24U;
@@ -77,15 +82,15 @@ struct KeptJob {
 /// One thread of the CPU back end, with two banks for each search: its probe, and a larger sample to time.
 class Rerunner {
  public:
-  Rerunner(const BackendPlan& plan, ComparisonLog& log) : plan_{plan.input}, log_(log) {
+  Rerunner(const BackendPlan& plan, std::shared_ptr<ComparisonLog> log) : plan_{plan.input}, log_(std::move(log)) {
     for (const BankPlan& bank : plan.banks) {
       if (!bank.returns_rows()) plan_.banks.insert(plan_.banks.end(), {probe_of(bank), sample_of(bank, kTimedWork)});
     }
     backend_ = make_simd_backend(plan_, {.threads = 1});
   }
 
-  /// Only the last job has a frame, which gave `live_rows`.
-  void rerun(std::size_t search, const std::deque<KeptJob>& jobs, std::span<const float> live_rows) {
+  /// Only the last job has a frame, which gave `live_rows`. Returns their error.
+  double rerun(std::size_t search, const std::deque<KeptJob>& jobs, std::span<const float> live_rows) {
     const std::size_t probe = 2 * search;
     const std::size_t timed = probe + 1;
     std::span<const float> rows;
@@ -104,8 +109,9 @@ class Rerunner {
     const Clock::time_point start = Clock::now();
     run(job);
     const BankPlan& bank = plan_.banks[timed];
-    log_.add({1, error, static_cast<double>(bank.trial_count()) * bank.length * plan_.input.channels,
-              std::chrono::duration<double>(Clock::now() - start).count()});
+    log_->add({1, error, static_cast<double>(bank.trial_count()) * bank.length * plan_.input.channels,
+               std::chrono::duration<double>(Clock::now() - start).count()});
+    return error;
   }
 
   [[nodiscard]] std::size_t memory_bytes() const { return backend_->memory_bytes(); }
@@ -119,17 +125,19 @@ class Rerunner {
   }
 
   BackendPlan plan_;
-  ComparisonLog& log_;
+  std::shared_ptr<ComparisonLog> log_;
   std::unique_ptr<Backend> backend_;
 };
 
 class ComparingBackend final : public Backend {
  public:
-  ComparingBackend(std::unique_ptr<Backend> live, const BackendPlan& plan, ComparisonLog& log)
+  ComparingBackend(std::unique_ptr<Backend> live, const BackendPlan& plan, std::shared_ptr<ComparisonLog> log,
+                   bool enforces)
       : live_(std::move(live)),
         sample_bytes_(plan.input.format.bytes() * plan.input.channels),
         first_probe_(plan.banks.size()),
-        rerunner_(plan, log) {
+        enforces_(enforces),
+        rerunner_(plan, std::move(log)) {
     for (std::size_t b = 0; b < plan.banks.size(); ++b) {
       const BankPlan& bank = plan.banks[b];
       if (bank.returns_rows()) continue;
@@ -167,8 +175,6 @@ class ComparingBackend final : public Backend {
                         std::vector(rows.begin(), rows.end()));
     kept_.clear();
     probed_job_.reset();
-    search_ = (search_ + 1) % searches_.size();
-    due_ = Clock::now() + kInterval / searches_.size();
     return results;
   }
 
@@ -182,11 +188,20 @@ class ComparingBackend final : public Backend {
   };
 
   bool is_due() {
-    if (searches_.empty() || probed_job_ || Clock::now() < due_) return false;
-    if (!rerun_.valid()) return true;
-    if (rerun_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
-    rerun_.get();
-    return true;
+    if (rerun_.valid() && is_ready(rerun_)) judge(rerun_.get());
+    return !searches_.empty() && !probed_job_ && !rerun_.valid() && Clock::now() >= due_;
+  }
+
+  /// One odd frame is not held against a device: the same search is tried again at once.
+  void judge(double error) {
+    const bool failed = enforces_ && error > kLargestComparisonError;
+    if (std::exchange(failed_last_, failed) && failed) {
+      throw BackendError(fmt::format(
+          "its powers differ from the CPU's by {:.2g} of the strongest, so its latest results are suspect", error));
+    }
+    if (failed) return;
+    search_ = (search_ + 1) % searches_.size();
+    due_ = Clock::now() + kInterval / searches_.size();
   }
 
   /// The probe tunes along with its search, and takes the job's last frame once the kept jobs hold all of it.
@@ -210,6 +225,7 @@ class ComparingBackend final : public Backend {
   std::unique_ptr<Backend> live_;
   std::size_t sample_bytes_;
   std::size_t first_probe_;
+  bool enforces_;
   std::vector<Search> searches_;
   Job job_;
   std::uint64_t submitted_ = 0;
@@ -218,11 +234,12 @@ class ComparingBackend final : public Backend {
   /// Whose turn it is, and from when.
   std::size_t search_ = 0;
   Clock::time_point due_;
+  bool failed_last_ = false;
   std::deque<KeptJob> kept_;
   std::optional<std::uint64_t> probed_job_;
   Rerunner rerunner_;
   /// Last, because its end waits for the thread.
-  std::future<void> rerun_;
+  std::future<double> rerun_;
 };
 
 }  // namespace
@@ -246,8 +263,8 @@ BackendPlan with_probes(BackendPlan plan) {
 }
 
 std::unique_ptr<Backend> make_comparing_backend(std::unique_ptr<Backend> live, const BackendPlan& plan,
-                                                ComparisonLog& log) {
-  return std::make_unique<ComparingBackend>(std::move(live), plan, log);
+                                                std::shared_ptr<ComparisonLog> log, bool enforces) {
+  return std::make_unique<ComparingBackend>(std::move(live), plan, std::move(log), enforces);
 }
 
 }  // namespace dechirp

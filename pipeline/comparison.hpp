@@ -34,8 +34,9 @@ class ComparisonLog {
 /// The plan, followed by a probe for each of its searches.
 BackendPlan with_probes(BackendPlan plan);
 
-/// A back end for `plan`, which runs on `live`, one for with_probes(plan). The log must outlive it.
+/// A back end for `plan`, which runs on `live`, one for with_probes(plan). If it `enforces`, two
+/// failed comparisons in a row are a BackendError.
 std::unique_ptr<Backend> make_comparing_backend(std::unique_ptr<Backend> live, const BackendPlan& plan,
-                                                ComparisonLog& log);
+                                                std::shared_ptr<ComparisonLog> log, bool enforces);
 
 }  // namespace dechirp

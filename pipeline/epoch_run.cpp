@@ -1,46 +1,153 @@
 #include "pipeline/epoch_run.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace dechirp {
+namespace {
 
 using Clock = std::chrono::steady_clock;
 
-EpochRun::EpochRun(std::shared_ptr<const Epoch> epoch, const InputSettings& input, const std::vector<bool>& wanted,
-                   Compute& compute, ResultSink& sink, Tallies& tallies)
-    : epoch_(std::move(epoch)),
-      input_(input),
+/// Beyond this, a noise estimate is rebuilt from fewer frames.
+constexpr std::int64_t kMaxNoiseBytes = 256 << 20;
+
+bool is_same_search(const SearchPlan& old, const SearchPlan& plan) {
+  SearchSettings moved = old.settings;
+  moved.origin = plan.settings.origin;
+  return old.role == plan.role && moved == plan.settings;
+}
+
+}  // namespace
+
+std::int64_t samples_to_redo(const Compute& compute) {
+  const InputSettings& input = compute.settings->input;
+  std::int64_t samples = 0;
+  for (const SearchPlan& plan : *compute.searches) {
+    if (plan.role == SearchPlan::Role::spectrum) continue;
+    const FrameCursor cursor(plan, 1);
+    const std::int64_t frame = cursor.frame_end(0) - cursor.frame_start(0);
+    const std::int64_t unfinished = (plan.bank.circular ? 1 : 4) * cursor.span_step() + frame;
+    const std::int64_t noise = cursor.noise_reach() + cursor.span_step() + frame;
+    samples = std::max(samples, unfinished + std::min<std::int64_t>(noise, kMaxNoiseBytes / input.sample_bytes()));
+  }
+  return samples_within_limit(input, static_cast<double>(samples) / input.sample_rate_hz);
+}
+
+EpochRun::EpochRun(Epoch epoch, const std::vector<bool>& wanted, History& history, Compute& compute, ResultSink& sink,
+                   Tallies& tallies)
+    : epoch_(epoch),
+      history_(history),
       compute_(compute),
       tallies_(tallies),
-      timeline_(input.sample_rate_hz),
-      context_{sink, timeline_, epoch_->number, epoch_->center_frequency_hz},
-      lanes_(wanted.size()) {
-  job_.banks.resize(wanted.size());
-  for (std::size_t bank = 0; bank < wanted.size(); ++bank) {
-    want(bank, wanted[bank]);
-    const SearchPlan& plan = (*epoch_->searches)[bank];
+      timeline_(compute.settings->input.sample_rate_hz),
+      context_{sink, timeline_, epoch.number, epoch.center_frequency_hz},
+      lanes_(wanted.size()),
+      first_index_(history.waiting()->index),
+      taken_end_(first_index_) {
+  for (std::size_t bank = 0; bank < wanted.size(); ++bank) want(bank, wanted[bank]);
+  measure_reach();
+}
+
+void EpochRun::measure_reach() {
+  redo_samples_ = samples_to_redo(compute_);
+  look_back_ = 0;
+  for (const SearchPlan& plan : *compute_.searches) {
     if (!plan.bank.circular) look_back_ = std::max(look_back_, 3 * plan.decimation() * plan.bank.length);
   }
 }
 
-void EpochRun::want(std::size_t bank, bool wanted) {
-  if (!wanted) lanes_[bank].reset();
-  if (!wanted || lanes_[bank]) return;
-  const SearchPlan& plan = (*epoch_->searches)[bank];
-  lanes_[bank] =
-      std::make_shared<Lane>(plan, FrameCursor(plan, compute_.plan.banks[bank].max_frames, position_), context_,
-                             plan.role == SearchPlan::Role::detections ? &tallies_.banks[bank] : nullptr);
+std::shared_ptr<Lane> EpochRun::make_lane(std::size_t bank, std::int64_t from) {
+  const SearchPlan& plan = (*compute_.searches)[bank];
+  SearchTally* const tally =
+      plan.role == SearchPlan::Role::detections ? &tallies_.searches[plan.settings.name] : nullptr;
+  return std::make_shared<Lane>(std::shared_ptr<const SearchPlan>(compute_.searches, &plan),
+                                compute_.plan.banks[bank].max_frames, from, context_, tally);
 }
 
-void EpochRun::submit(History& history, bool closed) {
-  while (submitted_ - collected_ < Backend::kSlots && submit_one(history, closed)) {
+void EpochRun::want(std::size_t bank, bool wanted) {
+  if (!wanted) lanes_[bank].reset();
+  if (wanted && !lanes_[bank]) lanes_[bank] = make_lane(bank, position_);
+}
+
+void EpochRun::abandon() {
+  for (Flight& flight : flights_) flight.parts.clear();
+  collected_ = submitted_;
+}
+
+void EpochRun::resume(const std::vector<bool>& wanted) {
+  replace_lanes(wanted);
+  measure_reach();
+  rewind();
+}
+
+void EpochRun::replace_lanes(const std::vector<bool>& wanted) {
+  std::vector<std::shared_ptr<Lane>> old_lanes =
+      std::exchange(lanes_, std::vector<std::shared_ptr<Lane>>(wanted.size()));
+  for (std::size_t bank = 0; bank < wanted.size(); ++bank) {
+    if (!wanted[bank]) continue;
+    const SearchPlan& plan = (*compute_.searches)[bank];
+    const auto namesake = std::ranges::find_if(old_lanes, [&](const auto& lane) {
+      return lane && lane->plan().role == plan.role && lane->plan().settings.name == plan.settings.name &&
+             lane->plan().settings.kind.index() == plan.settings.kind.index() &&
+             lane->plan().bank.circular == plan.bank.circular;
+    });
+    const std::shared_ptr<Lane> old = namesake == old_lanes.end() ? nullptr : std::move(*namesake);
+    if (old && is_same_search(old->plan(), plan)) {
+      lanes_[bank] = old;
+      old->resume(compute_.plan.banks[bank].max_frames);
+    } else {
+      lanes_[bank] = make_lane(bank, settled());
+      // What the old search was holding back, the new one finds again.
+      if (lanes_[bank]->is_search()) lanes_[bank]->follow((old ? old->reported() : std::nullopt).value_or(settled()));
+    }
+  }
+  for (const auto& lane : old_lanes) {
+    if (lane) lane->flush();
   }
 }
 
-bool EpochRun::submit_one(History& history, bool closed) {
-  const bool has_samples = !history.empty() && history.oldest().epoch == epoch_;
+/// Moves each lane back far enough to rebuild its noise estimate, and the input back to the earliest of them.
+void EpochRun::rewind() {
+  const std::int64_t kept_from = history_.count_back({epoch_.number, taken_end_}, kNever);
+  if (const std::int64_t forgotten = timeline_.count(settled_, kept_from); settled_ < kept_from && forgotten > 0) {
+    tallies_.drop(context_.sink, {epoch_.number, settled()}, forgotten,
+                  "a span is too long for the history to redo it");
+    settled_ = kept_from;
+  }
+  position_ = taken_end_;
+  for (const auto& lane : lanes_) {
+    if (!lane) continue;
+    FrameCursor& cursor = lane->cursor();
+    if (lane->plan().bank.conditioning) {
+      cursor.go_back_to(history_.count_back({epoch_.number, cursor.unfinished_from()}, cursor.noise_reach()));
+    }
+    position_ = std::min(position_, cursor.unfinished_from());
+  }
+  data_end_ = position_;
+}
+
+double EpochRun::work_in_flight() const {
+  double work = 0;
+  for (std::uint64_t job = collected_; job < submitted_; ++job)
+    work += flights_[job % flights_.size()].record.trial_samples;
+  return work;
+}
+
+std::int64_t EpochRun::samples_to_keep() const {
+  if (data_end_ < taken_end_) return kNever;
+  return redo_samples_ + (in_flight() ? flights_[collected_ % flights_.size()].record.samples : 0);
+}
+
+void EpochRun::submit(bool closed) {
+  while (submitted_ - collected_ < Backend::kSlots && submit_one(closed)) {
+  }
+}
+
+bool EpochRun::submit_one(bool closed) {
+  const Stretch* const next = history_.next({epoch_.number, data_end_});
+  const bool has_samples = next != nullptr;
   if (!has_samples && !closed) return false;
-  const std::int64_t gap_end = has_samples ? history.oldest().index : kNever;
+  const std::int64_t gap_end = has_samples ? std::max(next->index, data_end_) : kNever;
 
   std::int64_t limit = 2 * kNever;
   std::int64_t first_needed = gap_end;
@@ -63,7 +170,7 @@ bool EpochRun::submit_one(History& history, bool closed) {
   if (job_.missing) {
     position_ = std::min(limit, gap_end);
   } else {
-    stage(history, limit, flight);
+    stage(limit, flight);
   }
   record.samples = job_.samples = position_ - job_.position;
 
@@ -81,6 +188,7 @@ bool EpochRun::cut_frames(Flight& flight) {
   bool completes_span = false;
   flight.settled = position_;
   flight.parts.resize(lanes_.size());
+  job_.banks.resize(lanes_.size());
   for (std::size_t bank = 0; bank < lanes_.size(); ++bank) {
     job_.banks[bank] = {};
     if (!lanes_[bank]) continue;
@@ -93,31 +201,35 @@ bool EpochRun::cut_frames(Flight& flight) {
     const BankPlan& plan = compute_.plan.banks[bank];
     const std::int64_t spans = cursor.next_frame() / plan.integrate - first_frame / plan.integrate;
     flight.record.trial_samples +=
-        static_cast<double>(spans) * plan.integrate * input_.channels * plan.trial_count() * plan.length;
+        static_cast<double>(spans) * plan.integrate * compute_.plan.input.channels * plan.trial_count() * plan.length;
     completes_span |= spans > 0;
   }
   return completes_span;
 }
 
 /// A slot takes all that has arrived, so a late pipeline batches by itself and a punctual one adds no wait.
-void EpochRun::stage(History& history, std::int64_t limit, Flight& flight) {
+void EpochRun::stage(std::int64_t limit, Flight& flight) {
   const std::span<std::byte> slot = compute_.backend->free_slot();
-  while (position_ < limit && !history.empty()) {
-    const Stretch& stretch = history.oldest();
-    if (stretch.epoch != epoch_ || stretch.index != position_) break;
-    const std::int64_t count = std::min(stretch.samples, limit - position_);
-    timeline_.add(position_, count, stretch.time_ns);
-    flight.arrivals.push_back({position_ + count, stretch.received});
-    history.take(count, &slot[(position_ - job_.position) * input_.sample_bytes()]);
+  const std::size_t sample_bytes = compute_.settings->input.sample_bytes();
+  while (position_ < limit) {
+    const Stretch* const stretch = history_.next({epoch_.number, position_});
+    if (stretch == nullptr || stretch->index > position_) break;
+    const std::int64_t count = std::min(stretch->end(), limit) - position_;
+    if (position_ >= taken_end_) {
+      timeline_.add(position_, count, stretch->stamp);
+      taken_end_ = position_ + count;
+    }
+    flight.arrivals.push_back({position_ + count, stretch->received});
+    history_.read(*stretch, position_, count, &slot[(position_ - job_.position) * sample_bytes]);
     position_ += count;
   }
   data_end_ = position_;
-  tallies_.samples_unpacked += (position_ - job_.position) * input_.channels;
+  tallies_.samples_unpacked += (position_ - job_.position) * compute_.plan.input.channels;
 }
 
-void EpochRun::collect(std::chrono::microseconds patience) {
+bool EpochRun::collect(std::chrono::microseconds patience) {
   const JobResults* results = compute_.backend->collect(patience);
-  if (results == nullptr) return;
+  if (results == nullptr) return false;
   Flight& flight = flights_[collected_++ % flights_.size()];
   flight.record.collected = Clock::now();
   flight.record.device = results->times;
@@ -125,9 +237,12 @@ void EpochRun::collect(std::chrono::microseconds patience) {
   for (std::size_t bank = 0; bank < flight.parts.size(); ++bank) deliver(flight, bank, results->banks[bank]);
   flight.record.published = Clock::now();
   tallies_.meter.add(flight.record);
-  tallies_.samples_processed += timeline_.count(settled_, flight.settled);
-  settled_ = flight.settled;
-  timeline_.forget_before(settled_ - look_back_);
+  if (flight.settled > settled_) {
+    tallies_.samples_processed += timeline_.count(settled_, flight.settled);
+    settled_ = flight.settled;
+    timeline_.forget_before(settled_ - look_back_);
+  }
+  return true;
 }
 
 void EpochRun::deliver(Flight& flight, std::size_t bank, const BankResults& results) {

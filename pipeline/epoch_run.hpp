@@ -2,7 +2,9 @@
 
 #include <array>
 #include <chrono>
+#include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "pipeline/backend_choice.hpp"
@@ -17,29 +19,50 @@ namespace dechirp {
 struct Tallies {
   JobMeter meter;
   std::uint64_t samples_processed = 0;
+  std::uint64_t samples_dropped = 0;
   std::uint64_t samples_unpacked = 0;
   std::uint64_t samples_clipped = 0;
   LatencyHistogram latency{};
-  /// One for each bank; only the searches' are used.
-  std::vector<SearchTally> banks{};
+  /// By name.
+  std::map<std::string, SearchTally> searches{};
+
+  /// Counts and reports samples that will never be searched.
+  void drop(ResultSink& sink, Place first, std::int64_t samples, const std::string& why) {
+    samples_dropped += samples;
+    sink.on_event(
+        {.kind = Event::Kind::drop, .epoch = first.epoch, .index = first.index, .samples = samples, .detail = why});
+  }
 };
 
 /// One epoch on its way through the back end: cuts it into jobs, fills its gaps, and hands out the results.
 class EpochRun {
  public:
   /// `wanted` says for each bank whether to run it. Everything passed by reference must outlive the run.
-  EpochRun(std::shared_ptr<const Epoch> epoch, const InputSettings& input, const std::vector<bool>& wanted,
-           Compute& compute, ResultSink& sink, Tallies& tallies);
+  EpochRun(Epoch epoch, const std::vector<bool>& wanted, History& history, Compute& compute, ResultSink& sink,
+           Tallies& tallies);
+
+  /// Forgets the jobs in flight, whose back end has failed.
+  void abandon();
+  /// Goes on after `compute` has been replaced, with nothing in flight. The new back end is given again what it needs
+  /// of the history. A search that is unchanged does not notice; one that is changed or new starts where the old left
+  /// off.
+  void resume(const std::vector<bool>& wanted);
 
   /// Starts or stops a bank of arrays.
   void want(std::size_t bank, bool wanted);
-  [[nodiscard]] const Epoch& epoch() const { return *epoch_; }
+  [[nodiscard]] const Epoch& epoch() const { return epoch_; }
+  /// The first sample that a search has yet to finish with.
+  [[nodiscard]] std::int64_t settled() const { return std::min(std::max(settled_, first_index_), taken_end_); }
 
   /// Fills every free slot that it can. Once the epoch is `closed` and the history holds no more of it, missing
   /// samples complete the frames that are left.
-  void submit(History& history, bool closed);
-  /// Delivers the oldest job's results, unless `patience` runs out first.
-  void collect(std::chrono::microseconds patience);
+  void submit(bool closed);
+  /// Delivers the oldest job's results. Returns false if `patience` runs out first.
+  bool collect(std::chrono::microseconds patience);
+  /// The trial-samples in flight.
+  [[nodiscard]] double work_in_flight() const;
+  /// How many of the samples that have gone to the back end `resume` would need.
+  [[nodiscard]] std::int64_t samples_to_keep() const;
   [[nodiscard]] bool in_flight() const { return submitted_ != collected_; }
   /// Delivers what the readers were holding back.
   void flush();
@@ -66,13 +89,17 @@ class EpochRun {
     JobRecord record;
   };
 
-  bool submit_one(History& history, bool closed);
-  void stage(History& history, std::int64_t limit, Flight& flight);
+  [[nodiscard]] std::shared_ptr<Lane> make_lane(std::size_t bank, std::int64_t from);
+  void measure_reach();
+  void replace_lanes(const std::vector<bool>& wanted);
+  void rewind();
+  bool submit_one(bool closed);
+  void stage(std::int64_t limit, Flight& flight);
   bool cut_frames(Flight& flight);
   void deliver(Flight& flight, std::size_t bank, const BankResults& results);
 
-  std::shared_ptr<const Epoch> epoch_;
-  const InputSettings& input_;
+  Epoch epoch_;
+  History& history_;
   Compute& compute_;
   Tallies& tallies_;
   Timeline timeline_;
@@ -89,8 +116,15 @@ class EpochRun {
   std::int64_t position_ = -kNever;
   std::int64_t data_end_ = -kNever;
   std::int64_t settled_ = -kNever;
+  /// The epoch's samples so far. Their end is past `data_end_` while some are being given again.
+  std::int64_t first_index_;
+  std::int64_t taken_end_;
   /// How far behind `settled_` a detection may still lie.
   std::int64_t look_back_ = 0;
+  std::int64_t redo_samples_ = 0;
 };
+
+/// How many samples a back end needs to take over these searches.
+std::int64_t samples_to_redo(const Compute& compute);
 
 }  // namespace dechirp

@@ -33,11 +33,15 @@ std::int64_t FrameCursor::frame_end(std::int64_t frame) const {
 }
 
 std::int64_t FrameCursor::first_span_from(std::int64_t position) const {
-  return integrate_ * count_up_to(frame_start(0), integrate_ * hop_ * decimation_, position - 1);
+  return integrate_ * count_up_to(frame_start(0), span_step(), position - 1);
 }
 
 std::int64_t FrameCursor::frames_ending_by(std::int64_t position) const {
   return count_up_to(frame_end(0), hop_ * decimation_, position);
+}
+
+void FrameCursor::go_back_to(std::int64_t position) {
+  next_frame_ = std::min(next_frame_, frames_ending_by(position) / integrate_ * integrate_);
 }
 
 std::int64_t FrameCursor::prepare(std::int64_t gap_start, std::int64_t gap_end) {

@@ -16,6 +16,10 @@ class FrameCursor {
   /// A cursor that starts in mid-stream takes the first span that reads nothing before `from`.
   FrameCursor(const SearchPlan& plan, std::uint32_t max_frames, std::int64_t from = -kNever);
 
+  /// Before any work, these move it: to the first span that reads nothing before a position, and back to the first
+  /// that reads anything from a position on.
+  void start_from(std::int64_t position) { next_frame_ = first_span_from(position); }
+  void go_back_to(std::int64_t position);
   /// Passes over the spans that lie wholly in the gap [gap_start, gap_end), and returns how far the next job may go.
   std::int64_t prepare(std::int64_t gap_start, std::int64_t gap_end);
   /// Takes the work that the samples up to `end` allow.
@@ -27,6 +31,13 @@ class FrameCursor {
   [[nodiscard]] std::int64_t frame_end(std::int64_t frame) const;
   /// Where the first span that is not complete starts.
   [[nodiscard]] std::int64_t unfinished_from() const { return frame_start(next_frame_ - next_frame_ % integrate_); }
+  /// From one span's start to the next's, and the first such start at or after a position.
+  [[nodiscard]] std::int64_t span_step() const { return integrate_ * hop_ * decimation_; }
+  [[nodiscard]] std::int64_t span_start_from(std::int64_t position) const {
+    return frame_start(first_span_from(position));
+  }
+  /// The samples of the frames that a span's noise estimate rests on.
+  [[nodiscard]] std::int64_t noise_reach() const { return kNoiseFrames * hop_ * decimation_; }
 
  private:
   /// The first frame of the first span that starts at or after a position.

@@ -1,68 +1,162 @@
 #include "pipeline/history.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <utility>
 
+#include "pipeline/page_pool.hpp"
+#include "signal/block.hpp"
+
 namespace dechirp {
 namespace {
 
-/// Bounds the bookkeeping when blocks are tiny.
-constexpr std::size_t kMaxStretches = 1U << 18U;
+/// Bound the bookkeeping when blocks are tiny. An hour of 1 ms blocks can be kept.
+constexpr std::size_t kMaxWaitingStretches = 1U << 18U;
+constexpr std::size_t kMaxKeptStretches = 1U << 22U;
+
+std::deque<Stretch>::const_iterator first_ending_after(const std::deque<Stretch>& stretches, Place place) {
+  return std::ranges::upper_bound(stretches, place, {}, [](const Stretch& stretch) {
+    return Place{stretch.epoch.number, stretch.end()};
+  });
+}
+
+bool continues(const Stretch& before, const Stretch& after) {
+  return before.epoch.number == after.epoch.number && before.end() == after.index;
+}
 
 }  // namespace
 
-std::int64_t buffered_samples(const InputSettings& input) {
-  return std::llround(std::min(input.buffer_s * input.sample_rate_hz, 0x1p32 / input.sample_bytes()));
+std::int64_t samples_within_limit(const InputSettings& input, double seconds) {
+  return std::llround(std::min(seconds * input.sample_rate_hz, 0x1p32 / input.sample_bytes()));
 }
 
-History::History(std::int64_t capacity_samples, std::size_t sample_bytes)
-    : capacity_(capacity_samples),
-      sample_bytes_(sample_bytes),
-      bytes_(std::make_unique_for_overwrite<std::byte[]>(capacity_samples * sample_bytes)) {}
+History::History(const InputSettings& input)
+    : sample_rate_hz_(input.sample_rate_hz),
+      sample_bytes_(input.sample_bytes()),
+      capacity_(buffered_samples(input)),
+      pages_(std::make_shared<PagePool>()),
+      page_used_(PagePool::kPageBytes) {}
 
-std::int64_t History::room() const { return stretches_.size() < kMaxStretches ? capacity_ - held_ : 0; }
+std::int64_t History::room() const { return waiting_.size() < kMaxWaitingStretches ? capacity_ - waiting_samples_ : 0; }
 
 void History::append(Stretch stretch, const std::byte* samples, const std::shared_ptr<const void>& owner) {
+  waiting_samples_ += stretch.samples;
   if (owner) {
-    stretch.in_place = {owner, samples};
-  } else {
-    // While the pipeline keeps up, every block lands on the same few pages, which stay in the cache.
-    if (copied_ == 0) start_ = 0;
-    const std::int64_t end = (start_ + copied_) % capacity_;
-    const std::size_t before_wrap = std::min(stretch.samples, capacity_ - end) * sample_bytes_;
-    std::memcpy(&bytes_[end * sample_bytes_], samples, before_wrap);
-    std::memcpy(bytes_.get(), samples + before_wrap, stretch.samples * sample_bytes_ - before_wrap);
-    copied_ += stretch.samples;
+    stretch.bytes = {owner, samples};
+    waiting_.push_back(std::move(stretch));
+    return;
   }
-  held_ += stretch.samples;
-  stretches_.push_back(std::move(stretch));
+  for (const std::int64_t end = stretch.end(); stretch.index < end; stretch.index += stretch.samples) {
+    if (page_used_ + sample_bytes_ > PagePool::kPageBytes) {
+      page_ = pages_->lend();
+      page_used_ = 0;
+    }
+    stretch.samples = std::min<std::int64_t>(end - stretch.index, (PagePool::kPageBytes - page_used_) / sample_bytes_);
+    const std::size_t bytes = stretch.samples * sample_bytes_;
+    std::memcpy(page_.get() + page_used_, samples, bytes);
+    waiting_.emplace_back(stretch).bytes = {page_, page_.get() + page_used_};
+    page_used_ += bytes;
+    samples += bytes;
+  }
 }
 
-void History::take(std::int64_t count, std::byte* out) {
-  Stretch& stretch = stretches_.front();
-  if (stretch.in_place) {
-    std::memcpy(out, stretch.in_place.get(), count * sample_bytes_);
-    stretch.in_place = {stretch.in_place, stretch.in_place.get() + count * sample_bytes_};
-  } else {
-    const std::size_t before_wrap = std::min(count, capacity_ - start_) * sample_bytes_;
-    std::memcpy(out, &bytes_[start_ * sample_bytes_], before_wrap);
-    std::memcpy(out + before_wrap, bytes_.get(), count * sample_bytes_ - before_wrap);
-    start_ = (start_ + count) % capacity_;
-    copied_ -= count;
-  }
-  held_ -= count;
-  stretch.index += count;
-  stretch.samples -= count;
-  stretch.time_ns.reset();
-  if (stretch.samples == 0) stretches_.pop_front();
+const Stretch* History::next(Place from) const {
+  const bool is_kept = !kept_.empty() && from < Place{kept_.back().epoch.number, kept_.back().end()};
+  const Stretch* const stretch = is_kept ? &*first_ending_after(kept_, from) : waiting();
+  return stretch != nullptr && stretch->epoch.number == from.epoch ? stretch : nullptr;
 }
 
-std::int64_t History::shed() {
-  stretches_.clear();
-  copied_ = 0;
-  return std::exchange(held_, 0);
+void History::read(const Stretch& stretch, std::int64_t first, std::int64_t count, std::byte* out) {
+  std::memcpy(out, stretch.bytes.get() + (first - stretch.index) * sample_bytes_, count * sample_bytes_);
+  if (&stretch != waiting()) return;
+  waiting_samples_ -= count;
+  kept_samples_ += count;
+  if (count == stretch.samples) {
+    kept_.push_back(std::move(waiting_.front()));
+    waiting_.pop_front();
+  } else {
+    kept_.push_back(part_of(stretch, first, first + count));
+    waiting_.front() = part_of(stretch, first + count, stretch.end());
+  }
+}
+
+std::vector<Stretch> History::shed(Place first, Place end) {
+  std::vector<Stretch> runs;
+  for (const Stretch& stretch : std::exchange(waiting_, {})) {
+    const auto index_of = [&](Place place) {
+      const std::int64_t epoch = stretch.epoch.number;
+      return std::clamp(place, {epoch, stretch.index}, {epoch, stretch.end()}).index;
+    };
+    const Stretch gone{stretch.epoch, index_of(first), index_of(std::max(first, end)) - index_of(first)};
+    if (gone.index > stretch.index) waiting_.push_back(part_of(stretch, stretch.index, gone.index));
+    if (gone.end() < stretch.end()) waiting_.push_back(part_of(stretch, gone.end(), stretch.end()));
+    waiting_samples_ -= gone.samples;
+    if (!runs.empty() && continues(runs.back(), gone)) {
+      runs.back().samples += gone.samples;
+    } else if (gone.samples > 0) {
+      runs.push_back(gone);
+    }
+  }
+  return runs;
+}
+
+void History::trim(std::int64_t samples) {
+  while (!kept_.empty() && (kept_samples_ - kept_.front().samples >= samples || kept_.size() > kMaxKeptStretches)) {
+    kept_samples_ -= kept_.front().samples;
+    kept_.pop_front();
+  }
+}
+
+std::int64_t History::count_back(Place from, std::int64_t samples) const {
+  std::int64_t index = from.index;
+  auto stretch = first_ending_after(kept_, from);
+  if (stretch != kept_.end() && Place{stretch->epoch.number, stretch->index} < from) ++stretch;
+  while (samples > 0 && stretch != kept_.begin() && (--stretch)->epoch.number == from.epoch) {
+    const std::int64_t end = std::min(stretch->end(), from.index);
+    index = std::max(stretch->index, end - samples);
+    samples -= end - index;
+  }
+  return index;
+}
+
+std::vector<HeldEpoch> History::held() const {
+  std::vector<HeldEpoch> epochs;
+  for (const auto* stretches : {&kept_, &waiting_}) {
+    for (auto first = stretches->begin(); first != stretches->end();) {
+      const auto end = first_ending_after(*stretches, {first->epoch.number, kMaxIndex});
+      const Stretch& last = *std::prev(end);
+      if (epochs.empty() || epochs.back().epoch != first->epoch.number) {
+        epochs.push_back({first->epoch.number, first->epoch.center_frequency_hz, first->index});
+      }
+      HeldEpoch& epoch = epochs.back();
+      epoch.end = last.end();
+      if (!epoch.time_ns) epoch.time_ns = time_at(first->stamp ? *first : last, epoch.first);
+      first = end;
+    }
+  }
+  return epochs;
+}
+
+std::vector<Excerpt> History::recall(Place first, std::int64_t end) const {
+  std::vector<Excerpt> excerpts;
+  if (end <= first.index) return excerpts;
+  for (const auto* stretches : {&kept_, &waiting_}) {
+    for (auto stretch = first_ending_after(*stretches, first);
+         stretch != stretches->end() && stretch->epoch.number == first.epoch && stretch->index < end; ++stretch) {
+      Stretch part = part_of(*stretch, std::max(first.index, stretch->index), std::min(end, stretch->end()));
+      excerpts.push_back({part.index, part.samples, time_at(part, part.index), std::move(part.bytes)});
+    }
+  }
+  return excerpts;
+}
+
+Stretch History::part_of(const Stretch& stretch, std::int64_t first, std::int64_t end) const {
+  const std::byte* const bytes = stretch.bytes.get() + (first - stretch.index) * sample_bytes_;
+  return {stretch.epoch, first, end - first, stretch.stamp, stretch.received, {stretch.bytes, bytes}};
+}
+
+std::optional<std::int64_t> History::time_at(const Stretch& stretch, std::int64_t index) const {
+  return stretch.stamp ? stretch.stamp->time_at(index, sample_rate_hz_) : std::nullopt;
 }
 
 }  // namespace dechirp

@@ -1,66 +1,100 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "pipeline/planning/plan.hpp"
+#include "config/settings.hpp"
+#include "pipeline/excerpt.hpp"
+#include "pipeline/timeline.hpp"
 
 namespace dechirp {
+
+class PagePool;
 
 /// An unbroken count of samples at one centre frequency.
 struct Epoch {
   std::int64_t number = 0;
   double center_frequency_hz = 0;
-  std::shared_ptr<const std::vector<SearchPlan>> searches;
 };
 
-/// What is left of one block.
+/// A sample's place in the whole stream.
+struct Place {
+  std::int64_t epoch = 0;
+  std::int64_t index = 0;
+
+  auto operator<=>(const Place&) const = default;
+};
+
+/// Consecutive samples in the wire format.
 struct Stretch {
-  std::shared_ptr<const Epoch> epoch{};
+  Epoch epoch{};
   std::int64_t index = 0;
   std::int64_t samples = 0;
-  /// Of the sample at `index`.
-  std::optional<std::int64_t> time_ns{};
+  /// The latest of its epoch so far.
+  std::optional<Stamp> stamp{};
   std::chrono::steady_clock::time_point received{};
-  /// Its first sample, if it stays where it arrived; null if it is in the history's ring.
-  std::shared_ptr<const std::byte> in_place{};
+  std::shared_ptr<const std::byte> bytes{};
+
+  [[nodiscard]] std::int64_t end() const { return index + samples; }
 };
 
-/// How many samples `buffer_s` asks for, within a limit of 4 GiB. A history also holds at least two slots.
-std::int64_t buffered_samples(const InputSettings& input);
+/// How many samples that much of the stream is, within a limit of 4 GiB.
+std::int64_t samples_within_limit(const InputSettings& input, double seconds);
+/// How many `buffer_s` asks for. A history also has room for two slots.
+inline std::int64_t buffered_samples(const InputSettings& input) { return samples_within_limit(input, input.buffer_s); }
 
-/// The samples that have arrived and not yet gone to a slot, in the wire format. It absorbs bursts.
+/// The latest samples, in order:
+///
+///   forgotten | kept: gone to the back end, and held for redoing and for dumps | waiting: absorbs bursts | to come
 class History {
  public:
-  History(std::int64_t capacity_samples, std::size_t sample_bytes);
+  explicit History(const InputSettings& input);
 
+  /// How many samples may wait.
   [[nodiscard]] std::int64_t capacity() const { return capacity_; }
+  void reserve(std::int64_t samples) { capacity_ = std::max(capacity_, samples); }
   /// How many samples `append` can take.
   [[nodiscard]] std::int64_t room() const;
-  [[nodiscard]] bool empty() const { return stretches_.empty(); }
-  [[nodiscard]] const Stretch& oldest() const { return stretches_.front(); }
+  /// The oldest that waits, or null.
+  [[nodiscard]] const Stretch* waiting() const { return waiting_.empty() ? nullptr : &waiting_.front(); }
 
   /// Copies the samples, unless they have an owner to hold them in place.
-  void append(Stretch stretch, const std::byte* samples, const std::shared_ptr<const void>& owner = {});
-  /// Moves the first `count` samples of the oldest stretch out. What is left of that stretch has no time.
-  void take(std::int64_t count, std::byte* out);
-  /// Forgets everything, and returns how many samples that was.
-  std::int64_t shed();
+  void append(Stretch stretch, const std::byte* samples, const std::shared_ptr<const void>& owner);
+  /// The epoch's first stretch that ends after `from`, among those kept and the oldest that waits; or null.
+  [[nodiscard]] const Stretch* next(Place from) const;
+  /// Copies samples of a stretch that `next` gave. Those that waited are now kept.
+  void read(const Stretch& stretch, std::int64_t first, std::int64_t count, std::byte* out);
+  /// Forgets the samples that wait in [first, end), and returns their unbroken runs.
+  std::vector<Stretch> shed(Place first, Place end);
+  /// Forgets what it can while keeping `samples`.
+  void trim(std::int64_t samples);
+
+  /// The index that lies `samples` kept samples before `from`, or the first of the epoch that is kept.
+  [[nodiscard]] std::int64_t count_back(Place from, std::int64_t samples) const;
+  [[nodiscard]] std::vector<HeldEpoch> held() const;
+  [[nodiscard]] std::vector<Excerpt> recall(Place first, std::int64_t end) const;
 
  private:
-  std::int64_t capacity_;
+  [[nodiscard]] Stretch part_of(const Stretch& stretch, std::int64_t first, std::int64_t end) const;
+  [[nodiscard]] std::optional<std::int64_t> time_at(const Stretch& stretch, std::int64_t index) const;
+
+  double sample_rate_hz_;
   std::size_t sample_bytes_;
-  std::unique_ptr<std::byte[]> bytes_;
-  std::deque<Stretch> stretches_;
-  std::int64_t start_ = 0;
-  std::int64_t held_ = 0;
-  /// Of those held, how many are in the ring, from `start_` on.
-  std::int64_t copied_ = 0;
+  std::int64_t capacity_;
+  std::deque<Stretch> kept_;
+  std::deque<Stretch> waiting_;
+  std::int64_t kept_samples_ = 0;
+  std::int64_t waiting_samples_ = 0;
+
+  /// Copies fill one page after another.
+  std::shared_ptr<PagePool> pages_;
+  std::shared_ptr<std::byte> page_;
+  std::size_t page_used_;
 };
 
 }  // namespace dechirp

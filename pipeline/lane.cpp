@@ -7,40 +7,71 @@
 
 namespace dechirp {
 
-Lane::Lane(const SearchPlan& plan, FrameCursor cursor, const EpochContext& context, SearchTally* tally)
-    : plan_(plan),
-      cursor_(cursor),
+Lane::Lane(std::shared_ptr<const SearchPlan> plan, std::uint32_t max_frames, std::int64_t from,
+           const EpochContext& context, SearchTally* tally)
+    : plan_(std::move(plan)),
+      context_(context),
+      cursor_(*plan_, max_frames, from),
       tally_(tally),
-      reader_(tally != nullptr ? make_detector(plan, context, tally->status) : make_array_reader(plan, context)) {}
+      reader_(tally != nullptr ? make_detector(*plan_, context, tally->status, -kNever)
+                               : make_array_reader(*plan_, context)),
+      unread_frame_(cursor_.next_frame()) {}
 
 std::span<const Span> Lane::read(std::int64_t first_frame, const BankResults& results) {
-  const BankPlan& bank = plan_.bank;
-  const std::size_t frames = results.frames.size() / plan_.channels;
+  const BankPlan& bank = plan_->bank;
+  const std::size_t frames = results.frames.size() / plan_->channels;
   spans_.clear();
+  std::uint32_t place = 0;
   for (std::size_t i = 0; i < frames; ++i) {
-    for (const FrameReport& report : results.frames.subspan(i * plan_.channels, plan_.channels)) {
+    const std::int64_t frame = first_frame + static_cast<std::int64_t>(i);
+    const bool is_counted = tally_ != nullptr && frame >= unread_frame_;
+    if (is_counted) ++tally_->status.frames;
+    for (const FrameReport& report : results.frames.subspan(i * plan_->channels, plan_->channels)) {
       open_.valid_fraction += report.valid_samples;
       if (report.valid_samples > 0 && (report.evidence > 0 || !bank.conditioning)) {
         ++open_.cell_powers;
         open_.doubt += report.evidence > 0 ? 1 / report.evidence : 0;
       }
-      if (tally_ == nullptr) continue;
+      if (!is_counted) continue;
       tally_->samples += bank.length;
       tally_->blanked_samples += report.blanked_samples;
       tally_->blanked_bins += report.blanked_bins;
     }
-    const std::int64_t frame = first_frame + static_cast<std::int64_t>(i);
     if ((frame + 1) % bank.integrate != 0) continue;
-    spans_.push_back({.number = frame / bank.integrate,
-                      .place = static_cast<std::uint32_t>(spans_.size()),
-                      .valid_fraction = open_.valid_fraction / (plan_.cell_powers() * bank.length),
-                      .cell_powers = open_.cell_powers,
-                      .doubt = open_.doubt / std::max(open_.cell_powers, 1.0)});
+    if (frame >= unread_frame_) {
+      spans_.push_back({.number = frame / bank.integrate,
+                        .place = place,
+                        .valid_fraction = open_.valid_fraction / (plan_->cell_powers() * bank.length),
+                        .cell_powers = open_.cell_powers,
+                        .doubt = open_.doubt / std::max(open_.cell_powers, 1.0)});
+    }
+    ++place;
     open_ = {};
   }
-  if (tally_ != nullptr) tally_->status.frames += frames;
+  if (frames > 0) unread_frame_ = std::max(unread_frame_, first_frame + static_cast<std::int64_t>(frames));
   if (!spans_.empty()) reader_->read(spans_, results);
+  has_read_ |= !spans_.empty();
   return spans_;
+}
+
+void Lane::resume(std::uint32_t max_frames) {
+  cursor_ = FrameCursor(*plan_, max_frames, cursor_.frame_start(unread_frame_ - unread_frame_ % plan_->bank.integrate));
+  open_ = {};
+}
+
+void Lane::follow(std::int64_t reported) {
+  // In a series, what lies just before is read too, so that its ghosts are known for what they are.
+  const std::int64_t context = plan_->bank.circular ? 0 : 2 * cursor_.span_step();
+  cursor_.start_from(reported + 1 - cursor_.span_step() - context);
+  unread_frame_ = cursor_.next_frame();
+  reader_ = make_detector(*plan_, context_, tally_->status, reported);
+}
+
+std::optional<std::int64_t> Lane::reported() const {
+  if (!has_read_) return std::nullopt;
+  const std::int64_t span = unread_frame_ / plan_->bank.integrate;
+  if (plan_->bank.circular) return cursor_.frame_start(span * plan_->bank.integrate);
+  return (plan_->span_start(span) - plan_->horizon()) * plan_->decimation();
 }
 
 }  // namespace dechirp

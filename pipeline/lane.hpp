@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "pipeline/frame_cursor.hpp"
@@ -20,21 +21,35 @@ struct SearchTally {
 /// One bank at work in one epoch: which frames go in, and who reads what comes out.
 class Lane {
  public:
-  /// The plan and the tally, which only a search has, must outlive it.
-  Lane(const SearchPlan& plan, FrameCursor cursor, const EpochContext& context, SearchTally* tally);
+  /// Starts at the first span that reads nothing before `from`. The tally, which only a search has, must outlive it.
+  Lane(std::shared_ptr<const SearchPlan> plan, std::uint32_t max_frames, std::int64_t from, const EpochContext& context,
+       SearchTally* tally);
 
+  [[nodiscard]] const SearchPlan& plan() const { return *plan_; }
   FrameCursor& cursor() { return cursor_; }
   [[nodiscard]] bool is_search() const { return tally_ != nullptr; }
 
-  /// Takes the results of a job whose frames started at `first_frame`, and returns the spans that it completed.
+  /// Takes the results of a job whose frames started at `first_frame`, and returns the spans that it completed and
+  /// that had not been read before.
   std::span<const Span> read(std::int64_t first_frame, const BankResults& results);
   void flush() { reader_->flush(); }
 
+  /// Goes on with a back end that holds nothing yet. The cursor returns to the first span that has not been read.
+  void resume(std::uint32_t max_frames);
+  /// Takes over from a search that has reported all before the input sample `reported`.
+  void follow(std::int64_t reported);
+  /// The input sample before which it has reported all, if it has read anything.
+  [[nodiscard]] std::optional<std::int64_t> reported() const;
+
  private:
-  const SearchPlan& plan_;
+  std::shared_ptr<const SearchPlan> plan_;
+  EpochContext context_;
   FrameCursor cursor_;
   SearchTally* tally_;
   std::unique_ptr<SpanReader> reader_;
+  /// Earlier frames have been read or are not wanted. They may still be computed, to rebuild the noise estimate.
+  std::int64_t unread_frame_;
+  bool has_read_ = false;
   /// Sums over the frames so far.
   Span open_;
   std::vector<Span> spans_;

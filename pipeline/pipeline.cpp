@@ -1,20 +1,17 @@
 #include "pipeline/pipeline.hpp"
 
-#include <fmt/format.h>
-#include <spdlog/spdlog.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <optional>
 
-#include "pipeline/epoch_run.hpp"
+#include "pipeline/runner.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
 
-using Searches = std::shared_ptr<const std::vector<SearchPlan>>;
-
-constexpr std::chrono::milliseconds kPatience{100};
+constexpr std::chrono::milliseconds kBlockingPatience{100};
 
 double share(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
@@ -22,96 +19,89 @@ double share(std::uint64_t part, std::uint64_t whole) {
 
 }  // namespace
 
+/// Takes the stream into the history, and keeps the ledger.
 class Pipeline::Engine {
  public:
-  Engine(const Settings& settings, ResultSink& sink, Trace* trace)
-      : settings_(settings),
+  Engine(const Settings& settings, ResultSink& sink, Trace* trace, DeviceMaker make_device)
+      : input_(settings.input),
         sink_(sink),
         trace_(trace),
-        latest_searches_(std::make_shared<const std::vector<SearchPlan>>(plan_searches(settings))),
-        running_searches_(latest_searches_),
-        compute_(start_backend(settings, *running_searches_, comparisons_)),
-        history_(history_samples(settings.input, compute_.plan), settings.input.sample_bytes()),
-        tallies_{JobMeter(settings.input.sample_rate_hz, trace, Clock::now())},
-        center_hz_(settings.input.center_frequency_hz) {
-    for (const SearchPlan& plan : *running_searches_) {
-      wanted_.push_back(plan.role == SearchPlan::Role::detections);
-      tallies_.banks.push_back({.status = {.name = plan.settings.name}});
-    }
-  }
+        history_(input_),
+        tallies_{JobMeter(input_.sample_rate_hz, trace, Clock::now())},
+        runner_({.settings = std::make_shared<const Settings>(settings),
+                 .comparisons = comparisons_,
+                 .make_device = std::move(make_device)},
+                history_, sink, tallies_),
+        center_hz_(input_.center_frequency_hz) {}
+
+  Runner& runner() { return runner_; }
+  [[nodiscard]] const History& history() const { return history_; }
 
   void push(const Block& block, Clock::time_point received) {
     const double center_hz = block.center_frequency_hz.value_or(center_hz_);
-    const auto samples = static_cast<std::int64_t>(block.samples.size() / settings_.input.sample_bytes());
+    const auto samples = static_cast<std::int64_t>(block.samples.size() / input_.sample_bytes());
     const std::int64_t index = block.index.value_or(next_index_);
     if (index + samples > kMaxIndex) throw InputError(fmt::format("the block passes the last index, {}", kMaxIndex));
-    if (samples > 0) plan_for(center_hz);
+    if (samples > 0) check_center(center_hz);
     center_hz_ = center_hz;
 
-    if (open_ && (index < next_index_ || center_hz != open_->center_frequency_hz)) open_.reset();
-    if (open_) {
-      samples_lost_ += index - next_index_;
-    } else if (samples > 0) {
-      open_ = std::make_shared<const Epoch>(Epoch{epochs_++, center_hz, latest_searches_});
-    }
+    if (index < next_index_ || center_hz != epoch_.center_frequency_hz) open_ = false;
+    if (open_ && index > next_index_) count_gap(index - next_index_);
+    if (!open_) stamp_.reset();
+    if (!open_ && samples > 0) begin_epoch(index);
+    if (block.time_ns) stamp_ = Stamp{index, *block.time_ns};
     next_index_ = index + samples;
+    if (open_) reached_ = next_index_;
     samples_received_ += samples;
-    store({open_, index, samples, block.time_ns, received}, block);
+    tell_runner();
+    store({epoch_, index, samples, stamp_, received}, block);
     if (block.end) close_stream();
-    if (!run_ || !run_->in_flight()) submit();
+    runner_.start();
     if (trace_ != nullptr) trace_->add({TraceEvent::Track::host, "receive", received, Clock::now(), index, samples});
-  }
-
-  [[nodiscard]] bool has_room() const { return 2 * history_.room() >= history_.capacity(); }
-
-  bool advance(std::chrono::microseconds patience) {
-    submit();
-    if (!run_ || !run_->in_flight()) return false;
-    run_->collect(patience);
-    submit();
-    return run_ && run_->in_flight();
   }
 
   /// The next block may come from another sender, which starts afresh.
   void close_stream() {
-    open_.reset();
+    open_ = false;
     next_index_ = 0;
-    center_hz_ = settings_.input.center_frequency_hz;
+    center_hz_ = input_.center_frequency_hz;
+    tell_runner();
   }
 
-  void want(SearchPlan::Role role, std::string_view name, bool wanted) {
-    for (std::size_t bank = 0; bank < wanted_.size(); ++bank) {
-      const SearchPlan& plan = (*running_searches_)[bank];
-      if (plan.role != role || plan.settings.name != name) continue;
-      wanted_[bank] = wanted;
-      if (run_) run_->want(bank, wanted);
-    }
+  [[nodiscard]] std::vector<HeldEpoch> held() const {
+    std::vector<HeldEpoch> epochs = history_.held();
+    if (!epochs.empty()) epochs.back().open = open_ && epochs.back().epoch == epoch_.number;
+    return epochs;
   }
 
   [[nodiscard]] Status status() {
-    Status status{.backend = compute_.backend->name(),
-                  .device = compute_.backend->device(),
-                  .epoch = std::max<std::int64_t>(epochs_ - 1, 0),
+    const Footprint buffers = footprint();
+    Status status{.backend = {},
+                  .device = {},
+                  .epoch = epoch_.number,
                   .samples_received = samples_received_,
                   .samples_processed = tallies_.samples_processed,
-                  .samples_dropped = samples_dropped_,
-                  .samples_pending = samples_received_ - tallies_.samples_processed - samples_dropped_,
+                  .samples_dropped = tallies_.samples_dropped,
+                  .samples_pending = samples_received_ - tallies_.samples_processed - tallies_.samples_dropped,
                   .samples_lost = samples_lost_,
                   .clipped_fraction = share(tallies_.samples_clipped, tallies_.samples_unpacked),
                   .latency_us = tallies_.latency.summary(),
                   .searches = {},
                   .stages_us = tallies_.meter.stages_us(),
                   .load = tallies_.meter.load(Clock::now()),
-                  .buffer_bytes = compute_.backend->memory_bytes() + history_bytes()};
-    if (settings_.compute.compare) {
-      const ComparisonLog::Totals cpu = comparisons_.totals();
+                  .buffer_bytes = buffers.backend_bytes + buffers.history_bytes,
+                  .index = reached_};
+    runner_.describe(status);
+    const Settings& settings = *runner_.compute().settings;
+    if (settings.compute.compare) {
+      const ComparisonLog::Totals cpu = comparisons_->totals();
       status.compare = {cpu.frames, cpu.max_error,
                         cpu.frames == 0 ? 0 : tallies_.meter.trial_samples_per_s() * cpu.seconds / cpu.trial_samples};
     }
-    for (std::size_t bank = 0; bank < wanted_.size(); ++bank) {
-      if ((*running_searches_)[bank].role != SearchPlan::Role::detections) continue;
-      const SearchTally& tally = tallies_.banks[bank];
+    for (const SearchSettings& configured : settings.searches) {
+      const SearchTally& tally = tallies_.searches[configured.name];
       SearchStatus& search = status.searches.emplace_back(tally.status);
+      search.name = configured.name;
       search.blanked_fraction = share(tally.blanked_samples, tally.samples);
       search.kurtosis_blanked_fraction = share(tally.blanked_bins, tally.samples);
     }
@@ -119,117 +109,133 @@ class Pipeline::Engine {
   }
 
   [[nodiscard]] Footprint footprint() const {
-    Footprint footprint{.backend_bytes = compute_.backend->memory_bytes(),
-                        .history_bytes = history_bytes(),
-                        .slot_samples = compute_.plan.input.slot_samples};
-    for (std::size_t bank = 0; bank < wanted_.size(); ++bank)
-      footprint.methods.push_back(compute_.backend->method(bank));
+    const Compute& compute = runner_.compute();
+    const std::int64_t kept = std::max(samples_to_redo(compute), samples_within_limit(input_, input_.history_s));
+    Footprint footprint{.history_bytes = (history_.capacity() + kept) * input_.sample_bytes(),
+                        .slot_samples = compute.plan.input.slot_samples};
+    if (!compute.backend) return footprint;
+    footprint.backend_bytes = compute.backend->memory_bytes();
+    for (std::size_t bank = 0; bank < compute.searches->size(); ++bank)
+      footprint.methods.push_back(compute.backend->method(bank));
     return footprint;
   }
 
  private:
-  static std::int64_t history_samples(const InputSettings& input, const BackendPlan& plan) {
-    return std::max<std::int64_t>(buffered_samples(input), Backend::kSlots * plan.input.slot_samples);
+  void tell_runner() { runner_.follow({epoch_.number, reached_}, center_hz_, open_); }
+
+  /// Throws InputError if the searches are impossible there.
+  void check_center(double center_hz) {
+    const std::shared_ptr<const Settings>& settings = runner_.compute().settings;
+    if (center_hz == settings->input.center_frequency_hz || checked_ == std::pair(settings, center_hz)) return;
+    if (depends_on_center(*settings)) {
+      Settings retuned = *settings;
+      retuned.input.center_frequency_hz = center_hz;
+      plan_searches(retuned);
+    }
+    checked_ = {settings, center_hz};
   }
 
-  [[nodiscard]] std::size_t history_bytes() const { return history_.capacity() * settings_.input.sample_bytes(); }
+  void begin_epoch(std::int64_t index) {
+    epoch_ = {epochs_++, center_hz_};
+    open_ = true;
+    sink_.on_event(
+        {.kind = Event::Kind::epoch, .epoch = epoch_.number, .index = index, .center_frequency_hz = center_hz_});
+  }
 
-  void plan_for(double center_hz) {
-    if (center_hz == latest_searches_->front().center_frequency_hz || !depends_on_center(settings_)) return;
-    Settings retuned = settings_;
-    retuned.input.center_frequency_hz = center_hz;
-    latest_searches_ = std::make_shared<const std::vector<SearchPlan>>(plan_searches(retuned));
+  void count_gap(std::int64_t samples) {
+    samples_lost_ += samples;
+    sink_.on_event({.kind = Event::Kind::gap, .epoch = epoch_.number, .index = next_index_, .samples = samples});
   }
 
   void store(Stretch stretch, const Block& block) {
     const std::byte* bytes = block.samples.data();
-    // Shedding the backlog brings the search up to the present. A block too large ever to fit is no sign of overload.
-    if (settings_.input.on_overload == InputSettings::Overload::drop && stretch.samples > history_.room() &&
+    // A block too large ever to fit is no sign of overload.
+    if (input_.on_overload == InputSettings::Overload::drop && stretch.samples > history_.room() &&
         2 * stretch.samples <= history_.capacity()) {
-      samples_dropped_ += history_.shed();
+      shed_before(stretch.index);
     }
     for (std::int64_t left = stretch.samples; left > 0; left -= stretch.samples) {
-      while (history_.room() == 0) advance(kPatience);
+      while (history_.room() == 0) runner_.advance(kBlockingPatience);
       stretch.samples = std::min(left, history_.room());
       history_.append(stretch, bytes, block.owner);
-      bytes += stretch.samples * settings_.input.sample_bytes();
+      bytes += stretch.samples * input_.sample_bytes();
       stretch.index += stretch.samples;
-      stretch.time_ns.reset();
     }
   }
 
-  /// Epochs go through the back end one at a time, because they share its rings and estimates.
-  void submit() {
-    while (run_ || !history_.empty()) {
-      if (!run_) begin(history_.oldest().epoch);
-      const bool closed = &run_->epoch() != open_.get();
-      run_->submit(history_, closed);
-      if (!closed || run_->in_flight()) return;
-      run_->flush();
-      run_.reset();
+  /// Brings the search up to the present. Both cuts lie where a span starts, in the search with the longest spans that
+  /// still leaves half of the history free.
+  void shed_before(std::int64_t index) {
+    Place first{history_.waiting()->epoch.number, history_.waiting()->index};
+    Place end{epoch_.number, index};
+    std::optional<FrameCursor> longest;
+    for (const SearchPlan& plan : *runner_.compute().searches) {
+      const FrameCursor cursor(plan, 1);
+      if (plan.role != SearchPlan::Role::detections || 4 * cursor.span_step() > history_.capacity()) continue;
+      if (!longest || cursor.span_step() > longest->span_step()) longest = cursor;
+    }
+    if (longest) {
+      first.index = longest->span_start_from(first.index);
+      end.index = longest->span_start_from(index + 1 - longest->span_step());
+    }
+    for (const Stretch& run : history_.shed(first, end)) {
+      tallies_.drop(sink_, {run.epoch.number, run.index}, run.samples, "the searches are not keeping up");
     }
   }
 
-  void begin(const std::shared_ptr<const Epoch>& epoch) {
-    if (epoch->searches != running_searches_) {
-      spdlog::info("rebuilding the searches for a centre frequency of {} Hz", epoch->center_frequency_hz);
-      running_searches_ = epoch->searches;
-      compute_ = start_backend(settings_, *running_searches_, comparisons_);
-    }
-    run_.emplace(epoch, settings_.input, wanted_, compute_, sink_, tallies_);
-  }
-
-  Settings settings_;
+  InputSettings input_;
   ResultSink& sink_;
   Trace* trace_;
-  ComparisonLog comparisons_;
-  /// Those of the latest block, and those that the back end is built for.
-  Searches latest_searches_;
-  Searches running_searches_;
-  Compute compute_;
+  std::shared_ptr<ComparisonLog> comparisons_ = std::make_shared<ComparisonLog>();
   History history_;
-  std::vector<bool> wanted_;
   Tallies tallies_;
-  std::optional<EpochRun> run_;
+  Runner runner_;
 
-  /// The epoch that the next block may continue.
-  std::shared_ptr<const Epoch> open_;
+  /// The latest epoch, whether the next block may continue it, and its end so far.
+  Epoch epoch_;
+  bool open_ = false;
+  std::int64_t reached_ = 0;
   std::int64_t epochs_ = 0;
+  /// What a block without a header is taken to say.
   std::int64_t next_index_ = 0;
   double center_hz_;
+  std::optional<Stamp> stamp_;
+  /// The last centre frequency found possible, and for which settings.
+  std::pair<std::shared_ptr<const Settings>, double> checked_;
   std::uint64_t samples_received_ = 0;
-  std::uint64_t samples_dropped_ = 0;
   std::uint64_t samples_lost_ = 0;
 };
 
-Pipeline::Pipeline(const Settings& settings, ResultSink& sink, Trace* trace)
-    : engine_(std::make_unique<Engine>(settings, sink, trace)) {}
+Pipeline::Pipeline(const Settings& settings, ResultSink& sink, Trace* trace, DeviceMaker make_device)
+    : engine_(std::make_unique<Engine>(settings, sink, trace, std::move(make_device))) {}
 
 Pipeline::~Pipeline() = default;
 
 void Pipeline::push(const Block& block, Clock::time_point received) { engine_->push(block, received); }
 
-bool Pipeline::has_room() const { return engine_->has_room(); }
+bool Pipeline::has_room() const { return 2 * engine_->history().room() >= engine_->history().capacity(); }
 
-bool Pipeline::advance(std::chrono::microseconds patience) { return engine_->advance(patience); }
+bool Pipeline::advance(std::chrono::microseconds patience) { return engine_->runner().advance(patience); }
 
 void Pipeline::finish() {
   engine_->close_stream();
-  while (advance(kPatience)) {
+  while (advance(kBlockingPatience)) {
   }
 }
 
-void Pipeline::want_power(std::string_view search, bool wanted) {
-  engine_->want(SearchPlan::Role::power, search, wanted);
+void Pipeline::reload(const Settings& settings) { engine_->runner().reload(settings); }
+
+std::vector<HeldEpoch> Pipeline::held() const { return engine_->held(); }
+
+std::vector<Excerpt> Pipeline::recall(std::int64_t epoch, std::int64_t first, std::int64_t end) const {
+  return engine_->history().recall({epoch, first}, end);
 }
 
-void Pipeline::want_spectrum(bool wanted) { engine_->want(SearchPlan::Role::spectrum, "", wanted); }
+void Pipeline::want_power(std::string_view search, bool wanted) {
+  engine_->runner().want(SearchPlan::Role::power, std::string(search), wanted);
+}
 
-void Pipeline::reload(const Settings& /*settings*/) { throw std::logic_error("cannot reload"); }
-
-std::vector<HeldEpoch> Pipeline::held() const { return {}; }
-
-std::vector<Excerpt> Pipeline::recall(std::int64_t, std::int64_t, std::int64_t) const { return {}; }
+void Pipeline::want_spectrum(bool wanted) { engine_->runner().want(SearchPlan::Role::spectrum, "", wanted); }
 
 Status Pipeline::status() const { return engine_->status(); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -13,16 +14,20 @@
 
 namespace dechirp {
 
+class Backend;
+struct BackendPlan;
 class Trace;
 
 /// Samples in, results out. One thread drives it: `push` what arrives, and call `advance` until it returns false.
 class Pipeline {
  public:
   using Clock = std::chrono::steady_clock;
+  using DeviceMaker = std::function<std::unique_ptr<Backend>(const BackendPlan&)>;
 
   /// Plans the searches, picks a back end, and runs every kernel once. Throws InputError for an impossible plan.
-  /// With a trace, which must outlive it, every job is timed.
-  Pipeline(const Settings& settings, ResultSink& sink, Trace* trace = nullptr);
+  /// With a trace, which must outlive it, every job is timed. `make_device`, which any thread may call, stands for the
+  /// OpenCL device.
+  Pipeline(const Settings& settings, ResultSink& sink, Trace* trace = nullptr, DeviceMaker make_device = {});
   ~Pipeline();
 
   /// Takes a block in, and starts on it if the back end is idle. When the buffer is full, `on_overload` decides

@@ -33,7 +33,7 @@ struct EpochContext {
 class SpanReader {
  public:
   virtual ~SpanReader() = default;
-  /// The spans of one job, in order.
+  /// The last spans of one job, in order; at least one.
   virtual void read(std::span<const Span> spans, const BankResults& results) = 0;
   /// No more spans will come.
   virtual void flush() = 0;

@@ -5,10 +5,16 @@
 
 namespace dechirp {
 
-void Timeline::add(std::int64_t index, std::int64_t samples, std::optional<std::int64_t> time_ns) {
+std::optional<std::int64_t> Stamp::time_at(std::int64_t other, double sample_rate_hz) const {
+  const long double time = time_ns + static_cast<long double>(other - index) * 1e9L / sample_rate_hz;
+  if (std::abs(time) >= 0x1p63L - 1) return std::nullopt;
+  return std::llround(time);
+}
+
+void Timeline::add(std::int64_t index, std::int64_t samples, const std::optional<Stamp>& stamp) {
   if (runs_.empty() || runs_.back().end != index) runs_.push_back({index, index});
   runs_.back().end += samples;
-  if (time_ns) stamps_.push_back({index, *time_ns});
+  if (stamp && (stamps_.empty() || stamps_.back() != *stamp)) stamps_.push_back(*stamp);
 }
 
 void Timeline::forget_before(std::int64_t index) {
@@ -28,10 +34,7 @@ std::int64_t Timeline::count(std::int64_t first, std::int64_t end) const {
 std::optional<std::int64_t> Timeline::time_ns(std::int64_t index) const {
   if (stamps_.empty()) return std::nullopt;
   const auto after = std::ranges::upper_bound(stamps_, index, {}, &Stamp::index);
-  const Stamp& stamp = after == stamps_.begin() ? *after : *std::prev(after);
-  const long double time = stamp.time_ns + static_cast<long double>(index - stamp.index) * 1e9L / sample_rate_hz_;
-  if (std::abs(time) >= 0x1p63L - 1) return std::nullopt;
-  return std::llround(time);
+  return (after == stamps_.begin() ? after : std::prev(after))->time_at(index, sample_rate_hz_);
 }
 
 }  // namespace dechirp

@@ -6,6 +6,16 @@
 
 namespace dechirp {
 
+/// The UTC that a sender gave to one sample.
+struct Stamp {
+  std::int64_t index = 0;
+  std::int64_t time_ns = 0;
+
+  /// Of another sample, unless that is out of range.
+  [[nodiscard]] std::optional<std::int64_t> time_at(std::int64_t other, double sample_rate_hz) const;
+  bool operator==(const Stamp&) const = default;
+};
+
 /// Which of an epoch's recent samples went to the back end, and when they were taken.
 class Timeline {
  public:
@@ -14,7 +24,7 @@ class Timeline {
   [[nodiscard]] double sample_rate_hz() const { return sample_rate_hz_; }
 
   /// In rising order of index.
-  void add(std::int64_t index, std::int64_t samples, std::optional<std::int64_t> time_ns);
+  void add(std::int64_t index, std::int64_t samples, const std::optional<Stamp>& stamp);
   /// Nothing before `index` will be asked about again.
   void forget_before(std::int64_t index);
 
@@ -27,10 +37,6 @@ class Timeline {
   struct Run {
     std::int64_t first = 0;
     std::int64_t end = 0;
-  };
-  struct Stamp {
-    std::int64_t index = 0;
-    std::int64_t time_ns = 0;
   };
 
   double sample_rate_hz_;

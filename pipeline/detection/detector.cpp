@@ -45,18 +45,19 @@ bool is_blurred(const Candidate& candidate) {
 
 class Detector final : public SpanReader {
  public:
-  Detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status)
+  Detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status, std::int64_t report_from)
       : plan_(plan),
         context_(context),
         status_(status),
+        report_from_(report_from),
         model_(make_model(plan)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)) {}
 
   void read(std::span<const Span> spans, const BankResults& results) override {
     status_.peaks_overflowed += results.peaks_overflowed;
     peaks_.assign(results.peaks.begin(), results.peaks.end());
-    if (spans.size() > 1) std::ranges::sort(peaks_, {}, &Peak::span);
-    auto peak = peaks_.begin();
+    if (spans.back().place > 0) std::ranges::sort(peaks_, {}, &Peak::span);
+    auto peak = std::ranges::lower_bound(peaks_, spans.front().place, {}, &Peak::span);
     for (const Span& span : spans) {
       for (; peak != peaks_.end() && peak->span == span.place; ++peak) consider(*peak, span);
       // In a series, a signal in a later frame may yet explain what lies within the horizon.
@@ -151,6 +152,7 @@ class Detector final : public SpanReader {
     detections_.clear();
     for (const Signal& signal : signals) {
       if (signal.is_artefact || (is_blurred(signal) && (plan_.settings.sharp_only || signal.eclipsed))) continue;
+      if (!plan_.bank.circular && signal.start() * plan_.decimation() < report_from_) continue;
       Detection detection{.search = plan_.settings.name,
                           .epoch = context_.epoch,
                           .time_ns = {},
@@ -185,6 +187,7 @@ class Detector final : public SpanReader {
   const SearchPlan& plan_;
   EpochContext context_;
   SearchStatus& status_;
+  std::int64_t report_from_;
   std::unique_ptr<SignalModel> model_;
   double distortion_;
 
@@ -201,8 +204,9 @@ class Detector final : public SpanReader {
 
 }  // namespace
 
-std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status) {
-  return std::make_unique<Detector>(plan, context, status);
+std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
+                                          std::int64_t report_from) {
+  return std::make_unique<Detector>(plan, context, status, report_from);
 }
 
 }  // namespace dechirp

@@ -9,7 +9,9 @@
 namespace dechirp {
 
 /// Turns a bank's peaks into one detection per signal. It goes through them from the most significant down, and
-/// accepts each that the signals before it do not explain. The plan and the status must outlive it.
-std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status);
+/// accepts each that the signals before it do not explain. In a series it
+/// says nothing of those before the input sample `report_from`. The plan and the status must outlive it.
+std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
+                                          std::int64_t report_from);
 
 }  // namespace dechirp

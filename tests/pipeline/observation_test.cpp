@@ -57,18 +57,19 @@ TEST(Trace, KeepsTheLatestEvents) {
 }
 
 TEST(History, KeepsTheOrderOfCopiedAndOwnedBlocksAndLetsGoOfTheirOwners) {
-  History history(8, 1);
+  History history({.format = {Component::u8, false}, .sample_rate_hz = 8});
   const auto owned = std::make_shared<std::array<std::byte, 3>>(std::array{std::byte{2}, std::byte{3}, std::byte{4}});
   std::byte copied{1};
-  history.append({.samples = 1}, &copied);
-  history.append({.samples = 3}, owned->data(), owned);
+  history.append({.index = 0, .samples = 1}, &copied, {});
+  history.append({.index = 1, .samples = 3}, owned->data(), owned);
   copied = std::byte{5};
-  history.append({.samples = 1}, &copied);
+  history.append({.index = 4, .samples = 1}, &copied, {});
   EXPECT_EQ(history.room(), 3);
 
   std::array<std::byte, 5> taken{};
-  for (std::byte& sample : taken) history.take(1, &sample);
+  for (int i = 0; i < 5; ++i) history.read(*history.next({0, i}), i, 1, &taken.at(i));
   EXPECT_THAT(taken, testing::ElementsAre(std::byte{1}, std::byte{2}, std::byte{3}, std::byte{4}, std::byte{5}));
+  history.trim(1);
   EXPECT_EQ(owned.use_count(), 1);
 }
 
@@ -80,24 +81,23 @@ ComparisonLog::Totals compare(const std::string& search, const std::function<voi
   constexpr std::int64_t kBlock = 700;
   const Settings settings = one_search(search);
   const auto searches = std::make_shared<const std::vector<SearchPlan>>(plan_searches(settings));
-  const auto epoch = std::make_shared<const Epoch>(Epoch{0, settings.input.center_frequency_hz, searches});
   const std::vector<std::byte> wire = to_wire(settings.input.format, samples_of(quiet_scene(), 60 * kBlock));
-  ComparisonLog log;
+  const auto log = std::make_shared<ComparisonLog>();
   {
-    Compute compute{plan_backend(settings.input, *searches, 0x1p22), nullptr};
+    Compute compute{std::make_shared<Settings>(settings), searches, plan_backend(settings.input, *searches, 0x1p22)};
     BackendPlan live = with_probes(compute.plan);
     spoil(live);
-    compute.backend = make_comparing_backend(make_simd_backend(live, {.threads = 1}), compute.plan, log);
-    Tallies tallies{.meter = {1, nullptr, {}}, .banks = std::vector<SearchTally>(2)};
-    History history(kBlock, settings.input.sample_bytes());
-    EpochRun run(epoch, settings.input, {true, false}, compute, sink, tallies);
+    compute.backend = make_comparing_backend(make_simd_backend(live, {.threads = 1}), compute.plan, log, false);
+    Tallies tallies{.meter = {1, nullptr, {}}};
+    History history(settings.input);
+    std::optional<EpochRun> run;
     for (std::int64_t index = 0; index < 60 * kBlock; index += kBlock) {
-      history.append({epoch, index, kBlock, {}, {}}, &wire[index * settings.input.sample_bytes()]);
-      for (run.submit(history, false); run.in_flight(); run.submit(history, false))
-        run.collect(std::chrono::seconds(1));
+      history.append({.index = index, .samples = kBlock}, &wire[index * settings.input.sample_bytes()], {});
+      if (!run) run.emplace(Epoch{}, std::vector{true, false}, history, compute, sink, tallies);
+      for (run->submit(false); run->in_flight(); run->submit(false)) run->collect(std::chrono::seconds(1));
     }
   }
-  return log.totals();
+  return log->totals();
 }
 
 TEST(Comparison, PassesARightBackEndAndExposesAWrongOne) {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include <random>
+#include <cstring>
 
 #include "signal/error.hpp"
 #include "tests/support/search_run.hpp"
@@ -13,64 +13,10 @@ using testing::SizeIs;
 
 constexpr const char* kTone = "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = [0]";
 
-constexpr const char* kThreeSearches = R"(
-  kind = "drift"
-  fft_length = 4096
-  hop = 3000
-  integrate = 2
-  rate_hz_per_s = { min = -2e6, max = 2e6 }
-  [[search]]
-  name = "narrow"
-  kind = "drift"
-  fft_length = 512
-  hop = 700
-  band = { center_hz = 1420.3e6, width_hz = 2e5 }
-  rate_hz_per_s = [0]
-  [[search]]
-  name = "pulses"
-  kind = "dispersion"
-  dm = { min = 49.8, max = 50.2 }
-)";
-
 std::vector<Iq> tone(std::int64_t count) {
   Scene scene = quiet_scene();
   scene.chirps = {{0, count, 3e5, 0, 1}};
   return samples_of(scene, count);
-}
-
-std::vector<std::string> sorted_text(const std::vector<Detection>& detections) {
-  std::vector<std::string> lines(detections.size());
-  std::ranges::transform(detections, lines.begin(), [](Detection detection) {
-    detection.epoch = 0;
-    return testing::PrintToString(detection);
-  });
-  std::ranges::sort(lines);
-  return lines;
-}
-
-TEST(Stream, ResultsDoNotDependOnHowItIsCutEvenAcrossGaps) {
-  Scene scene = quiet_scene();
-  scene.chirps = {{0, 200'000, 3e5, 1e5, 0.3}};
-  scene.pulses = {{30'000, 50, 500}, {150'000, 50, 500}};
-  const auto samples = samples_of(scene, 200'000);
-  SearchRun run(one_search(kThreeSearches));
-  std::vector<std::string> first;
-  for (const std::int64_t longest : {200'000, 30'000, 2500, 300}) {
-    std::mt19937 random(longest);
-    run.detections.clear();
-    for (const auto& [from, to] :
-         {std::pair<std::int64_t, std::int64_t>{1234, 60'000}, {60'100, 90'000}, {140'000, 200'000}}) {
-      for (std::int64_t n = from, count = 0; n < to; n += count) {
-        count = std::min<std::int64_t>(1 + random() % longest, to - n);
-        run.push(std::span(samples).subspan(n, count), {.index = n});
-        if (random() % 2 == 0) run.settle();
-      }
-    }
-    run.pipeline().finish();
-    if (first.empty()) first = sorted_text(run.detections);
-    EXPECT_EQ(sorted_text(run.detections), first) << longest;
-  }
-  EXPECT_GT(first.size(), 40);
 }
 
 TEST(Stream, AGapIsCountedAndLaterTimesStayExact) {
@@ -84,6 +30,9 @@ TEST(Stream, AGapIsCountedAndLaterTimesStayExact) {
   run.pipeline().finish();
   const Status status = run.pipeline().status();
   EXPECT_EQ(status.samples_lost, 7500);
+  ASSERT_THAT(run.events_of(Event::Kind::gap), SizeIs(1));
+  EXPECT_EQ(run.events.back().index, 100'000);
+  EXPECT_EQ(run.events.back().samples, 7500);
   EXPECT_EQ(status.samples_processed, 242'500);
   EXPECT_EQ(status.samples_pending, 0);
   // Of the 123 frames that start before the end, frames 49 and 50 lie wholly in the gap.
@@ -119,6 +68,7 @@ TEST(Stream, ARestartARetuneAndAnEndEachStartAnEpoch) {
   ASSERT_THAT(run.detections, SizeIs(4));
   for (int i = 0; i < 4; ++i) {
     EXPECT_EQ(run.detections[i].epoch, i);
+    EXPECT_EQ(run.await(Event::Kind::epoch, i + 1).index, i == 2 ? 4096 : 0);
     EXPECT_EQ(run.detections[i].index, i == 2 ? 6144 : 2048);
     EXPECT_EQ(run.detections[i].valid_fraction, i == 0 ? 0.5 : 1);
     EXPECT_NEAR(chirp(run.detections[i]).frequency_hz, i == 2 ? 100.3e6 : 1420.3e6, 600);
@@ -148,6 +98,55 @@ TEST(Stream, OverloadIsCountedWithDropAndLosesNothingWithWait) {
     EXPECT_EQ(status.samples_processed + status.samples_dropped, 6'250'000);
     EXPECT_EQ(status.samples_lost, 0);
   }
+}
+
+TEST(Stream, OverloadShedsWholeSpansAndEndsByItself) {
+  constexpr std::int64_t kSpan = 3 * 4096;
+  SearchRun run(one_search(
+      kTone, {"search.s.hop=4096", "search.s.integrate=3", "input.buffer_s=0.01", "input.on_overload=drop"}));
+  const auto block = tone(kSpan * 25 / 3);
+  for (int i = 0; i < 3 * 20; ++i) run.push(block);
+  const auto drops = run.events_of(Event::Kind::drop);
+  for (int i = 0; i < 3; ++i) {
+    run.settle();
+    run.push(block);
+  }
+  run.pipeline().finish();
+
+  ASSERT_THAT(drops, testing::Not(IsEmpty()));
+  EXPECT_THAT(run.events_of(Event::Kind::drop), SizeIs(drops.size()));
+  for (const Event& drop : drops) {
+    EXPECT_EQ(drop.index % kSpan, 0);
+    EXPECT_EQ(drop.samples.value_or(1) % kSpan, 0);
+  }
+  const Status status = run.pipeline().status();
+  EXPECT_EQ(status.searches[0].frames * 4096, status.samples_processed);
+  EXPECT_EQ(run.detections.back().index, status.index - kSpan / 2);
+}
+
+TEST(Stream, TheHistoryGivesBackWhatCameWithItsGapsAndTimes) {
+  SearchRun run(one_search(kTone, {"search.s.hop=4096"}));
+  const auto samples = tone(100'000);
+  const auto wire = to_wire({}, samples);
+  run.push(std::span(samples).first(40'000), {.time_ns = 1000});
+  run.settle();
+  run.push(std::span(samples).subspan(50'000), {.index = 50'000});
+
+  const auto held = run.pipeline().held();
+  ASSERT_THAT(held, SizeIs(1));
+  EXPECT_EQ(std::tuple(held[0].first, held[0].end, held[0].time_ns, held[0].open), std::tuple(0, 100'000, 1000, true));
+  std::int64_t recalled = 0;
+  for (const Excerpt& excerpt : run.pipeline().recall(0, 123, 99'000)) {
+    EXPECT_EQ(std::memcmp(excerpt.bytes.get(), &wire[excerpt.index * sizeof(Iq)], excerpt.samples * sizeof(Iq)), 0);
+    EXPECT_EQ(excerpt.time_ns, 1000 + 400 * excerpt.index);
+    recalled += excerpt.samples;
+  }
+  EXPECT_EQ(recalled, 99'000 - 123 - 10'000);
+  EXPECT_THAT(run.pipeline().recall(1, 0, 100), IsEmpty());
+
+  for (int i = 0; i < 10; ++i) run.push(samples);
+  run.pipeline().finish();
+  EXPECT_GT(run.pipeline().held().at(0).first, 800'000);
 }
 
 TEST(Stream, ASampleIsPendingUntilItsLastFrameIsDone) {

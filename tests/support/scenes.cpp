@@ -23,6 +23,13 @@ Settings one_search(const std::string& search, const std::vector<std::string>& o
 
 Scene quiet_scene(std::uint64_t seed) { return {.sample_rate_hz = 2.5e6, .center_frequency_hz = 1420e6, .seed = seed}; }
 
+Scene busy_scene() {
+  Scene scene = quiet_scene();
+  scene.chirps = {{0, 200'000, 3e5, 1e5, 0.3}};
+  for (int i = 0; i < 10; ++i) scene.pulses.push_back({10'000.0 + 20'000 * i, 50, 500});
+  return scene;
+}
+
 std::vector<Iq> samples_of(const Scene& scene, std::int64_t count) {
   std::vector<Iq> samples(count);
   render(scene, 0, samples);

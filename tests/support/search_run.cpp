@@ -1,7 +1,11 @@
 #include "tests/support/search_run.hpp"
 
+#include <algorithm>
 #include <cstdlib>
+#include <iterator>
+#include <sstream>
 #include <string_view>
+#include <thread>
 
 namespace dechirp {
 
@@ -21,11 +25,44 @@ void PrintTo(const Detection& detection, std::ostream* out) {
 
 namespace test {
 
-SearchRun::SearchRun(Settings settings) : format_(settings.input.format) {
+std::vector<std::string> sorted_text(const std::vector<Detection>& detections) {
+  std::vector<std::string> lines;
+  for (Detection detection : detections) {
+    detection.epoch = 0;
+    std::ostringstream line;
+    PrintTo(detection, &line);
+    lines.push_back(line.str());
+  }
+  std::ranges::sort(lines);
+  return lines;
+}
+
+SearchRun::SearchRun(Settings settings, const Pipeline::DeviceMaker& make_device) : format_(settings.input.format) {
   const char* name = std::getenv("DECHIRP_TEST_BACKEND");
   using Backend = ComputeSettings::Backend;
-  settings.compute.backend = name != nullptr && std::string_view(name) == "opencl" ? Backend::opencl : Backend::cpu;
-  pipeline_ = std::make_unique<Pipeline>(settings, static_cast<ResultSink&>(*this));
+  const bool on_device = make_device || (name != nullptr && std::string_view(name) == "opencl");
+  settings.compute.backend = on_device ? Backend::opencl : Backend::cpu;
+  if (!make_device) settings.compute.failover = false;
+  compute_ = settings.compute;
+  pipeline_ = std::make_unique<Pipeline>(settings, static_cast<ResultSink&>(*this), nullptr, make_device);
+}
+
+void SearchRun::reload(Settings settings) {
+  settings.compute = compute_;
+  pipeline_->reload(settings);
+}
+
+Event SearchRun::await(Event::Kind kind, std::size_t count) {
+  while (events_of(kind).size() < count) {
+    if (!pipeline_->advance(std::chrono::milliseconds(10))) std::this_thread::yield();
+  }
+  return events_of(kind)[count - 1];
+}
+
+std::vector<Event> SearchRun::events_of(Event::Kind kind) const {
+  std::vector<Event> found;
+  std::ranges::copy_if(events, std::back_inserter(found), [&](const Event& event) { return event.kind == kind; });
+  return found;
 }
 
 void SearchRun::push(std::span<const Iq> samples, Block header) {

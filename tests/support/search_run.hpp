@@ -4,6 +4,7 @@
 #include <memory>
 #include <ostream>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "pipeline/pipeline.hpp"
@@ -25,7 +26,8 @@ struct KeptArray {
 /// A pipeline and all that it delivers. It runs on the back end that DECHIRP_TEST_BACKEND names, or on the CPU.
 class SearchRun final : private ResultSink {
  public:
-  explicit SearchRun(Settings settings);
+  /// A failing device fails the test, unless it is one from `make_device`.
+  explicit SearchRun(Settings settings, const Pipeline::DeviceMaker& make_device = {});
 
   /// Pushes samples, [sample][channel], as one block with the given header, and does not advance.
   void push(std::span<const Iq> samples, Block header = {});
@@ -34,20 +36,32 @@ class SearchRun final : private ResultSink {
   /// Searches the samples as an epoch of their own, and returns its detections.
   std::vector<Detection> search(std::span<const Iq> samples);
 
+  /// Asks for other settings, on the same back end.
+  void reload(Settings settings);
+  /// Advances until there are this many events of a kind, and returns the last of them.
+  Event await(Event::Kind kind, std::size_t count = 1);
+  [[nodiscard]] std::vector<Event> events_of(Event::Kind kind) const;
+
   Pipeline& pipeline() { return *pipeline_; }
 
   std::vector<Detection> detections;
+  std::vector<Event> events;
   std::vector<KeptArray> powers;
   std::vector<KeptArray> spectra;
 
  private:
   void on_detection(const Detection& detection) override { detections.push_back(detection); }
+  void on_event(const Event& event) override { events.push_back(event); }
   void on_power(const PowerArray& array) override;
   void on_spectrum(const PowerArray& array) override;
 
   SampleFormat format_;
+  ComputeSettings compute_;
   std::unique_ptr<Pipeline> pipeline_;
 };
+
+/// The detections as text without their epochs, sorted, for comparing two runs.
+std::vector<std::string> sorted_text(const std::vector<Detection>& detections);
 
 inline const Chirp& chirp(const Detection& detection) { return std::get<Chirp>(detection.signal); }
 inline const Pulse& pulse(const Detection& detection) { return std::get<Pulse>(detection.signal); }

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace dechirp {
+
+/// Lends pages of memory. The one that came back last goes out first, while it is still in the cache. A page may be
+/// given up on any thread, and after the pool's owner has gone.
+class PagePool : public std::enable_shared_from_this<PagePool> {
+ public:
+  static constexpr std::size_t kPageBytes = 256 << 10;
+
+  std::shared_ptr<std::byte> lend() {
+    const std::lock_guard lock(mutex_);
+    if (free_.empty()) free_.push_back(std::make_unique_for_overwrite<std::byte[]>(kPageBytes));
+    std::byte* const page = free_.back().release();
+    free_.pop_back();
+    return {page, [pool = shared_from_this()](std::byte* returned) { pool->take_back(returned); }};
+  }
+
+ private:
+  void take_back(std::byte* page) {
+    const std::lock_guard lock(mutex_);
+    free_.emplace_back(page);
+  }
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<std::byte[]>> free_;
+};
+
+}  // namespace dechirp

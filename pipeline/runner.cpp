@@ -1,0 +1,258 @@
+#include "pipeline/runner.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+/// What the slowest GPU and the slowest, busiest CPU get through, in trial-samples a second.
+constexpr double kSlowestGpu = 1e9;
+constexpr double kSlowestCpu = 2e7;
+constexpr double kLongestCpuPauseS = 30;
+/// A longer pause between two waits is this program's own, as after SIGSTOP, and is not held against a device.
+constexpr std::chrono::milliseconds kLongestTurn{100};
+
+bool suits(const Settings& settings, double center_hz) {
+  return center_hz == settings.input.center_frequency_hz || !depends_on_center(settings);
+}
+
+}  // namespace
+
+Runner::Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& tallies)
+    : history_(history),
+      sink_(sink),
+      tallies_(tallies),
+      common_(std::move(first)),
+      latest_center_hz_(common_.settings->input.center_frequency_hz) {
+  rebuilder_.start(Purpose::replacement, common_);
+  while (!rebuilder_.wait(std::chrono::seconds(1))) {
+  }
+  adopt(rebuilder_.take());
+  if (compute_.device_failure.empty()) return;
+  ++failovers_;
+  rebuilder_.device_failed(compute_.settings->compute);
+}
+
+/// A device with a job in hand may have hung.
+Runner::~Runner() {
+  if (in_flight() && compute_.place != Compute::Place::host) rebuilder_.retire(std::move(compute_.backend));
+}
+
+void Runner::follow(Place latest, double center_frequency_hz, bool open) {
+  latest_ = latest;
+  latest_center_hz_ = center_frequency_hz;
+  open_ = open;
+}
+
+void Runner::start() {
+  try {
+    if (!in_flight()) submit();
+  } catch (const BackendError& error) {
+    fail_over(error);
+  }
+}
+
+bool Runner::advance(std::chrono::microseconds patience) {
+  tend_builds();
+  try {
+    submit();
+    if (in_flight()) {
+      collect(patience);
+      submit();
+    } else if (!compute_.backend || history_.waiting() != nullptr) {
+      rebuilder_.wait(patience);
+    }
+  } catch (const BackendError& error) {
+    fail_over(error);
+  }
+  return in_flight() || changing_over_ || !compute_.backend || history_.waiting() != nullptr;
+}
+
+void Runner::submit() {
+  if (!compute_.backend || changing_over_) return;
+  while (run_ || (history_.waiting() != nullptr && begin(history_.waiting()->epoch))) {
+    const bool closed = !open_ || run_->epoch().number != latest_.epoch;
+    if (!run_->in_flight()) last_wait_ = Clock::now();
+    run_->submit(closed);
+    if (!closed || run_->in_flight()) return;
+    run_->flush();
+    run_.reset();
+  }
+}
+
+/// Returns false while the epoch has to wait for a build.
+bool Runner::begin(const Epoch& epoch) {
+  const double center_hz = epoch.center_frequency_hz;
+  if (suits(*compute_.settings, center_hz) &&
+      (!rebuilder_.purpose() || suits(*rebuilder_.order().settings, center_hz))) {
+    run_.emplace(epoch, wanted_banks(), history_, compute_, sink_, tallies_);
+  } else if (rebuilder_.purpose().value_or(Purpose::retry) == Purpose::retry) {
+    spdlog::info("rebuilding the searches for a centre frequency of {} Hz", center_hz);
+    build(Purpose::replacement, *compute_.settings, center_hz);
+  }
+  return run_.has_value();
+}
+
+void Runner::collect(std::chrono::microseconds patience) {
+  const bool finished = run_->collect(patience);
+  const Clock::time_point now = Clock::now();
+  const auto waited = std::min<Clock::duration>(now - std::exchange(last_wait_, now), patience + kLongestTurn);
+  waited_s_ = finished ? 0 : waited_s_ + std::chrono::duration<double>(waited).count();
+  const Settings& settings = *compute_.settings;
+  if (finished) {
+    history_.trim(std::max(run_->samples_to_keep(), samples_within_limit(settings.input, settings.input.history_s)));
+  } else if (compute_.place != Compute::Place::host &&
+             waited_s_ > settings.compute.timeout_s.value_or(longest_job_s())) {
+    throw BackendError(fmt::format("it hung: a job was not done after {:.2g} s", waited_s_));
+  }
+}
+
+/// A GPU gets half of the time that the history can bridge.
+double Runner::longest_job_s() const {
+  if (compute_.place != Compute::Place::gpu) return kLongestCpuPauseS + run_->work_in_flight() / kSlowestCpu;
+  return std::clamp(compute_.settings->input.buffer_s / 2, 0.5, 5.0) + run_->work_in_flight() / kSlowestGpu;
+}
+
+void Runner::fail_over(const BackendError& error) {
+  if (compute_.place == Compute::Place::host || !compute_.settings->compute.failover) throw error;
+  if (run_) run_->abandon();
+  waited_s_ = 0;
+  changing_over_ = false;
+  reloads_building_ = 0;
+  compute_.device_failure = error.what();
+  rebuilder_.retire(std::move(compute_.backend));
+  build(Purpose::replacement, *compute_.settings, compute_.settings->input.center_frequency_hz);
+  rebuilder_.device_failed(compute_.settings->compute);
+  ++failovers_;
+  report(Event::Kind::failover, fmt::format("{}: {}", device_name_, error.what()));
+}
+
+void Runner::reload(const Settings& settings) {
+  next_settings_ = settings;
+  next_settings_->input = common_.settings->input;
+  ++reloads_owed_;
+}
+
+void Runner::tend_builds() {
+  changing_over_ = rebuilder_.wait({});
+  if (changing_over_ && !in_flight()) finish_build();
+  if (changing_over_) return;
+  const std::optional<Purpose> building = rebuilder_.purpose();
+  if (next_settings_ && building.value_or(Purpose::retry) == Purpose::retry) {
+    reloads_building_ = reloads_owed_;
+    build(Purpose::reload, *next_settings_, run_ ? run_->epoch().center_frequency_hz : latest_center_hz_);
+  } else if (!building && !compute_.device_failure.empty() && rebuilder_.is_retry_due()) {
+    build(Purpose::retry, *compute_.settings, compute_.settings->input.center_frequency_hz);
+  }
+}
+
+/// Once a device has failed, only a retry goes near it.
+void Runner::build(Purpose purpose, const Settings& settings, double center_hz) {
+  BuildOrder order = common_;
+  if (&settings == compute_.settings.get() && center_hz == settings.input.center_frequency_hz) {
+    order.settings = compute_.settings;
+    order.searches = compute_.searches;
+  } else {
+    const auto retuned = std::make_shared<Settings>(settings);
+    retuned->input.center_frequency_hz = center_hz;
+    order.settings = retuned;
+  }
+  order.device_only = purpose == Purpose::retry;
+  if (!order.device_only) order.device_failure = compute_.device_failure;
+  rebuilder_.start(purpose, std::move(order));
+}
+
+void Runner::finish_build() {
+  const Purpose purpose = rebuilder_.purpose().value();
+  const bool was_on_fallback = !compute_.device_failure.empty();
+  const int answers = std::exchange(reloads_building_, 0);
+  reloads_owed_ -= answers;
+  if (reloads_owed_ == 0) next_settings_.reset();
+  changing_over_ = false;
+
+  Compute built;
+  try {
+    built = rebuilder_.take();
+  } catch (const std::exception& error) {
+    if (purpose == Purpose::reload) return report(Event::Kind::reload_failed, error.what(), answers);
+    if (purpose == Purpose::retry) {
+      const double wait_s = rebuilder_.device_failed(compute_.settings->compute);
+      return spdlog::warn("the device still fails, and will be tried again in {:.3g} s: {}", wait_s, error.what());
+    }
+    if (!compute_.backend || dynamic_cast<const InputError*>(&error) == nullptr) throw;
+    // The epoch was taken in for searches that a reload has since replaced.
+    const Stretch* const oldest = history_.waiting();
+    if (oldest == nullptr ||
+        oldest->epoch.center_frequency_hz != rebuilder_.order().settings->input.center_frequency_hz)
+      return;
+    for (const Stretch& run : history_.shed({}, {oldest->epoch.number + 1, 0})) {
+      tallies_.drop(sink_, {run.epoch.number, run.index}, run.samples, error.what());
+    }
+    return;
+  }
+
+  adopt(std::move(built));
+  reloads_ += answers;
+  report(Event::Kind::reload, "", answers);
+  if (purpose == Purpose::retry) report(Event::Kind::recovery, device_name_);
+  if (!was_on_fallback && !compute_.device_failure.empty()) {
+    rebuilder_.device_failed(compute_.settings->compute);
+    ++failovers_;
+    report(Event::Kind::failover, compute_.device_failure);
+  }
+}
+
+void Runner::adopt(Compute compute) {
+  const bool was_on_device = compute_.place != Compute::Place::host;
+  rebuilder_.retire(std::move(compute_.backend));
+  compute_ = std::move(compute);
+  backend_name_ = compute_.backend->name();
+  device_name_ = compute_.backend->device();
+  if (!was_on_device && compute_.place != Compute::Place::host) rebuilder_.device_started();
+  history_.reserve(Backend::kSlots * compute_.plan.input.slot_samples);
+  if (run_) run_->resume(wanted_banks());
+  std::erase_if(tallies_.searches, [&](const auto& tally) {
+    return std::ranges::count(compute_.settings->searches, tally.first, &SearchSettings::name) == 0;
+  });
+}
+
+void Runner::report(Event::Kind kind, const std::string& detail, int times) {
+  const Place place = run_ ? Place{run_->epoch().number, run_->settled()} : latest_;
+  for (int i = 0; i < times; ++i)
+    sink_.on_event({.kind = kind, .epoch = place.epoch, .index = place.index, .detail = detail});
+}
+
+void Runner::want(SearchPlan::Role role, const std::string& name, bool wanted) {
+  if (wanted) {
+    wanted_arrays_.emplace(role, name);
+  } else {
+    wanted_arrays_.erase({role, name});
+  }
+  if (!run_) return;
+  const std::vector<bool> banks = wanted_banks();
+  for (std::size_t bank = 0; bank < banks.size(); ++bank) run_->want(bank, banks[bank]);
+}
+
+std::vector<bool> Runner::wanted_banks() const {
+  std::vector<bool> banks;
+  for (const SearchPlan& plan : *compute_.searches) {
+    banks.push_back(plan.role == SearchPlan::Role::detections ||
+                    wanted_arrays_.contains({plan.role, plan.settings.name}));
+  }
+  return banks;
+}
+
+void Runner::describe(Status& status) const {
+  status.backend = backend_name_;
+  status.device = device_name_;
+  status.healthy = !in_flight() || compute_.place != Compute::Place::host || waited_s_ < longest_job_s();
+  status.on_fallback = !compute_.device_failure.empty();
+  status.failovers = failovers_;
+  status.reloads = reloads_;
+}
+
+}  // namespace dechirp

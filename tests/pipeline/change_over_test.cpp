@@ -1,0 +1,138 @@
+#include <gmock/gmock.h>
+
+#include "tests/pipeline/faulty_device.hpp"
+#include "tests/support/search_run.hpp"
+
+namespace dechirp::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+using Fault = FaultyDevice::Fault;
+using Kind = Event::Kind;
+
+class ChangeOver : public testing::Test {
+ protected:
+  void play(SearchRun& run, std::int64_t first, std::int64_t end) const {
+    for (std::int64_t n = first; n < end; n += 2500)
+      run.push(std::span(samples_).subspan(n, std::min<std::int64_t>(2500, end - n)));
+  }
+
+  static void expect_all_searched(SearchRun& run) {
+    run.pipeline().finish();
+    EXPECT_EQ(run.pipeline().status().samples_processed, 200'000);
+    EXPECT_EQ(run.pipeline().status().samples_dropped, 0);
+  }
+
+  static std::vector<Detection> named(std::vector<Detection> detections, const std::string& name) {
+    std::erase_if(detections, [&](const Detection& detection) { return detection.search != name; });
+    return detections;
+  }
+
+  std::vector<Iq> samples_ = samples_of(busy_scene(), 200'000);
+  FaultyDevice device_;
+};
+
+TEST_F(ChangeOver, TheCpuRedoesWhatAFailedDeviceHadInHandAndTheDeviceComesBack) {
+  const auto expected = sorted_text(SearchRun(one_search(kThreeSearches), device_.maker()).search(samples_));
+  for (const Fault fault : {Fault::submit, Fault::collect, Fault::hang}) {
+    const std::string timeout = fault == Fault::hang ? "compute.timeout_s=2" : "compute.timeout_s=600";
+    SearchRun run(one_search(kThreeSearches, {timeout, "compute.retry_s=0.001"}), device_.maker());
+    play(run, 0, 120'000);
+    run.settle();
+    device_.set(fault);
+    play(run, 120'000, 150'000);
+    const Event failover = run.await(Kind::failover);
+    EXPECT_THAT(failover.detail, HasSubstr(fault == Fault::hang ? "hung" : "planted error"));
+    EXPECT_THAT(failover.index, testing::AllOf(testing::Gt(80'000), testing::Le(120'000)));
+    run.settle();
+    EXPECT_EQ(run.pipeline().status().backend, "cpu");
+    EXPECT_TRUE(run.pipeline().status().on_fallback);
+
+    device_.set(Fault::none);
+    run.await(Kind::recovery);
+    play(run, 150'000, 200'000);
+    expect_all_searched(run);
+    EXPECT_EQ(run.pipeline().status().backend, "opencl");
+    EXPECT_FALSE(run.pipeline().status().on_fallback);
+    EXPECT_EQ(sorted_text(run.detections), expected);
+  }
+}
+
+TEST_F(ChangeOver, AFailedComparisonHandsOverToTheCpu) {
+  SearchRun run(one_search(kThreeSearches, {"compute.compare=true"}), device_.maker());
+  device_.set(Fault::wrong);
+  while (run.events_of(Kind::failover).empty()) run.search(samples_);
+  EXPECT_THAT(run.await(Kind::failover).detail, HasSubstr("differ from the CPU's"));
+  EXPECT_EQ(run.pipeline().status().samples_pending, 0);
+}
+
+TEST_F(ChangeOver, ADeviceThatFailsFromTheStartIsTriedAgainAndAgain) {
+  device_.set(Fault::build);
+  SearchRun run(one_search(kThreeSearches, {"compute.retry_s=0.001"}), device_.maker());
+  EXPECT_TRUE(run.pipeline().status().on_fallback);
+  while (device_.builds() < 4) run.settle();
+  EXPECT_THAT(run.events_of(Kind::recovery), IsEmpty());
+  device_.set(Fault::none);
+  EXPECT_EQ(run.await(Kind::recovery).detail, "faulty");
+}
+
+TEST_F(ChangeOver, WithoutFailoverAFailureIsThrown) {
+  SearchRun run(one_search(kThreeSearches, {"compute.failover=false"}), device_.maker());
+  device_.set(Fault::collect);
+  EXPECT_THROW(run.search(samples_), BackendError);
+}
+
+TEST_F(ChangeOver, AReloadLeavesUnchangedSearchesUndisturbedAndFindsEachPulseOnce) {
+  const auto undisturbed = SearchRun(one_search(kThreeSearches)).search(samples_);
+  ASSERT_THAT(named(undisturbed, "pulses"), SizeIs(10));
+  for (const std::int64_t cut : {3000, 91'000, 131'000, 137'500}) {
+    SearchRun run(one_search(kThreeSearches));
+    play(run, 0, cut);
+    Settings changed = one_search(kThreeSearches, {"search.pulses.fft_length=16384", "search.narrow.name=renamed"});
+    changed.searches[0].origin = "moved:1";
+    run.reload(changed);
+    const Event reload = run.await(Kind::reload);
+    play(run, cut, 200'000);
+    expect_all_searched(run);
+
+    EXPECT_LE(reload.index, cut);
+    EXPECT_EQ(sorted_text(named(run.detections, "s")), sorted_text(named(undisturbed, "s")));
+    const auto pulses = named(run.detections, "pulses");
+    ASSERT_THAT(pulses, SizeIs(10)) << cut;
+    for (int i = 0; i < 10; ++i) EXPECT_NEAR(pulses[i].index, 10'000 + 20'000 * i, 1);
+    EXPECT_EQ(named(run.detections, "renamed").back().index, named(undisturbed, "narrow").back().index);
+    EXPECT_EQ(run.pipeline().status().searches[1].name, "renamed");
+  }
+}
+
+TEST_F(ChangeOver, AChangedDriftSearchGoesOnWithTheNextSpan) {
+  const auto undisturbed = named(SearchRun(one_search(kThreeSearches)).search(samples_), "s");
+  SearchRun run(one_search(kThreeSearches));
+  play(run, 0, 100'000);
+  run.reload(one_search(kThreeSearches, {"search.s.dynamic_range_db=90"}));
+  run.await(Kind::reload);
+  play(run, 100'000, 200'000);
+  expect_all_searched(run);
+  EXPECT_EQ(sorted_text(named(run.detections, "s")), sorted_text(undisturbed));
+}
+
+TEST_F(ChangeOver, AnImpossibleReloadLeavesTheOldSearchesAndEveryCallIsAnswered) {
+  SearchRun run(one_search(kThreeSearches));
+  play(run, 0, 100'000);
+  run.reload(one_search(kThreeSearches, {"search.pulses.fft_length=64"}));
+  EXPECT_THAT(run.await(Kind::reload_failed).detail, HasSubstr("fft_length"));
+  EXPECT_EQ(run.pipeline().status().reloads, 0);
+  for (int i = 0; i < 3; ++i) {
+    run.reload(one_search(kThreeSearches));
+    run.pipeline().advance({});
+  }
+  run.await(Kind::reload, 3);
+  play(run, 100'000, 200'000);
+  expect_all_searched(run);
+  EXPECT_THAT(named(run.detections, "pulses"), SizeIs(10));
+}
+
+}  // namespace
+}  // namespace dechirp::test

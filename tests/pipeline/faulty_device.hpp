@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "kernels/simd/simd.hpp"
+#include "pipeline/pipeline.hpp"
+
+namespace dechirp::test {
+
+/// A device that works like the CPU until a fault is set. Its results are the same to the bit, so a test can tell a
+/// flaw in the change-over from rounding.
+class FaultyDevice {
+ public:
+  enum class Fault { none, build, submit, collect, hang, wrong };
+
+  void set(Fault fault) { state_->fault = fault; }
+  [[nodiscard]] int builds() const { return state_->builds; }
+
+  [[nodiscard]] Pipeline::DeviceMaker maker() const {
+    return [state = state_](const BackendPlan& plan) {
+      ++state->builds;
+      if (state->fault != Fault::none) throw BackendError("planted build failure");
+      return std::make_unique<Wrapper>(state, plan);
+    };
+  }
+
+ private:
+  struct State {
+    std::atomic<Fault> fault = Fault::none;
+    std::atomic<int> builds = 0;
+  };
+
+  class Wrapper final : public Backend {
+   public:
+    Wrapper(std::shared_ptr<State> state, const BackendPlan& plan)
+        : state_(std::move(state)), cpu_(make_simd_backend(plan, {.threads = 1})) {}
+
+    [[nodiscard]] std::string name() const override { return "opencl"; }
+    [[nodiscard]] std::string device() const override { return "faulty"; }
+    [[nodiscard]] std::string method(std::size_t bank) const override { return cpu_->method(bank); }
+    [[nodiscard]] std::size_t memory_bytes() const override { return cpu_->memory_bytes(); }
+    std::span<std::byte> free_slot() override { return cpu_->free_slot(); }
+
+    void submit(const Job& job) override {
+      if (state_->fault == Fault::submit) throw BackendError("planted error");
+      cpu_->submit(job);
+    }
+
+    const JobResults* collect(std::chrono::microseconds patience) override {
+      if (state_->fault == Fault::collect) throw BackendError("planted error");
+      if (state_->fault == Fault::hang) {
+        std::this_thread::yield();
+        return nullptr;
+      }
+      const JobResults* results = cpu_->collect(patience);
+      if (results == nullptr || state_->fault != Fault::wrong) return results;
+      wrong_ = *results;
+      for (BankResults& bank : wrong_.banks) {
+        if (!bank.rows.empty()) bank.rows = zeros_.emplace_back(bank.rows.size());
+      }
+      return &wrong_;
+    }
+
+   private:
+    std::shared_ptr<State> state_;
+    std::unique_ptr<Backend> cpu_;
+    JobResults wrong_;
+    std::vector<std::vector<float>> zeros_;
+  };
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+}  // namespace dechirp::test
