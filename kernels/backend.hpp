@@ -3,13 +3,38 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "kernels/plan.hpp"
+
 namespace dechirp {
+
+/// The trials [first, first + count).
+struct TrialBlock {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+};
+
+/// Lets the self-test run any bank's own kernels on little work, and find peaks in plain noise.
+struct Rehearsal {
+  /// Only these are searched, and only their rows are returned. Rising.
+  std::vector<TrialBlock> trials{};
+  /// The bank's widths, with other thresholds.
+  std::vector<WidthRule> widths{};
+  /// The span that follows a restart begins with this many missing frames, which no job holds, and is then the last.
+  std::uint32_t absent_frames = 0;
+
+  [[nodiscard]] std::uint32_t trial_count() const {
+    std::uint32_t count = 0;
+    for (const TrialBlock& block : trials) count += block.count;
+    return count;
+  }
+};
 
 /// What one job asks of one bank. Positions may be negative, and address rings of the latest samples.
 struct BankJob {
@@ -22,6 +47,8 @@ struct BankJob {
   /// each `integrate` of them are searched as one.
   std::int64_t first_sample = 0;
   std::uint32_t frames = 0;
+  /// Null in service. Otherwise the same from one restart to the next.
+  std::shared_ptr<const Rehearsal> rehearsal{};
 };
 
 /// Stores the input samples [position, position + samples), then works on each bank.
@@ -102,7 +129,8 @@ class BackendError : public std::runtime_error {
 };
 
 /// Runs jobs in order, up to kSlots at a time, for one calling thread. It is built from a BackendPlan, with every
-/// buffer, kernel and transform that it will ever use. Any call may throw BackendError.
+/// buffer, kernel and transform that it will ever use. Any call may throw BackendError, after which it is only fit to
+/// be destroyed. Back ends share nothing, so each may be built, run and destroyed on a thread of its own.
 class Backend {
  public:
   static constexpr std::size_t kSlots = 2;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -130,6 +131,8 @@ struct BankPlan {
   std::vector<WidthRule> widths{};
   /// A row keeps its best peaks, at most kMaxRowPeaks.
   std::uint32_t row_peaks = 0;
+  /// What messages call it.
+  std::string name{};
 
   [[nodiscard]] bool returns_rows() const { return widths.empty(); }
   [[nodiscard]] std::uint32_t trial_count() const;

@@ -7,6 +7,8 @@
 namespace dechirp {
 namespace {
 
+constexpr double kLeastFloor = 1e-30;
+
 template <class Real>
 struct ValidSamples {
   std::uint32_t count = 0;
@@ -66,7 +68,7 @@ Conditioner<Real>::Conditioner(const BankPlan& bank)
       inverse_(bank.length, Direction::inverse),
       channel_inverse_(kKurtosisBins, Direction::inverse),
       window_(bank.length, 1),
-      frames_(bank.max_frames + bank.integrate - 1),
+      frames_(bank.max_frames),
       levels_(bank.max_frames + kNoiseFrames - 1) {
   for (Frame& frame : frames_) frame.values.resize(bank.length);
   for (std::uint32_t n = 0; n < bank.length; ++n) {
@@ -87,10 +89,15 @@ void Conditioner<Real>::measure(std::uint64_t number, const SampleRing<Real>& so
   const std::optional<Conditioning>& plan = bank_.conditioning;
   const bool needs_spectrum = plan || !lead_shift_.empty();
   Frame& frame = frames_[number % frames_.size()];
+  FrameLevels<Real>& measured = levels_[number % levels_.size()];
+  frame.report = {};
+  if (source.all_missing(first_sample, bank_.length)) {
+    measured = {.floor = static_cast<Real>(kLeastFloor)};
+    return;
+  }
   const std::span<Complex> samples(needs_spectrum ? scratch.data() : frame.values.data(), bank_.length);
   source.read(first_sample, samples);
 
-  frame.report = {};
   if (plan) mark_stuck_runs(samples);
   if (plan && plan->impulse_limit > 0) frame.report.blanked_samples = blank_impulses(samples, plan->impulse_limit);
   const ValidSamples<Real> valid = survey<Real>(samples);
@@ -113,8 +120,7 @@ void Conditioner<Real>::measure(std::uint64_t number, const SampleRing<Real>& so
 
   if (plan->remove_dc) frame.values[0] = {};  // What is left there is rounding.
   if (plan->blank_kurtosis) blank_by_kurtosis(frame);
-  FrameLevels<Real>& measured = levels_[number % levels_.size()];
-  measured = {.floor = static_cast<Real>(kRoundingFloor * valid.mean_power + 1e-30)};
+  measured = {.floor = static_cast<Real>(kRoundingFloor * valid.mean_power + kLeastFloor)};
   // A few samples at the very edge say nothing through a Hann window.
   if (hann_exposure >= 1) measure_levels(frame, hann_exposure, measured);
 }
@@ -207,9 +213,10 @@ FrameReport Conditioner<Real>::finish(std::uint64_t number, Scratch& scratch) {
     for (std::size_t i = 0; i < count; ++i) recent[i] = &levels_[(number + 1 - count + i) % levels_.size()];
     const NoiseEstimate<Real> noise = estimate_noise<Real>(bank_, {recent.data(), count});
     frame.report.evidence = noise.evidence;
-    flatten(frame, noise, scratch.data());
+    if (frame.report.valid_samples > 0) flatten(frame, noise, scratch.data());
     spectrum = scratch.data();
   }
+  if (frame.report.valid_samples == 0) return frame.report;
   if (!lead_shift_.empty()) {
     for (std::uint32_t k = 0; k < bank_.length; ++k) values[k] = times(spectrum[k], lead_shift_[k]);
     return frame.report;

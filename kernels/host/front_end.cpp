@@ -41,18 +41,18 @@ FrontEnd<Real>::FrontEnd(const BackendPlan& plan)
 
 template <class Real>
 std::uint64_t FrontEnd<Real>::unpack(const Job& job, std::span<const std::byte> slot) {
+  if (job.missing) {
+    for (SampleRing<Real>& ring : input_) ring.mark_missing(job.position, job.samples);
+    return 0;
+  }
   const InputPlan& input = plan_.input;
   const std::size_t sample_bytes = input.format.bytes() * input.channels;
   const Real q_sign = input.conjugate ? -1 : 1;
   std::array<Iq, kPiece> piece;
-  if (job.missing) piece.fill(kMissing<float>);
   std::uint64_t clipped = 0;
   for (std::size_t done = 0; done < job.samples;) {
     const std::size_t count = std::min<std::size_t>(job.samples - done, kPiece / input.channels);
-    if (!job.missing) {
-      clipped +=
-          dechirp::unpack(input.format, slot.subspan(done * sample_bytes), {piece.data(), count * input.channels});
-    }
+    clipped += dechirp::unpack(input.format, slot.subspan(done * sample_bytes), {piece.data(), count * input.channels});
     for (std::uint32_t channel = 0; channel < input.channels; ++channel) {
       for (std::size_t i = 0; i < count; ++i) {
         const Iq x = piece[i * input.channels + channel];
@@ -76,6 +76,10 @@ void FrontEnd<Real>::tune(std::size_t bank, std::int64_t first, std::uint32_t co
   for (std::uint32_t channel = 0; channel < plan_.input.channels; ++channel) {
     for (std::int64_t m = first; m < first + count; ++m) {
       const std::int64_t centre = m * tuner.decimation;
+      if (is_missing(input_[channel][centre])) {
+        tuned.channels[channel][m] = kMissing<Real>;
+        continue;
+      }
       std::complex<Real> sum;
       for (std::int64_t j = 0; j < taps; j += kPiece) {
         const auto size = std::min<std::size_t>(taps - j, kPiece);

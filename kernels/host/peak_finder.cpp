@@ -22,7 +22,7 @@ Real at(std::span<const Real> values, std::int64_t i, bool wraps) {
 
 template <class Real>
 PeakFinder<Real>::PeakFinder(const BankPlan& bank, std::uint32_t channels, Sieve sieve)
-    : bank_(bank), powers_per_cell_(bank.integrate * channels), sieve_(sieve) {
+    : bank_(bank), rules_(bank.widths), powers_per_cell_(bank.integrate * channels), sieve_(sieve) {
   const std::uint32_t largest = bank.widths.empty() ? 1 : step_of(bank.widths.back().width);
   for (std::uint32_t size = 2; size <= largest; size *= 2) blocks_.emplace_back(bank.cells / size);
 }
@@ -38,7 +38,7 @@ void PeakFinder<Real>::sum_blocks() {
 
 template <class Real>
 std::span<const Real> PeakFinder<Real>::steps(std::uint32_t rule) const {
-  const int level = std::countr_zero(step_of(bank_.widths[rule].width));
+  const int level = std::countr_zero(step_of(rules_[rule].width));
   return level == 0 ? row_ : blocks_[level - 1];
 }
 
@@ -46,36 +46,36 @@ std::span<const Real> PeakFinder<Real>::steps(std::uint32_t rule) const {
 template <class Real>
 Real PeakFinder<Real>::sum(std::uint32_t rule, std::int64_t window) const {
   const std::span<const Real> values = steps(rule);
-  if (bank_.widths[rule].width == 1) return at(values, window, bank_.circular);
+  if (rules_[rule].width == 1) return at(values, window, bank_.circular);
   return window >= 0 && window + 1 < std::ssize(values) ? values[window] + values[window + 1] : 0;
 }
 
 template <class Real>
 Real PeakFinder<Real>::lit_score(std::uint32_t rule, std::int64_t window) const {
-  const WidthRule& width = bank_.widths[rule];
+  const WidthRule& width = rules_[rule];
   const Real total = sum(rule, window);
   return total >= width.threshold ? window_score<Real>(total, width.width * powers_per_cell_) : 0;
 }
 
 template <class Real>
 bool PeakFinder<Real>::is_outscored(const Summit& summit) const {
-  const std::int64_t width = bank_.widths[summit.rule].width;
+  const std::int64_t width = rules_[summit.rule].width;
   const std::int64_t start = summit.window * step_of(width);
   // Over the windows of a rule that start from `first` to `last`.
   const auto any_better = [&](std::uint32_t rule, std::int64_t first, std::int64_t last) {
-    const std::int64_t step = step_of(bank_.widths[rule].width);
+    const std::int64_t step = step_of(rules_[rule].width);
     for (std::int64_t window = (std::max<std::int64_t>(first, 0) + step - 1) / step; window * step <= last; ++window) {
       if (lit_score(rule, window) > summit.score) return true;
     }
     return false;
   };
-  return (summit.rule + 1 < bank_.widths.size() && any_better(summit.rule + 1, start - width, start)) ||
+  return (summit.rule + 1 < rules_.size() && any_better(summit.rule + 1, start - width, start)) ||
          (summit.rule > 0 && any_better(summit.rule - 1, start, start + width / 2));
 }
 
 template <class Real>
 void PeakFinder<Real>::measure_flanks(Summit& summit) const {
-  const std::uint32_t width = bank_.widths[summit.rule].width;
+  const std::uint32_t width = rules_[summit.rule].width;
   const std::span<const Real> values = steps(summit.rule);
   const auto flank = [&](std::int64_t first) -> std::optional<Real> {
     if (!bank_.circular && (first < 0 || first + kFlankSteps > std::ssize(values))) return std::nullopt;
@@ -91,7 +91,7 @@ void PeakFinder<Real>::measure_flanks(Summit& summit) const {
 
 template <class Real>
 Peak PeakFinder<Real>::describe(const Summit& summit) const {
-  const std::uint32_t width = bank_.widths[summit.rule].width;
+  const std::uint32_t width = rules_[summit.rule].width;
   const std::int64_t start = summit.window * step_of(width);
   const std::span<const Real> cells = row_.subspan(start, width);
   const std::int64_t crest = start + (std::ranges::max_element(cells) - cells.begin());
@@ -119,8 +119,8 @@ std::uint32_t PeakFinder<Real>::find(std::span<const Real> row, std::uint32_t sp
   std::optional<Summit> best;
   bool best_is_sharp = false;
   // Widest first, which finds the best summit of a plateau early.
-  for (std::uint32_t rule = bank_.widths.size(); rule-- > 0;) {
-    const WidthRule& width = bank_.widths[rule];
+  for (std::uint32_t rule = rules_.size(); rule-- > 0;) {
+    const WidthRule& width = rules_[rule];
     const std::span<const Real> values = steps(rule);
     Real bar = 0;  // A sum of this width that is known not to beat the best summit.
     const auto sift = [&](std::int64_t first) { return sieve_ ? sieve_(values, width, first, bar) : first; };

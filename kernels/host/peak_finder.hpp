@@ -45,6 +45,9 @@ class PeakFinder {
   /// A sieve changes nothing but the speed.
   PeakFinder(const BankPlan& bank, std::uint32_t channels, Sieve sieve = nullptr);
 
+  /// Replaces the bank's rules by others of the same widths, which must last while they are in use.
+  void use_rules(std::span<const WidthRule> rules) { rules_ = rules; }
+
   /// Appends the peaks of a row of `bank.cells`, and returns how many more did not fit.
   std::uint32_t find(std::span<const Real> row, std::uint32_t span, std::uint32_t trial, std::vector<Peak>& peaks);
 
@@ -66,6 +69,7 @@ class PeakFinder {
   [[nodiscard]] Peak describe(const Summit& summit) const;
 
   const BankPlan& bank_;
+  std::span<const WidthRule> rules_;
   Real powers_per_cell_;
   Sieve sieve_;
   std::span<const Real> row_;

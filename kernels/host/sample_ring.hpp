@@ -30,9 +30,22 @@ class SampleRing {
   std::complex<Real>& operator[](std::int64_t position) { return samples_[offset(position)]; }
 
   void read(std::int64_t position, std::span<std::complex<Real>> out) const {
-    const std::size_t before_wrap = std::min(out.size(), samples_.size() - offset(position));
-    std::copy_n(samples_.begin() + offset(position), before_wrap, out.begin());
-    std::copy_n(samples_.begin(), out.size() - before_wrap, out.begin() + before_wrap);
+    const std::size_t head = before_wrap(position, out.size());
+    std::copy_n(samples_.begin() + offset(position), head, out.begin());
+    std::copy_n(samples_.begin(), out.size() - head, out.begin() + head);
+  }
+
+  void mark_missing(std::int64_t position, std::size_t count) {
+    const std::size_t head = before_wrap(position, count);
+    std::fill_n(samples_.begin() + offset(position), head, kMissing<Real>);
+    std::fill_n(samples_.begin(), count - head, kMissing<Real>);
+  }
+
+  [[nodiscard]] bool all_missing(std::int64_t position, std::size_t count) const {
+    const std::size_t head = before_wrap(position, count);
+    const auto missing = [](const std::complex<Real>& sample) { return is_missing(sample); };
+    return std::ranges::all_of(std::span(samples_).subspan(offset(position), head), missing) &&
+           std::ranges::all_of(std::span(samples_).first(count - head), missing);
   }
 
   [[nodiscard]] std::size_t memory_bytes() const { return samples_.size() * sizeof samples_[0]; }
@@ -40,6 +53,9 @@ class SampleRing {
  private:
   [[nodiscard]] std::size_t offset(std::int64_t position) const {
     return static_cast<std::size_t>(position) & (samples_.size() - 1);
+  }
+  [[nodiscard]] std::size_t before_wrap(std::int64_t position, std::size_t count) const {
+    return std::min(count, samples_.size() - offset(position));
   }
 
   std::vector<std::complex<Real>> samples_;

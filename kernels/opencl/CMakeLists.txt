@@ -16,9 +16,9 @@ add_library(dechirp_opencl_api INTERFACE)
 target_link_libraries(dechirp_opencl_api INTERFACE OpenCL::OpenCL)
 target_compile_definitions(dechirp_opencl_api INTERFACE CL_TARGET_OPENCL_VERSION=120)
 
+dechirp_sources(sources *.cpp)
 dechirp_library(opencl
-  SOURCES bank.cpp device.cpp form.cpp frame_maker.cpp front_end.cpp library_fft.cpp opencl.cpp peak_search.cpp
-          queues.cpp round_trip.cpp shape.cpp trials.cpp ${CMAKE_CURRENT_BINARY_DIR}/sources.cpp
+  SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/sources.cpp
   PUBLIC dechirp_kernels
   PRIVATE dechirp_opencl_api fmt::fmt)
 target_include_directories(dechirp_opencl SYSTEM PRIVATE ${VKFFT_INCLUDE_DIR})

@@ -1,5 +1,7 @@
 #include "kernels/opencl/bank.hpp"
 
+#include "kernels/opencl/vetting.hpp"
+
 namespace dechirp::opencl {
 namespace {
 
@@ -49,28 +51,38 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
     return;
   }
   no_thresholds_ = device.filled(kMaxWidthLevels, std::numeric_limits<float>::quiet_NaN());
+  const std::size_t most_cells = row_cells({.spans = plan.max_spans(), .span_rows = plan.trial_count()});
   for (Slot& slot : slots_) {
-    slot.rows = device.allocate<float>(row_cells(plan.max_spans()));
-    slot.host_rows = device.pinned(row_cells(plan.max_spans()) * sizeof(float));
+    slot.rows = device.allocate<float>(most_cells);
+    slot.host_rows = device.pinned(most_cells * sizeof(float));
   }
 }
 
+void Bank::restart(const Rehearsal* rehearsal) {
+  held_frames_ = rehearsal != nullptr ? rehearsal->absent_frames : 0;
+  if (held_frames_ > 0) queue_.enqueueFillBuffer(frames_, Iq{}, 0, held_frames_ * frame_bytes());
+  frame_maker_.forget_noise();
+  if (peak_search_) peak_search_->rehearse(rehearsal);
+}
+
 void Bank::enqueue(const BankJob& job, const Packed& packed, std::size_t slot, const cl::Buffer& summary) {
-  if (job.restart) {
-    held_frames_ = 0;
-    frame_maker_.forget_noise();
-  }
+  if (job.restart) restart(job.rehearsal.get());
   const std::uint32_t spans = (held_frames_ + job.frames) / plan_.integrate;
   slots_[slot].frames = job.frames;
   slots_[slot].spans = spans;
+  slots_[slot].span_rows = job.rehearsal ? job.rehearsal->trial_count() : plan_.trial_count();
   if (job.frames == 0) return;
 
   frame_maker_.enqueue(job, packed, frames_, held_frames_, summary);
-  search(spans * shifts_, variants_, slot, summary);
+  if (job.rehearsal) {
+    rehearse(*job.rehearsal, slot, summary);
+  } else {
+    search(spans * shifts_, variants_, slot, summary);
+  }
   held_frames_ = (held_frames_ + job.frames) % plan_.integrate;
   if (spans > 0 && held_frames_ > 0) {
-    const std::size_t frame_bytes = std::size_t{channels_} * plan_.length * sizeof(Iq);
-    queue_.enqueueCopyBuffer(frames_, frames_, spans * plan_.integrate * frame_bytes, 0, held_frames_ * frame_bytes);
+    queue_.enqueueCopyBuffer(frames_, frames_, spans * plan_.integrate * frame_bytes(), 0,
+                             held_frames_ * frame_bytes());
   }
 }
 
@@ -81,29 +93,49 @@ void Bank::warm_up(const cl::Buffer& summary) {
 }
 
 void Bank::search(std::uint32_t sources, std::uint32_t variants, std::size_t slot, const cl::Buffer& summary) {
-  const bool shifted = task_.kind == Kind::responses;
-  Operands operands{.frames = shifted ? shifted_spectra_() : frames_(),
-                    .table = tables_.table(),
-                    .window = tables_.window(),
-                    .thresholds = no_thresholds_(),
-                    .results = slots_[slot].rows()};
-  Batch batch{.channels = channels_, .integrate = plan_.integrate, .hop = plan_.hop};
-  for (std::uint32_t source = 0; source < sources; source += batch.sources) {
-    batch.sources = std::min(batch_sources_, sources - source);
-    batch.first_source = shifted ? 0 : source;
-    if (shifted) shift_and_transform(source, batch.sources);
+  for (Batch batch; batch.first_source < sources; batch.first_source += batch.sources) {
+    batch.sources = std::min(batch_sources_, sources - batch.first_source);
+    if (task_.kind == Kind::responses) shift_and_transform(batch.first_source, batch.sources);
     for (batch.first_variant = 0; batch.first_variant < variants; batch.first_variant += batch.variants) {
       batch.variants = std::min(batch_variants_, variants - batch.first_variant);
-      const std::size_t first_row = std::size_t{source} * variants_ + batch.first_variant;
-      if (peak_search_) {
-        peak_search_->enqueue(*form_, batch, operands, first_row, slot, summary);
-      } else {
-        batch.first_row = first_row;
-        batch.keep_rows = 1;
-        form_->enqueue(batch, operands);
+      launch(batch, std::size_t{batch.first_source} * variants_ + batch.first_variant, slot, summary);
+    }
+  }
+}
+
+void Bank::rehearse(const Rehearsal& rehearsal, std::size_t slot, const cl::Buffer& summary) {
+  std::size_t rows = 0;
+  for (std::uint32_t span = 0; span < slots_[slot].spans; ++span) {
+    for (const TrialBlock& block : rehearsal.trials) {
+      const std::uint32_t end = block.first + block.count;
+      for (std::uint32_t trial = block.first; trial < end;) {
+        Batch batch{.first_source = span * shifts_ + trial / variants_, .first_variant = trial % variants_};
+        batch.variants = std::min({batch_variants_, variants_ - batch.first_variant, end - trial});
+        if (task_.kind == Kind::responses) shift_and_transform(batch.first_source, 1);
+        launch(batch, rows, slot, summary);
+        trial += batch.variants;
+        rows += batch.variants;
       }
     }
   }
+}
+
+void Bank::launch(Batch batch, std::size_t first_result, std::size_t slot, const cl::Buffer& summary) {
+  const bool shifted = task_.kind == Kind::responses;
+  const Operands operands{.frames = shifted ? shifted_spectra_() : frames_(),
+                          .table = tables_.table(),
+                          .window = tables_.window(),
+                          .thresholds = no_thresholds_(),
+                          .results = slots_[slot].rows()};
+  const std::size_t first_row = std::size_t{batch.first_source} * variants_ + batch.first_variant;
+  if (shifted) batch.first_source = 0;
+  batch.channels = channels_;
+  batch.integrate = plan_.integrate;
+  batch.hop = plan_.hop;
+  if (peak_search_) return peak_search_->enqueue(*form_, batch, operands, first_row, slot, summary);
+  batch.first_row = first_result;
+  batch.keep_rows = 1;
+  form_->enqueue(batch, operands);
 }
 
 void Bank::shift_and_transform(std::uint32_t first_source, std::uint32_t sources) {
@@ -115,15 +147,16 @@ void Bank::shift_and_transform(std::uint32_t first_source, std::uint32_t sources
 
 void Bank::read_rows(std::size_t slot, const cl::CommandQueue& queue) {
   const Slot& busy = slots_[slot];
-  const std::size_t bytes = row_cells(busy.spans) * sizeof(float);
+  const std::size_t bytes = row_cells(busy) * sizeof(float);
   if (bytes > 0) queue.enqueueReadBuffer(busy.rows, CL_FALSE, 0, bytes, busy.host_rows.get());
 }
 
 BankResults Bank::take(std::size_t slot, const std::byte* summary) {
   const Slot& done = slots_[slot];
   BankResults results{.frames = frame_maker_.reports(summary, done.frames),
-                      .rows = {reinterpret_cast<const float*>(done.host_rows.get()), row_cells(done.spans)}};
+                      .rows = {reinterpret_cast<const float*>(done.host_rows.get()), row_cells(done)}};
   if (peak_search_) peak_search_->take(slot, summary, results);
+  vet(plan_, done.spans, results);
   return results;
 }
 

@@ -30,21 +30,28 @@ class Bank {
   bool read_more_peaks(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done) {
     return peak_search_ && peak_search_->read_more(slot, summary, queue, done);
   }
-  /// Ends the slot's job, once every read is done.
+  /// Ends the slot's job, once every read is done. Throws BackendError for results that cannot be right.
   BankResults take(std::size_t slot, const std::byte* summary);
 
  private:
   struct Slot {
     std::uint32_t frames = 0;
     std::uint32_t spans = 0;
-    cl::Buffer rows;
-    HostMemory host_rows;
+    /// Only a rehearsal has fewer than the bank has trials.
+    std::uint32_t span_rows = 0;
+    cl::Buffer rows{};
+    HostMemory host_rows{};
   };
 
+  void restart(const Rehearsal* rehearsal);
   void search(std::uint32_t sources, std::uint32_t variants, std::size_t slot, const cl::Buffer& summary);
+  void rehearse(const Rehearsal& rehearsal, std::size_t slot, const cl::Buffer& summary);
+  /// Runs one batch, whose sources count from the job's first. Rows, if it returns them, go to `first_result` on.
+  void launch(Batch batch, std::size_t first_result, std::size_t slot, const cl::Buffer& summary);
   void shift_and_transform(std::uint32_t first_source, std::uint32_t sources);
-  [[nodiscard]] std::size_t row_cells(std::uint32_t spans) const {
-    return plan_.returns_rows() ? std::size_t{spans} * plan_.trial_count() * plan_.cells : 0;
+  [[nodiscard]] std::size_t frame_bytes() const { return std::size_t{channels_} * plan_.length * sizeof(Iq); }
+  [[nodiscard]] std::size_t row_cells(const Slot& slot) const {
+    return plan_.returns_rows() ? std::size_t{slot.spans} * slot.span_rows * plan_.cells : 0;
   }
 
   const BankPlan& plan_;

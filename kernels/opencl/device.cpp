@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <mutex>
 #include <tuple>
 
 #include "kernels/host/noise.hpp"
@@ -41,6 +42,8 @@ auto merit(const Candidate& candidate) {
 
 /// Some loaders cut this list of drivers up where it lies, which would hide all but the first from child processes.
 cl_uint count_platforms() {
+  static std::mutex environment_mutex;
+  const std::lock_guard lock(environment_mutex);
   constexpr const char* kDrivers = "OCL_ICD_FILENAMES";
   const char* value = std::getenv(kDrivers);
   const std::string drivers = value != nullptr ? value : "";

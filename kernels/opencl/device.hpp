@@ -39,6 +39,8 @@ decltype(auto) guarded(Action action) {
     return action();
   } catch (const cl::Error& error) {
     throw BackendError(describe(error));
+  } catch (const std::bad_alloc&) {
+    throw BackendError("the host has not enough memory for this plan's buffers");
   }
 }
 

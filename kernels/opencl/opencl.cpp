@@ -58,6 +58,7 @@ class OpenClBackend final : public Backend {
     cl::Buffer wire;
     cl::Buffer summary;
     HostMemory host_summary;
+    std::uint32_t samples = 0;
     std::uint32_t clipped_before = 0;
     JobEvents events;
     /// Of the job's last read so far.
@@ -90,6 +91,7 @@ class OpenClBackend final : public Backend {
     Slot& slot = slots_[index];
     slot.spin_until = Clock::now() + kSpinTime;
     slot.reading_more = false;
+    slot.samples = job.samples;
 
     queues_.begin_job(submitted_ == collected_, job.timed, slot.events);
     if (!job.missing && job.samples > 0) {
@@ -130,6 +132,9 @@ class OpenClBackend final : public Backend {
     }
     const std::uint32_t clipped = summary_values<std::uint32_t>(summary, 0, 1)[0];
     results_.clipped_samples = clipped - std::exchange(slot.clipped_before, clipped);
+    if (results_.clipped_samples > std::uint64_t{slot.samples} * plan_.input.channels) {
+      throw BackendError("the device gave a wrong answer: more clipped samples than it was given");
+    }
     for (std::size_t b = 0; b < banks_.size(); ++b) results_.banks[b] = banks_[b].take(index, summary);
     ++collected_;
     return &results_;
@@ -138,9 +143,7 @@ class OpenClBackend final : public Backend {
   /// Polls, since a driver's own waits either spin throughout or wake late.
   static bool await(const Slot& slot, Clock::time_point start, std::chrono::microseconds patience) {
     while (true) {
-      const cl_int status = slot.done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
-      if (status == CL_COMPLETE) return true;
-      if (status < 0) throw cl::Error(status, "a job on the device");
+      if (is_complete(slot.done) && slot.events.are_complete()) return true;
       const Clock::time_point now = Clock::now();
       const auto left = patience - std::chrono::duration_cast<std::chrono::microseconds>(now - start);
       if (left.count() <= 0) return false;

@@ -1,5 +1,7 @@
 #include "kernels/opencl/peak_search.hpp"
 
+#include "kernels/opencl/vetting.hpp"
+
 namespace dechirp::opencl {
 namespace {
 
@@ -17,9 +19,9 @@ constexpr std::size_t kGroupsPerUnit = 4;
 constexpr std::size_t kMostPinnedBytes = 16 << 20;
 
 /// By level. They are a little low, since screening adds in another order than the peak rule.
-std::vector<float> screening_thresholds(const BankPlan& bank) {
+std::vector<float> screening_thresholds(std::span<const WidthRule> rules) {
   std::vector<float> thresholds(kMaxWidthLevels, std::numeric_limits<float>::infinity());
-  for (const WidthRule& rule : bank.widths) {
+  for (const WidthRule& rule : rules) {
     thresholds[std::countr_zero(rule.width)] = rule.threshold * (rule.width <= kChunk ? 1 : 0.9999F);
   }
   return thresholds;
@@ -36,25 +38,33 @@ PeakSearch::PeakSearch(Device& device, const BankPlan& bank, const Task& task, s
       counts_at_(layout.reserve<Counts>(1)),
       first_peaks_(layout.peaks_per_bank()),
       first_peaks_at_(layout.reserve<Peak>(first_peaks_)),
+      most_peaks_(std::size_t{bank.max_spans()} * bank.trial_count() * bank.row_peaks),
       screen_narrow_(device.kernel("screen_narrow")),
       screen_wide_(device.kernel("screen_wide")),
       find_peaks_(device.kernel("find_peaks")),
-      thresholds_(device.upload(screening_thresholds(bank))),
-      rules_(device.upload(bank.widths)),
+      own_{device.upload(screening_thresholds(bank.widths)), device.upload(bank.widths)},
       rows_(device.allocate<float>(max_rows * bank.cells)),
       lit_(device.filled(1 + max_rows, cl_uint2{})),
       chunk_sums_(device.allocate<float>(needs_screening_ ? max_rows * bank.cells / kChunk : 0)),
       block_sums_(device.allocate<float>(bank.widths.back().width > 2 ? max_groups_ * bank.cells : 0)) {
-  const std::size_t capacity = std::size_t{bank.max_spans()} * bank.trial_count() * bank.row_peaks;
-  for (Slot& slot : slots_) slot.peaks = device.allocate<Peak>(capacity);
-  const std::size_t bytes = capacity * sizeof(Peak);
+  for (Slot& slot : slots_) slot.peaks = device.allocate<Peak>(most_peaks_);
+  const std::size_t bytes = most_peaks_ * sizeof(Peak);
   all_peaks_ = bytes <= kMostPinnedBytes ? device.pinned(bytes) : device.pageable(bytes);
+}
+
+void PeakSearch::rehearse(const Rehearsal* rehearsal) {
+  rehearsing_ = rehearsal != nullptr;
+  if (!rehearsing_) return;
+  const auto copy = [context = own_.rules.getInfo<CL_MEM_CONTEXT>()](auto values) {
+    return cl::Buffer(context, CL_MEM_COPY_HOST_PTR, values.size() * sizeof values.front(), values.data());
+  };
+  rehearsed_ = {copy(screening_thresholds(rehearsal->widths)), copy(rehearsal->widths)};
 }
 
 void PeakSearch::enqueue(Form& form, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
                          const cl::Buffer& summary) {
   batch.parity = parity_;
-  operands.thresholds = thresholds_();
+  operands.thresholds = thresholds().levels();
   operands.results = rows_();
   operands.lit = lit_();
   form.enqueue(batch, operands);
@@ -73,7 +83,7 @@ void PeakSearch::enqueue(Form& form, Batch batch, Operands operands, std::size_t
                     .first_peaks_at = first_peaks_at_,
                     .first_peaks = first_peaks_,
                     .peaks_before = slots_[slot].before.peaks};
-  find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, lit_, rules_, block_sums_, summary,
+  find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, lit_, thresholds().rules, block_sums_, summary,
               slots_[slot].peaks);
   parity_ ^= 1;
 }
@@ -81,14 +91,15 @@ void PeakSearch::enqueue(Form& form, Batch batch, Operands operands, std::size_t
 void PeakSearch::screen_windows(std::size_t rows) {
   const std::uint32_t chunks = bank_.cells / kChunk;
   const auto groups = static_cast<std::uint32_t>(divide_up(chunks, kGroupSize));
-  screen_narrow_({rows * groups}, rows_, chunks, groups, thresholds_, chunk_sums_, lit_, parity_);
+  screen_narrow_({rows * groups}, rows_, chunks, groups, thresholds().levels, chunk_sums_, lit_, parity_);
   if (bank_.widths.back().width > kChunk) {
-    screen_wide_({rows * groups}, chunk_sums_, chunks, groups, thresholds_, task_.width_levels, lit_, parity_);
+    screen_wide_({rows * groups}, chunk_sums_, chunks, groups, thresholds().levels, task_.width_levels, lit_, parity_);
   }
 }
 
 bool PeakSearch::read_more(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done) {
   const std::uint32_t count = counts(summary).peaks - slots_[slot].before.peaks;
+  if (count > most_peaks_) reject_results(bank_, "more peaks than it has room for");
   if (count <= first_peaks_) return false;
   queue.enqueueReadBuffer(slots_[slot].peaks, CL_FALSE, 0, count * sizeof(Peak), all_peaks_.get(), nullptr, &done);
   return true;

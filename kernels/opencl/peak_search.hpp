@@ -14,6 +14,8 @@ class PeakSearch {
   PeakSearch(Device& device, const BankPlan& bank, const Task& task, std::size_t max_rows, bool form_screens_windows,
              SummaryLayout& layout);
 
+  /// From now on takes the rehearsal's thresholds, or with none the bank's own.
+  void rehearse(const Rehearsal* rehearsal);
   /// Runs the form, and then the peak rule. The batch starts at the row `first_row` of the job's [span][trial].
   void enqueue(Form& form, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
                const cl::Buffer& summary);
@@ -30,6 +32,11 @@ class PeakSearch {
 
     [[nodiscard]] std::uint64_t overflowed() const { return std::uint64_t{overflowed_high} << 32 | overflowed_low; }
   };
+  struct Thresholds {
+    /// By level, for screening, and as the peak rule takes them.
+    cl::Buffer levels;
+    cl::Buffer rules;
+  };
   struct Slot {
     cl::Buffer peaks;
     Counts before{};
@@ -38,6 +45,7 @@ class PeakSearch {
   [[nodiscard]] Counts counts(const std::byte* summary) const {
     return summary_values<Counts>(summary, counts_at_, 1)[0];
   }
+  [[nodiscard]] const Thresholds& thresholds() const { return rehearsing_ ? rehearsed_ : own_; }
   void screen_windows(std::size_t rows);
 
   const BankPlan& bank_;
@@ -47,12 +55,15 @@ class PeakSearch {
   std::uint32_t counts_at_;
   std::uint32_t first_peaks_;
   std::uint32_t first_peaks_at_;
+  std::size_t most_peaks_;
   std::uint32_t parity_ = 0;
   Kernel screen_narrow_;
   Kernel screen_wide_;
   Kernel find_peaks_;
-  cl::Buffer thresholds_;
-  cl::Buffer rules_;
+  Thresholds own_;
+  /// Kept when a rehearsal ends, so that nothing is released in service.
+  Thresholds rehearsed_;
+  bool rehearsing_ = false;
   cl::Buffer rows_;
   cl::Buffer lit_;
   cl::Buffer chunk_sums_;

@@ -16,6 +16,17 @@ Clock::time_point device_time(const cl::Event& event) {
 
 }  // namespace
 
+bool is_complete(const cl::Event& event) {
+  const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
+  if (status < 0) throw cl::Error(status, "a job on the device");
+  return status == CL_COMPLETE;
+}
+
+bool JobEvents::are_complete() const {
+  return !timed ||
+         ((upload() == nullptr || is_complete(upload)) && is_complete(kernels_start) && is_complete(kernels_end));
+}
+
 Queues::Queues(Device& device)
     : device_(device),
       plain_{make_queue(device), device.queue(), make_queue(device)},
@@ -63,10 +74,6 @@ const cl::CommandQueue& Queues::end_kernels(JobEvents& events) {
 
 std::optional<DeviceTimes> Queues::times(const JobEvents& events, const cl::Event& done) {
   if (!events.timed) return std::nullopt;
-  // A driver may learn late that an event on another queue is complete.
-  for (const cl::Event* event : {&events.upload, &events.kernels_start, &events.kernels_end}) {
-    if ((*event)() != nullptr) event->wait();
-  }
   // The clocks have their own origins and drift apart. The driver stamped the marker as queued during the call that
   // made it, which bounds the offset; moving it no further than that demands keeps the host's jitter out of it.
   const Clock::time_point queued = device_time<CL_PROFILING_COMMAND_QUEUED>(events.kernels_start);

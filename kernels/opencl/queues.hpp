@@ -8,6 +8,9 @@
 
 namespace dechirp::opencl {
 
+/// Never waits. Throws cl::Error if its command failed.
+bool is_complete(const cl::Event& event);
+
 /// The events of one job, which tell its times if it ran on queues that profile.
 struct JobEvents {
   bool timed = false;
@@ -18,6 +21,9 @@ struct JobEvents {
   /// The host's clock on either side of the call that made `kernels_start`.
   std::chrono::steady_clock::time_point before;
   std::chrono::steady_clock::time_point after;
+
+  /// A driver may learn late that an event on another queue is complete.
+  [[nodiscard]] bool are_complete() const;
 };
 
 /// Routes each job's commands. Behind another job, transfers take their own queues and overlap its kernels. A lone job
@@ -40,7 +46,7 @@ class Queues {
 
   /// A queue that never waits for kernels.
   [[nodiscard]] const cl::CommandQueue& prompt() const { return plain_.upload; }
-  /// Of a job that has finished with `done`, if it was timed.
+  /// Of a job whose `events` and `done` are complete, if it was timed.
   std::optional<DeviceTimes> times(const JobEvents& events, const cl::Event& done);
   /// Some drivers set a queue up only at its first use. Moves one byte each way.
   void warm_up(const cl::Buffer& buffer, std::byte* host);

@@ -36,14 +36,29 @@ class Bank {
 
   BankOutput run(const BankJob& job, const FrontEnd<double>& front_end, std::size_t bank) {
     BankOutput output;
-    if (job.restart) frames_done_ = 0;
+    const Rehearsal whole{.trials = {{0, plan_.trial_count()}}, .widths = plan_.widths};
+    const Rehearsal& scope = job.rehearsal ? *job.rehearsal : whole;
+    if (job.restart) {
+      frames_done_ = 0;
+      frame_in_span_ = scope.absent_frames;
+      terms_.clear();
+    }
     std::uint32_t spans = 0;
     for (std::int64_t i = 0; i < job.frames; ++i) {
       for (std::uint32_t c = 0; c < channels_.size(); ++c) {
         channels_[c].measure(frames_done_, front_end.source(bank, c), job.first_sample + i * plan_.hop, in_);
         output.frames.push_back(channels_[c].finish(frames_done_, in_));
+        if (output.frames.back().valid_samples == 0) continue;
+        const Complex* values = channels_[c].frame(frames_done_);
+        terms_.push_back({frame_in_span_, {values, values + plan_.length}});
       }
-      if (++frames_done_ % plan_.integrate == 0) search_span(spans++, output);
+      ++frames_done_;
+      if (++frame_in_span_ < plan_.integrate) continue;
+      peak_finder_.use_rules(scope.widths);
+      for (const TrialBlock& block : scope.trials) search_span(spans, block, output);
+      ++spans;
+      frame_in_span_ = 0;
+      terms_.clear();
     }
     return output;
   }
@@ -51,15 +66,19 @@ class Bank {
   [[nodiscard]] std::size_t memory_bytes() const { return channels_.size() * channels_[0].memory_bytes(); }
 
  private:
-  void search_span(std::uint32_t span, BankOutput& output) {
-    for (std::uint32_t trial = 0; trial < plan_.trial_count(); ++trial) {
+  /// One channel of one frame of the span in hand, unless it is wholly missing.
+  struct Term {
+    std::uint32_t frame_in_span;
+    std::vector<Complex> values;
+  };
+
+  void search_span(std::uint32_t span, TrialBlock block, BankOutput& output) {
+    for (std::uint32_t trial = block.first; trial < block.first + block.count; ++trial) {
       std::ranges::fill(row_, 0);
-      for (std::uint32_t i = 0; i < plan_.integrate; ++i) {
-        for (const Conditioner<double>& channel : channels_) {
-          const Complex* frame = channel.frame(frames_done_ - plan_.integrate + i);
-          std::visit([&](const auto& trials) { transform(trials, trial, frame, i); }, plan_.trials);
-          for (std::uint32_t cell = 0; cell < plan_.cells; ++cell) row_[cell] += power_of(out_[cell]);
-        }
+      for (const Term& term : terms_) {
+        std::visit([&](const auto& trials) { transform(trials, trial, term.values.data(), term.frame_in_span); },
+                   plan_.trials);
+        for (std::uint32_t cell = 0; cell < plan_.cells; ++cell) row_[cell] += power_of(out_[cell]);
       }
       if (plan_.returns_rows()) {
         output.rows.insert(output.rows.end(), row_.begin(), row_.end());
@@ -102,7 +121,9 @@ class Bank {
   AlignedVector<Complex> in_;
   AlignedVector<Complex> out_;
   std::vector<double> row_;
+  std::vector<Term> terms_;
   std::uint64_t frames_done_ = 0;
+  std::uint32_t frame_in_span_ = 0;
 };
 
 class ReferenceBackend final : public Backend {

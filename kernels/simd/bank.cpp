@@ -34,10 +34,26 @@ Bank::Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, F
   const std::size_t channels = plan.input.channels;
   for (std::size_t channel = 0; channel < channels; ++channel) conditioners_.emplace_back(plan_);
   staged_.resize(staged_frames_ * channels * padded(plan_.length));
+  present_.resize(staged_frames_ * channels);
+  pieces_ = cut_into_pieces(std::array{TrialBlock{0, plan_.trial_count()}});
   for (Slot& slot : slots_) {
     slot.frames.resize(plan_.max_frames * channels);
     if (plan_.returns_rows()) slot.rows.resize(std::size_t{plan_.max_spans()} * plan_.trial_count() * plan_.cells);
   }
+}
+
+/// Any part of a block is a block too.
+std::vector<Bank::Piece> Bank::cut_into_pieces(std::span<const TrialBlock> wanted) const {
+  std::vector<Piece> pieces;
+  std::uint32_t rows = 0;
+  for (const TrialBlock& run : wanted) {
+    for (const TrialBlock& block : trials_->blocks()) {
+      const std::uint32_t first = std::max(run.first, block.first);
+      const std::uint32_t end = std::min(run.first + run.count, block.first + block.count);
+      if (first < end) pieces.push_back({{first, end - first}, std::exchange(rows, rows + end - first)});
+    }
+  }
+  return pieces;
 }
 
 WorkspaceSizes Bank::workspace_sizes() const {
@@ -66,14 +82,19 @@ void Bank::accept(std::size_t slot, const BankJob& job) {
   taken.job = job;
   taken.number = std::exchange(next_number_, next_number_ + job.frames);
   taken.serial = std::exchange(next_serial_, next_serial_ + job.frames);
-  taken.spans = (taken.number % plan_.integrate + job.frames) / plan_.integrate;
+  taken.held = taken.number % plan_.integrate;
+  taken.absent = job.rehearsal ? job.rehearsal->absent_frames : 0;
+  taken.spans = job.frames == 0 ? 0 : (taken.absent + taken.held + job.frames) / plan_.integrate;
+  taken.span_rows = job.rehearsal ? job.rehearsal->trial_count() : plan_.trial_count();
+  if (job.rehearsal) taken.rehearsed = cut_into_pieces(job.rehearsal->trials);
+  taken.pieces = job.rehearsal ? taken.rehearsed : pieces_;
   taken.peaks.clear();
   taken.peaks_overflowed = 0;
 }
 
 BankResults Bank::results(std::size_t slot) const {
   const Slot& done = slots_[slot];
-  const std::size_t cells = plan_.returns_rows() ? std::size_t{done.spans} * plan_.trial_count() * plan_.cells : 0;
+  const std::size_t cells = plan_.returns_rows() ? std::size_t{done.spans} * done.span_rows * plan_.cells : 0;
   return {.frames = {done.frames.data(), done.job.frames * conditioners_.size()},
           .peaks = done.peaks,
           .peaks_overflowed = done.peaks_overflowed,
@@ -83,7 +104,7 @@ BankResults Bank::results(std::size_t slot) const {
 std::size_t Bank::task_count(std::size_t slot, Step step) const {
   const BankJob& job = slots_[slot].job;
   if (step == Step::tune) return (job.tuned + tuned_per_task(plan_) - 1) / tuned_per_task(plan_);
-  if (step == Step::search) return slots_[slot].spans * trials_->blocks().size();
+  if (step == Step::search) return slots_[slot].spans * slots_[slot].pieces.size();
   return job.frames * conditioners_.size();
 }
 
@@ -95,8 +116,8 @@ void Bank::run_task(std::size_t slot, Step step, std::size_t task, std::size_t t
     return front_end_.tune(index_, job.first_tuned + done, std::min(tuned_per_task(plan_), job.tuned - done));
   }
   if (step == Step::search) {
-    const std::vector<TrialBlock>& blocks = trials_->blocks();
-    return search(active, task / blocks.size(), blocks[task % blocks.size()], searchers_[thread], workspace);
+    const std::span<const Piece> pieces = active.pieces;
+    return search(active, task / pieces.size(), pieces[task % pieces.size()], searchers_[thread], workspace);
   }
   const std::uint32_t frame = task / conditioners_.size();
   const std::uint32_t channel = task % conditioners_.size();
@@ -107,41 +128,56 @@ void Bank::run_task(std::size_t slot, Step step, std::size_t task, std::size_t t
                                workspace.state);
   }
   active.frames[task] = conditioner.finish(active.number + frame, workspace.state);
-  trials_->stage(conditioner.frame(active.number + frame), staged_frame(active.serial + frame, channel));
+  const std::size_t place = staged_place(active.serial + frame, channel);
+  present_[place] = active.frames[task].valid_samples > 0 ? 1 : 0;
+  if (present_[place] != 0) trials_->stage(conditioner.frame(active.number + frame), staged_frame(place));
 }
 
-float* Bank::staged_frame(std::uint64_t serial, std::size_t channel) {
-  return as_floats(&staged_[(serial % staged_frames_ * conditioners_.size() + channel) * padded(plan_.length)]);
+bool Bank::is_lit(std::span<const WidthRule> widths, const float* row, float largest, Workspace& workspace) const {
+  if (widths.front().width == 1 && largest >= widths.front().threshold) return true;
+  return kernels_.any_wide_window_lit({row, plan_.cells}, widths, workspace.sums.data());
 }
 
-bool Bank::is_lit(const float* row, float largest, Workspace& workspace) const {
-  const WidthRule& narrowest = plan_.widths.front();
-  if (narrowest.width == 1 && largest >= narrowest.threshold) return true;
-  return kernels_.any_wide_window_lit({row, plan_.cells}, plan_.widths, workspace.sums.data());
-}
-
-void Bank::search(Slot& slot, std::uint32_t span, TrialBlock block, Searcher& searcher, Workspace& workspace) {
+void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searcher, Workspace& workspace) {
   const RowTransform& transform = trials_->transform();
+  const TrialBlock block = piece.block;
   const std::uint32_t channels = conditioners_.size();
-  const std::uint64_t first_serial = slot.serial - slot.number % plan_.integrate + span * plan_.integrate;
-  // Where cells are single powers and are tested one by one, only a lit row is ever written out.
-  const bool screens = terms() == 1 && !plan_.returns_rows() && plan_.widths.back().width == 1;
+  const std::uint64_t first_serial = slot.serial - slot.held - slot.absent + span * plan_.integrate;
+  const auto place_of = [&](std::uint32_t term) {
+    return staged_place(first_serial + term / channels, term % channels);
+  };
+  const auto result_row = [&](std::uint32_t member) {
+    return &slot.rows[(std::size_t{span} * slot.span_rows + piece.first_row + member) * plan_.cells];
+  };
+  std::uint32_t first = slot.absent * channels;
+  std::uint32_t end = terms();
+  while (first < end && present_[place_of(first)] == 0) ++first;
+  while (first < end && present_[place_of(end - 1)] == 0) --end;
+  if (first == end && plan_.returns_rows()) std::fill_n(result_row(0), std::size_t{block.count} * plan_.cells, 0.0F);
 
-  for (std::uint32_t term = 0; term < terms(); ++term) {
+  const std::span<const WidthRule> widths = slot.job.rehearsal ? slot.job.rehearsal->widths : plan_.widths;
+  searcher.finder.use_rules(widths);
+  // Where cells are single powers and are tested one by one, only a lit row is ever written out.
+  const bool screens = terms() == 1 && !plan_.returns_rows() && widths.back().width == 1;
+
+  for (std::uint32_t term = first; term < end; ++term) {
+    const std::size_t place = place_of(term);
+    if (present_[place] == 0) continue;
+    const float* frame = staged_frame(place);
     const std::uint32_t frame_in_span = term / channels;
-    const float* frame = staged_frame(first_serial + frame_in_span, term % channels);
     for (std::uint32_t member = 0; member < block.count; ++member) {
       trials_->run(frame, frame_in_span, block, member, workspace);
-      if (screens && !transform.may_reach(workspace.tile.data(), plan_.widths.front().threshold)) continue;
+      if (screens && !transform.may_reach(workspace.tile.data(), widths.front().threshold)) continue;
       float* row = &workspace.rows[terms() > 1 ? member * transform.row_cells() : 0];
-      const float largest = transform.write_row(workspace.tile.data(), term == 0 ? RowUse::store : RowUse::add, row);
-      if (term + 1 < terms()) continue;
+      const RowUse use = term == first ? RowUse::store : RowUse::add;
+      const float largest = transform.write_row(workspace.tile.data(), use, row);
+      if (term + 1 < end) continue;
 
-      const std::uint32_t trial = block.first + member;
       if (plan_.returns_rows()) {
-        std::copy_n(row, plan_.cells, &slot.rows[(std::size_t{span} * plan_.trial_count() + trial) * plan_.cells]);
-      } else if (is_lit(row, largest, workspace)) {
-        searcher.peaks_overflowed += searcher.finder.find({row, plan_.cells}, span, trial, searcher.peaks);
+        std::copy_n(row, plan_.cells, result_row(member));
+      } else if (is_lit(widths, row, largest, workspace)) {
+        searcher.peaks_overflowed +=
+            searcher.finder.find({row, plan_.cells}, span, block.first + member, searcher.peaks);
       }
     }
   }

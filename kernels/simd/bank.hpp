@@ -48,12 +48,25 @@ class Bank {
   void run_task(std::size_t slot, Step step, std::size_t task, std::size_t thread, Workspace& workspace);
 
  private:
+  struct Piece {
+    TrialBlock block;
+    /// Among the rows of its span.
+    std::uint32_t first_row = 0;
+  };
+
   struct Slot {
     BankJob job;
     /// Of the job's first frame: since the last restart, and since the back end was built.
     std::uint64_t number = 0;
     std::uint64_t serial = 0;
+    /// Frames of the job's first span that earlier jobs held, and frames at its start that none did.
+    std::uint32_t held = 0;
+    std::uint32_t absent = 0;
     std::uint32_t spans = 0;
+    /// The rows of each span, which only a rehearsal makes fewer than the bank's trials, and the tasks they make.
+    std::uint32_t span_rows = 0;
+    std::span<const Piece> pieces;
+    std::vector<Piece> rehearsed;
 
     std::vector<FrameReport> frames;
     std::vector<float> rows;
@@ -69,9 +82,14 @@ class Bank {
   };
 
   [[nodiscard]] std::uint32_t terms() const { return plan_.integrate * conditioners_.size(); }
-  [[nodiscard]] float* staged_frame(std::uint64_t serial, std::size_t channel);
-  void search(Slot& slot, std::uint32_t span, TrialBlock block, Searcher& searcher, Workspace& workspace);
-  [[nodiscard]] bool is_lit(const float* row, float largest, Workspace& workspace) const;
+  [[nodiscard]] std::vector<Piece> cut_into_pieces(std::span<const TrialBlock> wanted) const;
+  [[nodiscard]] std::size_t staged_place(std::uint64_t serial, std::size_t channel) const {
+    return serial % staged_frames_ * conditioners_.size() + channel;
+  }
+  [[nodiscard]] float* staged_frame(std::size_t place) { return as_floats(&staged_[place * padded(plan_.length)]); }
+  void search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searcher, Workspace& workspace);
+  [[nodiscard]] bool is_lit(std::span<const WidthRule> widths, const float* row, float largest,
+                            Workspace& workspace) const;
 
   const BankPlan& plan_;
   std::size_t index_;
@@ -81,7 +99,10 @@ class Bank {
   std::unique_ptr<Trials> trials_;
   /// A ring of [frame][channel][point], with room for every outstanding job and an unfinished span.
   AlignedVector<Iq> staged_;
+  /// For each of those, whether it has a valid sample. If not it is neither staged nor transformed.
+  std::vector<std::uint8_t> present_;
   std::size_t staged_frames_;
+  std::vector<Piece> pieces_;
   std::vector<Searcher> searchers_;
   std::array<Slot, Backend::kSlots> slots_;
   std::uint64_t next_number_ = 0;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "kernels/backend.hpp"
 #include "kernels/plan.hpp"
 #include "kernels/simd/row_transform.hpp"
 
@@ -18,16 +19,10 @@ struct Workspace {
   AlignedVector<float> sums;
 };
 
-/// Neighbouring trials that share work, and so go to one thread.
-struct TrialBlock {
-  std::uint32_t first = 0;
-  std::uint32_t count = 0;
-};
-
 /// What tells the three kinds of bank apart: the factor of each trial.
 ///
-/// A trial's rounding depends on its place in its block. Blocks therefore follow from the plan alone, and never from
-/// the job or the number of threads.
+/// A block's trials share work, and so go to one thread. A trial's rounding depends on its place in its block. Blocks
+/// therefore follow from the plan alone, and never from the job or the number of threads.
 class Trials {
  public:
   /// Blocks have at most `max_block` trials. The plan and the kernels must outlive it.

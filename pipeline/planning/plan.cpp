@@ -17,6 +17,11 @@ namespace {
 constexpr double kMaxSpanSamples = 1U << 30U;
 constexpr double kMaxArrayValues = 1U << 26U;
 
+std::string name_of(const SearchSettings& settings, SearchPlan::Role role) {
+  if (role == SearchPlan::Role::spectrum) return "the spectrum";
+  return fmt::format("{}search \"{}\"", role == SearchPlan::Role::power ? "the power arrays of " : "", settings.name);
+}
+
 SearchPlan plan_search(const InputSettings& input, const SearchSettings& settings, SearchPlan::Role role) {
   SearchPlan plan{.role = role,
                   .settings = settings,
@@ -24,6 +29,7 @@ SearchPlan plan_search(const InputSettings& input, const SearchSettings& setting
                   .channels = input.channels,
                   .lower_sideband = input.sideband == InputSettings::Sideband::lower};
   plan.bank.integrate = settings.integrate;
+  plan.bank.name = name_of(settings, role);
   plan_band(input, plan);
   std::visit([&](const auto& kind) { plan_trials(kind, plan); }, settings.kind);
   if (const double samples = plan.cell_powers() * plan.bank.length; samples > kMaxSpanSamples) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "pipeline/self_test.hpp"
 #include "tests/kernels/comparison.hpp"
 #include "tests/support/scenes.hpp"
 
@@ -39,6 +40,14 @@ constexpr const char* kDrift = R"(
 
 }  // namespace
 
+BackendCase self_tested(const BackendCase& backend) {
+  return {backend.name, [make = backend.make](const BackendPlan& plan) {
+            std::unique_ptr<Backend> made = make(plan);
+            self_test(*made, plan, std::chrono::minutes(5));
+            return made;
+          }};
+}
+
 std::vector<std::uint32_t> every_length() {
   std::vector<std::uint32_t> lengths{2046, 4000, 4099, 25000};
   for (std::uint32_t length = 64; length <= 1U << 22U; length *= 2) lengths.push_back(length);
@@ -55,6 +64,13 @@ TEST_P(Conformance, DriftIntegratedOverWindowedFramesAndTwoChannels) {
                           "search.s.window=hann", "search.s.hop=3001", "search.s.threshold_db=5.5",
                           "search.s.flatten=false", "search.s.power.normalize=false"});
   expect_agreement(GetParam(), settings, interleave(busy_band(40'000, 300, 1), busy_band(40'000, 900, 2)));
+}
+
+TEST_P(Conformance, DriftIntegratedAcrossWhollyMissingFrames) {
+  // Spans of 5 frames lose their end, everything and their start.
+  expect_agreement(GetParam(),
+                   one_search(kDrift, {"search.s.integrate=5", "search.s.window=hann", "search.s.threshold_db=5"}),
+                   busy_band(45'000), {5000, 27'000});
 }
 
 TEST_P(Conformance, DriftWithMasksAndBlanking) {

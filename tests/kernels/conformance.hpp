@@ -22,6 +22,9 @@ struct BackendCase {
   friend void PrintTo(const BackendCase& backend, std::ostream* out) { *out << backend.name; }
 };
 
+/// The same back end after its self-test, which must pass and leave no trace.
+BackendCase self_tested(const BackendCase& backend);
+
 /// Each feature once.
 class Conformance : public testing::TestWithParam<BackendCase> {};
 

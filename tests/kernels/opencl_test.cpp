@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <filesystem>
 
+#include "kernels/opencl/vetting.hpp"
+#include "pipeline/self_test.hpp"
 #include "tests/kernels/opencl_support.hpp"
 
 namespace dechirp::test {
@@ -17,9 +20,9 @@ std::vector<std::uint32_t> lengths() {
   return {64, 512, 2046, 4099, 25000, 1 << 17};
 }
 
-INSTANTIATE_TEST_SUITE_P(OpenCl, Conformance, testing::Values(opencl_case()));
+INSTANTIATE_TEST_SUITE_P(OpenCl, Conformance, testing::Values(self_tested(opencl_case())));
 INSTANTIATE_TEST_SUITE_P(OpenCl, AtLength,
-                         testing::Combine(testing::Values(opencl_case()), testing::ValuesIn(lengths())));
+                         testing::Combine(testing::Values(self_tested(opencl_case())), testing::ValuesIn(lengths())));
 
 constexpr const char* kDrift =
     "kind = 'drift'\nrate_hz_per_s = [-1e9, -2e7, 0, 3e6, 1e9]\npower = { trials = [0, 1e9] }";
@@ -39,8 +42,8 @@ TEST(OpenCl, With32KbOfLocalMemoryFramesOf32768TakeTwoPasses) {
 TEST(OpenCl, BatchesMayCutSpansAndTrialsAnywhere) {
   const std::vector<Iq> samples = something_for_every_search(3000);
   for (const std::uint64_t batch_bytes : {5 * kKiB, 33 * kKiB}) {
-    expect_agreement(opencl_case({.batch_bytes = batch_bytes}), search_at(512, kDrift), samples);
-    expect_agreement(opencl_case({.batch_bytes = batch_bytes}),
+    expect_agreement(self_tested(opencl_case({.batch_bytes = batch_bytes})), search_at(512, kDrift), samples);
+    expect_agreement(self_tested(opencl_case({.batch_bytes = batch_bytes})),
                      search_at(512,
                                "kind = 'replica'\nreplicas = ['sweep:-3e5:3e5:1e-5', 'sweep:3e5:0:1e-5']\n"
                                "doppler_hz = [-1e4, 0, 2e4]\npower = { trials = [0, 2e4] }"),
@@ -49,7 +52,7 @@ TEST(OpenCl, BatchesMayCutSpansAndTrialsAnywhere) {
 }
 
 TEST(OpenCl, ConditioningInOneKernelIsRightOverMoreFramesThanItRemembers) {
-  const BackendCase merged = opencl_case({.merge_conditioning = true});
+  const BackendCase merged = self_tested(opencl_case({.merge_conditioning = true}));
   const std::vector<Iq> samples = something_for_every_search(12'000);
   expect_agreement(merged, search_at(512, kDrift, {"search.s.blank_impulses_db=12"}), samples, {4000, 4400});
   expect_agreement(merged, search_at(512, "kind = 'dispersion'\ndm = [0.2]\nmax_width = 8"), samples);
@@ -120,6 +123,47 @@ TEST(OpenCl, AnUnfinishedJobIsKeptAndAFailedOneIsAnError) {
   submit_noise(*backend, 64, 64, 1);
   const ScopedFault failed("error");
   EXPECT_THAT([&] { backend->collect(std::chrono::minutes(5)); }, ThrowsMessage<BackendError>(HasSubstr("-5")));
+}
+
+TEST(OpenCl, ResultsThatCannotBeRightAreAnError) {
+  const std::unique_ptr<Backend> backend = make_opencl_backend(plain_plan(64), {});
+  const ScopedFault garbage("garbage");
+  submit_noise(*backend, 64, 0, 1);
+  EXPECT_THAT([&] { backend->collect(std::chrono::minutes(5)); },
+              ThrowsMessage<BackendError>(HasSubstr("wrong answer")));
+}
+
+TEST(OpenCl, APeakOutsideItsBankIsRejected) {
+  const BankPlan bank = plain_plan(64).banks.front();
+  const Peak sound{.cell = 63, .width = 1, .sum = 5, .crest_cell = 63, .crest = 5};
+  const auto vet_with = [&](auto Peak::*field, auto value) {
+    Peak peak = sound;
+    peak.*field = value;
+    opencl::vet(bank, 2, {.peaks = {&peak, 1}});
+  };
+  EXPECT_NO_THROW(vet_with(&Peak::span, 1));
+  EXPECT_THROW(vet_with(&Peak::span, 2), BackendError);
+  EXPECT_THROW(vet_with(&Peak::trial, 1), BackendError);
+  EXPECT_THROW(vet_with(&Peak::cell, 64), BackendError);
+  EXPECT_THROW(vet_with(&Peak::width, 0), BackendError);
+  EXPECT_THROW(vet_with(&Peak::crest_cell, 62), BackendError);
+  EXPECT_THROW(vet_with(&Peak::sum, std::nanf("")), BackendError);
+}
+
+TEST(OpenCl, TheSelfTestNoticesWrongAnswersAndGivesUpOnAHang) {
+  const BackendPlan plan = plain_plan(64);
+  for (const auto& [fault, message] : {std::pair{"wrong", "wrong answer"}, std::pair{"hang", "did not finish"}}) {
+    const std::unique_ptr<Backend> backend = make_opencl_backend(plan, {});
+    const ScopedFault faulty(fault);
+    const std::chrono::milliseconds patience(fault == std::string("hang") ? 20 : 300'000);
+    EXPECT_THAT([&] { self_test(*backend, plan, patience); }, ThrowsMessage<BackendError>(HasSubstr(message)));
+  }
+}
+
+TEST(OpenCl, ADeviceWithoutRoomIsAnError) {
+  const ScopedFault full("full");
+  EXPECT_THAT([] { make_opencl_backend(plain_plan(64), {}); },
+              ThrowsMessage<BackendError>(HasSubstr("not enough memory")));
 }
 
 TEST(OpenCl, NothingIsCreatedOrReleasedAfterConstruction) {

@@ -14,7 +14,7 @@ BackendCase simd_case(const std::string& target, std::uint32_t threads) {
 
 std::vector<BackendCase> every_target() {
   std::vector<BackendCase> cases;
-  for (const std::string& target : simd_targets()) cases.push_back(simd_case(target, 3));
+  for (const std::string& target : simd_targets()) cases.push_back(self_tested(simd_case(target, 3)));
   return cases;
 }
 
@@ -23,7 +23,8 @@ std::vector<std::tuple<BackendCase, std::uint32_t>> targets_and_lengths() {
   std::vector<std::uint32_t> lengths = every_length();
   lengths.insert(lengths.end(), {72, 1000, 6144});
   std::vector<std::tuple<BackendCase, std::uint32_t>> cases;
-  for (const BackendCase& target : every_target()) {
+  for (const std::string& name : simd_targets()) {
+    const BackendCase target = simd_case(name, 3);
     for (const std::uint32_t length : lengths) {
       if (length <= (target.name == simd_target() ? 1U << 20U : 1U << 15U)) cases.emplace_back(target, length);
     }
