@@ -1,7 +1,70 @@
 #include "daemon/http/server.hpp"
 
-namespace dechirp {
+#include <spdlog/spdlog.h>
 
-std::unique_ptr<HttpServer> start_http_server(const Settings& /*settings*/) { return nullptr; }
+#include <system_error>
+
+#include "daemon/http/listener.hpp"
+#include "daemon/http/live_site.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+/// A failover's cause may be a whole build log.
+constexpr std::size_t kMaxShownDetailBytes = 2000;
+
+/// The service's side of the inbox.
+class LiveServer final : public HttpServer {
+ public:
+  LiveServer(const Settings& settings, const HttpSettings& http)
+      : site_(inbox_, http, http::setup_json(settings)),
+        listener_(http.listen.host, http.listen.port.value_or(0), site_) {
+    spdlog::info("live page on http://{}/", Authority{http.listen.host, listener_.port()}.text());
+  }
+
+  void on_detection(const Detection& detection) override { inbox_.detections.put(detection); }
+
+  void on_spectrum(const PowerArray& array) override {
+    if (!wants_spectrum()) return;
+    if (std::optional<http::WaterfallRow> row = reducer_.add(array)) inbox_.rows.put(std::move(*row));
+  }
+
+  void on_event(const Event& event) override {
+    ++inbox_.event_counts.at(static_cast<std::size_t>(event.kind));
+    Event brief = event;
+    brief.detail = event.detail.substr(0, kMaxShownDetailBytes);
+    inbox_.events.put(std::move(brief));
+  }
+
+  void on_status(const Status& status) override { inbox_.statuses.put({status, std::chrono::steady_clock::now()}); }
+
+  void on_reload(const Settings& settings) override { inbox_.setups.put(http::setup_json(settings)); }
+
+  [[nodiscard]] bool wants_spectrum() const override { return inbox_.page_open; }
+
+ private:
+  http::WaterfallReducer reducer_;
+  http::Inbox inbox_;
+  http::LiveSite site_;
+  /// Last, because its thread uses the others.
+  http::Listener listener_;
+};
+
+}  // namespace
+
+std::unique_ptr<HttpServer> start_http_server(const Settings& settings) {
+  if (!settings.http) return nullptr;
+  try {
+    return std::make_unique<LiveServer>(settings, *settings.http);
+  } catch (const std::system_error& error) {
+    const std::string cause =
+        fmt::format("cannot listen on {}: {}.", settings.http->listen.text(), error.code().message());
+    if (error.code() == std::errc::address_in_use) {
+      throw std::runtime_error(cause + "\nStop the program that holds the port, or give http.listen another.");
+    }
+    throw InputError(cause + "\nGive http.listen an address of this machine, and a port above 1023.");
+  }
+}
 
 }  // namespace dechirp

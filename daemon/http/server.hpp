@@ -14,7 +14,7 @@ class HttpServer : public ResultSink {
  public:
   /// Each status that is published. A server that has had none for some seconds reports ill health.
   virtual void on_status(const Status& status) = 0;
-  /// The settings now in force.
+  /// The settings now in force. [http] is as it was.
   virtual void on_reload(const Settings& settings) = 0;
   /// Whether a page is open. Ask at each status.
   [[nodiscard]] virtual bool wants_spectrum() const = 0;

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string_view>
+
+#include "pipeline/status.hpp"
+
+namespace dechirp::http {
+
+/// The service sends two a second.
+inline constexpr std::chrono::seconds kMaxStatusAge{5};
+
+struct TimedStatus {
+  Status status;
+  std::chrono::steady_clock::time_point at;
+};
+
+struct Health {
+  bool good = false;
+  /// A word, and for ill health a colon and the cause.
+  std::string_view text;
+};
+
+inline Health judge_health(const std::optional<TimedStatus>& last, std::chrono::steady_clock::time_point now) {
+  if (!last) return {false, "starting: the searches are not ready yet"};
+  if (now - last->at > kMaxStatusAge) return {false, "unresponsive: the service's loop has stopped reporting"};
+  if (!last->status.healthy) return {false, "stuck: samples are waiting and the searches make no progress"};
+  return {true, "ok"};
+}
+
+}  // namespace dechirp::http

@@ -1,0 +1,123 @@
+#include "daemon/http/live_site.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "daemon/http/access.hpp"
+#include "daemon/http/metrics.hpp"
+#include "daemon/http/page_files.hpp"
+#include "net/results.hpp"
+
+namespace dechirp::http {
+namespace {
+
+constexpr std::size_t kRememberedDetections = 500;
+constexpr std::size_t kRememberedEvents = 50;
+constexpr std::chrono::milliseconds kPageTick{40};
+constexpr std::chrono::milliseconds kIdleTick{500};
+constexpr std::chrono::milliseconds kHeartbeatInterval{500};
+
+template <class Item>
+void tell_each(Audience& audience, std::string_view name, const Numbered<Item>& news,
+               std::size_t max_backlog_bytes = kMaxPageBacklogBytes) {
+  std::uint64_t seq = news.first();
+  for (const Item& item : news.items) {
+    const auto make_json = [&] { return to_json(item, seq); };
+    audience.tell(name, make_json, max_backlog_bytes);
+    ++seq;
+  }
+}
+
+}  // namespace
+
+LiveSite::LiveSite(Inbox& inbox, HttpSettings settings, std::string setup)
+    : inbox_(inbox),
+      settings_(std::move(settings)),
+      setup_(std::move(setup)),
+      run_(std::chrono::system_clock::now().time_since_epoch().count()) {}
+
+Response LiveSite::respond(const Request& request) {
+  tick();
+  if (std::optional<Response> refused = refusal(request, settings_)) return *refused;
+  const std::string_view path = request.path();
+  if (path == "/metrics") return metrics();
+  if (path == "/status") return status();
+  if (path == "/healthz") {
+    const Health now = health();
+    return {now.good ? 200U : 503U, std::string(now.text) + '\n'};
+  }
+  if (path == "/stream") {
+    if (audience_.count() < settings_.max_clients) return {.content_type = "text/event-stream", .endless = true};
+    return {503, "Too many pages are open. Close one, or raise http.max_clients.\n"};
+  }
+  if (path.starts_with('/')) {
+    if (const auto file = page_file(path == "/" ? "index.html" : path.substr(1))) {
+      return {200, std::string(file->text), file->content_type};
+    }
+  }
+  return {404, "There is nothing here. Try /, /status, /metrics or /healthz.\n"};
+}
+
+Response LiveSite::metrics() {
+  ServerFigures figures{.healthy = health().good, .pages = audience_.count()};
+  std::copy(inbox_.event_counts.begin(), inbox_.event_counts.end(), figures.events.begin());
+  return {200, metrics_text(figures, status_ ? &status_->status : nullptr), "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+Response LiveSite::status() const {
+  if (!status_) return {503, std::string(health().text) + '\n'};
+  // An old status must not vouch for a service that has stopped sending them.
+  Status latest = status_->status;
+  latest.healthy = health().good;
+  return {200, dechirp::to_json(latest, status_seq_) + '\n', "application/json"};
+}
+
+void LiveSite::open(const std::shared_ptr<Stream>& stream) {
+  Audience newcomer;
+  newcomer.add(stream);
+  newcomer.tell("hello", [&] { return hello_json(run_, {detections_.first(), events_.first(), rows_}); });
+  newcomer.tell("setup", [&] { return setup_; });
+  if (status_) newcomer.tell("status", [&] { return dechirp::to_json(status_->status, status_seq_); });
+  tell_each(newcomer, "event", events_);
+  tell_each(newcomer, "detection", detections_);
+  audience_.add(stream);
+  inbox_.page_open = true;
+  next_heartbeat_ = {};
+}
+
+void LiveSite::tick() {
+  inbox_.page_open = audience_.count() > 0;
+  for (std::string& setup : inbox_.setups.take().items) {
+    setup_ = std::move(setup);
+    // A page cannot do without it, so it may pass the limit that holds other messages back.
+    const auto make_json = [&] { return setup_; };
+    audience_.tell("setup", make_json, 2 * kMaxPageBacklogBytes);
+  }
+
+  const Numbered<WaterfallRow> rows = inbox_.rows.take();
+  tell_each(audience_, "spectrum", rows, kMaxSpectrumBacklogBytes);
+  rows_ = rows.end;
+
+  Numbered<Event> events = inbox_.events.take();
+  tell_each(audience_, "event", events);
+  events_.append(std::move(events), kRememberedEvents);
+
+  Numbered<Detection> detections = inbox_.detections.take();
+  tell_each(audience_, "detection", detections);
+  detections_.append(std::move(detections), kRememberedDetections);
+
+  if (Numbered<TimedStatus> statuses = inbox_.statuses.take(); !statuses.items.empty()) {
+    status_ = std::move(statuses.items.back());
+    status_seq_ = statuses.first();
+    audience_.tell("status", [&] { return dechirp::to_json(status_->status, status_seq_); });
+  }
+  if (Clock::now() >= next_heartbeat_) {
+    next_heartbeat_ = Clock::now() + kHeartbeatInterval;
+    audience_.tell("heartbeat", [&] { return heartbeat_json(health(), {detections_.end, events_.end, rows_}); });
+  }
+}
+
+std::chrono::milliseconds LiveSite::tick_interval() const { return inbox_.page_open ? kPageTick : kIdleTick; }
+
+void LiveSite::on_failure(const char* what) { spdlog::error("the HTTP server could not answer: {}", what); }
+
+}  // namespace dechirp::http

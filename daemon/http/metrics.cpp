@@ -1,0 +1,133 @@
+#include "daemon/http/metrics.hpp"
+
+#include <fmt/format.h>
+
+namespace dechirp::http {
+namespace {
+
+constexpr double kMicrosecondsPerSecond = 1e6;
+
+std::string metric_label(std::string_view name, std::string_view value) {
+  std::string text = std::string(name) + "=\"";
+  for (const char letter : value) {
+    if (letter == '\\' || letter == '"') text += '\\';
+    // A device's name comes from its driver, and one byte that is not UTF-8 would fail the whole scrape.
+    text += letter >= ' ' && letter <= '~' ? letter : '?';
+  }
+  return text + '"';
+}
+
+class Exposition {
+ public:
+  /// Starts a metric. Its name tells a counter from a gauge.
+  Exposition& metric(std::string_view name, std::string_view help) {
+    return start(name, name.ends_with("_total") ? "counter" : "gauge", help);
+  }
+  Exposition& histogram(std::string_view name, std::string_view help) { return start(name, "histogram", help); }
+
+  template <class Number>
+  void value(Number number, const std::string& labels = {}, std::string_view suffix = {}) {
+    // The plus makes a number of a bool.
+    text_ += fmt::format("dechirp_{}{}{} {}\n", name_, suffix, labels.empty() ? "" : '{' + labels + '}', +number);
+  }
+
+  void buckets(const LatencySummary& latency, const std::string& labels = {}) {
+    const std::string before = labels.empty() ? "" : labels + ',';
+    for (std::size_t i = 0; i < kLatencyBoundsUs.size(); ++i) {
+      const std::string bound = fmt::format("{}", kLatencyBoundsUs.at(i) / kMicrosecondsPerSecond);
+      value(latency.at_most.at(i), before + metric_label("le", bound), "_bucket");
+    }
+    value(latency.count, before + metric_label("le", "+Inf"), "_bucket");
+    value(latency.sum / kMicrosecondsPerSecond, labels, "_sum");
+    value(latency.count, labels, "_count");
+  }
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  Exposition& start(std::string_view name, std::string_view type, std::string_view help) {
+    name_ = name;
+    text_ += fmt::format("# HELP dechirp_{0} {1}\n# TYPE dechirp_{0} {2}\n", name, help, type);
+    return *this;
+  }
+
+  std::string_view name_;
+  std::string text_;
+};
+
+void add_ledger_metrics(Exposition& out, const Status& status) {
+  out.metric("samples_received_total", "Samples taken in: processed + dropped + pending.")
+      .value(status.samples_received);
+  out.metric("samples_processed_total", "Samples that every search has finished.").value(status.samples_processed);
+  out.metric("samples_dropped_total", "Samples shed in an overload.").value(status.samples_dropped);
+  out.metric("samples_pending", "Samples waiting or in work.").value(status.samples_pending);
+  out.metric("samples_lost_total", "Samples in gaps, which never arrived.").value(status.samples_lost);
+  out.metric("messages_rejected_total", "Input messages that could not be used.").value(status.messages_rejected);
+  out.metric("input_silent", "1 while no samples arrive.").value(status.input_silent);
+  out.metric("clipped_ratio", "Share of the samples since start-up at either end of their range.")
+      .value(status.clipped_fraction);
+  out.metric("epoch", "The stream's epoch, counted from 0.").value(status.epoch);
+}
+
+void add_service_metrics(Exposition& out, const Status& status) {
+  out.metric("backend_info", "What the searches run on.")
+      .value(1, metric_label("backend", status.backend) + ',' + metric_label("device", status.device));
+  out.metric("on_fallback", "1 while the CPU stands in for a device that failed.").value(status.on_fallback);
+  out.metric("failovers_total", "Times that the CPU took over from a device.").value(status.failovers);
+  out.metric("reloads_total", "Reloads that took effect.").value(status.reloads);
+  out.metric("dumps_written_total", "Dumps of raw samples written.").value(status.dumps_written);
+  out.metric("dumps_failed_total", "Dumps of raw samples that failed.").value(status.dumps_failed);
+  out.metric("headroom_ratio", "Seconds of stream searched for each second of work; 0 while nothing arrives.")
+      .value(status.load.headroom);
+  out.metric("device_busy_ratio", "Share of the time in which kernels run.").value(status.load.device_busy_fraction);
+  out.metric("buffer_bytes", "The history and the back end's buffers.").value(status.buffer_bytes);
+  out.metric("uptime_seconds", "Time since start-up.").value(status.uptime_s);
+  if (!status.compare) return;
+  out.metric("compare_frames_total", "Frames rerun on the CPU.").value(status.compare->frames);
+  out.metric("compare_max_error_ratio", "Largest difference from the CPU, over the strongest cell of its frame.")
+      .value(status.compare->max_error);
+}
+
+void add_latency_metrics(Exposition& out, const Status& status) {
+  out.histogram("latency_seconds", "From the message that completes a frame to the publishing of its results.")
+      .buckets(status.latency_us);
+  out.histogram("stage_latency_seconds", "The stages of the latency, for the jobs that are timed.");
+  for (std::size_t i = 0; i < kStageNames.size(); ++i) {
+    out.buckets(status.stages_us.at(i), metric_label("stage", kStageNames.at(i)));
+  }
+}
+
+void add_search_metrics(Exposition& out, const Status& status) {
+  const auto add = [&](std::string_view name, std::string_view help, auto SearchStatus::*member) {
+    out.metric(name, help);
+    for (const SearchStatus& search : status.searches) out.value(search.*member, metric_label("search", search.name));
+  };
+  add("frames_total", "Frames searched.", &SearchStatus::frames);
+  add("detections_total", "Detections published.", &SearchStatus::detections);
+  add("detections_capped_total", "Detections withheld by max_detections_per_s.", &SearchStatus::detections_capped);
+  add("peaks_overflowed_total", "Weakest peaks left out of full lists.", &SearchStatus::peaks_overflowed);
+  add("blanked_ratio", "Share of the samples blanked as impulses.", &SearchStatus::blanked_fraction);
+  add("kurtosis_blanked_ratio", "Share of the bins blanked for their kurtosis.",
+      &SearchStatus::kurtosis_blanked_fraction);
+}
+
+}  // namespace
+
+std::string metrics_text(const ServerFigures& server, const Status* status) {
+  Exposition out;
+  out.metric("healthy", "1 while /healthz answers 200.").value(server.healthy);
+  out.metric("http_pages", "Live pages that are open.").value(server.pages);
+  out.metric("events_total", "Events published.");
+  for (std::size_t i = 0; i < kEventNames.size(); ++i) {
+    out.value(server.events.at(i), metric_label("kind", kEventNames.at(i)));
+  }
+  if (status != nullptr) {
+    add_ledger_metrics(out, *status);
+    add_service_metrics(out, *status);
+    add_latency_metrics(out, *status);
+    add_search_metrics(out, *status);
+  }
+  return out.text();
+}
+
+}  // namespace dechirp::http

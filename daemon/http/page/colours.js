@@ -1,0 +1,38 @@
+// The waterfall's colour scale. Levels are in tenths of a dB, as the service sends them.
+
+/** Rising evenly in lightness, and all cool, which leaves the warm colours to the detections. */
+const STOPS = [[7, 10, 24], [22, 34, 78], [28, 74, 128], [30, 122, 152], [58, 172, 168], [146, 218, 186], [240, 252, 240]];
+
+/** [level][red, green, blue, alpha], for 256 levels. */
+export const PALETTE = Uint8ClampedArray.from({ length: 256 * 4 }, (_, i) => {
+  if (i % 4 === 3) return 255;
+  const place = (Math.floor(i / 4) / 256) * (STOPS.length - 1);
+  const [below, above] = [0, 1].map((step) => STOPS[Math.floor(place) + step][i % 4]);
+  return below + (above - below) * (place % 1);
+});
+
+export function gradient(pen, fromX, toX) {
+  const shades = pen.createLinearGradient(fromX, 0, toX, 0);
+  STOPS.forEach((stop, i) => shades.addColorStop(i / (STOPS.length - 1), `rgb(${stop.join(" ")})`));
+  return shades;
+}
+
+const SAMPLED_ROWS = 24;
+const MIN_RANGE = 50;
+const MAX_RANGE = 800;
+
+/**
+ * The levels {low, high} at the scale's ends: from just under the noise to `rangeDb` above that, or with 0 to the
+ * peaks. It returns `current` while that is near enough, so that the picture does not flicker.
+ */
+export function fitLevels(rows, rangeDb, current) {
+  const stride = Math.ceil(rows.length / SAMPLED_ROWS);
+  const sampled = rows.filter((row, i) => i % stride === 0 && row.peak > row.floor);
+  if (sampled.length === 0) return current ?? { low: -1000, high: 0 };
+  const median = (key) => sampled.map((row) => row[key]).sort((a, b) => a - b)[sampled.length >> 1];
+  const peak = median("peak");
+  const low = 10 * Math.floor(Math.max(median("floor") - 5, peak - MAX_RANGE) / 10);
+  const range = 10 * rangeDb || Math.max(10 * Math.ceil((peak - low + 15) / 10), MIN_RANGE);
+  const near = (a, b) => Math.abs(a - b) <= Math.max(range / 10, 10);
+  return current && near(current.low, low) && near(current.high, low + range) ? current : { low, high: low + range };
+}

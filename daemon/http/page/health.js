@@ -1,0 +1,127 @@
+// The service's state in the header, and the panels of figures.
+import { byId, element, show, showPairs } from "./dom.js";
+import { brief, count, duration, percent, quantity, uptime } from "./format.js";
+import { glyphOf } from "./kinds.js";
+
+/** How long a loss stays in the header. */
+const RECENT_S = 10;
+const BACKENDS = { cpu: "CPU", opencl: "OpenCL", reference: "Reference" };
+const LOSSES = {
+  samples_dropped: ["Dropping samples", "bad"],
+  messages_rejected: ["Rejecting input", "bad"],
+  samples_lost: ["Gaps in the input", "warn"],
+};
+
+const microseconds = (us) => (us > 0 ? duration(us / 1e6) : "–");
+
+export class Health {
+  #status;
+  /** The uptime at which each of LOSSES last grew. */
+  #grewAtS = {};
+
+  showOffline(reason) {
+    showState("Reconnecting", "bad", `${reason} Trying again.`);
+  }
+
+  showHeartbeat({ healthy, health }) {
+    const [word, cause] = health.split(": ").map((text) => text[0].toUpperCase() + text.slice(1));
+    const status = this.#status;
+    if (!healthy) return showState(word, "bad", `${cause}.`);
+    const recent = Object.keys(LOSSES).find((key) => status?.uptime_s - this.#grewAtS[key] < RECENT_S);
+    if (recent) return showState(...LOSSES[recent]);
+    if (status?.on_fallback) return showState("On CPU fallback", "warn");
+    if (status?.input_silent || !status?.samples_received) return showState("No input", "idle");
+    showState("Searching", "good");
+  }
+
+  showStatus(status, searches) {
+    for (const key of Object.keys(LOSSES)) {
+      if (status[key] > this.#status?.[key]) this.#grewAtS[key] = status.uptime_s;
+    }
+    this.#status = status;
+    show(byId("epoch"), String(status.epoch));
+    show(byId("uptime"), uptime(status.uptime_s));
+    showBackend(status);
+    showLatency(status);
+    showLedger(status);
+    showSearches(status, searches);
+  }
+}
+
+function showState(text, level, trouble = "") {
+  show(byId("state"), text, level);
+  show(byId("trouble"), trouble).hidden = !trouble;
+  document.body.classList.toggle("offline", Boolean(trouble));
+  document.title = `dechirp · ${text}`;
+}
+
+function showBackend(status) {
+  const name = BACKENDS[status.backend] ?? status.backend;
+  show(byId("backend"), status.on_fallback ? `${name}, as fallback` : name, status.on_fallback ? "warn" : "good");
+  show(byId("device"), status.device);
+  const { headroom } = status;
+  const level = headroom === 0 ? "idle" : headroom < 1 ? "bad" : headroom < 1.5 ? "warn" : "good";
+  show(byId("headroom"), headroom > 0 ? `${headroom.toFixed(headroom < 10 ? 2 : headroom < 100 ? 1 : 0)}×` : "–");
+  // The gauge spans four decades from 0.1.
+  show(byId("headroom-bar"), "", level).style.width = `${Math.min(Math.max(25 * Math.log10(10 * headroom), 0), 100)}%`;
+  const pairs = [
+    ["Kernels busy", percent(status.device_busy_fraction)],
+    ["Buffers", quantity(status.buffer_bytes, "B", 3)],
+    counted("Failovers", status.failovers, "warn"),
+  ];
+  if (status.compare) pairs.push(["Error against the CPU", brief(status.compare.max_error, 2)]);
+  showPairs(byId("load"), pairs);
+}
+
+function showLatency({ latency_us: whole, stages_us: stages }) {
+  const figures = { Median: whole.p50, "99%": whole.p99, Worst: whole.max };
+  showPairs(byId("latency"), Object.entries(figures).map(([name, us]) => [name, microseconds(us)]));
+  const longest = Math.max(...Object.values(stages).map((stage) => stage.p50), 1);
+  const rows = Object.entries(stages).map(([name, { p50, p99 }]) => {
+    const bar = element("i");
+    bar.style.width = `${(100 * p50) / longest}%`;
+    const cells = [bar, microseconds(p50), microseconds(p99)].map((content) => element("td", {}, content));
+    return element("tr", {}, element("th", { scope: "row" }, name[0].toUpperCase() + name.slice(1)), ...cells);
+  });
+  byId("stages").replaceChildren(...rows);
+}
+
+/** A pair that is coloured unless it is zero. */
+const counted = (term, number, level) => [term, count(number), number > 0 && level];
+
+function showLedger(status) {
+  const missing = status.samples_dropped + status.samples_lost;
+  const share = percent(missing / (status.samples_received + status.samples_lost));
+  if (missing > 0) show(byId("losses"), `${share} missing`, status.samples_dropped > 0 ? "bad" : "warn");
+  else show(byId("losses"), "None missing", "good");
+  const pairs = [
+    counted("Received", status.samples_received),
+    counted("Processed", status.samples_processed),
+    counted("Pending", status.samples_pending),
+    counted("Dropped in overload", status.samples_dropped, "bad"),
+    counted("Lost in gaps", status.samples_lost, "warn"),
+    counted("Messages rejected", status.messages_rejected, "bad"),
+    ["Clipped", percent(status.clipped_fraction), status.clipped_fraction > 1e-3 && "warn"],
+  ];
+  if (status.dumps_written > 0) pairs.push(counted("Dumps written", status.dumps_written));
+  if (status.dumps_failed > 0) pairs.push(counted("Dumps failed", status.dumps_failed, "bad"));
+  showPairs(byId("ledger"), pairs);
+}
+
+function showSearches(status, searches) {
+  const items = searches.map(({ name, kind }) => {
+    const { detections = 0, detections_capped: capped } = status.searches.find((each) => each.name === name) ?? {};
+    const tally = count(detections) + (capped > 0 ? ` + ${count(capped)} capped` : "");
+    return element("li", {}, glyphOf(name, kind), name, element("span", {}, tally));
+  });
+  byId("legend").replaceChildren(...items);
+}
+
+export function showMissed(missed) {
+  const names = { detection: ["detection", "detections"], event: ["event", "events"], spectrum: ["spectrum", "spectra"] };
+  const parts = Object.keys(names)
+    .filter((kind) => missed[kind] > 0)
+    .map((kind) => `${count(missed[kind])} ${names[kind][Number(missed[kind] > 1)]}`);
+  const text = `This page missed ${parts.join(", ")} while it was slow or away. The searches were not affected.`;
+  show(byId("missed"), text).hidden = parts.length === 0;
+}

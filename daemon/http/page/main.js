@@ -1,0 +1,114 @@
+// Joins the stream to the views.
+import { byId, onToggle, show } from "./dom.js";
+import { showEvent } from "./events.js";
+import { duration, quantity } from "./format.js";
+import { Health, showMissed } from "./health.js";
+import { colourOf } from "./kinds.js";
+import { MAX_ROWS, Spectrogram } from "./spectrogram.js";
+import { follow } from "./stream.js";
+import { DetectionTable } from "./table.js";
+import { Timeline } from "./timeline.js";
+import { drawTrials } from "./trials.js";
+import { Waterfall } from "./waterfall.js";
+
+const SPANS_S = [1, 2, 5, 15, 30, 60, 120, 300, 900, 3600, 14_400, 86_400, 604_800];
+const USUAL_ROWS = 300;
+const TABLE_INTERVAL_MS = 250;
+
+let setup = { searches: [] };
+let live = { timeline: new Timeline(), spectrogram: new Spectrogram() };
+/** While the plots are held: a copy of `live`, with its detections. */
+let held;
+let health = new Health();
+
+/** Returns a function that calls `draw` soon. It takes at most a third of the time, and none in a hidden tab. */
+function throttled(draw, intervalMs) {
+  let waiting = false;
+  let dueMs = 0;
+  const run = () => {
+    waiting = false;
+    const startMs = performance.now();
+    draw();
+    dueMs = startMs + Math.max(intervalMs, 3 * (performance.now() - startMs));
+  };
+  return () => {
+    if (!waiting) setTimeout(() => requestAnimationFrame(run), dueMs - performance.now());
+    waiting = true;
+  };
+}
+
+const redrawTable = throttled(() => table.draw(), TABLE_INTERVAL_MS);
+const redrawPlots = throttled(() => {
+  const { timeline, spectrogram, all = table.all } = held ?? live;
+  timeline.spanS = Number(byId("span").value);
+  const detections = all.filter((found) => !found.retired && timeline.holds(found) && table.passes(found));
+  const searches = setup.searches.filter(({ name }) => !table.search || name === table.search);
+  const view = { timeline, spectrogram, setup, searches, detections, selected: table.selected };
+  drawTrials(byId("trials"), view);
+  waterfall.draw(view);
+  if (live.timeline.centreHz !== undefined) show(byId("centre"), quantity(live.timeline.centreHz, "Hz", 10));
+}, 30);
+
+const table = new DetectionTable(() => {
+  redrawPlots();
+  redrawTable();
+});
+const waterfall = new Waterfall(byId("waterfall"), byId("readout"), redrawPlots);
+
+/** Offers the spans that suit rows of this duration. */
+function offerSpans(rowS) {
+  const select = byId("span");
+  if (Number(select.dataset.rowS) === rowS) return;
+  select.dataset.rowS = rowS;
+  const spans = SPANS_S.filter((spanS) => spanS >= 10 * rowS && spanS <= MAX_ROWS * rowS);
+  const usual = spans.find((spanS) => spanS >= 0.9 * USUAL_ROWS * rowS) ?? spans.at(-1);
+  select.replaceChildren(...spans.map((spanS) => new Option(duration(spanS), spanS, false, spanS === usual)));
+}
+
+offerSpans(0.05);
+byId("span").addEventListener("change", redrawPlots);
+byId("range").addEventListener("change", (event) => {
+  waterfall.rangeDb = Number(event.target.value);
+  redrawPlots();
+});
+onToggle(byId("hold"), (pressed) => {
+  held = pressed ? { timeline: live.timeline.copy(), spectrogram: live.spectrogram.copy(), all: table.all.slice() } : undefined;
+  redrawPlots();
+});
+new ResizeObserver(redrawPlots).observe(byId("waterfall"));
+
+follow({
+  restart() {
+    live = { timeline: new Timeline(), spectrogram: new Spectrogram() };
+    health = new Health();
+    table.retire();
+    byId("events").replaceChildren();
+  },
+  setup(message) {
+    setup = message;
+    for (const { name } of setup.searches) colourOf(name);
+    table.searches = setup.searches;
+    const channels = setup.channels > 1 ? ` × ${setup.channels}` : "";
+    show(byId("input"), `${quantity(setup.sample_rate_hz, "S/s", 7)} ${setup.format}${channels}`);
+  },
+  spectrum(row) {
+    live.timeline.advance(row, row.time_s + row.duration_s);
+    live.spectrogram.add(row);
+    offerSpans(row.duration_s);
+    if (!held) redrawPlots();
+  },
+  detection(found) {
+    live.timeline.advance(found, found.time_s);
+    table.add(found, setup.sample_rate_hz);
+    redrawTable();
+    if (!held) redrawPlots();
+  },
+  event(event) {
+    if (event.kind === "epoch") live.timeline.advance(event, event.index / setup.sample_rate_hz);
+    showEvent(event, live.timeline, setup.sample_rate_hz);
+  },
+  status: (status) => health.showStatus(status, setup.searches),
+  heartbeat: (heartbeat) => health.showHeartbeat(heartbeat),
+  offline: (reason) => health.showOffline(reason),
+  missed: showMissed,
+});

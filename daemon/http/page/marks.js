@@ -1,0 +1,42 @@
+// Detections on the plots.
+import { KINDS, colourOf } from "./kinds.js";
+import { theme } from "./plot.js";
+
+/** Strokes the current path over a dark edge, so that it shows on any colour. */
+export function strokeClearly(pen, colour, width) {
+  for (const [style, lineWidth] of [["#000a", width + 2], [colour, width]]) {
+    pen.strokeStyle = style;
+    pen.lineWidth = lineWidth;
+    pen.stroke();
+  }
+}
+
+/** Hollow, so that the signal shows through. */
+export function ring(pen, found, x, y) {
+  pen.beginPath();
+  KINDS[found.kind].outline(pen, x, y, 6.5);
+  strokeClearly(pen, colourOf(found.search), 1.6);
+}
+
+/** Stronger detections are larger. */
+export function dot(pen, found, x, y) {
+  pen.beginPath();
+  KINDS[found.kind].outline(pen, x, y, Math.min(Math.max(1.5 * Math.log10(-found.log10_p) + 0.8, 2), 6) || 2);
+  pen.fillStyle = colourOf(found.search);
+  pen.fill();
+}
+
+export function highlight(pen, x, y) {
+  pen.beginPath();
+  pen.arc(x, y, 13, 0, 2 * Math.PI);
+  strokeClearly(pen, theme.text, 2);
+}
+
+/** Returns a test that passes only the first mark of a search in each patch of pixels: a flood costs no more to draw. */
+export function thinning(pixels) {
+  const taken = new Set();
+  return (found, x, y) => {
+    const place = `${found.search} ${Math.round(x / pixels)} ${Math.round(y / pixels)}`;
+    return !taken.has(place) && taken.add(place);
+  };
+}

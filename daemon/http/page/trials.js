@@ -1,0 +1,58 @@
+// Each detection's trial against time, in a lane for each kind of search. A lane spans its searches' trials.
+import { prefixFor } from "./format.js";
+import { KINDS } from "./kinds.js";
+import { dot, highlight, thinning } from "./marks.js";
+import * as plot from "./plot.js";
+
+const { theme } = plot;
+/** By the number of lanes. */
+const LANE_HEIGHTS = [0, 130, 88, 68];
+const GAP = 8;
+const AXIS_HEIGHT = 16;
+
+function trialRange(searches) {
+  const least = Math.min(...searches.map((search) => search.min));
+  const most = Math.max(...searches.map((search) => search.max));
+  const margin = (most - least || Math.abs(most) || 1) * 0.14;
+  return [least - margin, most + margin];
+}
+
+/** `searches` are those to show. */
+export function drawTrials(canvas, { timeline, searches, detections, selected }) {
+  const lanes = Object.keys(KINDS).filter((kind) => searches.some((search) => search.kind === kind));
+  const laneHeight = LANE_HEIGHTS[lanes.length] ?? LANE_HEIGHTS.at(-1);
+  canvas.parentNode.style.height = `${lanes.length * (laneHeight + GAP) + AXIS_HEIGHT}px`;
+  const { pen, narrow, left, right } = plot.begin(canvas);
+  const x = plot.scale(timeline.startS, timeline.endS, left, right);
+
+  lanes.forEach((name, lane) => {
+    const kind = KINDS[name];
+    const top = 1 + lane * (laneHeight + GAP);
+    const box = { left, right, top, bottom: top + laneHeight };
+    const [low, high] = trialRange(searches.filter((search) => search.kind === name));
+    const y = plot.scale(low, high, box.bottom, box.top);
+    const { factor, prefix } = prefixFor(kind.unprefixed ? 1 : Math.max(-low, high));
+    const inset = (high - low) / 20;
+    const marks = plot.valueTicks(low + inset, high - inset, laneHeight / 15, factor);
+
+    plot.fill(pen, box, theme.well);
+    for (const [value] of marks) plot.ruleAtY(pen, box, y(value), value === 0 ? "#2c3a4b" : "#141d28");
+    for (const [timeS] of plot.timeTicks(box, timeline)) plot.ruleAtX(pen, box, x(timeS), "#141d28");
+    plot.frame(pen, box);
+    plot.leftAxis(pen, box, y, marks);
+    const titleX = right + (narrow ? 6 : 10);
+    plot.label(pen, narrow ? kind.title.split(" ")[0] : kind.title, titleX, top + 8, "left", theme.text);
+    plot.label(pen, prefix + kind.unit, titleX, top + 23, "left");
+    if (lane === lanes.length - 1 && timeline.epoch >= 0) plot.timeAxis(pen, box, x, timeline);
+
+    plot.within(pen, box, () => {
+      const isClear = thinning(2);
+      for (const found of detections) {
+        if (found.kind !== name) continue;
+        const place = [x(found.time_s), y(found[kind.trial])];
+        if (isClear(found, ...place)) dot(pen, found, ...place);
+        if (found === selected) highlight(pen, ...place);
+      }
+    });
+  });
+}
