@@ -6,10 +6,12 @@
 
 #include "cli/child_service.hpp"
 #include "cli/commands.hpp"
+#include "cli/demo_port.hpp"
 #include "cli/playback.hpp"
 #include "cli/result_table.hpp"
 #include "cli/simulated_radio.hpp"
 #include "cli/stop_signal.hpp"
+#include "config/configuration.hpp"
 #include "net/results.hpp"
 #include "signal/error.hpp"
 
@@ -18,6 +20,7 @@ namespace {
 
 struct DemoOptions {
   std::uint32_t duration_s = 6;
+  bool forever = false;
   std::vector<std::string> overrides;
 };
 
@@ -26,12 +29,19 @@ constexpr double kCenterHz = 1420e6;
 constexpr std::uint32_t kFrameLength = 2048;
 
 /// About 150 trials at 1 MS/s, which is a fraction of one core. A slower machine falls behind and loses nothing.
-std::string configuration() {
+std::string configuration(std::uint16_t http_port) {
   return fmt::format(R"([input]
 format = "ci16_le"
 sample_rate_hz = {0}
 center_frequency_hz = {1}
 on_overload = "wait"
+
+[output]
+spectrum_length = 512
+spectrum_interval_s = 0.025
+
+[http]
+listen = "127.0.0.1:{3}"
 
 [[search]]
 name = "chirps"
@@ -48,7 +58,7 @@ dm = {{ min = 45, max = 65 }}
 max_width = 8
 threshold_db = 15
 )",
-                     kRateHz, kCenterHz, kFrameLength);
+                     kRateHz, kCenterHz, kFrameLength, http_port);
 }
 
 /// A planted signal, and how near a detection must come to count as it.
@@ -91,6 +101,23 @@ void show(const Result& detection, std::vector<Plant>& plants) {
   flush_stdout();
 }
 
+/// For a radio that never stops, whose signals cannot all be listed.
+std::vector<Plant> plants_near(const SimulatedRadio& radio, const Result& detection) {
+  const auto index = detection.object.value("index", std::int64_t{0});
+  return list_plants(radio.planted(index - kFrameLength, index + kFrameLength));
+}
+
+void introduce(const DemoOptions& options, const std::string& toml, const nlohmann::json& status) {
+  fmt::print("\nA simulated radio at {} MHz sends {}noise, chirps and dispersed pulses to dechirpd on {}.\n",
+             kCenterHz / 1e6, options.forever ? "" : fmt::format("{} s of ", options.duration_s),
+             status.value("device", ""));
+  const Settings settings = Configuration(toml, "demo.toml", options.overrides).settings();
+  fmt::print("Live page: http://{}/  ({})\n\n", settings.http.value_or(HttpSettings{}).listen.text(),
+             options.forever ? "Ctrl-C ends the demo" : "--forever keeps the demo running");
+  fmt::print("{:<94}planted\n", table_heading());
+  flush_stdout();
+}
+
 int summarise(const std::vector<Plant>& plants, const nlohmann::json& status) {
   std::size_t found = 0;
   for (const Plant& plant : plants) {
@@ -128,12 +155,14 @@ int run_demo(const DemoOptions& options) {
                         .pulse_dms = {56.7},
                         .chirp_length = kFrameLength,
                         .snr_db = 23,
-                        .duration_s = options.duration_s},
+                        .duration_s = options.forever ? std::nullopt : std::optional<double>(options.duration_s)},
                        {.sample_rate_hz = kRateHz, .center_frequency_hz = kCenterHz});
-  std::vector<Plant> plants = list_plants(radio.planted(0, radio.length()));
+  std::vector<Plant> plants = list_plants(radio.planted(0, options.forever ? 0 : radio.length()));
 
   const StopSignal stop;
-  ChildService service(configuration(), options.overrides);
+  const DemoPort port(HttpSettings{}.listen.port.value_or(0));
+  const std::string toml = configuration(port.number());
+  ChildService service(toml, options.overrides);
   // Subscriptions reach the service in the order of their names, so a status proves that both are in force.
   Subscriber subscriber(service.output_endpoint(), {"detection/", std::string(kStatusTopic)});
   std::optional<Broadcast> broadcast;
@@ -144,12 +173,10 @@ int run_demo(const DemoOptions& options) {
     if (!result) continue;
     const nlohmann::json& object = result->object;
     if (result->topic != kStatusTopic) {
+      if (options.forever) plants = plants_near(radio, *result);
       show(*result, plants);
     } else if (!broadcast) {
-      fmt::print(
-          "\nA simulated radio at {} MHz sends {} s of noise, chirps and dispersed pulses to dechirpd on {}.\n\n",
-          kCenterHz / 1e6, options.duration_s, object.value("device", ""));
-      fmt::print("{:<94}planted\n", table_heading());
+      introduce(options, toml, object);
       broadcast.emplace(radio, service.input_endpoint());
     } else if (object.value("messages_rejected", 0L) > 0) {
       throw InputError("dechirpd rejects the simulated radio's samples.\nLeave [input] as the demo sets it.");
@@ -166,6 +193,7 @@ void add_demo(Command& program) {
   Command command = program.subcommand("demo", "Run dechirpd on a simulated radio, and show what it finds");
   DemoOptions& options = command.runs(run_demo);
   command.option("--duration", options.duration_s, "Seconds of signal");
+  command.flag("--forever", options.forever, "Keep the radio and the live page running until Ctrl-C");
   command.option("--set", options.overrides, "Passed on to dechirpd, such as compute.backend=cpu; repeatable");
 }
 
