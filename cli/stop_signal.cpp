@@ -17,15 +17,17 @@ constexpr std::chrono::milliseconds kGrace{1900};
 
 }  // namespace
 
-StopSignal::StopSignal(std::function<void()> on_stop) {
+StopSignal::StopSignal(std::function<void()> on_stop, std::function<void()> on_hangup) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  if (on_hangup) sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  thread_ = std::thread([this, signals, on_stop = std::move(on_stop), finished = finished_.get_future()] {
+  thread_ = std::thread([this, signals, on_stop = std::move(on_stop), on_hangup = std::move(on_hangup),
+                         finished = finished_.get_future()] {
     int number = 0;
-    sigwait(&signals, &number);
+    while (sigwait(&signals, &number) == 0 && number == SIGHUP) on_hangup();
     if (finished.wait_for(std::chrono::seconds(0)) == std::future_status::ready) return;
     raised_ = true;
     on_stop();

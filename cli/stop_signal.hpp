@@ -13,8 +13,9 @@ namespace dechirp {
 /// Make it before any other thread: they inherit the signal mask that it sets.
 class StopSignal {
  public:
-  /// `on_stop` runs on that thread.
-  explicit StopSignal(std::function<void()> on_stop = [] {});
+  /// The callbacks run on that thread. Without `on_hangup`, SIGHUP keeps its usual effect.
+  explicit StopSignal(
+      std::function<void()> on_stop = [] {}, std::function<void()> on_hangup = {});
   ~StopSignal();
   StopSignal(const StopSignal&) = delete;
   StopSignal& operator=(const StopSignal&) = delete;

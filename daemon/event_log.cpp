@@ -46,15 +46,17 @@ EventLog::EventLog() {
   for (std::size_t kind = 0; kind < kEventNames.size(); ++kind) events_.emplace_back(level_of(Event::Kind(kind)));
 }
 
-EventLog::~EventLog() {
+void EventLog::flush() {
   for (RationedLog& log : events_) log.flush();
   rejections_.flush();
 }
 
 void EventLog::add(const Event& event) {
-  events_.at(static_cast<std::size_t>(event.kind))
-      .add(fmt::format("{} (epoch {}, index {}){}{}", headline(event), event.epoch, event.index,
-                       event.detail.empty() ? "" : ": ", event.detail));
+  RationedLog& log = events_.at(static_cast<std::size_t>(event.kind));
+  log.add(fmt::format("{} (epoch {}, index {}){}{}", headline(event), event.epoch, event.index,
+                      event.detail.empty() ? "" : ": ", event.detail));
+  // Whoever asked for a reload is looking for the answer.
+  if (is_reload_outcome(event)) log.renew();
 }
 
 void EventLog::add_rejection(const std::string& why) { rejections_.add("rejected a message: " + why); }

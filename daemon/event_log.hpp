@@ -9,16 +9,21 @@
 
 namespace dechirp {
 
+inline bool is_reload_outcome(const Event& event) {
+  return event.kind == Event::Kind::reload || event.kind == Event::Kind::reload_failed;
+}
+
 /// Logs and counts events and rejected messages. Each kind has its own ration, so a flood of one hides no other.
 class EventLog {
  public:
   EventLog();
-  ~EventLog();
 
   void add(const Event& event);
   void add_rejection(const std::string& why);
   /// Call about once a second.
   void tick();
+  /// Owns up to what went unlogged.
+  void flush();
 
   [[nodiscard]] std::uint64_t count(Event::Kind kind) const;
   [[nodiscard]] std::uint64_t rejections() const { return rejections_.count(); }

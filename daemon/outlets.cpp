@@ -21,9 +21,10 @@ void Outlets::on_spectrum(const PowerArray& array) {
 }
 
 void Outlets::on_event(const Event& event) {
+  log_.add(event);
   publisher_.on_event(event);
   if (server_) server_->on_event(event);
-  log_.add(event);
+  if (is_reload_outcome(event)) reload_event_ = event;
 }
 
 void Outlets::on_status(const Status& status) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <utility>
 #include <zmq.hpp>
 
 #include "daemon/dumps/dumper.hpp"
@@ -14,8 +16,7 @@ namespace dechirp {
 /// there.
 class Outlets final : public ResultSink {
  public:
-  explicit Outlets(const Settings& settings)
-      : publisher_(settings), server_(start_http_server(settings)) {}
+  explicit Outlets(const Settings& settings) : publisher_(settings), server_(start_http_server(settings)) {}
 
   /// The dumper reads the pipeline, which is made after its sink. It may be null.
   void set_dumper(Dumper* dumper) { dumper_ = dumper; }
@@ -29,6 +30,8 @@ class Outlets final : public ResultSink {
   void on_status(const Status& status);
   void on_reload(const Settings& settings);
 
+  /// The `reload` or `reload_failed` event since the last call.
+  std::optional<Event> take_reload_event() { return std::exchange(reload_event_, std::nullopt); }
   /// Has the pipeline compute the arrays that someone is waiting for, and no others.
   void order_arrays(const Settings& settings, Pipeline& pipeline) const;
 
@@ -37,6 +40,7 @@ class Outlets final : public ResultSink {
   std::unique_ptr<HttpServer> server_;
   Dumper* dumper_ = nullptr;
   EventLog log_;
+  std::optional<Event> reload_event_;
 };
 
 }  // namespace dechirp

@@ -35,6 +35,11 @@ void RationedLog::tick(Clock::time_point now) {
   last_logged_.clear();
 }
 
+void RationedLog::renew() {
+  lines_allowed_ = kBurst;
+  last_logged_.clear();
+}
+
 void RationedLog::flush() {
   if (unlogged_ == 0) return;
   spdlog::log(to_spdlog(level_), "the last of {} more, {} in all: {}", std::exchange(unlogged_, 0), count_,

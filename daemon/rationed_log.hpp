@@ -20,6 +20,8 @@ class RationedLog {
   void tick(Clock::time_point now);
   /// Owns up to what went unlogged.
   void flush();
+  /// Forgets the lines so far, so that the next is logged.
+  void renew();
   /// Logged or not.
   [[nodiscard]] std::uint64_t count() const { return count_; }
 

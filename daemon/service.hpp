@@ -10,7 +10,7 @@ struct ServiceOptions {
   bool check_only = false;
 };
 
-/// Serves until SIGTERM or SIGINT, then drains.
+/// Serves until SIGTERM or SIGINT, then drains. SIGHUP reloads.
 int run_service(const ServiceOptions& options);
 
 }  // namespace dechirp

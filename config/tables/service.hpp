@@ -1,13 +1,21 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 namespace dechirp {
 
 struct ServiceSettings {
+  /// The control socket's path. Empty takes one in the runtime folder.
+  std::string control{};
+  /// How long the input may pause before it is reported as silent.
+  double silence_s = 2;
+  /// SCHED_FIFO, 1 to 99; 0 is ordinary scheduling.
+  std::uint32_t realtime_priority = 0;
+  /// Empty means all.
+  std::vector<std::uint32_t> cpus{};
+
   bool operator==(const ServiceSettings&) const = default;
 };
 

@@ -23,6 +23,14 @@ def folder():
         yield Path(name)
 
 
+@pytest.fixture(autouse=True)
+def runtime_folder(monkeypatch):
+    """Keeps `dechirp ctl` to the services of one test, whatever else runs on the machine."""
+    with tempfile.TemporaryDirectory(prefix="dechirp-") as name:
+        monkeypatch.setenv("DECHIRP_RUNTIME_DIR", name)
+        yield Path(name)
+
+
 @pytest.fixture
 def write_config(folder):
     def write(text):

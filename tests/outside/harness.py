@@ -35,6 +35,16 @@ def search(config, recording, *overrides, **options):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def ctl(*arguments, status=0):
+    return run("dechirp", "ctl", *arguments, status=status)
+
+
+def spy_on_opencl(**variables):
+    """The environment that puts tests/kernels/cl_spy.cpp between a program and the OpenCL driver."""
+    spy = {"LD_PRELOAD": BIN / "libcl_spy.so", "ASAN_OPTIONS": "verify_asan_link_order=0", **variables}
+    return {name: str(value) for name, value in spy.items()}
+
+
 def refuse_constant(name):
     raise AssertionError(f"{name} in a message")
 
@@ -51,6 +61,7 @@ class Service:
 
     def __init__(self, folder, context, config, overrides, env):
         self.context = context
+        self.config = config
         self.input = f"ipc://{folder}/in"
         self.output = f"ipc://{folder}/out"
         self.messages = []
@@ -101,25 +112,39 @@ class Service:
         self.messages.append(message)
         return message
 
-    def wait_for_status(self, **expected):
-        """Returns the next status with these values, and checks the ledger of each on the way."""
+    def wait_for(self, condition):
+        """Returns the next message that meets the condition, and checks the ledger of each status on the way."""
         deadline = time.monotonic() + PATIENCE_S
         while True:
-            assert time.monotonic() < deadline, (expected, self.messages[-1:], self.log)
+            assert time.monotonic() < deadline, (self.messages[-1:], self.log)
             assert self.process.poll() is None or self.subscriber.poll(1000), self.log
-            if not self.subscriber.poll(100) or (message := self._take()).topic != "status/":
+            if not self.subscriber.poll(100):
                 continue
-            status = message.fields
-            accounted = status["samples_processed"] + status["samples_dropped"] + status["samples_pending"]
-            assert status["samples_received"] == accounted
-            if expected.items() <= status.items():
-                return status
+            message = self._take()
+            if message.topic == "status/":
+                accounted = sum(message.fields[f"samples_{part}"] for part in ("processed", "dropped", "pending"))
+                assert message.fields["samples_received"] == accounted
+            if condition(message):
+                return message
+
+    def wait_for_status(self, **expected):
+        """Returns the next status with these values."""
+        return self.wait_for(lambda seen: seen.topic == "status/" and expected.items() <= seen.fields.items()).fields
+
+    def wait_for_event(self, kind, count=1):
+        """Returns the event of this kind with this number, counting from 1, whether or not it has come already."""
+        if len(self.events(kind)) < count:
+            self.wait_for(lambda seen: seen.topic == "event/" and len(self.events(kind)) == count)
+        return self.events(kind)[count - 1]
 
     def wait_until_drained(self, samples):
         return self.wait_for_status(samples_received=samples, samples_pending=0)
 
     def of(self, prefix):
         return [message for message in self.messages if message.topic.startswith(prefix)]
+
+    def events(self, *kinds):
+        return [message.fields for message in self.of("event/") if message.fields["kind"] in kinds]
 
     def detections(self, name=""):
         return [message.fields for message in self.of(f"detection/{name}")]

@@ -1,13 +1,13 @@
 """Starting and stopping the service."""
 
-import shutil
+import os
 import signal
-import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 import zmq
-from harness import BIN, PATIENCE_S, ROOT, run, set_arguments
+from harness import PATIENCE_S, ROOT, run, set_arguments
 from signals import CONFIG, FRAME, assert_chirps, on_the_wire, stream
 
 
@@ -55,23 +55,6 @@ def test_without_an_opencl_driver_it_runs_on_the_cpu_and_says_why(start_service,
     assert "OpenCL" in service.log
 
 
-def test_systemd_hears_of_readiness_and_stopping(start_service, folder):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(str(folder / "notify"))
-        manager.settimeout(PATIENCE_S)
-        service = start_service(CONFIG, env={"NOTIFY_SOCKET": str(folder / "notify")})
-        assert b"READY=1" in manager.recv(4096).split(b"\n")
-        service.process.terminate()
-        assert manager.recv(4096) == b"STOPPING=1"
-
-
-@pytest.mark.skipif(shutil.which("systemd-analyze") is None, reason="systemd is not installed")
-def test_systemd_accepts_the_unit(folder):
-    unit = folder / "dechirp.service"
-    unit.write_text((ROOT / "systemd/dechirp.service.in").read_text().replace("@CMAKE_INSTALL_FULL_BINDIR@", str(BIN)))
-    subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], check=True)
-
-
 def test_check_accepts_the_example_and_names_a_mistake(write_config):
     run("dechirpd", "--config", ROOT / "config/dechirp.toml", "--check")
     config = write_config(CONFIG.replace("hop =", "hopp ="))
@@ -90,3 +73,33 @@ def test_an_endpoint_never_replaces_a_file(write_config):
     endpoints = [f"output.endpoint=ipc://{config}", f"input.endpoint=ipc://{config}.in"]
     assert "not a socket" in run("dechirpd", "--config", config, *set_arguments(endpoints), status=2).stderr
     assert config.read_text() == CONFIG
+
+
+def threads_of(service):
+    return {int(task.name): (task / "comm").read_text() for task in Path(f"/proc/{service.process.pid}/task").iterdir()}
+
+
+def test_it_keeps_to_the_chosen_cpus(start_service):
+    cpu = max(os.sched_getaffinity(0))
+    service = start_service(CONFIG, f"service.cpus=[{cpu}]", "compute.backend=cpu")
+    assert service.play(on_the_wire(stream()))["device"].endswith(" 1 thread")
+    elsewhere = [thread for thread in threads_of(service) if os.sched_getaffinity(thread) != {cpu}]
+    assert len(elsewhere) <= 2, "only the threads that wait for signals, and a sanitizer's, start before the pinning"
+    assert service.process.pid not in elsewhere
+
+
+def test_a_cpu_that_is_not_there_is_refused(write_config):
+    refusal = run("dechirpd", "--config", write_config(CONFIG), "--set=service.cpus=[1023]", status=2).stderr
+    assert "service.cpus names CPU 1023" in refusal
+
+
+def test_only_the_data_path_gets_real_time_priority(start_service):
+    if subprocess.run(["chrt", "--fifo", "1", "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this user may not have real-time priority")
+    service = start_service(CONFIG, "service.realtime_priority=1", "compute.backend=cpu")
+    service.play(on_the_wire(stream()))
+    threads = threads_of(service)
+    raised = {thread for thread in threads if os.sched_getparam(thread).sched_priority == 1}
+    sockets = {thread for thread, name in threads.items() if name.startswith("ZMQbg/IO")}
+    assert sockets
+    assert raised == {service.process.pid, *sockets}

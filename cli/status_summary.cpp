@@ -1,0 +1,84 @@
+#include "cli/status_summary.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace dechirp {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string with_commas(const Json& count) {
+  std::string digits = std::to_string(count.get<std::uint64_t>());
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+std::string describe_uptime(double uptime_s) {
+  const auto seconds = static_cast<std::int64_t>(uptime_s);
+  if (seconds < 60) return fmt::format("{} s", seconds);
+  if (seconds < 3600) return fmt::format("{} min {} s", seconds / 60, seconds % 60);
+  if (seconds < 86400) return fmt::format("{} h {} min", seconds / 3600, seconds / 60 % 60);
+  return fmt::format("{} d {} h", seconds / 86400, seconds / 3600 % 24);
+}
+
+std::string describe_state(const Json& status) {
+  if (!status.at("healthy").get<bool>()) return "STALLED: samples wait, and the searches make no progress";
+  return status.at("input_silent").get<bool>() ? "healthy, but the input is silent" : "healthy";
+}
+
+std::string describe_compute(const Json& status) {
+  std::string text = fmt::format("{} ({})", status.value("backend", ""), status.value("device", ""));
+  if (status.at("on_fallback").get<bool>()) text += ", in place of a device that failed";
+  if (const double headroom = status.at("headroom"); headroom > 0) text += fmt::format("; headroom {:.1f}x", headroom);
+  return text;
+}
+
+/// A count, and how much of the stream it is.
+std::string describe_samples(const Json& status, const char* key) {
+  const double seconds = status.at(key).get<double>() / status.at("service").at("sample_rate_hz").get<double>();
+  return fmt::format("{:>{}} {:>{}.3f} s", with_commas(status.at(key)), 19, seconds, 12);
+}
+
+}  // namespace
+
+std::string summarise_status(const std::string& status_json) {
+  const Json status = Json::parse(status_json);
+  const Json& service = status.at("service");
+  std::string text = fmt::format("{}: {}\n", service.value("name", ""), describe_state(status));
+  const auto row = [&text](std::string_view label, const std::string& value) {
+    text += fmt::format("  {:<11}{}\n", label, value);
+  };
+  row("Service", fmt::format("pid {}, up {}, {}", service.value("pid", 0), describe_uptime(status.at("uptime_s")),
+                             service.value("config", "")));
+  row("Input", fmt::format("{}, {} at {:g} MS/s; epoch {}, index {}", service.value("input_endpoint", ""),
+                           service.value("format", ""), service.value("sample_rate_hz", 0.0) / 1e6,
+                           with_commas(status.at("epoch")), with_commas(status.at("index"))));
+  row("Output", service.value("output_endpoint", ""));
+  row("Compute", describe_compute(status));
+  const Json& latency = status.at("latency_us");
+  row("Latency", fmt::format("p50 {:.0f} us, p99 {:.0f} us, max {:.0f} us", latency.value("p50", 0.0),
+                             latency.value("p99", 0.0), latency.value("max", 0.0)));
+  row("So far", fmt::format("reloads {}, failovers {}, rejected messages {}, dumps {}, failed dumps {}",
+                            with_commas(status.at("reloads")), with_commas(status.at("failovers")),
+                            with_commas(status.at("messages_rejected")), with_commas(status.at("dumps_written")),
+                            with_commas(status.at("dumps_failed"))));
+
+  text += "\nSamples\n";
+  for (const char* part : {"received", "processed", "pending", "dropped", "lost"}) {
+    row(part, describe_samples(status, fmt::format("samples_{}", part).c_str()));
+  }
+  text += fmt::format("\n{:<17}{:>15} {:>14}\n", "Searches", "frames", "detections");
+  for (const Json& search : status.at("searches")) {
+    text += fmt::format("  {:<15}{:>15} {:>14}\n", search.value("name", ""), with_commas(search.at("frames")),
+                        with_commas(search.at("detections")));
+  }
+  if (service.contains("reload_error")) {
+    text +=
+        fmt::format("\nThe last reload failed, so the old searches run on:\n{}\n", service.value("reload_error", ""));
+  }
+  return text;
+}
+
+}  // namespace dechirp

@@ -1,0 +1,56 @@
+#include "daemon/input_reader.hpp"
+
+#include <fmt/core.h>
+
+#include "net/socket.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+
+InputReader::InputReader(const Settings& settings, Pipeline& pipeline, Outlets& outlets)
+    : receiver_(settings),
+      pipeline_(pipeline),
+      outlets_(outlets),
+      waits_for_room_(settings.input.on_overload == InputSettings::Overload::wait) {}
+
+bool InputReader::read(bool busy) {
+  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(1);
+  // A pipeline with nothing to do makes no room, so waiting on it would never end.
+  while ((!waits_for_room_ || !busy || pipeline_.has_room()) && receiver_.take()) {
+    const Clock::time_point received = Clock::now();
+    try {
+      for (const Block& block : receiver_.decode()) push(block, received);
+      busy = true;
+    } catch (const InputError& error) {
+      outlets_.log().add_rejection(error.what());
+    }
+    if (received > deadline) return true;
+  }
+  return false;
+}
+
+void InputReader::push(const Block& block, Clock::time_point received) {
+  const bool resumes = silent_ && !block.samples.empty();
+  const std::int64_t index = resumes ? block.index.value_or(pipeline_.status().index) : 0;
+  pipeline_.push(block, received);
+  ended_ |= block.end;
+  if (resumes) {
+    silent_ = false;
+    outlets_.on_event({.kind = Event::Kind::resumed, .epoch = pipeline_.status().epoch, .index = index});
+  }
+  if (!block.samples.empty()) last_block_ = received;
+}
+
+void InputReader::check_silence(double silence_s) {
+  if (silent_ || Clock::now() - last_block_ < std::chrono::duration<double>(silence_s)) return;
+  // It may be the service that has not been listening.
+  if (has_message(socket())) return;
+  silent_ = true;
+  const Status status = pipeline_.status();
+  outlets_.on_event({.kind = Event::Kind::silence,
+                     .epoch = status.epoch,
+                     .index = status.index,
+                     .detail = fmt::format("no samples for {} s", silence_s)});
+}
+
+}  // namespace dechirp

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <zmq.hpp>
+
+#include "daemon/outlets.hpp"
+#include "net/receiver.hpp"
+
+namespace dechirp {
+
+/// Moves messages from the input socket into the pipeline, and reports when they stop coming.
+class InputReader {
+ public:
+  using Clock = Pipeline::Clock;
+
+  InputReader(const Settings& settings, Pipeline& pipeline, Outlets& outlets);
+
+  [[nodiscard]] zmq::socket_t& socket() { return receiver_.socket(); }
+  /// Reads for a millisecond at most, and returns whether it stopped only for that reason. `busy` is whether the
+  /// pipeline has work in hand.
+  bool read(bool busy);
+  /// Call a few times a second.
+  void check_silence(double silence_s);
+
+  [[nodiscard]] bool silent() const { return silent_; }
+  [[nodiscard]] Clock::time_point last_block() const { return last_block_; }
+  /// Whether a stream has ended since this last returned true.
+  bool take_end() { return std::exchange(ended_, false); }
+
+ private:
+  void push(const Block& block, Clock::time_point received);
+
+  Receiver receiver_;
+  Pipeline& pipeline_;
+  Outlets& outlets_;
+  bool waits_for_room_;
+  Clock::time_point last_block_ = Clock::now();
+  bool silent_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace dechirp

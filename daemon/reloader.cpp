@@ -1,0 +1,118 @@
+#include "daemon/reloader.hpp"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include "config/configuration.hpp"
+#include "daemon/restart_keys.hpp"
+#include "formats/replica_files.hpp"
+#include "net/access.hpp"
+#include "pipeline/check.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+std::shared_ptr<const Settings> load_successor(const ConfigOptions& config, const Settings& running) {
+  auto wanted = std::make_shared<const Settings>(load_settings(config));
+  // Searches that were written for another input could be wrong for this one, so it is all or nothing.
+  if (const std::vector<std::string> keys = restart_keys(running, *wanted); !keys.empty()) {
+    throw InputError(fmt::format("{}: a change of {} needs a restart.\nRestart the service, or undo that and reload.",
+                                 config.file, fmt::join(keys, ", ")));
+  }
+  check_plan(*wanted);
+  return wanted;
+}
+
+std::string describe_reload(const Settings& settings) {
+  std::vector<std::string_view> names;
+  names.reserve(settings.searches.size());
+  for (const SearchSettings& search : settings.searches) names.push_back(search.name);
+  return names.empty() ? "reloaded, with no search" : fmt::format("reloaded: {}", fmt::join(names, ", "));
+}
+
+}  // namespace
+
+Settings load_settings(const ConfigOptions& config) {
+  Settings settings = Configuration::load(config.file, config.overrides).settings();
+  check_access(settings);
+  load_replica_files(settings);
+  if (settings.searches.empty()) spdlog::warn("{} has no [[search]], so nothing will be detected", config.file);
+  return settings;
+}
+
+Reloader::Reloader(ConfigOptions config, std::shared_ptr<const Settings> settings, Pipeline& pipeline, Outlets& outlets,
+                   ServiceManager& manager)
+    : config_(std::move(config)),
+      settings_(std::move(settings)),
+      pipeline_(pipeline),
+      outlets_(outlets),
+      manager_(manager) {}
+
+Reloader::~Reloader() {
+  if (!reading_.valid()) return;
+  // A file on a dead mount must not hold up the exit. The thread owns all that it uses.
+  if (reading_.wait_for(std::chrono::milliseconds(200)) == std::future_status::ready) {
+    reader_.join();
+  } else {
+    reader_.detach();
+  }
+}
+
+void Reloader::request(const ControlAnswer& answer) {
+  if (!next_askers_) next_askers_.emplace();
+  if (answer) next_askers_->push_back(answer);
+  if (!busy()) start();
+}
+
+void Reloader::start() {
+  if (!next_askers_) return;
+  askers_ = std::move(*next_askers_);
+  next_askers_.reset();
+  manager_.reloading();
+  std::packaged_task task([config = config_, running = settings_] { return load_successor(config, *running); });
+  reading_ = task.get_future();
+  reader_ = std::thread(std::move(task));
+}
+
+void Reloader::poll() {
+  if (reading_.valid()) {
+    if (reading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) hand_over();
+  } else if (const std::optional<Event> outcome = outlets_.take_reload_event(); outcome && building_) {
+    const std::shared_ptr<const Settings> built = std::move(building_);
+    if (outcome->kind == Event::Kind::reload_failed) return finish({ControlReply::Result::failed, outcome->detail});
+    outlets_.on_reload(*built);
+    outlets_.order_arrays(*built, pipeline_);
+    settings_ = built;
+    finish({ControlReply::Result::done, describe_reload(*built)});
+  }
+}
+
+void Reloader::hand_over() {
+  reader_.join();
+  try {
+    std::shared_ptr<const Settings> wanted = reading_.get();
+    pipeline_.reload(*wanted);
+    building_ = std::move(wanted);
+  } catch (const InputError& error) {
+    fail(ControlReply::Result::refused, error.what());
+  } catch (const std::exception& error) {
+    fail(ControlReply::Result::failed, error.what());
+  }
+}
+
+void Reloader::fail(ControlReply::Result result, const std::string& why) {
+  const Status status = pipeline_.status();
+  outlets_.on_event({.kind = Event::Kind::reload_failed, .epoch = status.epoch, .index = status.index, .detail = why});
+  outlets_.take_reload_event();
+  finish({result, why});
+}
+
+void Reloader::finish(const ControlReply& reply) {
+  error_ = reply.result == ControlReply::Result::done ? "" : reply.detail;
+  manager_.ready();
+  for (const ControlAnswer& answer : std::exchange(askers_, {})) answer(reply);
+  start();
+}
+
+}  // namespace dechirp

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "cli/program.hpp"
+#include "daemon/control_server.hpp"
+#include "daemon/outlets.hpp"
+#include "daemon/service_manager.hpp"
+
+namespace dechirp {
+
+/// The file with its `--set` arguments and its replicas. Throws InputError.
+Settings load_settings(const ConfigOptions& config);
+
+/// Keeps the settings in force, and replaces them one reload at a time. A thread of its own reads the files, and the
+/// pipeline builds the new searches in the background, so the caller never waits.
+class Reloader {
+ public:
+  Reloader(ConfigOptions config, std::shared_ptr<const Settings> settings, Pipeline& pipeline, Outlets& outlets,
+           ServiceManager& manager);
+  ~Reloader();
+  Reloader(const Reloader&) = delete;
+  Reloader& operator=(const Reloader&) = delete;
+
+  /// Requests that come during a reload share the next one, since the file may have changed again. `answer` may be
+  /// empty.
+  void request(const ControlAnswer& answer);
+  /// While this holds, call `poll` every few milliseconds, after advancing the pipeline.
+  [[nodiscard]] bool busy() const { return reading_.valid() || building_; }
+  void poll();
+
+  [[nodiscard]] const Settings& settings() const { return *settings_; }
+  /// Empty unless the latest reload failed.
+  [[nodiscard]] const std::string& error() const { return error_; }
+
+ private:
+  void start();
+  void hand_over();
+  void fail(ControlReply::Result result, const std::string& why);
+  void finish(const ControlReply& reply);
+
+  ConfigOptions config_;
+  std::shared_ptr<const Settings> settings_;
+  Pipeline& pipeline_;
+  Outlets& outlets_;
+  ServiceManager& manager_;
+
+  std::thread reader_;
+  std::future<std::shared_ptr<const Settings>> reading_;
+  /// What the pipeline is preparing.
+  std::shared_ptr<const Settings> building_;
+  std::vector<ControlAnswer> askers_;
+  /// Set if another reload is wanted after this one.
+  std::optional<std::vector<ControlAnswer>> next_askers_;
+  std::string error_;
+};
+
+}  // namespace dechirp

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/settings.hpp"
+
+namespace dechirp {
+
+/// The keys, such as "input.format", whose change from `running` to `wanted` takes a restart.
+std::vector<std::string> restart_keys(const Settings& running, const Settings& wanted);
+
+}  // namespace dechirp

@@ -1,0 +1,140 @@
+#include "net/control_socket.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <iterator>
+#include <system_error>
+
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Less the umask.
+constexpr mode_t kControlMode = 0660;
+
+fs::path control_lock_path(const fs::path& socket) { return socket.string() + ".lock"; }
+
+std::string describe_errno(int number) { return std::generic_category().message(number); }
+
+[[noreturn]] void refuse_control_path(const fs::path& path, const std::string& cause) {
+  throw InputError(fmt::format(
+      "cannot make the control socket {}: {}.\nSet service.control to a path in a folder that this user can write to.",
+      path.string(), cause));
+}
+
+OwnedDescriptor open_control_socket() {
+  OwnedDescriptor descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (descriptor.get() < 0) throw std::system_error(errno, std::generic_category(), "cannot open a socket");
+  return descriptor;
+}
+
+/// Calls `bind` or `connect`, and returns 0 or the error's number.
+int attach_to_path(decltype(connect)* attach, const OwnedDescriptor& descriptor, const fs::path& path) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  if (path.native().size() >= sizeof address.sun_path) return ENAMETOOLONG;
+  std::ranges::copy(path.native(), std::begin(address.sun_path));
+  return attach(descriptor.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? 0 : errno;
+}
+
+/// Closed if another process holds it.
+OwnedDescriptor take_control_lock(const fs::path& socket) {
+  while (true) {
+    OwnedDescriptor lock(
+        open(control_lock_path(socket).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, kControlMode));
+    if (lock.get() < 0) refuse_control_path(socket, describe_errno(errno));
+    if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return OwnedDescriptor();
+    // Its last holder may have removed it between those two calls.
+    struct stat facts {};
+    if (fstat(lock.get(), &facts) != 0 || facts.st_nlink > 0) return lock;
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<ControlListener> ControlListener::claim(const fs::path& path, const std::string& card) {
+  std::error_code ignored;
+  const fs::file_status found = fs::symlink_status(path, ignored);
+  if (fs::exists(found) && !fs::is_socket(found)) refuse_control_path(path, "a file that is not a socket is there");
+  // This also protects a socket whose owner keeps no lock.
+  if (fs::exists(found) && probe_control_socket(path) != ControlAccess::absent) return nullptr;
+  OwnedDescriptor lock = take_control_lock(path);
+  if (lock.get() < 0) return nullptr;
+
+  std::unique_ptr<ControlListener> listener(new ControlListener(path, std::move(lock)));
+  std::ofstream(control_lock_path(path)) << card;
+  fs::remove(path, ignored);
+  listener->socket_ = open_control_socket();
+  // Linux gives the file the socket's own mode, so at no moment is it open to others.
+  fchmod(listener->descriptor(), kControlMode);
+  if (const int error = attach_to_path(bind, listener->socket_, path)) refuse_control_path(path, describe_errno(error));
+  constexpr int kBacklog = 64;
+  if (listen(listener->descriptor(), kBacklog) != 0) refuse_control_path(path, describe_errno(errno));
+  return listener;
+}
+
+ControlListener::~ControlListener() {
+  unlink(path_.c_str());
+  unlink(control_lock_path(path_).c_str());
+}
+
+std::string read_control_card(const fs::path& socket) {
+  std::ifstream file(control_lock_path(socket));
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+ControlAccess probe_control_socket(const fs::path& path) {
+  const int error = attach_to_path(connect, open_control_socket(), path);
+  if (error == 0 || error == EAGAIN) return ControlAccess::open;
+  return error == EACCES ? ControlAccess::forbidden : ControlAccess::absent;
+}
+
+std::string exchange_control_lines(const fs::path& path, const std::string& request,
+                                   std::chrono::duration<double> timeout) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::size_t kMaxReplyBytes = 16 << 20;
+  const Clock::time_point start = Clock::now();
+  const OwnedDescriptor descriptor = open_control_socket();
+  if (const int error = attach_to_path(connect, descriptor, path)) {
+    throw std::runtime_error(fmt::format("cannot reach a service at {}: {}.\n{}", path.string(), describe_errno(error),
+                                         error == EACCES   ? "Run this as the service's user, or as root."
+                                         : error == EAGAIN ? "It is starting, stopped or stuck: see its log."
+                                                           : "Start dechirpd; its log names its control socket."));
+  }
+  // A request is far smaller than the socket's buffer. If the service has hung up, reading will say so.
+  send(descriptor.get(), request.data(), request.size(), MSG_NOSIGNAL);
+
+  std::string reply;
+  while (!reply.ends_with('\n')) {
+    const std::chrono::duration<double, std::milli> left = timeout - (Clock::now() - start);
+    if (left.count() <= 0) {
+      throw std::runtime_error(
+          fmt::format("the service at {} did not answer within {} s, though it may still do as it was asked.\n"
+                      "It is starting, stopped or busy: see its log, or raise --timeout.",
+                      path.string(), timeout.count()));
+    }
+    pollfd readable{.fd = descriptor.get(), .events = POLLIN, .revents = 0};
+    if (poll(&readable, 1, static_cast<int>(std::clamp(left.count(), 1.0, 1000.0))) <= 0) continue;
+    std::array<char, 4096> bytes{};
+    const ssize_t count = read(descriptor.get(), bytes.data(), bytes.size());
+    if (count <= 0 || reply.size() > kMaxReplyBytes) {
+      throw std::runtime_error(fmt::format("the service at {} hung up without an answer: see its log.", path.string()));
+    }
+    reply.append(bytes.data(), static_cast<std::size_t>(count));
+  }
+  return reply;
+}
+
+}  // namespace dechirp
