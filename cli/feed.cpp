@@ -2,8 +2,12 @@
 
 #include "cli/commands.hpp"
 #include "cli/playback.hpp"
+#include "cli/progress_bar.hpp"
+#include "cli/recording_options.hpp"
 #include "cli/simulated_radio.hpp"
 #include "cli/stop_signal.hpp"
+#include "formats/file_recording.hpp"
+#include "formats/mirrored_recording.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -13,27 +17,11 @@ struct FeedOptions {
   std::string source;
   std::string socket = "push";
   SenderOptions sender;
-  std::string format;
-  StreamFacts stream;
+  std::string sideband = "upper";
+  RecordingOptions recording;
   double speed = 1;
   SimulationOptions simulation;
 };
-
-StreamFacts stated_stream(const FeedOptions& options) {
-  StreamFacts stream = options.stream;
-  if (!options.format.empty()) {
-    stream.format = parse_sample_format(options.format);
-    if (!stream.format) {
-      throw InputError(
-          fmt::format("--format is \"{}\", but must be one of {}.", options.format, sample_format_names()));
-    }
-  }
-  if (stream.sample_rate_hz.value_or(1) <= 0) throw InputError("--rate must be above 0.");
-  if (const std::uint32_t channels = stream.channels.value_or(1); channels < 1 || channels > kMaxChannels) {
-    throw InputError(fmt::format("--channels must be from 1 to {}.", kMaxChannels));
-  }
-  return stream;
-}
 
 SenderOptions destination(const FeedOptions& options) {
   if (options.socket != "push" && options.socket != "pub") {
@@ -45,21 +33,45 @@ SenderOptions destination(const FeedOptions& options) {
   return sender;
 }
 
+/// Messages do not state a sideband, so a recording that knows its own is given the service's.
+std::unique_ptr<Recording> in_sideband(std::unique_ptr<Recording> recording, const std::string& sideband) {
+  const std::optional<bool> is_lower = recording->info().lower_sideband;
+  if (!is_lower || *is_lower == (sideband == "lower")) return recording;
+  spdlog::info("mirroring the recording's {} sideband for a service whose input.sideband is \"{}\"; see --sideband",
+               *is_lower ? "lower" : "upper", sideband);
+  return std::make_unique<MirroredRecording>(std::move(recording));
+}
+
 std::unique_ptr<Recording> open_source(const FeedOptions& options) {
-  const SimulationOptions& simulation = options.simulation;
-  if (options.source == "sim") return std::make_unique<SimulatedRadio>(simulation, stated_stream(options));
-  if (!simulation.chirp_rates_hz_per_s.empty() || !simulation.pulse_dms.empty() || simulation.duration_s) {
-    throw InputError("--chirp, --pulse and --duration belong to the simulator.\nGive sim as the source, or drop them.");
+  ReadOptions read = options.recording.checked();
+  if (options.source == "sim") {
+    SimulationOptions simulation = options.simulation;
+    simulation.duration_s = read.duration_s;
+    return std::make_unique<SimulatedRadio>(simulation, read.claims.forced);
   }
-  return open_recording(options.source, {.forced = stated_stream(options)});
+  read.assume_rtl_sdr = options.source == "-";
+  return in_sideband(open_recording(options.source, read), options.sideband);
+}
+
+void check_feed_options(const FeedOptions& options) {
+  if (options.speed < 0) throw InputError("--speed must be 0 or more.");
+  if (options.sideband != "upper" && options.sideband != "lower") {
+    throw InputError(fmt::format("--sideband is \"{}\", but must be upper or lower.", options.sideband));
+  }
+  const SimulationOptions& simulation = options.simulation;
+  if (options.source != "sim" && !(simulation.chirp_rates_hz_per_s.empty() && simulation.pulse_dms.empty())) {
+    throw InputError("--chirp and --pulse belong to the simulator.\nGive sim as the source, or drop them.");
+  }
 }
 
 int run_feed(const FeedOptions& options) {
-  if (options.speed < 0) throw InputError("--speed must be 0 or more.");
+  check_feed_options(options);
   const SenderOptions sender = destination(options);
   const auto source = open_source(options);
   const StopSignal stop;
-  const std::int64_t sent = play(*source, sender, options.speed, stop.raised());
+  ProgressBar progress(source->info());
+  const std::int64_t sent =
+      play(*source, sender, options.speed, stop.raised(), [&](std::int64_t samples) { progress.add(samples); });
   spdlog::info("sent {} samples of {} to {}", sent, source->info().format.name(), sender.endpoint);
   return kExitDone;
 }
@@ -69,16 +81,15 @@ int run_feed(const FeedOptions& options) {
 void add_feed(Command& program) {
   Command command = program.subcommand("feed", "Send a recording or a simulated signal to dechirpd in 1 ms blocks");
   FeedOptions& options = command.runs(run_feed);
-  command.required("source", options.source, "A WAV file, a file of bare samples, - for standard input, or sim");
+  command.required("source", options.source, std::string(kRecordingHelp) + "; or sim");
   command.option("--endpoint", options.sender.endpoint, "The service's input.endpoint");
   command.option("--socket", options.socket, "push, or pub for a service whose input.socket is sub");
   command.flag("--bind", options.sender.bind, "Bind the endpoint, for a service whose input.bind is false");
   command.option("--timeout", options.sender.timeout_s,
                  "Fail if nothing is taken for this many seconds; 0 waits for ever");
-  command.option("--format", options.format, "One of " + sample_format_names());
-  command.option("--rate", options.stream.sample_rate_hz, "Samples per second");
-  command.option("--frequency", options.stream.center_frequency_hz, "Centre frequency in Hz; else the service's holds");
-  command.option("--channels", options.stream.channels, "Channels interleaved in each sample");
+  command.option("--sideband", options.sideband, "The service's input.sideband, for a recording that states its own");
+  add_stream_options(command, options.recording);
+  add_stretch_options(command, options.recording);
   command.option("--speed", options.speed, "Times real time; 0 sends as fast as the service takes");
 
   SimulationOptions& simulation = options.simulation;
@@ -87,7 +98,6 @@ void add_feed(Command& program) {
   command.option("--period", simulation.period_s, "sim: seconds after which the signals repeat");
   command.option("--chirp-length", simulation.chirp_length, "sim: samples in a chirp");
   command.option("--snr-db", simulation.snr_db, "sim: each signal's strength once dechirped");
-  command.option("--duration", simulation.duration_s, "sim: seconds to send; else until stopped");
   command.option("--seed", simulation.seed, "sim: picks the noise");
 }
 

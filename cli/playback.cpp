@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <exception>
 #include <thread>
 
+#include "formats/utc.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -24,35 +26,54 @@ void wait_until(Clock::time_point start, Seconds due, const std::atomic<bool>& s
   }
 }
 
+/// A radio behind a pipe has its own clock. Pacing it by ours would build a backlog whenever that one runs fast, and
+/// never clear one; with this margin its samples soon go as they come, and a piped file is still paced.
+double paced_speed(RecordingInfo::Origin origin, double speed) {
+  constexpr double kPipeMargin = 1.05;
+  if (origin == RecordingInfo::Origin::radio) return 0;
+  return origin == RecordingInfo::Origin::pipe ? kPipeMargin * speed : speed;
+}
+
 }  // namespace
 
-std::int64_t play(Recording& recording, const SenderOptions& destination, double speed, const std::atomic<bool>& stop) {
+std::int64_t play(Recording& recording, const SenderOptions& destination, double speed, const std::atomic<bool>& stop,
+                  const std::function<void(std::int64_t)>& on_sent) {
   const RecordingInfo& info = recording.info();
   if (!info.sample_rate_hz)
     throw InputError("the recording does not state its sample rate.\nGive --rate, such as 2.4e6.");
   const double rate_hz = *info.sample_rate_hz;
+  speed = paced_speed(info.origin, speed);
   Sender sender(destination, {.format = info.format, .sample_rate_hz = rate_hz, .channels = info.channels}, stop);
 
-  std::int64_t index = 0;
-  const auto block_here = [&](std::span<const std::byte> samples, bool end) {
-    Block block{.samples = samples, .index = index, .center_frequency_hz = info.center_frequency_hz, .end = end};
-    if (info.start_time_ns) block.time_ns = *info.start_time_ns + std::llround(index * 1e9L / rate_hz);
-    return block;
-  };
+  std::int64_t sent = 0;
+  Block end{.index = 0, .center_frequency_hz = info.center_frequency_hz, .end = true};
+  // What was read before a recording fails is still searched to its end.
+  std::exception_ptr failure;
   const Clock::time_point start = Clock::now();
-  for (std::int64_t number = 1; !stop; ++number) {
+  while (!stop) {
     // Rounding each boundary, not each length, keeps blocks at 1 ms on average for a rate such as 44,100.
-    const std::int64_t boundary = std::llround(number * rate_hz / kBlocksPerSecond);
-    const auto samples = recording.read(std::clamp<std::int64_t>(boundary - index, 1, kMaxBlockSamples));
-    if (samples.empty()) break;
-    const auto next = index + static_cast<std::int64_t>(samples.size() / info.sample_bytes());
-    if (speed > 0) wait_until(start, Seconds(next / rate_hz / speed), stop);
-    if (!sender.send(block_here(samples, false))) break;
-    index = next;
+    const double number = std::floor((sent + 0.5) * kBlocksPerSecond / rate_hz) + 1;
+    const double count = std::round(number * rate_hz / kBlocksPerSecond) - sent;
+    Block block;
+    try {
+      block = recording.read(static_cast<std::size_t>(std::clamp<double>(count, 1, kMaxBlockSamples)));
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    const std::int64_t samples = info.samples_in(block);
+    if (samples == 0) break;
+    if (speed > 0) wait_until(start, Seconds((sent + samples) / rate_hz / speed), stop);
+    if (!sender.send(block)) break;
+    sent += samples;
+    end.index = block.index.value_or(0) + samples;
+    end.time_ns = seconds_after(block.time_ns, samples / rate_hz);
+    end.center_frequency_hz = block.center_frequency_hz;
+    if (on_sent) on_sent(samples);
   }
-  sender.send(block_here({}, true));
+  sender.send(end);
   sender.close();
-  return index;
+  if (failure) std::rethrow_exception(failure);
+  return sent;
 }
 
 }  // namespace dechirp

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 
 #include "formats/recording.hpp"
 #include "net/sender.hpp"
@@ -9,7 +10,9 @@
 namespace dechirp {
 
 /// Sends a recording in blocks of 1 ms, at `speed` times real time or unpaced for 0, until it ends or `stop` is set.
-/// Then it sends `end`, and returns how many samples went. Throws InputError if the recording's rate is unknown.
-std::int64_t play(Recording& recording, const SenderOptions& destination, double speed, const std::atomic<bool>& stop);
+/// Gaps take no time. Then it sends `end`, and returns how many samples went; `on_sent` hears of each block's. Throws
+/// InputError if the recording's rate is unknown.
+std::int64_t play(Recording& recording, const SenderOptions& destination, double speed, const std::atomic<bool>& stop,
+                  const std::function<void(std::int64_t)>& on_sent = {});
 
 }  // namespace dechirp

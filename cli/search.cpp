@@ -4,11 +4,14 @@
 #include <chrono>
 #include <cstdio>
 #include <map>
+#include <utility>
 
 #include "cli/commands.hpp"
+#include "cli/progress_bar.hpp"
+#include "cli/recording_options.hpp"
 #include "cli/trace_file.hpp"
 #include "config/configuration.hpp"
-#include "formats/recording.hpp"
+#include "formats/file_recording.hpp"
 #include "formats/replica_files.hpp"
 #include "net/results.hpp"
 #include "pipeline/pipeline.hpp"
@@ -20,18 +23,37 @@ namespace {
 struct SearchOptions {
   ConfigOptions config;
   std::string recording;
+  RecordingOptions stretch;
   std::string trace;
 };
 
+void log_search_event(const Event& event) {
+  if (event.kind == Event::Kind::gap) {
+    spdlog::warn("gap: {} samples are missing from index {}", event.samples.value_or(0), event.index);
+  } else if (event.kind == Event::Kind::epoch) {
+    if (event.epoch == 0) return;
+    spdlog::info("epoch {} starts at index {}, at {} Hz", event.epoch, event.index,
+                 event.center_frequency_hz.value_or(0));
+  } else {
+    spdlog::log(event.kind == Event::Kind::recovery ? spdlog::level::info : spdlog::level::warn, "{} at index {}: {}",
+                name(event.kind), event.index, event.detail);
+  }
+}
+
 class JsonLines final : public ResultSink {
  public:
+  explicit JsonLines(ProgressBar& progress) : progress_(progress) {}
+
   void on_detection(const Detection& detection) override {
+    progress_.hide();
     std::puts(to_json(detection, next_seq_[detection.search]++).c_str());
     ++count_;
   }
+  void on_event(const Event& event) override { log_search_event(event); }
   [[nodiscard]] std::uint64_t count() const { return count_; }
 
  private:
+  ProgressBar& progress_;
   std::map<std::string, std::uint64_t> next_seq_;
   std::uint64_t count_ = 0;
 };
@@ -41,26 +63,51 @@ std::size_t samples_per_read(const InputSettings& input) {
   return static_cast<std::size_t>(std::clamp(input.sample_rate_hz * std::min(0.01, input.buffer_s / 4), 1.0, 65536.0));
 }
 
-int run_search(const SearchOptions& options) {
-  const Configuration configuration = Configuration::load(options.config.file, options.config.overrides);
-  const auto recording = open_recording(options.recording, configuration.claims());
-  Settings settings = configuration.settings(recording->info().facts());
-  if (settings.searches.empty()) throw InputError(options.config.file + ": there is no [[search]].\nAdd one.");
-  settings.input.on_overload = InputSettings::Overload::wait;
-  load_replica_files(settings);
+/// As with its other facts, a recording's sideband outranks the configuration's, but not `--set`.
+void heed_sideband(const RecordingInfo& recording, Settings& settings) {
+  using Sideband = InputSettings::Sideband;
+  const auto sets_sideband = [](const std::string& assignment) { return assignment.starts_with("input.sideband"); };
+  if (!recording.lower_sideband || std::ranges::any_of(settings.overrides, sets_sideband)) return;
+  const Sideband recorded = *recording.lower_sideband ? Sideband::lower : Sideband::upper;
+  if (std::exchange(settings.input.sideband, recorded) != recorded) {
+    spdlog::info("using the recording's sideband, {}", *recording.lower_sideband ? "lower" : "upper");
+  }
+}
 
-  JsonLines sink;
-  TraceFile trace(options.trace);
-  Pipeline pipeline(settings, sink, trace.trace());
-  const auto start = Pipeline::Clock::now();
-  const std::size_t count = samples_per_read(settings.input);
-  for (auto samples = recording->read(count); !samples.empty(); samples = recording->read(count)) {
-    pipeline.push({.samples = samples});
-    pipeline.advance({});
-    flush_stdout();
+/// What was read before a recording fails, or is retuned out of the searches' reach, is still searched to its end.
+void search_to_the_end(Recording& recording, std::size_t count, Pipeline& pipeline, ProgressBar& progress) {
+  try {
+    for (Block block = recording.read(count); !block.samples.empty(); block = recording.read(count)) {
+      pipeline.push(block);
+      pipeline.advance({});
+      flush_stdout();
+      progress.add(recording.info().samples_in(block));
+    }
+  } catch (const InputError&) {
+    pipeline.finish();
+    throw;
   }
   pipeline.finish();
   flush_stdout();
+}
+
+int run_search(const SearchOptions& options) {
+  const Configuration configuration = Configuration::load(options.config.file, options.config.overrides);
+  ReadOptions read = options.stretch.checked();
+  read.claims = configuration.claims();
+  const auto recording = open_recording(options.recording, read);
+  Settings settings = configuration.settings(recording->info().facts());
+  if (settings.searches.empty()) throw InputError(options.config.file + ": there is no [[search]].\nAdd one.");
+  settings.input.on_overload = InputSettings::Overload::wait;
+  heed_sideband(recording->info(), settings);
+  load_replica_files(settings);
+
+  ProgressBar progress(recording->info());
+  JsonLines sink(progress);
+  TraceFile trace(options.trace);
+  Pipeline pipeline(settings, sink, trace.trace());
+  const auto start = Pipeline::Clock::now();
+  search_to_the_end(*recording, samples_per_read(settings.input), pipeline, progress);
 
   const Status status = pipeline.status();
   const std::chrono::duration<double> elapsed = Pipeline::Clock::now() - start;
@@ -92,7 +139,8 @@ void add_search(Command& program) {
   SearchOptions& options = command.runs(run_search);
   add_config_options(command, options.config);
   add_trace_option(command, options.trace);
-  command.required("recording", options.recording, "A WAV file, a file of bare samples, or - for standard input");
+  add_stretch_options(command, options.stretch);
+  command.required("recording", options.recording, kRecordingHelp);
 }
 
 }  // namespace dechirp

@@ -1,11 +1,10 @@
 #include "cli/simulated_radio.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <utility>
 
-#include "signal/block.hpp"
+#include "formats/utc.hpp"
 #include "signal/delay_law.hpp"
 #include "signal/error.hpp"
 
@@ -33,11 +32,11 @@ std::int64_t to_samples(double count) { return std::llround(std::min(count, stat
 SimulatedRadio::SimulatedRadio(SimulationOptions options, const StreamFacts& stream)
     : options_(std::move(options)),
       info_{stream.format.value_or(SampleFormat{Component::i16}), stream.channels.value_or(1),
-            stream.sample_rate_hz.value_or(kDefaultRateHz), stream.center_frequency_hz,
-            std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()},
+            stream.sample_rate_hz.value_or(kDefaultRateHz), stream.center_frequency_hz},
       noise_{*info_.sample_rate_hz, stream.center_frequency_hz.value_or(0), noise_rms(info_.format.component)},
       length_(options_.duration_s ? to_samples(*options_.duration_s * noise_.sample_rate_hz) : kMaxIndex) {
   require(length_ > 0, "--duration must hold at least one sample.");
+  if (options_.duration_s) info_.samples = length_;
   require(std::abs(options_.snr_db) <= 200, "--snr-db must be from -200 to 200.");
   require(options_.chirp_length > 0, "--chirp-length must be at least 1.");
   const double rate_hz = noise_.sample_rate_hz;
@@ -82,7 +81,7 @@ Scene SimulatedRadio::planted(std::int64_t first, std::int64_t last) const {
   }
 }
 
-std::span<const std::byte> SimulatedRadio::read(std::size_t count) {
+Block SimulatedRadio::read(std::size_t count) {
   const auto taken = std::min(static_cast<std::int64_t>(count), length_ - position_);
   if (taken == 0) return {};
   Scene scene = planted(position_ - reach_, position_ + taken + reach_);
@@ -93,10 +92,12 @@ std::span<const std::byte> SimulatedRadio::read(std::size_t count) {
     render(scene, position_, channel_);
     for (std::size_t i = 0; i < channel_.size(); ++i) interleaved_[i * info_.channels + channel] = channel_[i];
   }
-  position_ += taken;
   bytes_.resize(taken * info_.sample_bytes());
   pack(info_.format, interleaved_, bytes_);
-  return bytes_;
+  if (!start_time_ns_) start_time_ns_ = utc_now_ns();
+  const std::int64_t index = std::exchange(position_, position_ + taken);
+  return {bytes_, index, seconds_after(start_time_ns_, index / static_cast<long double>(noise_.sample_rate_hz)),
+          info_.center_frequency_hz};
 }
 
 }  // namespace dechirp

@@ -30,7 +30,7 @@ class SimulatedRadio final : public Recording {
   SimulatedRadio(SimulationOptions options, const StreamFacts& stream);
 
   [[nodiscard]] const RecordingInfo& info() const override { return info_; }
-  std::span<const std::byte> read(std::size_t count) override;
+  Block read(std::size_t count) override;
 
   [[nodiscard]] std::int64_t length() const { return length_; }
   /// The signals whose places are among the samples [first, last).
@@ -41,6 +41,8 @@ class SimulatedRadio final : public Recording {
   RecordingInfo info_;
   Scene noise_;
   std::int64_t length_;
+  /// UTC of the first sample, which is when that is read.
+  std::optional<std::int64_t> start_time_ns_;
   /// In samples: between one signal's place and the next, and from its place to its farthest sample.
   double spacing_ = 0;
   std::int64_t reach_ = 0;

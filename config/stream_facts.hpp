@@ -8,6 +8,8 @@
 namespace dechirp {
 
 inline constexpr std::uint32_t kMaxChannels = 16;
+/// Of any rate or frequency that a recording states.
+inline constexpr double kMaxStreamHz = 1e15;
 
 /// What a configuration, a command line or a recording says of a stream.
 struct StreamFacts {
@@ -23,6 +25,13 @@ struct StreamClaims {
   StreamFacts assumed{};
   /// From the command line.
   StreamFacts forced{};
+
+  /// The value that holds for one fact, given what the recording itself says.
+  template <class T>
+  [[nodiscard]] std::optional<T> settle(std::optional<T> StreamFacts::*fact, std::optional<T> recorded = {}) const {
+    if (forced.*fact) return forced.*fact;
+    return recorded ? recorded : assumed.*fact;
+  }
 };
 
 }  // namespace dechirp

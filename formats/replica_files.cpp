@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/recording.hpp"
+#include "formats/file_recording.hpp"
+#include "formats/readers/readers.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -14,16 +15,16 @@ namespace {
 constexpr std::size_t kSamplesPerRead = 1 << 14;
 
 void load(RecordedWaveform& waveform, const InputSettings& input) {
-  const auto recording =
-      open_recording(waveform.path, {.assumed = {.format = input.format, .channels = input.channels}});
-  const RecordingInfo& info = recording->info();
+  const ReadOptions options{.claims = {.assumed = {.format = input.format, .channels = input.channels}}};
+  FileRecording recording(open_unarchived(ByteStream(waveform.path), options), options);
+  const RecordingInfo& info = recording.info();
   waveform.sample_rate_hz = info.sample_rate_hz.value_or(input.sample_rate_hz);
   waveform.samples.clear();
 
   std::vector<Iq> interleaved;
-  for (auto bytes = recording->read(kSamplesPerRead); !bytes.empty(); bytes = recording->read(kSamplesPerRead)) {
-    interleaved.resize(bytes.size() / info.format.bytes());
-    unpack(info.format, bytes, interleaved);
+  for (Block block = recording.read(kSamplesPerRead); !block.samples.empty(); block = recording.read(kSamplesPerRead)) {
+    interleaved.resize(block.samples.size() / info.format.bytes());
+    unpack(info.format, block.samples, interleaved);
     for (std::size_t i = 0; i < interleaved.size(); i += info.channels) waveform.samples.push_back(interleaved[i]);
     if (waveform.samples.size() > kMaxFftLength) {
       throw InputError(fmt::format("{}: a replica holds at most {} samples.\nCut it down to the waveform itself.",

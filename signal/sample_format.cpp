@@ -108,4 +108,14 @@ void pack(SampleFormat format, std::span<const Iq> samples, std::span<std::byte>
   });
 }
 
+void negate(Component component, std::span<std::byte> bytes, std::size_t first, std::size_t step) {
+  with_type(component, [&]<class T>(T value) {
+    for (std::size_t at = first * sizeof value; at < bytes.size(); at += step * sizeof value) {
+      std::memcpy(&value, &bytes[at], sizeof value);
+      value = quantise<T>(kZero<T> - value);
+      std::memcpy(&bytes[at], &value, sizeof value);
+    }
+  });
+}
+
 }  // namespace dechirp

@@ -39,5 +39,7 @@ inline constexpr float kU8Zero = 127.5F;
 std::size_t unpack(SampleFormat format, std::span<const std::byte> bytes, std::span<Iq> samples);
 /// Rounds and saturates. A real format takes the real part.
 void pack(SampleFormat format, std::span<const Iq> samples, std::span<std::byte> bytes);
+/// Negates the values `first`, `first + step` and so on, where I and Q count as two. Integers saturate.
+void negate(Component component, std::span<std::byte> bytes, std::size_t first, std::size_t step);
 
 }  // namespace dechirp

@@ -1,4 +1,4 @@
-#include "formats/recording.hpp"
+#include "formats/file_recording.hpp"
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -45,11 +45,11 @@ class Recordings : public testing::Test {
 
   /// Reads two samples at a time, and keeps the info and the log.
   std::string read(const std::string& contents, const StreamClaims& claims = {}) {
-    const auto recording = open_recording(write(contents), claims);
+    const auto recording = open_recording(write(contents), {claims});
     info_ = recording->info();
     std::string all;
     testing::internal::CaptureStdout();
-    for (auto bytes = recording->read(2); !bytes.empty(); bytes = recording->read(2)) {
+    for (auto bytes = recording->read(2).samples; !bytes.empty(); bytes = recording->read(2).samples) {
       all.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     }
     log_ = testing::internal::GetCapturedStdout();
@@ -132,7 +132,7 @@ TEST_F(Recordings, TypesThatTheWireLacksBecomeFloats) {
 TEST_F(Recordings, WhatCannotBeReadIsRefused) {
   EXPECT_THAT(refusal(""), HasSubstr("empty"));
   EXPECT_THAT(refusal(kSamples), HasSubstr("--format"));
-  EXPECT_THAT(refusal("BACKEND = 'GUPPI'" + std::string(200, ' '), {.assumed = {kRealI16}}), HasSubstr("text"));
+  EXPECT_THAT(refusal("time, I, Q" + std::string(200, ' '), {.assumed = {kRealI16}}), HasSubstr("text"));
   EXPECT_THAT(refusal(wav(description(1, 2, 16))), HasSubstr("before its data chunk"));
   EXPECT_THAT(refusal(wav(chunk("data", kSamples))), HasSubstr("no fmt chunk"));
   EXPECT_THAT(refusal(wav(description(1, 2, 16) + chunk("data", ""))), HasSubstr("no samples"));

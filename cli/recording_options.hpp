@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "cli/program.hpp"
+#include "formats/readers/container.hpp"
+
+// The options that the commands which read recordings share.
+namespace dechirp {
+
+inline constexpr const char* kRecordingHelp = "SigMF, WAV, PSRDADA, GUPPI raw or bare samples, or - for standard input";
+
+struct RecordingOptions {
+  ReadOptions read;
+  std::string format;
+
+  /// Throws InputError.
+  [[nodiscard]] ReadOptions checked() const;
+};
+
+/// Adds `--start`, `--duration`, `--channel` and `--member`.
+void add_stretch_options(Command& command, RecordingOptions& options);
+/// Adds `--format`, `--rate`, `--frequency` and `--channels`, for a command that has no configuration to say them.
+void add_stream_options(Command& command, RecordingOptions& options);
+
+}  // namespace dechirp
