@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "cli/key_options.hpp"
 #include "cli/playback.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/recording_options.hpp"
@@ -87,6 +88,9 @@ void add_feed(Command& program) {
   command.flag("--bind", options.sender.bind, "Bind the endpoint, for a service whose input.bind is false");
   command.option("--timeout", options.sender.timeout_s,
                  "Fail if nothing is taken for this many seconds; 0 waits for ever");
+  add_key_options(command, options.sender.keys);
+  command.flag("--allow-unauthenticated", options.sender.allow_unauthenticated,
+               "Let --bind listen beyond this machine without keys");
   command.option("--sideband", options.sideband, "The service's input.sideband, for a recording that states its own");
   add_stream_options(command, options.recording);
   add_stretch_options(command, options.recording);

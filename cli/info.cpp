@@ -5,7 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/recording_options.hpp"
 #include "formats/file_recording.hpp"
-#include "formats/utc.hpp"
+#include "formats/writers/timestamps.hpp"
 
 namespace dechirp {
 namespace {
@@ -98,7 +98,7 @@ int run_info(const InfoOptions& options) {
   print_fact("sample rate", hertz(info.sample_rate_hz));
   print_fact("centre frequency", hertz(info.center_frequency_hz));
   print_fact("sideband", info.lower_sideband ? (*info.lower_sideband ? "lower" : "upper") : kUnstated);
-  print_fact("start time", first.time_ns ? utc_text(*first.time_ns) : kUnstated);
+  print_fact("start time", first.time_ns ? iso_timestamp(*first.time_ns) : kUnstated);
   print_fact("first index", fmt::to_string(first.index.value_or(0)));
   print_fact("first values", values);
   survey.print(info.sample_rate_hz);

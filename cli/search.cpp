@@ -9,6 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/recording_options.hpp"
+#include "cli/storage.hpp"
 #include "cli/trace_file.hpp"
 #include "config/configuration.hpp"
 #include "formats/file_recording.hpp"
@@ -24,6 +25,7 @@ struct SearchOptions {
   ConfigOptions config;
   std::string recording;
   RecordingOptions stretch;
+  StorageOptions storage;
   std::string trace;
 };
 
@@ -40,20 +42,28 @@ void log_search_event(const Event& event) {
   }
 }
 
-class JsonLines final : public ResultSink {
+/// Prints detections, logs events, and offers everything to the storage.
+class SearchOutput final : public ResultSink {
  public:
-  explicit JsonLines(ProgressBar& progress) : progress_(progress) {}
+  SearchOutput(ProgressBar& progress, Storage& storage) : progress_(progress), storage_(storage) {}
 
   void on_detection(const Detection& detection) override {
     progress_.hide();
     std::puts(to_json(detection, next_seq_[detection.search]++).c_str());
     ++count_;
+    storage_.on_detection(detection);
   }
-  void on_event(const Event& event) override { log_search_event(event); }
+  void on_power(const PowerArray& array) override { storage_.on_power(array); }
+  void on_spectrum(const PowerArray& array) override { storage_.on_spectrum(array); }
+  void on_event(const Event& event) override {
+    log_search_event(event);
+    storage_.on_event(event);
+  }
   [[nodiscard]] std::uint64_t count() const { return count_; }
 
  private:
   ProgressBar& progress_;
+  Storage& storage_;
   std::map<std::string, std::uint64_t> next_seq_;
   std::uint64_t count_ = 0;
 };
@@ -103,11 +113,14 @@ int run_search(const SearchOptions& options) {
   load_replica_files(settings);
 
   ProgressBar progress(recording->info());
-  JsonLines sink(progress);
+  Storage storage(options.storage);
+  SearchOutput sink(progress, storage);
   TraceFile trace(options.trace);
   Pipeline pipeline(settings, sink, trace.trace());
+  storage.ask_for_arrays(settings, pipeline);
   const auto start = Pipeline::Clock::now();
   search_to_the_end(*recording, samples_per_read(settings.input), pipeline, progress);
+  storage.finish();
 
   const Status status = pipeline.status();
   const std::chrono::duration<double> elapsed = Pipeline::Clock::now() - start;
@@ -140,6 +153,7 @@ void add_search(Command& program) {
   add_config_options(command, options.config);
   add_trace_option(command, options.trace);
   add_stretch_options(command, options.stretch);
+  add_storage_options(command, options.storage);
   command.required("recording", options.recording, kRecordingHelp);
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "formats/utc.hpp"
+#include "formats/writers/timestamps.hpp"
 #include "signal/delay_law.hpp"
 #include "signal/error.hpp"
 
@@ -94,7 +95,7 @@ Block SimulatedRadio::read(std::size_t count) {
   }
   bytes_.resize(taken * info_.sample_bytes());
   pack(info_.format, interleaved_, bytes_);
-  if (!start_time_ns_) start_time_ns_ = utc_now_ns();
+  if (!start_time_ns_) start_time_ns_ = now_ns();
   const std::int64_t index = std::exchange(position_, position_ + taken);
   return {bytes_, index, seconds_after(start_time_ns_, index / static_cast<long double>(noise_.sample_rate_hz)),
           info_.center_frequency_hz};
