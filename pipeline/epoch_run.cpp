@@ -124,6 +124,8 @@ void EpochRun::rewind() {
     position_ = std::min(position_, cursor.unfinished_from());
   }
   data_end_ = position_;
+  // A back end that keeps up falls behind by less than it redoes, so that much must not count as overload.
+  history_.extend(std::min(taken_end_ - std::max(position_, kept_from), redo_samples_));
 }
 
 double EpochRun::work_in_flight() const {

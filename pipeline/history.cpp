@@ -37,7 +37,7 @@ History::History(const InputSettings& input)
       pages_(std::make_shared<PagePool>()),
       page_used_(PagePool::kPageBytes) {}
 
-std::int64_t History::room() const { return waiting_.size() < kMaxWaitingStretches ? capacity_ - waiting_samples_ : 0; }
+std::int64_t History::room() const { return waiting_.size() < kMaxWaitingStretches ? capacity_ + extension_ - waiting_samples_ : 0; }
 
 void History::append(Stretch stretch, const std::byte* samples, const std::shared_ptr<const void>& owner) {
   waiting_samples_ += stretch.samples;
@@ -71,6 +71,7 @@ void History::read(const Stretch& stretch, std::int64_t first, std::int64_t coun
   if (&stretch != waiting()) return;
   waiting_samples_ -= count;
   kept_samples_ += count;
+  if (waiting_samples_ == 0) extension_ = 0;
   if (count == stretch.samples) {
     kept_.push_back(std::move(waiting_.front()));
     waiting_.pop_front();

@@ -58,6 +58,8 @@ class History {
   /// How many samples may wait.
   [[nodiscard]] std::int64_t capacity() const { return capacity_; }
   void reserve(std::int64_t samples) { capacity_ = std::max(capacity_, samples); }
+  /// Lets this many more wait until the backlog is next empty.
+  void extend(std::int64_t samples) { extension_ = std::max(extension_, samples); }
   /// How many samples `append` can take.
   [[nodiscard]] std::int64_t room() const;
   /// The oldest that waits, or null.
@@ -86,6 +88,7 @@ class History {
   double sample_rate_hz_;
   std::size_t sample_bytes_;
   std::int64_t capacity_;
+  std::int64_t extension_ = 0;
   std::deque<Stretch> kept_;
   std::deque<Stretch> waiting_;
   std::int64_t kept_samples_ = 0;

@@ -118,6 +118,22 @@ TEST_F(ChangeOver, AChangedDriftSearchGoesOnWithTheNextSpan) {
   EXPECT_EQ(sorted_text(named(run.detections, "s")), sorted_text(undisturbed));
 }
 
+TEST_F(ChangeOver, WhatArrivesWhileAReloadRebuildsItsEstimatesIsNotOverload) {
+  const Settings settings = one_search("kind = 'drift'\nfft_length = 65536\nhop = 65536\nrate_hz_per_s = [0]",
+                                       {"input.buffer_s=0.01", "input.on_overload=drop"});
+  SearchRun run(settings);
+  const auto block = std::span(samples_).first(65'536);
+  for (int i = 0; i < 40; ++i) {
+    run.push(block);
+    run.settle();
+  }
+  run.reload(settings);
+  run.await(Kind::reload);
+  for (int i = 0; i < 30; ++i) run.push(block);
+  run.pipeline().finish();
+  EXPECT_EQ(run.pipeline().status().samples_processed, 70 * 65'536);
+}
+
 TEST_F(ChangeOver, AnImpossibleReloadLeavesTheOldSearchesAndEveryCallIsAnswered) {
   SearchRun run(one_search(kThreeSearches));
   play(run, 0, 100'000);
