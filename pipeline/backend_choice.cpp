@@ -7,6 +7,8 @@
 #include "kernels/opencl/opencl.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/simd/simd.hpp"
+#include "pipeline/background.hpp"
+#include "pipeline/self_test.hpp"
 
 namespace dechirp {
 namespace {
@@ -61,6 +63,8 @@ Compute start_on_host(const BuildOrder& order, const std::string& device_failure
   compute.device_failure = device_failure;
   compute.backend = choice.backend == Choice::reference ? make_reference_backend(compute.plan)
                                                         : make_simd_backend(compute.plan, {.threads = choice.threads});
+  // A stand-in has no time to lose, and nothing to fall back on.
+  if (choice.backend != Choice::reference && device_failure.empty()) self_test(*compute.backend, compute.plan);
   return compute;
 }
 
@@ -71,14 +75,16 @@ Compute start_chosen(const BuildOrder& order) {
   if (!order.device_failure.empty()) return start_on_host(order, order.device_failure);
 
   const OpenClOptions options{.device = choice.device, .require_gpu = is_auto};
-  bool found = false;
+  Compute compute;
   try {
-    Compute compute = prepare(order, find_device(order, options));
-    found = true;
+    compute = prepare(order, find_device(order, options));
     compute.backend = order.make_device ? order.make_device(compute.plan) : make_opencl_backend(compute.plan, options);
+    self_test(*compute.backend, compute.plan);
     for (const bool timed : {true, false}) warm_up(compute, timed);
     return compute;
   } catch (const BackendError& error) {
+    if (compute.backend) discard(std::move(compute.backend));
+    const bool found = compute.place != Compute::Place::host;
     if (order.device_only || !(is_auto || (found && choice.failover))) throw;
     spdlog::warn("searching on the CPU, because {}: {}", found ? "the device failed" : "no GPU can be used",
                  error.what());
