@@ -1,0 +1,27 @@
+"""A client of dechirpd. Its interface is the names below, and `dechirp.plot`."""
+
+from ._messages import Array, Chirp, Detection, Event, Match, Message, Pulse, Status, parse_detection
+from ._sender import Sender
+from ._subscriber import Subscriber, arrays, detections, events, spectra, statuses, subscribe
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Array",
+    "Chirp",
+    "Detection",
+    "Event",
+    "Match",
+    "Message",
+    "Pulse",
+    "Sender",
+    "Status",
+    "Subscriber",
+    "arrays",
+    "detections",
+    "events",
+    "parse_detection",
+    "spectra",
+    "statuses",
+    "subscribe",
+]

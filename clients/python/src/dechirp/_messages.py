@@ -1,0 +1,148 @@
+"""What the service publishes. The attributes are the fields of docs/messages.md."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Message:
+    """A message on a topic that this version does not know is just this."""
+
+    topic: str
+    seq: int = 0
+    missed: int = 0
+    """How many messages on this topic were lost just before this one."""
+    fields: dict[str, Any] = field(repr=False)
+    """The whole JSON object, with any fields that are newer than this version."""
+    payload: tuple[bytes, ...] = field(default=(), repr=False)
+    """The parts that follow the object."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Detection(Message):
+    """A Chirp, a Pulse or a Match, or just this for a kind that this version does not know."""
+
+    search: str
+    kind: str
+    epoch: int
+    index: int
+    time_s: float
+    time_ns: int | None = None
+    snr_db: float
+    log10_p: float
+    valid_fraction: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Chirp(Detection):
+    rate_hz_per_s: float
+    frequency_hz: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pulse(Detection):
+    dm: float
+    width: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Match(Detection):
+    replica: str
+    doppler_hz: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Array(Message):
+    """A search's powers, [trial][column], or the input's spectrum, [column], which has no `search`."""
+
+    values: NDArray[np.float32] = field(repr=False)
+    search: str | None = None
+    trials: list[float] | None = None
+    replicas: list[str] | None = None
+    epoch: int
+    index: int
+    index_step: int
+    time_s: float
+    time_ns: int | None = None
+    sample_rate_hz: float
+    center_frequency_hz: float
+    first_frequency_hz: float | None = None
+    bin_hz: float | None = None
+
+    @property
+    def frequencies_hz(self) -> NDArray[np.float64]:
+        """The sky frequency of each column of a spectrum or of a drift search."""
+        if self.first_frequency_hz is None or self.bin_hz is None:
+            raise ValueError(f"The columns of {self.topic} are times. Use times_s.")
+        return self.first_frequency_hz + self.bin_hz * np.arange(self.values.shape[-1], dtype=np.float64)
+
+    @property
+    def times_s(self) -> NDArray[np.float64]:
+        """The stream time at which each column of a dispersion or replica search starts."""
+        if self.bin_hz is not None:
+            raise ValueError(f"The columns of {self.topic} are frequencies. Use frequencies_hz.")
+        return (self.index + self.index_step * np.arange(self.values.shape[-1], dtype=np.float64)) / self.sample_rate_hz
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Event(Message):
+    kind: str
+    epoch: int
+    index: int
+    samples: int | None = None
+    center_frequency_hz: float | None = None
+    detail: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Status(Message):
+    """The ledger and the service's health. The rest is in `fields`."""
+
+    backend: str
+    device: str
+    epoch: int
+    healthy: bool
+    samples_received: int
+    samples_processed: int
+    samples_dropped: int
+    samples_pending: int
+    samples_lost: int
+    messages_rejected: int
+    latency_us: dict[str, float]
+
+
+_M = TypeVar("_M", bound=Message)
+_DETECTIONS: dict[object, type[Detection]] = {"drift": Chirp, "dispersion": Pulse, "replica": Match}
+_TOPICS: dict[str, type[Message]] = {"event": Event, "status": Status}
+
+
+def _build(kind: type[_M], topic: str, fields: dict[str, Any], **own: Any) -> _M:
+    names = {each.name for each in dataclasses.fields(kind)} - {"topic", "fields", "missed", "payload"}
+    known = {name: value for name, value in fields.items() if name in names}
+    return kind(topic=topic, fields=fields, **(known | own))
+
+
+def decode(topic: str, fields: dict[str, Any], payload: Sequence[bytes], missed: int) -> Message:
+    """Raises LookupError, TypeError or ValueError if the message lacks what its topic promises."""
+    family = topic.partition("/")[0]
+    own: dict[str, Any] = {"missed": missed, "payload": tuple(payload)}
+    if family in ("power", "spectrum"):
+        values = np.frombuffer(payload[0], "<f4").reshape(fields["shape"]).astype(np.float32)
+        return _build(Array, topic, fields, values=values, **own)
+    kind = _DETECTIONS.get(fields["kind"], Detection) if family == "detection" else _TOPICS.get(family, Message)
+    return _build(kind, topic, fields, **own)
+
+
+def parse_detection(line: str | bytes | Mapping[str, Any]) -> Detection:
+    """Takes a JSON line of `dechirp search`, `watch` or `record`, or the object in one."""
+    try:
+        fields = dict(json.loads(line) if isinstance(line, str | bytes) else line)
+        return _build(_DETECTIONS.get(fields["kind"], Detection), f"detection/{fields['search']}/", fields)
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{line!r:.80} is not a detection ({error!r}). Give a line of `dechirp search`.") from None

@@ -1,0 +1,195 @@
+"""Samples to the service."""
+
+import atexit
+import json
+import math
+import operator
+import time
+from types import TracebackType
+from typing import Any, Literal, Self, SupportsIndex
+
+import numpy as np
+import zmq
+from numpy.typing import NDArray
+
+from ._formats import Format, natural_format, to_wire
+from ._link import ATTEMPT_S, FilePath, Link, log
+
+_MESSAGE_BYTES = 256 << 10
+_QUEUED_MESSAGES = 256
+_PACED_MESSAGE_S = 1e-3
+_LAST_INDEX = 2**53
+_LONGEST_LINGER_S = 1e6
+_LINGER_AFTER_ERROR_S = 1
+
+
+def _whole(name: str, value: SupportsIndex, least: int, most: int) -> int:
+    number = operator.index(value)
+    if not least <= number <= most:
+        raise ValueError(f"{name} is {number}, but must be from {least} to {most}.")
+    return number
+
+
+def _finite(name: str, value: float | None, above: float = -math.inf) -> float | None:
+    if value is not None and not above < value < math.inf:
+        raise ValueError(f"{name} is {value}, but must be finite{' and above 0' if above == 0 else ''}.")
+    return None if value is None else float(value)
+
+
+class Sender:
+    """Sends numpy arrays to a service's input, waiting for it where need be. Use it from one thread at a time.
+
+    `format`, `sample_rate_hz` and `channels` go with every message, and the service rejects what contradicts its
+    configuration. Without `format`, the first array decides between cf32_le and rf32_le. `speed` paces the samples at
+    that multiple of real time. `socket="pub"` and `bind=True` suit a service with `socket = "sub"` and `bind = false`.
+    `key` and `server_key` are CURVE certificate files. A wait of over `timeout_s` raises TimeoutError.
+    """
+
+    def __init__(
+        self,
+        endpoint: str = "tcp://127.0.0.1:5550",
+        *,
+        format: str | None = None,
+        sample_rate_hz: float | None = None,
+        channels: int = 1,
+        center_frequency_hz: float | None = None,
+        speed: float | None = None,
+        socket: Literal["push", "pub"] = "push",
+        bind: bool = False,
+        key: FilePath | None = None,
+        server_key: FilePath | None = None,
+        timeout_s: float | None = 60,
+    ) -> None:
+        self._format = None if format is None else Format.parse(format)
+        self._sample_rate_hz = _finite("sample_rate_hz", sample_rate_hz, above=0)
+        self._channels = _whole("channels", channels, 1, _MESSAGE_BYTES // 16)
+        self._center_frequency_hz = _finite("center_frequency_hz", center_frequency_hz)
+        self._speed = _finite("speed", speed, above=0)
+        self._timeout_s = _finite("timeout_s", timeout_s, above=0)
+        if speed is not None and sample_rate_hz is None:
+            raise ValueError("speed needs sample_rate_hz.")
+        if socket not in ("push", "pub"):
+            raise ValueError(f'socket is {socket!r}, but must be "push" or "pub".')
+        self._index = 0
+        self._epoch_is_open = False
+        self._due: float | None = None
+        self._awaits_subscriber = socket == "pub"
+
+        # Without IMMEDIATE and NODROP, messages would queue for a service that is not there, or be thrown away.
+        options: dict[int, int] = {zmq.SNDTIMEO: int(ATTEMPT_S * 1000), zmq.SNDHWM: _QUEUED_MESSAGES, zmq.IMMEDIATE: 1}
+        if socket == "pub":
+            options[zmq.XPUB_NODROP] = 1
+        kind = zmq.XPUB if socket == "pub" else zmq.PUSH
+        self._link = Link(kind, endpoint, options, bind=bind, key=key, server_key=server_key)
+        atexit.register(self.close)
+
+    @property
+    def index(self) -> int:
+        """The position of the next sample in the stream."""
+        return self._index
+
+    def send(
+        self,
+        samples: NDArray[Any],
+        *,
+        index: SupportsIndex | None = None,
+        time_ns: SupportsIndex | None = None,
+        center_frequency_hz: float | None = None,
+        end: bool = False,
+    ) -> None:
+        """Sends an array of any length, whose first axis is time. It may be reused once this returns.
+
+        `index` and `time_ns` are of the first sample: a jump forward is a gap, and a step back starts a new epoch.
+        `center_frequency_hz` holds from here on. `end` is the same as calling `end()` next.
+        """
+        if self._link.socket.closed:
+            raise ValueError("The Sender is closed.")
+        samples = np.asarray(samples)
+        format = self._format or natural_format(samples)
+        rows = to_wire(samples, format, self._channels)
+        first = _whole("index", self._index if index is None else index, 0, _LAST_INDEX - len(rows))
+        stamp = None if time_ns is None else _whole("time_ns", time_ns, 0, 2**63 - 1)
+        if center_frequency_hz is not None:
+            self._center_frequency_hz = _finite("center_frequency_hz", center_frequency_hz)
+        self._format, self._index = format, first
+
+        step = _MESSAGE_BYTES // (rows.shape[1] * rows.itemsize)
+        if self._speed and self._sample_rate_hz:
+            step = min(step, math.ceil(self._sample_rate_hz * _PACED_MESSAGE_S))
+        for start in range(0, max(len(rows), 1), step):
+            part = rows[start : start + step]
+            self._pace(len(part))
+            self._send_message(part.tobytes(), time_ns=None if start else stamp)
+            self._index += len(part)
+            self._epoch_is_open = True
+        if end:
+            self.end()
+
+    def end(self) -> None:
+        """Has the service search all that it holds, and close the epoch. The next sample has the index 0."""
+        if self._epoch_is_open:
+            self._send_message(b"", end=True)
+        self._index, self._epoch_is_open, self._due = 0, False, None
+
+    def close(self, *, end: bool = True) -> None:
+        """Ends the epoch, unless told not to, and returns once the service has taken every sample.
+
+        Leaving a `with` block does this, and so does the interpreter's exit.
+        """
+        atexit.unregister(self.close)
+        if self._link.socket.closed:
+            return
+        try:
+            if end:
+                self.end()
+            self._link.follow_connections()
+            if not self._link.close(min(self._timeout_s or math.inf, _LONGEST_LINGER_S)):
+                raise TimeoutError(f"{self._link.endpoint} did not take the last samples within {self._timeout_s} s.")
+        finally:
+            self._link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
+        if kind is None:
+            self.close()
+            return
+        # The error may be that the service has gone, or Ctrl-C: neither should be followed by a long wait, or hidden.
+        self._timeout_s = _LINGER_AFTER_ERROR_S
+        try:
+            self.close()
+        except OSError as failure:
+            log.warning("%s", failure)
+
+    def _pace(self, samples: int) -> None:
+        """Like a radio, sends samples once their time has passed."""
+        if self._speed and self._sample_rate_hz and self._due is not None:
+            self._due += samples / (self._sample_rate_hz * self._speed)
+            time.sleep(max(self._due - time.monotonic(), 0))
+
+    def _send_message(self, samples: bytes, **extra: int | None) -> None:
+        header = {
+            "format": self._format and self._format.name,
+            "sample_rate_hz": self._sample_rate_hz,
+            "channels": self._channels,
+            "center_frequency_hz": self._center_frequency_hz,
+            "index": self._index,
+            **extra,
+        }
+        parts = [json.dumps({name: value for name, value in header.items() if value is not None}).encode(), samples]
+
+        def attempt() -> bool:
+            try:
+                self._link.socket.send_multipart(parts)
+            except zmq.Again:
+                return False
+            return True
+
+        if self._awaits_subscriber:
+            self._link.keep_trying(lambda: self._link.socket.poll(int(ATTEMPT_S * 1000)), self._timeout_s)
+            self._awaits_subscriber = False
+        self._link.keep_trying(attempt, self._timeout_s)
+        if self._due is None:
+            # Only now, so that a wait for the service to start is not made up for with a burst.
+            self._due = time.monotonic()

@@ -1,0 +1,91 @@
+"""Pictures of a detection before and after dechirping. Needs matplotlib: install dechirp[plot]."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from .._link import FilePath
+from .._messages import Chirp, Detection, Match, Pulse, parse_detection
+from ._chirp import compare_chirp
+from ._figure import draw
+from ._match import compare_match
+from ._pulse import compare_pulse
+from ._recording import Recording, open_recording
+from ._scene import Scene
+from ._settings import read_settings
+
+__all__ = ["dump_detections", "plot_detection"]
+
+
+def _annotated(recording: Recording) -> list[Detection]:
+    notes = recording.metadata.get("annotations", [])
+    return [parse_detection(note["dechirp:detection"]) for note in notes if "dechirp:detection" in note]
+
+
+def dump_detections(dump: FilePath) -> list[Detection]:
+    """The detections that a dump is annotated with."""
+    return _annotated(open_recording(Path(dump), "cu8", 1))
+
+
+def _number(facts: Mapping[str, Any], key: str) -> float:
+    if not isinstance(facts.get(key), int | float):
+        raise ValueError(f"input.{key} is {facts.get(key)!r}. Set it to a number, such as 2.5e6.")
+    return float(facts[key])
+
+
+def plot_detection(
+    recording: FilePath,
+    detection: Detection | str | Mapping[str, Any] | None = None,
+    *,
+    config: FilePath | None = None,
+    overrides: Sequence[str] = (),
+    figure: Figure | None = None,
+) -> Figure:
+    """Draws a detection in a dump, or in a SigMF, WAV or raw recording, into `figure` or a new one.
+
+    `detection` may be a line of `dechirp search`, and is by default a dump's most significant. `config` and `overrides`
+    are that search's --config and --set, such as "input.format=ci16_le". A dump needs neither.
+    """
+    text = "" if config is None else Path(config).read_text(encoding="utf-8")
+    forced = read_settings("", [each for each in overrides if each.startswith("input.")]).get("input", {})
+    stated = read_settings(text, []).get("input", {}) | forced
+    source = open_recording(Path(recording), stated.get("format"), stated.get("channels", 1))
+    if detection is None:
+        detection = min(_annotated(source), key=lambda each: each.log10_p, default=None)
+        if detection is None:
+            raise ValueError(f"{recording} is annotated with no detection. Give a line of `dechirp search`.")
+    elif not isinstance(detection, Detection):
+        detection = parse_detection(detection)
+
+    own = source.metadata.get("global", {})
+    if config is None and "dechirp:settings" in own:
+        text, overrides = own["dechirp:settings"], [*own.get("dechirp:overrides", []), *overrides]
+    searches = read_settings(text, overrides).get("search", [])
+    capture = source.locate(detection.index, detection.epoch)
+    recorded = {
+        "sample_rate_hz": source.sample_rate_hz,
+        "center_frequency_hz": capture.center_frequency_hz,
+        "sideband": own.get("dechirp:sideband"),
+    }
+    # As in `dechirp search`, the recording overrules the file, and --set overrules the recording.
+    facts = stated | {key: value for key, value in recorded.items() if value is not None} | forced
+    scene = Scene(
+        source,
+        capture,
+        detection,
+        _number(facts, "sample_rate_hz"),
+        _number({"center_frequency_hz": 0} | facts, "center_frequency_hz"),
+        facts.get("sideband") == "lower",
+        next((search for search in searches if search.get("name") == detection.search), {}),
+        Path(config or recording).parent,
+    )
+    match detection:
+        case Chirp():
+            return draw(detection, compare_chirp(scene, detection), figure)
+        case Pulse():
+            return draw(detection, compare_pulse(scene, detection), figure)
+        case Match():
+            return draw(detection, compare_match(scene, detection), figure)
+    raise ValueError(f"This version cannot draw a detection of the kind {detection.kind!r}. Install a newer one.")
