@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 # What dechirpd shares with dechirp.
-set(shared program.cpp stop_signal.cpp trace_file.cpp)
+set(shared bash_completion.cpp man_page.cpp program.cpp stop_signal.cpp trace_file.cpp)
 dechirp_library(program
   SOURCES ${shared}
   PRIVATE dechirp_config CLI11::CLI11 spdlog::spdlog Threads::Threads)

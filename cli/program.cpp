@@ -9,10 +9,13 @@
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <limits>
 #include <system_error>
 
+#include "cli/command_text.hpp"
 #include "config/hints.hpp"
+#include "pipeline/background.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -42,6 +45,61 @@ CLI::Option* add(CLI::App& app, const std::string& names, const std::string& typ
     return true;
   };
   return app.add_option(names, take_all, help)->type_name(type);
+}
+
+CommandText text_of(const CLI::App& app) {
+  CommandText command{app.get_name(), app.get_description(), {}, {}};
+  for (const CLI::Option* option : app.get_options()) {
+    OptionText text{
+        {}, option->get_type_name(), option->get_default_str(), option->get_description(), option->get_required()};
+    for (const std::string& name : option->get_snames()) text.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) text.names.push_back("--" + name);
+    if (text.names.empty()) text.names.push_back(option->get_name());
+    command.options.push_back(std::move(text));
+  }
+  for (const CLI::App* subcommand : app.get_subcommands({})) command.subcommands.push_back(text_of(*subcommand));
+  return command;
+}
+
+/// Like `--version`, the flag prints and exits whatever else the command line lacks.
+void add_printing_flag(CLI::App& app, const std::string& name, const std::string& help,
+                       const std::function<std::string(const CommandText&)>& write) {
+  const auto print = [&app, write] {
+    std::fputs(write(text_of(app)).c_str(), stdout);
+    flush_stdout();
+    throw CLI::Success();
+  };
+  app.add_flag_callback(name, print, help);
+}
+
+int parse_and_run(const std::string& name, const std::string& description, int argc, char** argv,
+                  const std::function<void(Command&)>& define) {
+  CLI::App app(description, name);
+  app.set_version_flag("--version", name + " " + DECHIRP_VERSION);
+  const auto report = [&](const std::exception& error, int status) {
+    std::fprintf(stderr, "%s: %s\n", name.c_str(), error.what());
+    return status;
+  };
+  try {
+    Command command(app);
+    define(command);
+    add_printing_flag(app, "--man-page", "Print the manual page, for man -l -, and exit",
+                      [](const CommandText& program) { return man_page(program, DECHIRP_VERSION); });
+    add_printing_flag(app, "--bash-completion", "Print a completion script for bash, and exit", bash_completion);
+    app.parse(argc, argv);
+    return kExitDone;
+  } catch (const CLI::RuntimeError& error) {
+    return error.get_exit_code();
+  } catch (const CLI::ParseError& error) {
+    // A misspelt word is the likelier cause of a missing one, and CLI11 would name only the latter.
+    const std::vector<std::string> unknown = app.remaining(true);
+    const bool blame_unknown = error.get_exit_code() != 0 && !unknown.empty();
+    return (blame_unknown ? app.exit(CLI::ExtrasError(unknown)) : app.exit(error)) == 0 ? kExitDone : kExitWrongInput;
+  } catch (const InputError& error) {
+    return report(error, kExitWrongInput);
+  } catch (const std::exception& error) {
+    return report(error, kExitFailed);
+  }
 }
 
 }  // namespace
@@ -109,29 +167,14 @@ int run_program(const std::string& name, const std::string& description, int arg
   spdlog::set_default_logger(spdlog::stderr_color_mt(name));
   spdlog::set_pattern("%H:%M:%S.%e %n %^%l%$: %v");
 
-  CLI::App app(description, name);
-  app.set_version_flag("--version", name + " " + DECHIRP_VERSION);
-  const auto report = [&](const std::exception& error, int status) {
-    std::fprintf(stderr, "%s: %s\n", name.c_str(), error.what());
-    return status;
-  };
-  try {
-    Command command(app);
-    define(command);
-    app.parse(argc, argv);
-    return kExitDone;
-  } catch (const CLI::RuntimeError& error) {
-    return error.get_exit_code();
-  } catch (const CLI::ParseError& error) {
-    // A misspelt word is the likelier cause of a missing one, and CLI11 would name only the latter.
-    const std::vector<std::string> unknown = app.remaining(true);
-    const bool blame_unknown = error.get_exit_code() != 0 && !unknown.empty();
-    return (blame_unknown ? app.exit(CLI::ExtrasError(unknown)) : app.exit(error)) == 0 ? kExitDone : kExitWrongInput;
-  } catch (const InputError& error) {
-    return report(error, kExitWrongInput);
-  } catch (const std::exception& error) {
-    return report(error, kExitFailed);
+  const int status = parse_and_run(name, description, argc, argv, define);
+  if (background_work_remains()) {
+    // A thread that is stuck in a GPU's driver would hold up, or crash, the destructors that follow main.
+    spdlog::default_logger()->flush();
+    std::fflush(nullptr);
+    std::_Exit(status);
   }
+  return status;
 }
 
 void flush_stdout() {

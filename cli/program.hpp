@@ -56,7 +56,8 @@ struct ConfigOptions {
 /// Adds `--config` and `--set`.
 void add_config_options(Command& command, ConfigOptions& options);
 
-/// Sends the log to stderr, lets `define` describe the command line, and runs what it chose. Returns the exit status.
+/// Sends the log to stderr, lets `define` describe the command line, and runs what it chose. Returns the exit status,
+/// or exits with it at once if background work remains.
 int run_program(const std::string& name, const std::string& description, int argc, char** argv,
                 const std::function<void(Command&)>& define);
 

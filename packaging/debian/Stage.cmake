@@ -1,0 +1,13 @@
+# Adds what only the package holds. `cmake --install` leaves /etc alone, because it could not tell an edited file.
+set(stage ${CPACK_TEMPORARY_DIRECTORY})
+file(COPY ${stage}/usr/share/dechirp/dechirp.toml DESTINATION ${stage}/etc/dechirp)
+
+set(doc ${stage}/usr/share/doc/dechirp)
+file(COPY_FILE ${doc}/LICENSE ${doc}/copyright)
+file(APPEND ${doc}/copyright "
+That is the licence of the source. The programs link FFTW, so their binaries fall under the GNU General Public License,
+version 2 or later: see /usr/share/common-licenses/GPL-2.
+")
+
+# Folders would otherwise follow the umask of whoever builds the package.
+execute_process(COMMAND chmod -R u=rwX,go=rX ${stage} COMMAND_ERROR_IS_FATAL ANY)
