@@ -8,6 +8,14 @@ add_library(dechirp_options INTERFACE)
 target_include_directories(dechirp_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(dechirp_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-psabi -fno-math-errno>)
 
+# A unity build compiles each target as one file, so that heavy headers are read once. In smaller batches, two names
+# could begin to collide only because a third file was added.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+if(CMAKE_UNITY_BUILD)
+  # GCC takes an included source for a header, where anonymous namespaces would be a mistake.
+  target_compile_options(dechirp_options INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
+
 # dechirp_sources(VARIABLE PATTERN ...) lists the files that match, and configures again when one comes or goes.
 macro(dechirp_sources variable)
   file(GLOB ${variable} CONFIGURE_DEPENDS ${ARGN})
