@@ -11,6 +11,7 @@
 #include "formats/replica_files.hpp"
 #include "pipeline/frame_cursor.hpp"
 #include "pipeline/history.hpp"
+#include "pipeline/planning/memory.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -127,6 +128,10 @@ int run_plan(const PlanOptions& options) {
     print_thresholds(plan);
     print_latency(plan, settings.input.sample_rate_hz);
   }
+  const MemoryLimit limit = machine_memory();
+  fmt::print("All searches\n");
+  line("host memory", "up to about {}, of the {} that {}", show_bytes(estimate_memory(settings, plans).total()),
+       show_bytes(limit.bytes), limit.imposed_by);
   flush_stdout();
   if (options.seconds > 0) print_verdict(settings, plans, options.seconds);
   flush_stdout();

@@ -7,7 +7,9 @@
 #include <fstream>
 #include <set>
 
+#include "config/limits.hpp"
 #include "config/search.hpp"
+#include "config/toml_text.hpp"
 #include "config/value.hpp"
 #include "signal/error.hpp"
 
@@ -17,7 +19,6 @@ namespace {
 using config::Node;
 using config::Value;
 
-constexpr std::size_t kMaxFileBytes = 16 << 20;
 constexpr double kMaxSeconds = 3600;
 constexpr std::uint32_t kMaxThreads = 1024;
 
@@ -45,6 +46,10 @@ ComputeSettings read_compute(const Value& table) {
 std::vector<SearchSettings> read_searches(const Value& list, const std::filesystem::path& folder) {
   if (!list.is(Node::Type::list))
     list.reject("a list of tables", "Start each search with [[search]], in double brackets.");
+  if (const std::size_t count = list.node().children.size(); count > config::kMaxSearches) {
+    list.fail(fmt::format("has {} tables, more than the limit of {} searches", count, config::kMaxSearches),
+              "Share them among several services.");
+  }
   std::vector<SearchSettings> searches;
   std::set<std::string> names;
   for (const Value& table : list.items()) {
@@ -61,12 +66,8 @@ std::vector<SearchSettings> read_searches(const Value& list, const std::filesyst
 Configuration Configuration::load(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
   std::ifstream stream(file, std::ios::binary);
   std::string toml;
-  for (char letter = 0; toml.size() <= kMaxFileBytes && stream.get(letter);) toml += letter;
-  if (toml.size() > kMaxFileBytes) {
-    throw InputError(
-        fmt::format("{}: over {} MiB, too large for a configuration.", file.string(), kMaxFileBytes >> 20));
-  }
-  if (!stream.eof()) {
+  for (char letter = 0; toml.size() <= config::kMaxFileBytes && stream.get(letter);) toml += letter;
+  if (!stream.eof() && toml.size() <= config::kMaxFileBytes) {
     throw InputError(fmt::format("{}: cannot read the configuration: {}.", file.string(), std::strerror(errno)));
   }
   return {toml, file, overrides};

@@ -1,88 +1,28 @@
 #include "config/document.hpp"
 
 #include <fmt/core.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "config/hints.hpp"
+#include "config/limits.hpp"
+#include "config/toml_text.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp::config {
 namespace {
 
-struct Source {
-  std::string name;
-  bool is_command_line = false;
-};
-
-Node convert(const toml::node& value, std::string_view key, const Source& source) {
-  Node node{.key = std::string(key), .origin = source.name, .from_command_line = source.is_command_line};
-  if (!source.is_command_line) node.origin += fmt::format(":{}", value.source().begin.line);
-  if (const auto* table = value.as_table()) {
-    for (const auto& [name, child] : *table) node.children.push_back(convert(child, name.str(), source));
-  } else if (const auto* list = value.as_array()) {
-    node.type = Node::Type::list;
-    for (const toml::node& child : *list) node.children.push_back(convert(child, "", source));
-  } else if (const auto* text = value.as_string()) {
-    node.type = Node::Type::text;
-    node.text = text->get();
-  } else if (const auto* boolean = value.as_boolean()) {
-    node.type = Node::Type::boolean;
-    node.boolean = boolean->get();
-    node.text = node.boolean ? "true" : "false";
-  } else if (value.is_number()) {
-    node.type = Node::Type::number;
-    node.number =
-        value.is_integer() ? static_cast<double>(value.as_integer()->get()) : value.as_floating_point()->get();
-    node.text = fmt::format("{}", node.number);
-  } else {
-    node.type = Node::Type::date;
-  }
-  return node;
-}
-
-std::string_view line_of(std::string_view text, std::size_t number) {
-  for (; number > 1 && text.find('\n') != std::string_view::npos; --number) text.remove_prefix(text.find('\n') + 1);
-  return trimmed(text.substr(0, std::min<std::size_t>(text.find('\n'), 200)));
-}
-
-std::string syntax_remedy(std::string_view line) {
-  if (has_decimal_comma(line) && line.find('[') == std::string_view::npos) return std::string(kDecimalCommaHint);
-  if (line.find("\u00a0") != std::string_view::npos) return "Retype the line: it has a non-breaking space.";
-  if (line.find('\r') != std::string_view::npos) return "Save the file with LF or CRLF line ends.";
-  if (line.find('=') == std::string_view::npos) return "Each line is `key = value`, `[table]` or `[[search]]`.";
-  return "Text goes in straight quotes, true and false in lower case, numbers without units, and each key only once.";
-}
-
-Node parse_value(std::string_view text, const Source& source) {
-  try {
-    const toml::table parsed = toml::parse(fmt::format("value = {}", text));
-    Node node = convert(*parsed.get("value"), "", source);
-    if (node.type != Node::Type::text) node.text = text;
-    return node;
-  } catch (const toml::parse_error& error) {
-    if (text.starts_with('[') || text.starts_with('{')) {
-      throw InputError(
-          fmt::format("{}: {}.\nWrite lists and tables as in TOML, such as [1, 2], [\"text\"] or "
-                      "{{ min = 1, max = 2 }}, inside single quotes for the shell.",
-                      source.name, error.description()));
-    }
-    return {.type = Node::Type::text, .origin = source.name, .from_command_line = true, .text = std::string(text)};
-  }
-}
-
 /// Adds an empty table if the key is new.
-Node& child_of(Node& table, std::string_view key, const Source& source) {
+Node& child_of(Node& table, std::string_view key, const std::string& source) {
   const auto found =
       std::find_if(table.children.begin(), table.children.end(), [&](const Node& child) { return child.key == key; });
   if (found != table.children.end()) return *found;
-  return table.children.emplace_back(Node{.key = std::string(key), .origin = source.name, .from_command_line = true});
+  return table.children.emplace_back(Node{.key = std::string(key), .origin = source, .from_command_line = true});
 }
 
 /// Finds the search whose name starts `path`, and removes the name. Names may hold dots, so the longest wins.
-Node& take_search(Node& searches, std::string_view& path, const Source& source) {
+Node& take_search(Node& searches, std::string_view& path, const std::string& source) {
   Node* best = nullptr;
   std::size_t best_length = 0;
   Words names;
@@ -98,7 +38,7 @@ Node& take_search(Node& searches, std::string_view& path, const Source& source) 
   if (best == nullptr) {
     const std::string_view name = path.substr(0, path.find('.'));
     throw InputError(fmt::format("{}: expected search.NAME.key=value, with the name of a [[search]] in the file.\n{}",
-                                 source.name, names.empty() ? "The file has none." : suggest(name, names)));
+                                 source, names.empty() ? "The file has none." : suggest(name, names)));
   }
   path.remove_prefix(best_length);
   return *best;
@@ -120,29 +60,12 @@ const Node* Node::find(std::string_view child_key) const {
   return nullptr;
 }
 
-Node parse_document(std::string_view toml, const std::string& file_name) {
-  if (toml.find('\0') != std::string_view::npos) {
-    throw InputError(fmt::format("{}: this is UTF-16 or not text at all.\nSave it as UTF-8.", file_name));
-  }
-  try {
-    Node document = convert(toml::parse(toml), "", {file_name});
-    document.origin = file_name;
-    return document;
-  } catch (const toml::parse_error& error) {
-    const std::size_t number = error.source().begin.line;
-    const std::string_view line = line_of(toml, number);
-    const bool is_encoding = error.description().find("utf-8") != std::string_view::npos;
-    throw InputError(fmt::format("{}:{}: {}\n    {}\n{}", file_name, number, error.description(), line,
-                                 is_encoding ? "Save the file as UTF-8." : syntax_remedy(line)));
-  }
-}
-
 void apply_override(Node& document, const std::string& assignment) {
-  const Source source{"--set " + assignment, true};
+  const std::string source = "--set " + shown(assignment);
   const std::size_t equals = assignment.find('=');
   std::string_view path = trimmed(std::string_view(assignment).substr(0, equals));
   if (equals == std::string::npos || path.find('.') == std::string_view::npos) {
-    throw InputError(fmt::format("{}: expected table.key=value or search.NAME.key=value.", source.name));
+    throw InputError(fmt::format("{}: expected table.key=value or search.NAME.key=value.", source));
   }
 
   Node* node = &document;
@@ -151,14 +74,18 @@ void apply_override(Node& document, const std::string& assignment) {
     node = &take_search(child_of(document, "search", source), path, source);
     remove_rival(*node, path);
   }
-  for (const std::string_view key : split(path, '.')) {
+  const Words keys = split(path, '.');
+  if (keys.size() > kMaxNesting) {
+    throw InputError(fmt::format("{}: tables are nested more than {} deep.", source, kMaxNesting));
+  }
+  for (const std::string_view key : keys) {
     if (node->type != Node::Type::table) {
-      throw InputError(fmt::format("{}: {} is not a table, so it has no key \"{}\".\nSet {} as a whole.", source.name,
+      throw InputError(fmt::format("{}: {} is not a table, so it has no key \"{}\".\nSet {} as a whole.", source,
                                    node->key, key, node->key));
     }
     node = &child_of(*node, key, source);
   }
-  Node value = parse_value(trimmed(std::string_view(assignment).substr(equals + 1)), source);
+  Node value = parse_argument(trimmed(std::string_view(assignment).substr(equals + 1)), source);
   value.key = node->key;
   *node = std::move(value);
 }

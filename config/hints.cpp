@@ -67,8 +67,38 @@ bool has_decimal_comma(std::string_view text) {
   return false;
 }
 
+std::string shown(std::string_view text) {
+  constexpr std::size_t kLongest = 200;
+  std::string result;
+  for (const unsigned char byte : text) {
+    const bool continues_a_character = byte >> 6U == 2;
+    if (result.size() >= kLongest + (continues_a_character ? 3 : 0)) return result + "...";
+    result += std::iscntrl(byte) != 0 && byte != '\t' ? fmt::format("\\x{:02x}", byte) : std::string(1, byte);
+  }
+  return result;
+}
+
+std::optional<std::string> lookalike_hint(std::string_view text) {
+  struct Lookalikes {
+    Words characters;
+    std::string_view hint;
+  };
+  const Lookalikes all[] = {
+      {{"\u201c", "\u201d", "\u201e", "\u2018", "\u2019", "\u00ab", "\u00bb"},
+       "typographic quotes. Retype them as straight ones (\")"},
+      {{"\u2212", "\u2013", "\u2014"}, "a typographic dash. Retype it as a hyphen (-)"},
+      {{"\u00a0", "\u202f", "\u2009", "\u3000"}, "a non-breaking space, or another special one. Retype it"},
+      {{"\u200b", "\ufeff"}, "an invisible character. Retype it all"}};
+  for (const auto& [characters, hint] : all) {
+    for (const std::string_view character : characters) {
+      if (text.find(character) != std::string_view::npos) return fmt::format("This has {}.", hint);
+    }
+  }
+  return std::nullopt;
+}
+
 std::string suggest(std::string_view word, const Words& choices) {
-  const std::string typed = lower_case(word);
+  const std::string typed = lower_case(shown(word));
   std::optional<std::pair<std::size_t, std::string_view>> best;
   for (const std::string_view choice : choices) {
     const std::size_t distance = edit_distance(typed, lower_case(choice));

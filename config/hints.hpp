@@ -18,8 +18,13 @@ Words split(std::string_view text, char separator);
 /// The whole of `text` as a finite number.
 std::optional<double> parse_number(std::string_view text);
 
+/// For a message: cut short, and with control characters spelt out.
+std::string shown(std::string_view text);
+
 /// Whether a comma stands between two digits.
 bool has_decimal_comma(std::string_view text);
+/// A sentence on a character that word processors put in place of a plain one, if there is any.
+std::optional<std::string> lookalike_hint(std::string_view text);
 /// A sentence that offers the choice nearest to `word`, or all of them if none is near.
 std::string suggest(std::string_view word, const Words& choices);
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include "config/limits.hpp"
+
 namespace dechirp::config {
 namespace {
 
@@ -23,6 +25,7 @@ int read_prn(std::string_view text, const Value& entry) {
 std::vector<ReplicaSource> gps_codes(std::string_view ranges, const Value& entry) {
   std::vector<ReplicaSource> codes;
   for (const std::string_view range : split(ranges, ',')) {
+    if (codes.size() > kLastPrn) break;  // One is repeated, which the caller reports.
     const std::size_t dash = range.find('-');
     const int first = read_prn(range.substr(0, dash), entry);
     const int last = dash == std::string_view::npos ? first : read_prn(range.substr(dash + 1), entry);
@@ -61,7 +64,7 @@ std::vector<ReplicaSource> expand(const Value& entry, const std::filesystem::pat
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) {
     entry.reject(R"("gps-l1ca:1-32", "sweep:START_HZ:STOP_HZ:DURATION_S" or the path of a recording)",
-                 fmt::format("There is no file {}.", path.string()));
+                 fmt::format("There is no file {}.", shown(path.string())));
   }
   return {{text, RecordedWaveform{path.string()}}};
 }
@@ -75,6 +78,9 @@ std::vector<ReplicaSource> read_replicas(const Value& list, const std::filesyste
     for (ReplicaSource& replica : expand(entry, folder)) {
       if (!names.insert(replica.name).second) entry.fail("repeats " + replica.name, "Name each replica once.");
       replicas.push_back(std::move(replica));
+    }
+    if (replicas.size() > kMaxReplicas) {
+      list.fail(fmt::format("has more than the limit of {}", kMaxReplicas), "Share them among several searches.");
     }
   }
   if (replicas.empty()) list.reject("a list of at least one replica", R"(An example is ["gps-l1ca:1-32"].)");

@@ -161,7 +161,7 @@ void read_conditioning(const Value& table, SearchSettings& search) {
 
 SearchSettings read_search(const Node& node, const std::filesystem::path& folder) {
   const Node* name = node.find("name");
-  const std::string label = name != nullptr ? fmt::format("search \"{}\"", name->text) : "[[search]]";
+  const std::string label = name != nullptr ? fmt::format("search \"{}\"", shown(name->text)) : "[[search]]";
   const Value table(node, label, label + ": ");
   const std::size_t kind = check_keys(table);
 

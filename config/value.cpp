@@ -20,9 +20,9 @@ std::string describe(const Node& node) {
     case Node::Type::date:
       return "a date or time";
     case Node::Type::text:
-      return fmt::format("\"{}\"", node.text);
+      return fmt::format("\"{}\"", shown(node.text));
     default:
-      return node.text;
+      return shown(node.text);
   }
 }
 
@@ -126,6 +126,9 @@ Value Value::require(std::string_view key, std::string_view example) const {
   return child(*entry);
 }
 
-Value Value::child(const Node& node) const { return {node, key_prefix_ + node.key, key_prefix_ + node.key + "."}; }
+Value Value::child(const Node& node) const {
+  const std::string name = key_prefix_ + shown(node.key);
+  return {node, name, name + "."};
+}
 
 }  // namespace dechirp::config

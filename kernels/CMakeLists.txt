@@ -1,6 +1,6 @@
+dechirp_sources(sources *.cpp host/*.cpp reference/*.cpp)
 dechirp_library(kernels
-  SOURCES plan.cpp host/conditioner.cpp host/fft.cpp host/front_end.cpp host/noise.cpp host/peak_finder.cpp
-          reference/reference.cpp
+  SOURCES ${sources}
   PUBLIC dechirp_signal
   PRIVATE PkgConfig::FFTW)
 # At -O2 alone, GCC vectorises only loops whose count it knows.

@@ -27,8 +27,12 @@ class Disagreement : public std::runtime_error {
 /// The reference's rows, whatever the bank itself returns.
 ExerciseResults reference_results(const BackendPlan& plan, std::size_t bank, const Exercise& exercise) {
   BackendPlan alone{plan.input, {plan.banks[bank]}};
-  alone.banks.front().widths.clear();
-  alone.banks.front().max_frames = std::min(plan.banks[bank].max_frames, exercise.frames);
+  BankPlan& rows = alone.banks.front();
+  rows.widths.clear();
+  // Its rings and frames need only hold the exercise.
+  rows.max_frames = exercise.job_frames;
+  const std::uint32_t hops = (exercise.job_frames - 1) * rows.hop * (rows.tuner ? rows.tuner->decimation : 1);
+  alone.input.slot_samples = std::max(hops, 4096U);
   return run_exercise(*make_reference_backend(alone), alone, 0, exercise, {});
 }
 
@@ -204,7 +208,7 @@ class Examiner {
 void self_test_bank(Backend& backend, const BackendPlan& plan, std::size_t index, std::chrono::milliseconds patience) {
   const BankPlan& bank = plan.banks[index];
   const std::uint32_t channels = plan.input.channels;
-  for (Exercise exercise = design_exercise(bank, channels);; ++exercise.seed) {
+  for (Exercise exercise = design_exercise(plan.input, bank);; ++exercise.seed) {
     const ExerciseResults expected = reference_results(plan, index, exercise);
     const double cell_powers = std::min(exercise.frames, bank.integrate) * channels;
     exercise.rehearsal.widths = rules_for_noise(bank, expected.rows, cell_powers);

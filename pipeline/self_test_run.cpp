@@ -62,9 +62,8 @@ class ExerciseRun {
 
   /// A frame alone and then several in one job, which some back ends treat differently.
   ExerciseResults run() {
-    const auto most = std::min<std::int64_t>(bank_.max_frames, 1 + plan_.input.slot_samples / decimation_ / bank_.hop);
     for (std::uint32_t done = 0; done < exercise_.frames;) {
-      const auto frames = done == 0 ? 1 : std::min<std::uint32_t>(most, exercise_.frames - done);
+      const std::uint32_t frames = done == 0 ? 1 : std::min(exercise_.job_frames, exercise_.frames - done);
       give_frames(frames, done == 0);
       done += frames;
     }
@@ -146,7 +145,8 @@ std::vector<TrialBlock> sample_of_trials(std::uint32_t trials, std::uint32_t mos
 
 }  // namespace
 
-Exercise design_exercise(const BankPlan& bank, std::uint32_t channels) {
+Exercise design_exercise(const InputPlan& input, const BankPlan& bank) {
+  const std::uint32_t channels = input.channels;
   // Work is counted in points of a transform, each of which costs about as much as 32 of a tuner's taps.
   const double sample_work = channels * (1 + (bank.tuner ? static_cast<double>(bank.tuner->taps.size()) / 32 : 0));
   const double frame_work = bank.length * sample_work;
@@ -159,6 +159,8 @@ Exercise design_exercise(const BankPlan& bank, std::uint32_t channels) {
   } else {
     exercise.frames -= exercise.frames % bank.integrate;
   }
+  const std::uint32_t hops_in_slot = input.slot_samples / (bank.tuner ? bank.tuner->decimation : 1) / bank.hop;
+  exercise.job_frames = std::min({exercise.frames, bank.max_frames, 1 + hops_in_slot});
   // A device transforms the absent frames too.
   const double points = static_cast<double>(bank.length) * channels;
   const double trials = std::min(0x1p19 / exercise.frames, 0x1p25 / bank.integrate) / points;

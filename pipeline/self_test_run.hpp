@@ -14,6 +14,8 @@ namespace dechirp {
 struct Exercise {
   Rehearsal rehearsal{};
   std::uint32_t frames = 1;
+  /// The most in one job.
+  std::uint32_t job_frames = 1;
   /// Of a frame's samples, after tuning. Where a whole frame would take too long to tune, the others stay missing.
   std::uint32_t given_samples = 0;
   std::uint32_t seed = 1;
@@ -28,7 +30,7 @@ struct ExerciseResults {
 };
 
 /// As much as the reference does in some tens of milliseconds, and at least one trial of one frame.
-Exercise design_exercise(const BankPlan& bank, std::uint32_t channels);
+Exercise design_exercise(const InputPlan& input, const BankPlan& bank);
 
 /// Leaves the other banks idle. Throws BackendError if a job outlasts `patience`.
 ExerciseResults run_exercise(Backend& backend, const BackendPlan& plan, std::size_t bank, const Exercise& exercise,

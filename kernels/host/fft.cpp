@@ -29,8 +29,11 @@ std::shared_ptr<void> own(Plan plan, void (*destroy)(Plan)) {
 
 template <class Real>
 Fft<Real>::Fft(std::size_t length, Direction direction) {
-  AlignedVector<std::complex<Real>> in(length);
-  AlignedVector<std::complex<Real>> out(length);
+  // An estimated plan only looks at the arrays' alignment, so their pages are never touched.
+  AlignedVector<std::complex<Real>> in;
+  AlignedVector<std::complex<Real>> out;
+  in.reserve(length);
+  out.reserve(length);
   const int size = static_cast<int>(length);
   const int sign = direction == Direction::forward ? FFTW_FORWARD : FFTW_BACKWARD;
   const std::lock_guard lock(planner_mutex);

@@ -129,7 +129,7 @@ void Kernel::enqueue(Groups groups) {
   queue_->enqueueNDRangeKernel(kernel_, cl::NullRange, {groups.x * group_size_, groups.y}, {group_size_, 1});
 }
 
-Device::Device(const OpenClOptions& options) {
+Device::Device(const OpenClOptions& options, std::size_t banks) {
   const Candidate chosen = choose(options);
   info_ = chosen.info;
   device_ = chosen.device;
@@ -144,6 +144,7 @@ Device::Device(const OpenClOptions& options) {
   if (options.local_memory_bytes != 0) local_bytes_to_try_ = std::min(local_bytes_to_try_, options.local_memory_bytes);
   // A GPU idles for microseconds between launches, which long launches make negligible.
   batch_bytes_ = info_.is_gpu ? std::clamp(info_.global_memory_bytes / 64, 32 * kMiB, 1024 * kMiB) : 16 * kMiB;
+  batch_bytes_ = std::min(batch_bytes_, std::max(info_.global_memory_bytes / 8 / banks, 2 * kMiB));
   if (options.batch_bytes != 0) batch_bytes_ = options.batch_bytes;
 
   merges_conditioning_ = options.merge_conditioning.value_or(info_.is_gpu);
@@ -187,6 +188,12 @@ cl::Buffer Device::allocate_bytes(std::size_t bytes) {
   if (bytes > largest) {
     throw BackendError(fmt::format("the plan needs a buffer of {} MB, and \"{}\" allows {} MB", bytes / kMiB,
                                    info_.name, largest / kMiB));
+  }
+  // Some drivers would rather move buffers in and out than refuse one.
+  buffer_bytes_ += bytes;
+  if (buffer_bytes_ > info_.global_memory_bytes) {
+    throw BackendError(fmt::format("there is not enough memory for this plan: it needs more than the {} MB of \"{}\"",
+                                   info_.global_memory_bytes / kMiB, info_.name));
   }
   cl::Buffer buffer(context_, CL_MEM_READ_WRITE, std::max<std::size_t>(bytes, 1));
   // Drivers find the memory at a buffer's first use, which must not be a job.

@@ -82,7 +82,8 @@ using HostMemory = std::shared_ptr<std::byte>;
 /// The chosen device, with the queue that all kernels run on. It counts the memory that it hands out.
 class Device {
  public:
-  explicit Device(const OpenClOptions& options);
+  /// `banks` is how many will each take batch buffers.
+  explicit Device(const OpenClOptions& options, std::size_t banks = 1);
 
   [[nodiscard]] const OpenClDevice& info() const { return info_; }
   [[nodiscard]] const cl::Device& handle() const { return device_; }
@@ -140,6 +141,8 @@ class Device {
   std::size_t local_bytes_to_try_ = 0;
   std::size_t batch_bytes_ = 0;
   std::size_t memory_bytes_ = 0;
+  /// The part of that which is on the device.
+  std::size_t buffer_bytes_ = 0;
   bool merges_conditioning_ = false;
   bool native_trig_ = true;
   cl::Program shared_program_;

@@ -20,7 +20,11 @@ constexpr std::chrono::microseconds kSleepStep{50};
 class OpenClBackend final : public Backend {
  public:
   OpenClBackend(BackendPlan plan, const OpenClOptions& options)
-      : plan_(std::move(plan)), device_(options), front_end_(device_, plan_), layout_(plan_), queues_(device_) {
+      : plan_(std::move(plan)),
+        device_(options, std::max<std::size_t>(plan_.banks.size(), 1)),
+        front_end_(device_, plan_),
+        layout_(plan_),
+        queues_(device_) {
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
       banks_.emplace_back(device_, plan_.banks[b], plan_.input.channels, front_end_.source(b), layout_);
     }

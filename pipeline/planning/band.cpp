@@ -11,12 +11,16 @@ namespace {
 
 constexpr double kMaxDecimation = 1U << 16U;
 constexpr double kLeastOversampling = 1.05;
+constexpr double kStopbandDb = 76;  // 70 dB with room for the error of Kaiser's formulas.
 
-/// A Kaiser-windowed low-pass filter with unit gain. Frequencies are fractions of the sample rate.
-std::vector<float> low_pass(double cutoff, double transition) {
-  constexpr double kStopbandDb = 76;  // 70 dB with room for the error of Kaiser's formulas.
+/// Here and below, frequencies are fractions of the sample rate.
+std::size_t taps_for(double transition) {
+  return 2 * static_cast<std::size_t>(std::ceil((kStopbandDb - 7.95) / (14.36 * transition) / 2)) + 1;
+}
+
+/// A Kaiser-windowed low-pass filter with unit gain, and `half` taps to either side of its centre.
+std::vector<float> low_pass(double cutoff, int half) {
   constexpr double kBeta = 0.1102 * (kStopbandDb - 8.7);
-  const auto half = static_cast<int>(std::ceil((kStopbandDb - 7.95) / (14.36 * transition) / 2));
   std::vector<double> taps;
   for (int n = -half; n <= half; ++n) {
     const double phase = 2 * std::numbers::pi * cutoff * n;
@@ -62,10 +66,16 @@ void plan_band(const InputSettings& input, SearchPlan& plan) {
   }
   plan.passband = {tuned_rate, offset, -band.width_hz / 2, band.width_hz / 2};
   // The transition may alias onto itself, because conditioning masks everything outside the band.
-  plan.bank.tuner = {.decimation = static_cast<std::uint32_t>(decimation),
-                     .shift = to_turns(offset / rate),
-                     .taps = decimation == 1 ? std::vector<float>{1}
-                                             : low_pass(0.5 / decimation, (tuned_rate - band.width_hz) / rate)};
+  plan.bank.tuner = {
+      .decimation = static_cast<std::uint32_t>(decimation),
+      .shift = to_turns(offset / rate),
+      .taps = std::vector<float>(decimation == 1 ? 1 : taps_for((tuned_rate - band.width_hz) / rate), 1)};
+}
+
+void design_filter(SearchPlan& plan) {
+  if (plan.decimation() == 1) return;
+  std::vector<float>& taps = plan.bank.tuner.value().taps;
+  taps = low_pass(0.5 / static_cast<double>(plan.decimation()), static_cast<int>(taps.size() / 2));
 }
 
 }  // namespace dechirp

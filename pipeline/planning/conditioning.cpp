@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "kernels/host/arithmetic.hpp"
@@ -17,13 +18,17 @@ std::vector<std::uint8_t> usable_bins(const SearchPlan& plan) {
   const std::uint32_t length = plan.bank.length;
   const Passband& band = plan.passband;
   const double bin_hz = band.sample_rate_hz / length;
+  // One pass over the bins and the masks together: `masked_to` is the highest end of the masks that have begun.
+  std::vector<FrequencyRange> masks = plan.settings.mask_hz;
+  std::ranges::sort(masks, {}, &FrequencyRange::min);
+  auto mask = masks.begin();
+  double masked_to = -std::numeric_limits<double>::infinity();
   std::vector<std::uint8_t> usable(length);
   for (std::uint32_t b = 0; b < length; ++b) {
     const double offset = static_cast<double>(signed_bin(transform_bin(b, length), length)) * bin_hz;
     const double sky = plan.center_frequency_hz + band.offset_hz + offset;
-    const bool masked = std::ranges::any_of(plan.settings.mask_hz, [&](const FrequencyRange& mask) {
-      return sky + bin_hz / 2 > mask.min && sky - bin_hz / 2 < mask.max;
-    });
+    for (; mask != masks.end() && sky + bin_hz / 2 > mask->min; ++mask) masked_to = std::max(masked_to, mask->max);
+    const bool masked = sky - bin_hz / 2 < masked_to;
     usable[b] = offset > band.low_hz - bin_hz / 2 && offset < band.high_hz + bin_hz / 2 && !masked;
   }
   return usable;

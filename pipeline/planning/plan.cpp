@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/backend.hpp"
 #include "pipeline/check.hpp"
+#include "pipeline/planning/memory.hpp"
 #include "pipeline/planning/steps.hpp"
 #include "signal/delay_law.hpp"
 #include "signal/error.hpp"
@@ -16,13 +18,15 @@ namespace {
 /// A span's conditioned frames are all kept until it is searched.
 constexpr double kMaxSpanSamples = 1U << 30U;
 constexpr double kMaxArrayValues = 1U << 26U;
+constexpr double kMaxTotalTrials = 1U << 24U;
+constexpr double kMaxTotalTaps = 1U << 25U;
 
 std::string name_of(const SearchSettings& settings, SearchPlan::Role role) {
   if (role == SearchPlan::Role::spectrum) return "the spectrum";
   return fmt::format("{}search \"{}\"", role == SearchPlan::Role::power ? "the power arrays of " : "", settings.name);
 }
 
-SearchPlan plan_search(const InputSettings& input, const SearchSettings& settings, SearchPlan::Role role) {
+SearchPlan outline_search(const InputSettings& input, const SearchSettings& settings, SearchPlan::Role role) {
   SearchPlan plan{.role = role,
                   .settings = settings,
                   .center_frequency_hz = input.center_frequency_hz,
@@ -36,20 +40,28 @@ SearchPlan plan_search(const InputSettings& input, const SearchSettings& setting
     refuse(plan, fmt::format("a span holds {:.0f} samples, more than the limit of {:.0f}. Lower integrate to {:.0f}.",
                              samples, kMaxSpanSamples, std::floor(kMaxSpanSamples / samples * settings.integrate)));
   }
-  if (role == SearchPlan::Role::detections) {
-    plan_conditioning(plan);
-    plan_thresholds(plan);
-  } else if (static_cast<double>(plan.bank.trial_count()) * plan.bank.cells > kMaxArrayValues) {
+  if (role != SearchPlan::Role::detections &&
+      static_cast<double>(plan.bank.trial_count()) * plan.bank.cells > kMaxArrayValues) {
     refuse(plan, fmt::format("power.trials asks for {} rows of {} values, more than {:.0f} in all. List fewer trials.",
                              plan.bank.trial_count(), plan.bank.cells, kMaxArrayValues));
-  } else if (role == SearchPlan::Role::power && settings.power.value().normalize) {
-    plan_conditioning(plan);
   }
+  if (role == SearchPlan::Role::detections) plan_widths(plan);
   return plan;
 }
 
+void complete_search(SearchPlan& plan) {
+  design_filter(plan);
+  std::visit([&](const auto& kind) { tabulate_trials(kind, plan); }, plan.settings.kind);
+  if (plan.role == SearchPlan::Role::detections) {
+    plan_conditioning(plan);
+    plan_thresholds(plan);
+  } else if (plan.role == SearchPlan::Role::power && plan.settings.power.value().normalize) {
+    plan_conditioning(plan);
+  }
+}
+
 /// The spectrum averages at most kFrames frames, spread evenly over each interval, so a fast stream costs no more.
-SearchPlan plan_spectrum(const Settings& settings) {
+SearchPlan outline_spectrum(const Settings& settings) {
   constexpr double kFrames = 128;
   const double length = settings.output.spectrum_length;
   const double interval = std::clamp(settings.output.spectrum_interval_s * settings.input.sample_rate_hz, length, 1e11);
@@ -61,7 +73,7 @@ SearchPlan plan_spectrum(const Settings& settings) {
                                 .kind = drift,
                                 .fft_length = settings.output.spectrum_length,
                                 .integrate = static_cast<std::uint32_t>(frames)};
-  return plan_search(settings.input, spectrum, SearchPlan::Role::spectrum);
+  return outline_search(settings.input, spectrum, SearchPlan::Role::spectrum);
 }
 
 }  // namespace
@@ -83,13 +95,36 @@ void refuse(const SearchPlan& plan, const std::string& reason) {
       fmt::format("{}{}search \"{}\": {}", origin, origin.empty() ? "" : ": ", plan.settings.name, reason));
 }
 
-std::vector<SearchPlan> plan_searches(const Settings& settings) {
+std::vector<SearchPlan> outline_searches(const Settings& settings) {
   std::vector<SearchPlan> plans;
+  double trials = 0;
+  double taps = 0;
   for (const SearchSettings& search : settings.searches) {
-    plans.push_back(plan_search(settings.input, search, SearchPlan::Role::detections));
-    if (search.power) plans.push_back(plan_search(settings.input, search, SearchPlan::Role::power));
+    plans.push_back(outline_search(settings.input, search, SearchPlan::Role::detections));
+    const BankPlan& bank = plans.back().bank;
+    trials += bank.trial_count();
+    taps += bank.tuner ? static_cast<double>(bank.tuner->taps.size()) : 0;
+    if (trials > kMaxTotalTrials) {
+      refuse(plans.back(), fmt::format("it brings the trials of all searches to {:.0f}, more than the limit of {:.0f}. "
+                                       "Share the searches among several services.",
+                                       trials, kMaxTotalTrials));
+    }
+    if (taps > kMaxTotalTaps) {
+      refuse(plans.back(),
+             fmt::format("it brings the filters of all bands to {:.0f} taps, more than the limit of {:.0f}. "
+                         "Search fewer and wider bands.",
+                         taps, kMaxTotalTaps));
+    }
+    if (search.power) plans.push_back(outline_search(settings.input, search, SearchPlan::Role::power));
   }
-  plans.push_back(plan_spectrum(settings));
+  plans.push_back(outline_spectrum(settings));
+  return plans;
+}
+
+std::vector<SearchPlan> plan_searches(const Settings& settings) {
+  std::vector<SearchPlan> plans = outline_searches(settings);
+  check_memory(settings, plans, machine_memory());
+  for (SearchPlan& plan : plans) complete_search(plan);
   return plans;
 }
 
@@ -101,11 +136,16 @@ bool depends_on_center(const Settings& settings) {
   });
 }
 
-BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches,
-                         double job_trial_samples) {
+BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches, double job_trial_samples,
+                         double device_bytes) {
   // A job's buffers grow with its samples, its rows (each with room for peaks) and the values it returns.
-  const double max_samples = std::min(job_trial_samples / 256, 0x1p21) / input.channels;
-  constexpr double kMaxRows = 1U << 18U;
+  // On a device, each of the first two gets an eighth of its memory.
+  constexpr double kBytesPerSample = 48;
+  constexpr double kBytesPerRow = Backend::kSlots * kMaxRowPeaks * sizeof(Peak);
+  const double share = device_bytes / 8 / std::max<double>(std::ssize(searches) - 1, 1);
+  const double max_samples =
+      std::min({job_trial_samples / 256, 0x1p21, std::max(share / kBytesPerSample, 0x1p16)}) / input.channels;
+  const double max_rows = std::min(0x1p18, share / kBytesPerRow);
   constexpr double kMaxValues = 1U << 22U;
 
   double work_per_sample = 0;
@@ -124,7 +164,7 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
                              .slot_samples = static_cast<std::uint32_t>(slot)}};
   for (const SearchPlan& search : searches) {
     BankPlan& bank = plan.banks.emplace_back(search.bank);
-    const double spans = (bank.returns_rows() ? kMaxValues / bank.cells : kMaxRows) / bank.trial_count();
+    const double spans = (bank.returns_rows() ? kMaxValues / bank.cells : max_rows) / bank.trial_count();
     const double frames = std::min({std::ceil(slot / (static_cast<double>(bank.hop) * search.decimation())),
                                     std::max(spans, 1.0) * bank.integrate, 2 * max_samples / bank.length});
     bank.max_frames = static_cast<std::uint32_t>(std::max(frames, 1.0));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -76,13 +77,23 @@ struct SearchPlan {
 };
 
 /// The searches in order, each followed by its power arrays if it has any; then the spectrum.
-/// Throws InputError, with the change that would make it fit, for an impossible search.
+/// Throws InputError, with the change that would make it fit, for an impossible search, and for searches that
+/// need more memory than this process may have.
 std::vector<SearchPlan> plan_searches(const Settings& settings);
+
+/// The same with frames and trials alone, which is quick and small: no tables, conditioning or thresholds.
+std::vector<SearchPlan> outline_searches(const Settings& settings);
 
 /// Whether retuning the radio changes the arithmetic, and not only the labels.
 bool depends_on_center(const Settings& settings);
 
-/// Sizes slots and jobs so that a job is about `job_trial_samples` of work. Results do not depend on it.
-BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches, double job_trial_samples);
+/// Trial-samples in a full job: a few milliseconds of a GPU, and a few tens of one core.
+inline constexpr double kGpuJobTrialSamples = 0x1p30;
+inline constexpr double kCpuJobTrialSamples = 0x1p26;
+
+/// Sizes slots and jobs so that a job is about `job_trial_samples` of work, or less where its buffers would crowd
+/// a device with `device_bytes` of memory. Results do not depend on it.
+BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches, double job_trial_samples,
+                         double device_bytes = std::numeric_limits<double>::infinity());
 
 }  // namespace dechirp

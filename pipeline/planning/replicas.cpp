@@ -117,9 +117,7 @@ void plan_trials(const ReplicaSettings& replica, SearchPlan& plan) {
     plan.tail = plan.replica_samples + kLeastMargin;
     choose_overlap_save(plan, 1, fmt::format("the replica lasts {} samples", plan.replica_samples));
   }
-  const std::uint32_t length = plan.bank.length;
-  const std::int64_t drawn = length * decimation;
-  if (static_cast<double>(std::max(decimation, std::ssize(lengths))) * length > 2 * kMaxDrawnSamples) {
+  if (static_cast<double>(std::max(decimation, std::ssize(lengths))) * plan.bank.length > 2 * kMaxDrawnSamples) {
     refuse(plan, fmt::format("the replicas' spectra would hold more than {:.0f} values. Use fewer or shorter replicas.",
                              2 * kMaxDrawnSamples));
   }
@@ -128,23 +126,33 @@ void plan_trials(const ReplicaSettings& replica, SearchPlan& plan) {
   choose_trials(plan, "doppler_hz", replica.doppler_hz, rate / (2 * longest));
   ReplicaTrials trials;
   for (const double doppler_hz : plan.trials) trials.dopplers.push_back(to_turns(doppler_hz / rate));
+  trials.responses.resize(lengths.size());
+  plan.bank.trials = std::move(trials);
+}
 
+void tabulate_trials(const ReplicaSettings& replica, SearchPlan& plan) {
+  const Draughtsman draughtsman(plan);
+  const std::int64_t decimation = plan.decimation();
+  const std::uint32_t length = plan.bank.length;
+  const std::int64_t drawn = length * decimation;
   // Drawing a replica `lead` samples into the frame puts its match at cell 0.
   const Fft<float> forward(drawn, Direction::forward);
   AlignedVector<Iq> samples(drawn);
   AlignedVector<Iq> spectrum(drawn);
-  for (std::size_t r = 0; r < lengths.size(); ++r) {
+  for (std::size_t r = 0; r < replica.replicas.size(); ++r) {
     std::ranges::fill(samples, Iq{});
-    const std::span<Iq> place(&samples[plan.lead * decimation],
-                              std::min<std::int64_t>(std::llround(lengths[r]), drawn));
-    std::visit([&](const auto& waveform) { draughtsman.draw(waveform, place); }, replica.replicas[r].waveform);
+    const auto draw = [&](const auto& waveform) {
+      const auto count = std::min<std::int64_t>(std::llround(draughtsman.samples(waveform)), drawn);
+      draughtsman.draw(waveform, std::span(&samples[plan.lead * decimation], count));
+    };
+    std::visit(draw, replica.replicas[r].waveform);
     forward(samples.data(), spectrum.data());
-    std::vector<Iq>& response = trials.responses.emplace_back(length);
+    std::vector<Iq>& response = std::get<ReplicaTrials>(plan.bank.trials).responses[r];
+    response.resize(length);
     for (std::uint32_t k = 0; k < length; ++k) {
       response[k] = std::conj(spectrum[(signed_bin(k, length) + drawn) % drawn]) / static_cast<float>(decimation);
     }
   }
-  plan.bank.trials = std::move(trials);
 }
 
 }  // namespace dechirp

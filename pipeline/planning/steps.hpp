@@ -4,16 +4,28 @@
 
 #include "pipeline/planning/plan.hpp"
 
-// The steps of planning one search, in order. Each fills in more of the plan.
+// The steps of planning one search, in order. Each fills in more of the plan. Those up to `plan_widths` are quick and
+// small whatever is asked for, so that all searches can be held against the limits before any table is made.
 namespace dechirp {
 
-/// The passband and its tuner.
+/// The passband, and its tuner but for the values of the taps.
 void plan_band(const InputSettings& input, SearchPlan& plan);
 
 /// Frames and trials.
 void plan_trials(const DriftSettings& drift, SearchPlan& plan);
 void plan_trials(const DispersionSettings& dispersion, SearchPlan& plan);
 void plan_trials(const ReplicaSettings& replica, SearchPlan& plan);
+
+/// The windows that a row is searched in, but for their thresholds.
+void plan_widths(SearchPlan& plan);
+
+/// The tuner's taps.
+void design_filter(SearchPlan& plan);
+
+/// The trials' tables, which have a value for each point of a frame.
+void tabulate_trials(const DriftSettings& drift, SearchPlan& plan);
+void tabulate_trials(const DispersionSettings& dispersion, SearchPlan& plan);
+void tabulate_trials(const ReplicaSettings& replica, SearchPlan& plan);
 
 /// Masks and the noise estimate's segments. Scales replicas' responses to pass unit noise.
 void plan_conditioning(SearchPlan& plan);

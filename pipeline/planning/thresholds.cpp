@@ -128,7 +128,7 @@ void allow_for_wide_peaks(SearchPlan& plan) {
 
 }  // namespace
 
-void plan_thresholds(SearchPlan& plan) {
+void plan_widths(SearchPlan& plan) {
   const auto* dispersion = std::get_if<DispersionSettings>(&plan.settings.kind);
   const DispersionSettings widths = dispersion != nullptr ? *dispersion : DispersionSettings{.max_width = 1};
   for (std::uint32_t width = widths.min_width; width <= widths.max_width; width *= 2) {
@@ -138,6 +138,9 @@ void plan_thresholds(SearchPlan& plan) {
   }
   // Very large banks keep fewer peaks a row, which bounds a span's list.
   plan.bank.row_peaks = std::clamp((1U << 20U) / plan.bank.trial_count(), 4U, kMaxRowPeaks);
+}
+
+void plan_thresholds(SearchPlan& plan) {
   if (plan.settings.threshold_db) {
     set_from_level(plan, *plan.settings.threshold_db);
   } else {

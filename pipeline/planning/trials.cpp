@@ -25,6 +25,9 @@ std::uint32_t choose_length(double overlap) {
 }  // namespace
 
 std::optional<double> choose_trials(SearchPlan& plan, const char* key, const TrialRange& range, double default_step) {
+  const double limit = std::floor(kMaxTrials / std::max<std::size_t>(plan.replicas.size(), 1));
+  const std::string each =
+      plan.replicas.size() > 1 ? fmt::format(" for each of {} replicas", plan.replicas.size()) : "";
   std::optional<double> step;
   if (const auto* grid = std::get_if<TrialGrid>(&range)) {
     constexpr double kRounding = 1e-9;
@@ -34,17 +37,20 @@ std::optional<double> choose_trials(SearchPlan& plan, const char* key, const Tri
     const double last =
         grid->step ? std::floor((grid->max - grid->min) / *step + kRounding) : std::ceil(grid->max / *step - kRounding);
     const double count = last - first + 1;
-    const double limit = std::floor(kMaxTrials / std::max<std::size_t>(plan.replicas.size(), 1));
     if (!(count <= limit)) {
-      refuse(plan, fmt::format("{} in steps of {:g} makes {:.0f} trials, more than the limit of {:.0f}. Narrow the "
+      refuse(plan, fmt::format("{} in steps of {:g} makes {:.10g} trials, more than the limit of {:.0f}{}. Narrow the "
                                "range, or give a step of {:.3g} or more.",
-                               key, *step, count, limit, 1.01 * (grid->max - grid->min) / limit));
+                               key, *step, count, limit, each, 1.01 * (grid->max - grid->min) / limit));
     }
     for (int j = 0; j < count; ++j) plan.trials.push_back(origin + (first + j) * *step);
   } else {
     plan.trials = std::get<std::vector<double>>(range);
     std::ranges::sort(plan.trials);
     plan.trials.erase(std::unique(plan.trials.begin(), plan.trials.end()), plan.trials.end());
+    if (static_cast<double>(plan.trials.size()) > limit) {
+      refuse(plan, fmt::format("{} lists {} trials, more than the limit of {:.0f}{}. List fewer.", key,
+                               plan.trials.size(), limit, each));
+    }
   }
   if (plan.role != SearchPlan::Role::power) return step;
   plan.trials = plan.settings.power.value().trials;
@@ -83,12 +89,15 @@ void plan_trials(const DriftSettings& drift, SearchPlan& plan) {
 
   DriftTrials trials;
   for (const double hz_per_s : plan.trials) trials.rates.push_back(to_turns(hz_per_s / (2 * rate * rate)));
-  if (drift.window == DriftSettings::Window::hann) {
-    for (std::uint32_t n = 0; n < bank.length; ++n) {
-      trials.window.push_back(static_cast<float>(std::pow(std::sin(std::numbers::pi * n / bank.length), 2)));
-    }
-  }
   bank.trials = std::move(trials);
+}
+
+void tabulate_trials(const DriftSettings& drift, SearchPlan& plan) {
+  if (drift.window == DriftSettings::Window::none) return;
+  std::vector<float>& window = std::get<DriftTrials>(plan.bank.trials).window;
+  for (std::uint32_t n = 0; n < plan.bank.length; ++n) {
+    window.push_back(static_cast<float>(std::pow(std::sin(std::numbers::pi * n / plan.bank.length), 2)));
+  }
 }
 
 void plan_trials(const DispersionSettings& dispersion, SearchPlan& plan) {
@@ -116,12 +125,17 @@ void plan_trials(const DispersionSettings& dispersion, SearchPlan& plan) {
   choose_overlap_save(
       plan, dispersion.max_width,
       fmt::format("dm {:.6g} sweeps {:.0f} samples at {:g} MHz", largest, largest * (late + early), center / 1e6));
+  plan.bank.trials = std::move(trials);
+}
 
+void tabulate_trials(const DispersionSettings& /*dispersion*/, SearchPlan& plan) {
+  const Passband& band = plan.passband;
+  const double center = plan.center_frequency_hz + band.offset_hz;
+  auto& trials = std::get<DispersionTrials>(plan.bank.trials);
   for (std::uint32_t k = 0; k < plan.bank.length; ++k) {
     const double offset = static_cast<double>(signed_bin(k, plan.bank.length)) * band.sample_rate_hz / plan.bank.length;
     trials.turns_per_dm.push_back(turns_per_dm(std::clamp(offset, band.low_hz, band.high_hz), center));
   }
-  plan.bank.trials = std::move(trials);
 }
 
 }  // namespace dechirp

@@ -143,8 +143,36 @@ TEST(Configuration, TakesWhatARecordingStates) {
   EXPECT_EQ(claims.forced.sample_rate_hz, 5);
 }
 
-TEST(Configuration, ReadsWindowsText) {
-  EXPECT_EQ(read("\xef\xbb\xbf[input]\r\n\tformat=\"cu8\"\r\n\r\nsample_rate_hz   =  7 \r\n").input.sample_rate_hz, 7);
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+TEST(Configuration, ReadsTheSameHoweverItWasSavedOrSpaced) {
+  const std::string plain = kInput + kDrift + kPulses + kReplica + "replicas = [\"gps-l1ca:1,5-6\"]\n";
+  const auto meaning = [](const std::string& toml) {
+    Settings settings = read(toml);
+    for (SearchSettings& search : settings.searches) search.origin.clear();
+    return std::tuple(settings.input.format, settings.input.sample_rate_hz, settings.searches);
+  };
+  const std::string dots = "# " + std::string(99, '.') + " it's\n";
+  for (const std::string& saved :
+       {replaced(plain, "\n", "\r\n"), "\xef\xbb\xbf" + plain, "\xef\xbb\xbf" + replaced(dots + plain, "\n", "\r\n"),
+        replaced(plain, " ", ""), replaced(plain, " ", " \t  "), replaced(plain, "\n", " \t\n\n  "),
+        replaced(plain, "[input]", "[ input ]"), replaced(plain, "1,5-6", " 1 , 5 - 6 "), replaced(plain, "\"", "'"),
+        replaced(plain, "\n", dots), plain.substr(0, plain.size() - 1)}) {
+    EXPECT_TRUE(meaning(saved) == meaning(plain)) << saved;
+  }
+}
+
+TEST(Configuration, DotsInTextAreNoNesting) {
+  const std::string dots(99, '.');
+  for (const std::string& value : {dots, "'" + dots + "'", "\"\"\"" + dots + "\"\"\""}) {
+    EXPECT_EQ(read(kInput, {"compute.device=" + value}).compute.device, dots);
+  }
+  EXPECT_EQ(read(kInput + "[compute]\ndevice = \"\\\"" + dots + "\"").compute.device, "\"" + dots);
 }
 
 void expect_refusal(const std::string& toml, const std::string& place, const std::string& remedy,
@@ -181,7 +209,7 @@ TEST(Configuration, RefusalsNameThePlaceAndTheRemedy) {
   expect_line_9("band = { center_hz = 1 }", "width_hz");
   expect_line_9("mask_hz = [{ min = 2, max = 1 }]", "Swap");
   expect_line_9("power = { trials = [] }", "at least one");
-  expect_line_9("[http]", "not supported");
+  expect_line_9("[Http]", "\"http\"?");
   expect_line_9("[Output]", "\"output\"?");
   expect_refusal(drift + kDrift, "site.toml:9:", "its own name");
   expect_refusal(kInput + kPulses + "max_width = 500", "site.toml:8:", "256 or 512");
@@ -203,6 +231,29 @@ TEST(Configuration, RefusalsNameThePlaceAndTheRemedy) {
   expect_refusal(drift, "--set search.chirps.fft_length=63:", "from 64", {"search.chirps.fft_length=63"});
   expect_refusal(drift, "--set input.buffer_s=0,5:", "decimal point", {"input.buffer_s=0,5"});
   expect_refusal(drift, "--set hop:", "table.key=value", {"hop"});
+}
+
+TEST(Configuration, WhatEditorsAndKeyboardsDoToAFileIsNamed) {
+  const std::string drift = kInput + kDrift;
+  const auto expect_line_9 = [&](const char* line, const char* remedy) {
+    expect_refusal(drift + line, "site.toml:9:", remedy);
+  };
+  expect_line_9("window = \u201chann\u201d", "typographic quotes");
+  expect_line_9("window = \u2018hann\u2019", "typographic quotes");
+  expect_line_9("frame_offset = \u22125", "typographic dash");
+  expect_line_9("hop = 1\u202f000", "space");
+  expect_line_9("\ufeffhop = 1", "invisible");
+  expect_line_9("mask_hz = [{ min = 1,5, max = 2 }]", "decimal point");
+  expect_line_9("hop = 1 kHz  # 1,5 \u201cbins\u201d", "without units");
+  expect_line_9("\"\\u001b[2J\" = 1", "\\x1b[2J is an unknown key");
+  expect_refusal(replaced(drift, "\n", "\r"), "site.toml:1:", "LF or CRLF");
+  expect_refusal(drift + "# 5 \xb5s", "site.toml:9:", "UTF-8");
+  std::string notepad = "\xff\xfe";
+  for (const char letter : drift) notepad += {letter, '\0'};
+  expect_refusal(notepad, "site.toml:", "UTF-16");
+  expect_refusal(drift, "--set compute.device=", "typographic quotes", {"compute.device=\u201cH100\u201d"});
+  expect_refusal(drift, "--set search.chirps.band=", "decimal point", {"search.chirps.band={center_hz=1,5}"});
+  expect_refusal(drift, "--set Input.channels=2:", "case matters", {"Input.channels=2"});
 }
 
 }  // namespace

@@ -4,7 +4,7 @@ target_link_libraries(dechirp_conformance PUBLIC dechirp_test_support GTest::gte
 target_compile_options(dechirp_conformance PRIVATE -O1)
 
 dechirp_test(reference SOURCES reference_test.cpp LIBRARIES dechirp_conformance)
-dechirp_test(simd SOURCES simd_test.cpp simd_scheduler_test.cpp self_test_test.cpp LIBRARIES dechirp_conformance dechirp_simd)
+dechirp_test(simd SOURCES simd_test.cpp simd_scheduler_test.cpp self_test_test.cpp memory_test.cpp LIBRARIES dechirp_conformance dechirp_simd)
 
 # The outside tests preload it from beside the programs.
 add_library(cl_spy SHARED cl_spy.cpp)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+
+// On the size of a configuration. docs/limits.md lists these with the planner's.
+namespace dechirp::config {
+
+inline constexpr std::size_t kMaxFileBytes = 4U << 20U;
+/// Tables, lists and single values, each counted once.
+inline constexpr std::size_t kMaxValues = 1U << 18U;
+/// Of tables and lists within one another. The keys that exist need 5.
+inline constexpr std::size_t kMaxNesting = 16;
+inline constexpr std::size_t kMaxSearches = 1024;
+/// Of one search.
+inline constexpr std::size_t kMaxReplicas = 4096;
+
+}  // namespace dechirp::config

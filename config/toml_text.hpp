@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/document.hpp"
+
+namespace dechirp::config {
+
+/// Throws InputError for text that is not TOML, or is beyond the limits.
+Node parse_document(std::string_view toml, const std::string& file_name);
+
+/// Reads the value of a `--set` argument. One that is not TOML is text, unless it was plainly meant to be.
+Node parse_argument(std::string_view text, const std::string& argument);
+
+}  // namespace dechirp::config

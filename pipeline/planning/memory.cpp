@@ -1,0 +1,77 @@
+#include "pipeline/planning/memory.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <thread>
+
+#include "kernels/memory_estimate.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+/// The samples that wait, and those kept for dumps or for redoing a span and its noise estimate. Each stops at 4 GiB.
+double history_bytes(const InputSettings& input, const std::vector<SearchPlan>& searches) {
+  double kept = input.history_s * input.sample_rate_hz;
+  for (const SearchPlan& search : searches) {
+    if (search.role == SearchPlan::Role::spectrum) continue;
+    kept = std::max(kept, (search.bank.circular ? 2.0 : 5.0) * search.bank.span_length() * search.decimation());
+  }
+  const auto bytes = [&](double samples) { return std::min(samples * input.sample_bytes(), 0x1p32); };
+  return bytes(input.buffer_s * input.sample_rate_hz) + bytes(kept);
+}
+
+std::string advice_for(const SearchPlan& plan) {
+  if (plan.role == SearchPlan::Role::spectrum) return "Lower output.spectrum_length.";
+  if (plan.bank.integrate > plan.replicas.size() + 1) return "Lower its integrate.";
+  if (!plan.replicas.empty()) return "Give it fewer or shorter replicas.";
+  return "Lower its fft_length, or narrow its band.";
+}
+
+}  // namespace
+
+double MemoryEstimate::total() const { return std::accumulate(banks.begin(), banks.end(), history + shared); }
+
+MemoryEstimate estimate_memory(const Settings& settings, const std::vector<SearchPlan>& searches) {
+  // The planner, the pipeline and the back end each hold one, and the self-test two more of one bank.
+  constexpr double kPlanCopies = 3;
+  const ComputeSettings& compute = settings.compute;
+  const bool may_use_cpu = compute.backend != ComputeSettings::Backend::opencl || compute.failover;
+  const BackendPlan plan = plan_backend(settings.input, searches, kCpuJobTrialSamples);
+  MemoryEstimate estimate{.history = history_bytes(settings.input, searches)};
+  for (const BankPlan& bank : plan.banks) {
+    estimate.banks.push_back(kPlanCopies * plan_bytes(bank) + (may_use_cpu ? simd_bank_bytes(plan, bank) : 0));
+    estimate.shared = std::max(estimate.shared, 2 * plan_bytes(bank) + reference_bytes(bank, plan.input.channels));
+  }
+  const std::uint32_t threads = compute.threads > 0 ? compute.threads : std::thread::hardware_concurrency();
+  if (may_use_cpu) estimate.shared += simd_shared_bytes(plan, threads);
+  return estimate;
+}
+
+void check_memory(const Settings& settings, const std::vector<SearchPlan>& searches, const MemoryLimit& limit) {
+  const MemoryEstimate estimate = estimate_memory(settings, searches);
+  const double total = estimate.total();
+  if (total <= limit.bytes) return;
+
+  const auto largest = std::ranges::max_element(estimate.banks);
+  const SearchPlan& plan = searches[largest - estimate.banks.begin()];
+  std::string remedy =
+      fmt::format("The largest part is {}{}, with {}. {}{}", plan.bank.name,
+                  plan.settings.origin.empty() ? "" : " (" + plan.settings.origin + ")", show_bytes(*largest),
+                  advice_for(plan), settings.searches.size() > 1 ? " Or run fewer searches." : "");
+  if (2 * estimate.history > total) {
+    remedy =
+        fmt::format("{} of it holds the latest samples. Lower input.buffer_s, input.history_s or the longest span.",
+                    show_bytes(estimate.history));
+  }
+  throw InputError(fmt::format("the configuration needs about {} of memory, more than the {} that {}.\n{}",
+                               show_bytes(total), show_bytes(limit.bytes), limit.imposed_by, remedy));
+}
+
+std::string show_bytes(double bytes) {
+  return bytes < 1e9 ? fmt::format("{:.0f} MB", bytes / 1e6) : fmt::format("{:.1f} GB", bytes / 1e9);
+}
+
+}  // namespace dechirp
