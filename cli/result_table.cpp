@@ -37,9 +37,31 @@ std::string status_row(const Json& status) {
       latency.value("p50", 0.0), latency.value("p99", 0.0));
 }
 
+std::string describe_event(const Json& event) {
+  const std::string kind = event.value("kind", "");
+  const std::int64_t samples = event.value("samples", 0L);
+  if (kind == "gap") return fmt::format("{} samples never arrived", samples);
+  if (kind == "drop") return fmt::format("{} samples were shed", samples);
+  if (kind == "epoch") {
+    return fmt::format("epoch {} begins at {:.1f} Hz", event.value("epoch", 0L),
+                       event.value("center_frequency_hz", 0.0));
+  }
+  return event.contains("samples") ? fmt::format("{} samples", samples) : "";
+}
+
+std::string event_row(const Json& event) {
+  std::string text = describe_event(event);
+  if (const std::string detail = event.value("detail", ""); !detail.empty())
+    text += (text.empty() ? "" : ": ") + detail;
+  std::ranges::replace(text, '\n', ' ');
+  const std::string kind = "-- " + event.value("kind", "event");
+  return fmt::format("{:>12} {:>12}  {:<12} {}", "", event.value("index", 0L), kind, text);
+}
+
 std::string any_row(const Result& result) {
   if (result.topic.starts_with("detection/")) return detection_row(result.object);
   if (result.topic == kStatusTopic) return status_row(result.object);
+  if (result.topic == kEventTopic) return event_row(result.object);
   return result.topic + " " + result.object.dump();
 }
 
@@ -53,7 +75,7 @@ std::string table_heading() {
 std::string table_row(const Result& result) {
   std::string row = any_row(result);
   // A replica is named by a path, which must not steer the terminal.
-  const auto is_control = [](unsigned char letter) { return letter < ' '; };
+  const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
   std::replace_if(row.begin(), row.end(), is_control, '?');
   return row;
 }

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "cli/commands.hpp"
+#include "cli/key_options.hpp"
 #include "cli/result_table.hpp"
 #include "cli/stop_signal.hpp"
 #include "config/hints.hpp"
@@ -20,10 +21,11 @@ struct WatchOptions {
   std::vector<std::string> topics;
   std::optional<std::uint32_t> count;
   bool json = false;
+  ClientKeys keys;
 };
 
 void check_topic(std::string_view topic) {
-  const config::Words roots{"detection/", "power/", kSpectrumTopic, kStatusTopic};
+  const config::Words roots{"detection/", kEventTopic, "power/", kSpectrumTopic, kStatusTopic};
   const auto matches = [&](std::string_view root) { return root.starts_with(topic) || topic.starts_with(root); };
   if (std::none_of(roots.begin(), roots.end(), matches)) {
     throw InputError(fmt::format("--topic \"{}\" matches no topic.\n{}", topic, config::suggest(topic, roots)));
@@ -36,20 +38,22 @@ std::string json_line(Result result) {
 }
 
 int run_watch(const WatchOptions& options) {
-  const std::vector<std::string> topics =
-      options.topics.empty() ? std::vector<std::string>{"detection/"} : options.topics;
+  const bool as_table = !options.json && isatty(STDOUT_FILENO) != 0;
+  // A person should see what was lost. A script gets only what it asked for, and so does `--count`.
+  const bool adds_events = as_table && options.topics.empty();
+  std::vector<std::string> topics = options.topics.empty() ? std::vector<std::string>{"detection/"} : options.topics;
+  if (adds_events) topics.emplace_back(kEventTopic);
   for (const std::string& topic : topics) check_topic(topic);
   const StopSignal stop;
-  Subscriber subscriber(options.endpoint, topics);
+  Subscriber subscriber(options.endpoint, topics, options.keys);
   spdlog::info("watching {}", options.endpoint);
 
-  const bool as_table = !options.json && isatty(STDOUT_FILENO) != 0;
   if (as_table) std::puts(table_heading().c_str());
   for (std::uint64_t shown = 0; !stop.raised() && (!options.count || shown < *options.count);) {
     if (std::optional<Result> result = subscriber.receive()) {
+      if (!adds_events || result->topic != kEventTopic) ++shown;
       std::puts((as_table ? table_row(*result) : json_line(std::move(*result))).c_str());
       flush_stdout();
-      ++shown;
     }
   }
   return kExitDone;
@@ -61,9 +65,11 @@ void add_watch(Command& program) {
   Command command = program.subcommand("watch", "Show dechirpd's results: a table on a terminal, JSON lines in a pipe");
   WatchOptions& options = command.runs(run_watch);
   command.option("--endpoint", options.endpoint, "The service's output.endpoint");
-  command.option("--topic", options.topics, "A topic or the start of one; repeatable. The default is detection/");
+  command.option("--topic", options.topics,
+                 "A topic or the start of one; repeatable. The default is detection/, and on a terminal event/ too");
   command.option("--count", options.count, "Exit after this many messages");
   command.flag("--json", options.json, "Print JSON lines on a terminal too");
+  add_key_options(command, options.keys);
 }
 
 }  // namespace dechirp

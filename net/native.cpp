@@ -8,6 +8,7 @@
 #include <iterator>
 #include <limits>
 
+#include "net/tag_header.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -15,16 +16,11 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// Lets through a rate that was rounded to a float32 on its way.
-constexpr double kRateTolerance = 1e-7;
-
-std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
-
 /// The magic number, version 1, an index, and a believable count of tags.
 bool has_gnuradio_header(Bytes part) {
   constexpr std::size_t kTagCountOffset = 11;
   std::uint64_t tags = 0;
-  if (part.size() < kTagCountOffset + sizeof tags || !as_text(part).starts_with("\xf0\x5f\x01")) return false;
+  if (part.size() < kTagCountOffset + sizeof tags || !as_text(part).starts_with(kTagHeaderStart)) return false;
   std::memcpy(&tags, &part[kTagCountOffset], sizeof tags);
   return tags < 4096;
 }
@@ -81,8 +77,8 @@ class HeaderReader {
       const bool matches = item.is_string() && parse_sample_format(item.get_ref<const std::string&>()) == input_.format;
       if (!matches) reject(item, fmt::format("input.format is \"{}\"", input_.format.name()));
     } else if (name == "sample_rate_hz") {
-      const bool matches = std::abs(number(item) - input_.sample_rate_hz) <= kRateTolerance * input_.sample_rate_hz;
-      if (!matches) reject(item, fmt::format("input.sample_rate_hz is {}", input_.sample_rate_hz));
+      if (!is_input_rate(number(item), input_))
+        reject(item, fmt::format("input.sample_rate_hz is {}", input_.sample_rate_hz));
     } else if (name == "channels") {
       if (number(item) != input_.channels) reject(item, fmt::format("input.channels is {}", input_.channels));
     }
@@ -115,6 +111,11 @@ class HeaderReader {
 
 }  // namespace
 
+bool is_input_rate(double rate_hz, const InputSettings& input) {
+  constexpr double kTolerance = 1e-7;
+  return std::abs(rate_hz - input.sample_rate_hz) <= kTolerance * input.sample_rate_hz;
+}
+
 Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
   if (parts.empty() || parts.size() > 2) {
     throw InputError("it has more than two parts; send [samples] or [JSON header][samples]");
@@ -122,8 +123,8 @@ Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
   Block block{.samples = parts.back()};
   if (has_gnuradio_header(block.samples)) {
     throw InputError(
-        "it starts with GNU Radio's tag header, which input.framing = \"native\" does not read; turn the sink's "
-        "pass_tags off");
+        "it starts with GNU Radio's tag header, which input.framing = \"native\" does not read; set input.framing = "
+        "\"gnuradio\", or turn the sink's pass_tags off");
   }
   if (parts.size() == 2) {
     if (parts[0].size() > kMaxHeaderBytes) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "config/settings.hpp"
+#include "net/bytes.hpp"
 #include "signal/block.hpp"
 
 // Native framing: [samples], or [JSON header][samples].
@@ -13,7 +14,8 @@ namespace dechirp {
 inline constexpr std::size_t kMaxHeaderBytes = 64 << 10;
 inline constexpr int kMaxHeaderDepth = 16;
 
-using Bytes = std::span<const std::byte>;
+/// Lets through a rate that was rounded to a float32 on its way.
+bool is_input_rate(double rate_hz, const InputSettings& input);
 
 /// The block views the last part. Throws InputError for a message that is malformed or contradicts `input`.
 Block decode_native(std::span<const Bytes> parts, const InputSettings& input);

@@ -1,7 +1,10 @@
 #include "net/publisher.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <chrono>
+#include <utility>
 #include <vector>
 
 #include "net/results.hpp"
@@ -12,6 +15,12 @@ namespace {
 
 /// Long enough to flush the last results to a live subscriber, and short enough for a prompt exit past a stalled one.
 constexpr std::chrono::milliseconds kLinger{400};
+/// A queue's length cannot change safely while it is in use, yet a reload may bring larger arrays, and any number of
+/// subscribers may stall. So the bytes are counted too. Past the first mark the most stalled subscriber is cut off, and
+/// past the second no array is sent.
+constexpr std::size_t kShedAboveBytes = 320 << 20;
+constexpr std::size_t kSkipAboveBytes = 512 << 20;
+constexpr int kQueuedVectors = 1000;
 
 /// ZeroMQ bounds a subscriber's queue in messages, so the bound follows from the largest array that may be in it.
 int queue_length(const Settings& settings) {
@@ -27,35 +36,64 @@ int queue_length(const Settings& settings) {
   return static_cast<int>(std::clamp<std::size_t>(kQueueBytes / (floats * sizeof(float)), 100, 20'000));
 }
 
+void open_output(Port& port, int queue_messages) {
+  // A longer subscription can match nothing, and ZeroMQ would keep it. A handshake has to fit too.
+  constexpr std::int64_t kMaxSubscriptionBytes = 4096;
+  port.socket().set(zmq::sockopt::maxmsgsize, kMaxSubscriptionBytes);
+  port.socket().set(zmq::sockopt::sndhwm, queue_messages);
+  port.open();
+}
+
+/// Passes on each prefix that someone has taken up, or that the last has left. It stops in time for a flood of them not
+/// to hold up the searches.
+template <class Take>
+void read_notices(zmq::socket_t& socket, Take take) {
+  constexpr int kMostAtOnce = 256;
+  std::vector<zmq::message_t> parts;
+  for (int i = 0; i < kMostAtOnce && has_message(socket) && receive_parts(socket, parts, 1, zmq::recv_flags::dontwait);
+       ++i) {
+    const std::string_view notice = parts.front().to_string_view();
+    if (notice.starts_with('\1') || notice.starts_with('\0')) take(notice.substr(1), notice.starts_with('\1'));
+  }
+}
+
+/// An array's allocation is [its size][the powers].
+void release_array(void* powers, void* total) {
+  auto& queued_bytes = *static_cast<std::atomic<std::size_t>*>(total);
+  // Orders this thread after the publishing one for ThreadSanitizer, which cannot see ZeroMQ's own ordering.
+  static_cast<void>(queued_bytes.load());
+  const std::size_t* allocation = static_cast<std::size_t*>(powers) - 1;
+  queued_bytes -= *allocation;
+  delete[] allocation;
+}
+
 }  // namespace
 
-Publisher::Publisher(const Settings& settings) : socket_(make_socket(context_, zmq::socket_type::xpub, kLinger)) {
+Publisher::Publisher(const Settings& settings)
+    : port_(output_rules(settings), zmq::socket_type::xpub, kLinger), vector_length_(settings.output.spectrum_length) {
   // Reports every subscription, but only the last departure from each prefix.
-  socket_.set(zmq::sockopt::xpub_verbose, 1);
-  socket_.set(zmq::sockopt::sndhwm, queue_length(settings));
-  attach(socket_, settings.output.endpoint, true);
+  socket().set(zmq::sockopt::xpub_verbose, 1);
+  open_output(port_, queue_length(settings));
+  if (!settings.output.vectors_endpoint.empty()) {
+    open_output(vectors_port_.emplace(vectors_rules(settings), zmq::socket_type::xpub, kLinger / 4), kQueuedVectors);
+  }
 }
 
 Publisher::SubscriptionNews Publisher::take_subscriptions() {
   SubscriptionNews news;
-  std::vector<zmq::message_t> parts;
-  while (has_message(socket_) && receive_parts(socket_, parts, 1, zmq::recv_flags::dontwait)) {
-    const std::string_view notice = parts.front().to_string_view();
-    if (notice.starts_with('\1')) {
-      news.changed |= prefixes_.emplace(notice.substr(1)).second;
-      news.status_wanted |= kStatusTopic.starts_with(notice.substr(1));
-    } else if (notice.starts_with('\0')) {
-      news.changed |= prefixes_.erase(std::string(notice.substr(1))) > 0;
-    }
-  }
+  read_notices(socket(), [&](std::string_view prefix, bool wanted) {
+    news.changed |= wanted ? subscriptions_.add(prefix) : subscriptions_.remove(prefix);
+    news.status_wanted |= wanted && kStatusTopic.starts_with(prefix);
+  });
+  if (!vectors_port_) return news;
+  read_notices(vectors_port_->socket(), [&](std::string_view prefix, bool wanted) {
+    if (prefix.empty()) news.changed |= std::exchange(vectors_wanted_, wanted) != wanted;
+  });
   return news;
 }
 
 bool Publisher::has_subscriber(std::string_view topic) const {
-  for (std::size_t length = 0; length <= topic.size(); ++length) {
-    if (prefixes_.contains(topic.substr(0, length))) return true;
-  }
-  return false;
+  return subscriptions_.cover(topic) || (vectors_wanted_ && topic == kSpectrumTopic);
 }
 
 void Publisher::on_detection(const Detection& detection) {
@@ -63,9 +101,20 @@ void Publisher::on_detection(const Detection& detection) {
   send(topic, to_json(detection, next_seq_[topic]++));
 }
 
-void Publisher::on_power(const PowerArray& array) { publish_array(power_topic(array.search), array); }
+void Publisher::on_power(const PowerArray& array) { publish_array(power_topic(array.search), array, pack(array)); }
 
-void Publisher::on_spectrum(const PowerArray& array) { publish_array(std::string(kSpectrumTopic), array); }
+void Publisher::on_spectrum(const PowerArray& array) {
+  std::optional<zmq::message_t> powers = pack(array);
+  if (vectors_port_ && vectors_wanted_ && powers) {
+    if (std::exchange(vector_length_, array.power.size()) != array.power.size()) {
+      spdlog::warn("output.vectors_endpoint now sends {} floats at a time; its readers need that vlen", vector_length_);
+    }
+    zmq::message_t shared;
+    shared.copy(*powers);
+    vectors_port_->socket().send(shared, zmq::send_flags::none);
+  }
+  publish_array(std::string(kSpectrumTopic), array, std::move(powers));
+}
 
 void Publisher::on_event(const Event& event) {
   const std::string topic(kEventTopic);
@@ -77,16 +126,31 @@ void Publisher::publish_status(const Status& status) {
   send(topic, to_json(status, next_seq_[topic]++));
 }
 
-void Publisher::publish_array(const std::string& topic, const PowerArray& array) {
-  zmq::message_t powers(array.power.size_bytes());
-  copy_finite(array.power, {powers.data<std::byte>(), powers.size()});
-  send(topic, to_json(array, next_seq_[topic]++), zmq::send_flags::sndmore);
-  socket_.send(powers, zmq::send_flags::none);
+std::optional<zmq::message_t> Publisher::pack(const PowerArray& array) {
+  const std::size_t queued = queued_bytes_;
+  if (queued > kShedAboveBytes) {
+    port_.shed_a_peer();
+    if (vectors_port_) vectors_port_->shed_a_peer();
+  }
+  if (queued > kSkipAboveBytes) return std::nullopt;
+  const std::size_t bytes = array.power.size_bytes();
+  auto* allocation = new std::size_t[bytes / sizeof(std::size_t) + 2];
+  allocation[0] = bytes;
+  copy_finite(array.power, {reinterpret_cast<std::byte*>(allocation + 1), bytes});
+  queued_bytes_ += bytes;
+  return zmq::message_t(allocation + 1, bytes, release_array, &queued_bytes_);
+}
+
+void Publisher::publish_array(const std::string& topic, const PowerArray& array, std::optional<zmq::message_t> powers) {
+  const std::uint64_t seq = next_seq_[topic]++;
+  if (!powers) return;
+  send(topic, to_json(array, seq), zmq::send_flags::sndmore);
+  socket().send(*powers, zmq::send_flags::none);
 }
 
 void Publisher::send(const std::string& topic, const std::string& object, zmq::send_flags last) {
-  socket_.send(zmq::buffer(topic), zmq::send_flags::sndmore);
-  socket_.send(zmq::buffer(object), last);
+  socket().send(zmq::buffer(topic), zmq::send_flags::sndmore);
+  socket().send(zmq::buffer(object), last);
 }
 
 }  // namespace dechirp

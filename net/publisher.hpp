@@ -1,20 +1,22 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <functional>
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <zmq.hpp>
 
 #include "config/settings.hpp"
+#include "net/port.hpp"
+#include "net/subscriptions.hpp"
 #include "pipeline/status.hpp"
 #include "signal/result_sink.hpp"
 
 namespace dechirp {
 
-/// The service's output socket. It never blocks: a subscriber that falls behind loses messages, and sees it in `seq`.
+/// The service's output sockets. It never blocks: a subscriber that falls behind loses messages, and sees it in `seq`.
 class Publisher final : public ResultSink {
  public:
   struct SubscriptionNews {
@@ -25,7 +27,8 @@ class Publisher final : public ResultSink {
 
   explicit Publisher(const Settings& settings);
 
-  [[nodiscard]] zmq::socket_t& socket() { return socket_; }
+  [[nodiscard]] zmq::socket_t& socket() { return port_.socket(); }
+  /// Call it when `socket` is readable, and a few times a second for the output of vectors.
   SubscriptionNews take_subscriptions();
   [[nodiscard]] bool has_subscriber(std::string_view topic) const;
 
@@ -36,12 +39,18 @@ class Publisher final : public ResultSink {
   void publish_status(const Status& status);
 
  private:
-  void publish_array(const std::string& topic, const PowerArray& array);
+  /// Nothing if the queues hold too much already.
+  std::optional<zmq::message_t> pack(const PowerArray& array);
+  void publish_array(const std::string& topic, const PowerArray& array, std::optional<zmq::message_t> powers);
   void send(const std::string& topic, const std::string& object, zmq::send_flags last = zmq::send_flags::none);
 
-  zmq::context_t context_;
-  zmq::socket_t socket_;
-  std::set<std::string, std::less<>> prefixes_;
+  /// Of the arrays in any subscriber's queue, each counted once. It outlives the ports, whose threads lower it.
+  std::atomic<std::size_t> queued_bytes_ = 0;
+  Port port_;
+  Subscriptions subscriptions_;
+  std::optional<Port> vectors_port_;
+  bool vectors_wanted_ = false;
+  std::size_t vector_length_;
   std::map<std::string, std::uint64_t> next_seq_;
 };
 

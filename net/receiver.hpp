@@ -1,10 +1,14 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 #include <zmq.hpp>
 
 #include "config/settings.hpp"
+#include "net/framing.hpp"
+#include "net/port.hpp"
 #include "signal/block.hpp"
 
 namespace dechirp {
@@ -14,19 +18,20 @@ class Receiver {
  public:
   explicit Receiver(const Settings& settings);
 
-  [[nodiscard]] zmq::socket_t& socket() { return socket_; }
-  /// Takes a message off the socket if one waits.
+  [[nodiscard]] zmq::socket_t& socket() { return port_.socket(); }
+  /// Takes a message if one waits. A message that ZeroMQ discarded counts as one, which `decode` rejects. The socket
+  /// does not signal those, so call this a few times a second even when it is quiet.
   bool take();
   /// The message last taken, once: one block, or several if tags cut it. Without an owner they are valid until the next
   /// `take`. Throws InputError if it is malformed.
   [[nodiscard]] std::span<const Block> decode();
 
  private:
-  InputSettings input_;
-  zmq::context_t context_;
-  zmq::socket_t socket_;
+  std::int64_t max_message_bytes_;
+  Port port_;
+  Framing framing_;
+  std::optional<Port::Loss> loss_;
   std::vector<zmq::message_t> parts_;
-  std::vector<Block> blocks_;
 };
 
 }  // namespace dechirp

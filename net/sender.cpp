@@ -9,6 +9,7 @@
 #include "net/access.hpp"
 #include "net/native.hpp"
 #include "net/socket.hpp"
+#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -27,8 +28,18 @@ Sender::Sender(SenderOptions options, InputSettings stream, const std::atomic<bo
     : options_(std::move(options)),
       stream_(std::move(stream)),
       stop_(stop),
+      lock_(options_.bind ? options_.endpoint : ""),
       socket_(make_socket(context_, options_.publish ? zmq::socket_type::xpub : zmq::socket_type::push)),
-      connections_(context_, socket_) {
+      monitor_(context_, socket_),
+      refusals_(options_.endpoint, options_.keys, options_.bind) {
+  const bool open_to_all = options_.bind && options_.endpoint.starts_with("tcp://") &&
+                           !is_local_endpoint(options_.endpoint) && options_.keys.key_file.empty();
+  if (open_to_all && !options_.allow_unauthenticated) {
+    throw InputError(
+        fmt::format("--bind on {} lets other machines take the samples without keys.\nListen on 127.0.0.1, give --key "
+                    "and --server-key, or accept the risk with --allow-unauthenticated.",
+                    options_.endpoint));
+  }
   socket_.set(zmq::sockopt::sndtimeo, static_cast<int>(kAttempt.count()));
   // Without these, blocks would be thrown away at a full queue, or queued for a receiver that is not there.
   if (options_.publish) socket_.set(zmq::sockopt::xpub_nodrop, 1);
@@ -54,7 +65,9 @@ void Sender::close() {
   if (stop_) linger = kQuietWait;
   socket_.set(zmq::sockopt::linger, static_cast<int>(linger.count() * 1000) + 1);
   const Clock::time_point deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(linger);
+  follow_connections();
   connections_.hold();
+  monitor_.close();
   socket_.close();
   context_.close();
   // ZeroMQ does not say whether it gave up, but the time that it took does.
@@ -68,7 +81,7 @@ void Sender::close() {
 bool Sender::keep_trying(const std::function<bool()>& attempt) {
   const Clock::time_point start = Clock::now();
   bool announced = false;
-  for (connections_.update(); !attempt(); connections_.update()) {
+  for (follow_connections(); !attempt(); follow_connections()) {
     const Seconds waited = Clock::now() - start;
     if (stop_) return false;
     if (options_.timeout_s > 0 && waited.count() > options_.timeout_s) {
@@ -81,6 +94,14 @@ bool Sender::keep_trying(const std::function<bool()>& attempt) {
     }
   }
   return true;
+}
+
+void Sender::follow_connections() {
+  while (const std::optional<LinkEvent> event = monitor_.next()) {
+    connections_.see(*event);
+    refusals_.see(*event);
+  }
+  refusals_.caught_up();
 }
 
 }  // namespace dechirp

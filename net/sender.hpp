@@ -8,7 +8,10 @@
 
 #include "config/settings.hpp"
 #include "net/connection_keeper.hpp"
+#include "net/ipc_lock.hpp"
 #include "net/keys.hpp"
+#include "net/monitor.hpp"
+#include "net/refusals.hpp"
 #include "signal/block.hpp"
 
 namespace dechirp {
@@ -26,7 +29,8 @@ struct SenderOptions {
 };
 
 /// Sends blocks in native framing, waiting for a slow receiver so that none is lost. Members throw runtime_error
-/// after `timeout_s`, and give up quietly once `stop` is set.
+/// after `timeout_s`, and give up quietly once `stop` is set. They throw InputError if the receiver refuses this
+/// client.
 class Sender {
  public:
   /// Returns once a receiver is there. `stream` gives the format, rate and channels for the headers.
@@ -39,13 +43,17 @@ class Sender {
 
  private:
   bool keep_trying(const std::function<bool()>& attempt);
+  void follow_connections();
 
   SenderOptions options_;
   InputSettings stream_;
   const std::atomic<bool>& stop_;
+  IpcLock lock_;
   zmq::context_t context_;
   zmq::socket_t socket_;
+  Monitor monitor_;
   ConnectionKeeper connections_;
+  Refusals refusals_;
 };
 
 }  // namespace dechirp

@@ -1,6 +1,9 @@
 #include "net/socket.hpp"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
@@ -10,16 +13,27 @@
 namespace dechirp {
 namespace {
 
-/// Binding an ipc endpoint deletes whatever is at its path.
+bool is_listening(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  const bool nobody = connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
+                      (errno == ECONNREFUSED || errno == ENOENT);
+  close(probe);
+  return !nobody;
+}
+
+/// Binding an ipc endpoint deletes whatever is at its path, even the socket of a program that knows of no lock.
 void protect_files(const std::string& endpoint) {
-  constexpr std::string_view kIpc = "ipc://";
-  if (!endpoint.starts_with(kIpc)) return;
+  const std::string path = ipc_path(endpoint);
   std::error_code error;
-  const auto status = std::filesystem::status(endpoint.substr(kIpc.size()), error);
-  if (std::filesystem::exists(status) && !std::filesystem::is_socket(status)) {
+  const auto status = std::filesystem::status(path, error);
+  if (!std::filesystem::exists(status)) return;
+  if (!std::filesystem::is_socket(status)) {
     throw InputError(
         fmt::format("cannot bind {}: a file that is not a socket is there.\nChoose another path.", endpoint));
   }
+  if (is_listening(path)) fail_to_attach(endpoint, true, EADDRINUSE);
 }
 
 std::string_view remedy(int error) {
@@ -34,6 +48,7 @@ std::string_view remedy(int error) {
     case ENAMETOOLONG:
       return "An ipc path holds at most 107 bytes.";
     case EACCES:
+    case EROFS:
       return "Choose a port above 1023, or a folder that this user can write to.";
     default:
       return "Write it as tcp://ADDRESS:PORT or ipc://PATH.";
@@ -48,8 +63,17 @@ zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::c
   return socket;
 }
 
+std::string ipc_path(const std::string& endpoint) {
+  constexpr std::string_view kIpc = "ipc://";
+  // The kernel guards abstract names itself, and ZeroMQ makes a new path for a wildcard.
+  const bool is_file =
+      endpoint.starts_with(kIpc) && !endpoint.starts_with("ipc://@") && !endpoint.starts_with("ipc://*");
+  return is_file ? endpoint.substr(kIpc.size()) : "";
+}
+
 void attach(zmq::socket_t& socket, const std::string& endpoint, bool bind) {
   try {
+    if (endpoint.starts_with("tcp://[")) socket.set(zmq::sockopt::ipv6, 1);
     if (bind) {
       protect_files(endpoint);
       socket.bind(endpoint);
@@ -57,11 +81,15 @@ void attach(zmq::socket_t& socket, const std::string& endpoint, bool bind) {
       socket.connect(endpoint);
     }
   } catch (const zmq::error_t& error) {
-    const std::string text =
-        fmt::format("cannot {} {}: {}.\n{}", bind ? "bind" : "connect to", endpoint, error.what(), remedy(error.num()));
-    if (error.num() == EADDRINUSE) throw std::runtime_error(text);
-    throw InputError(text);
+    fail_to_attach(endpoint, bind, error.num());
   }
+}
+
+void fail_to_attach(const std::string& endpoint, bool bind, int error) {
+  const std::string text =
+      fmt::format("cannot {} {}: {}.\n{}", bind ? "bind" : "connect to", endpoint, zmq_strerror(error), remedy(error));
+  if (error == EADDRINUSE) throw std::runtime_error(text);
+  throw InputError(text);
 }
 
 bool has_message(zmq::socket_t& socket) { return (socket.get(zmq::sockopt::events) & ZMQ_POLLIN) != 0; }

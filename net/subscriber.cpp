@@ -11,7 +11,9 @@
 namespace dechirp {
 
 Subscriber::Subscriber(const std::string& endpoint, const std::vector<std::string>& prefixes, const ClientKeys& keys)
-    : socket_(make_socket(context_, zmq::socket_type::sub)) {
+    : socket_(make_socket(context_, zmq::socket_type::sub)),
+      monitor_(context_, socket_),
+      refusals_(endpoint, keys, false) {
   socket_.set(zmq::sockopt::rcvtimeo, 100);
   use_client_keys(socket_, keys);
   attach(socket_, endpoint, false);
@@ -20,7 +22,11 @@ Subscriber::Subscriber(const std::string& endpoint, const std::vector<std::strin
 
 std::optional<Result> Subscriber::receive() {
   std::vector<zmq::message_t> parts;
-  if (!receive_parts(socket_, parts, 3, zmq::recv_flags::none)) return std::nullopt;
+  if (!receive_parts(socket_, parts, 3, zmq::recv_flags::none)) {
+    while (const std::optional<LinkEvent> event = monitor_.next()) refusals_.see(*event);
+    refusals_.caught_up();
+    return std::nullopt;
+  }
   Result result{parts.front().to_string(), {}};
   if (parts.size() > 1) result.object = nlohmann::json::parse(parts[1].to_string_view(), nullptr, false);
   const auto seq = result.object.find("seq");

@@ -9,6 +9,8 @@
 #include <zmq.hpp>
 
 #include "net/keys.hpp"
+#include "net/monitor.hpp"
+#include "net/refusals.hpp"
 
 namespace dechirp {
 
@@ -36,6 +38,8 @@ class Subscriber {
 
   zmq::context_t context_;
   zmq::socket_t socket_;
+  Monitor monitor_;
+  Refusals refusals_;
   std::map<std::string, std::uint64_t> next_seq_;
 };
 

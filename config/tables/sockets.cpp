@@ -1,8 +1,12 @@
 #include <arpa/inet.h>
 #include <spdlog/spdlog.h>
 
+#include <filesystem>
+#include <map>
+
 #include "config/settings.hpp"
 #include "config/value.hpp"
+#include "signal/error.hpp"
 
 namespace dechirp::config {
 namespace {
@@ -13,7 +17,8 @@ constexpr double kMaxSeconds = 3600;
 Value input_table(const Value& top) {
   Value table = top.require("input", R"({ format = "ci16_le", sample_rate_hz = 2.5e6 })");
   table.expect_keys({"endpoint", "socket", "bind", "framing", "format", "sample_rate_hz", "center_frequency_hz",
-                     "sideband", "channels", "on_overload", "buffer_s", "history_s", "busy_poll"});
+                     "sideband", "channels", "on_overload", "buffer_s", "history_s", "busy_poll", "topic",
+                     "samples_per_item", "max_message_bytes", "server_key"});
   return table;
 }
 
@@ -66,7 +71,27 @@ bool settle(const Value& input, std::string_view key, std::optional<T> StreamFac
   return stated || found;
 }
 
-InputSettings read_input(const Value& table, const StreamFacts& recording) {
+std::string read_key_path(const Value& value, const std::string& folder) {
+  if (value.text().empty()) value.reject("the path of a key", "Make one with `dechirp keys NAME`.");
+  return (std::filesystem::path(folder) / value.text()).string();
+}
+
+void read_framing(const Value& table, InputSettings& input) {
+  if (const auto value = table.find("framing")) {
+    input.framing = InputSettings::Framing(value->choice({"native", "gnuradio"}));
+  }
+  if (const auto value = table.find("topic")) {
+    input.topic = value->text();
+    if (!input.topic.empty() && input.socket != InputSettings::Socket::sub) {
+      value->fail("needs a publishing sender", R"(Set input.socket = "sub", or leave the topic out.)");
+    }
+  }
+  if (const auto value = table.find("samples_per_item")) input.samples_per_item = value->count(1, 1U << 24);
+  if (const auto value = table.find("max_message_bytes"))
+    input.max_message_bytes = value->whole(1 << 20, std::int64_t{1} << 36);
+}
+
+InputSettings read_input(const Value& table, const std::string& folder, const StreamFacts& recording) {
   InputSettings input;
   if (!settle(table, "format", &StreamFacts::format, recording, input.format)) {
     table.fail("has no format", R"(Add it under [input], such as format = "ci16_le".)");
@@ -90,38 +115,68 @@ InputSettings read_input(const Value& table, const StreamFacts& recording) {
     if (input.history_s < 0 || input.history_s > kMaxSeconds) value->reject(fmt::format("from 0 to {}", kMaxSeconds));
   }
   if (const auto value = table.find("busy_poll")) input.busy_poll = value->boolean();
-  if (const auto value = table.find("framing"); value && value->text() != "native") {
-    value->reject("\"native\", the only framing of this version", "For GNU Radio, turn the sink's pass_tags off.");
-  }
+  if (const auto value = table.find("server_key")) input.server_key = read_key_path(*value, folder);
+  read_framing(table, input);
   return input;
 }
 
 OutputSettings read_output(const Value& table) {
-  table.expect_keys({"endpoint", "spectrum_length", "spectrum_interval_s"});
+  table.expect_keys({"endpoint", "spectrum_length", "spectrum_interval_s", "vectors_endpoint"});
   OutputSettings output;
   if (const auto value = table.find("endpoint")) output.endpoint = read_endpoint(*value);
   if (const auto value = table.find("spectrum_length"))
     output.spectrum_length = value->count(kMinFftLength, kMaxFftLength);
   if (const auto value = table.find("spectrum_interval_s")) output.spectrum_interval_s = value->positive(kMaxSeconds);
+  if (const auto value = table.find("vectors_endpoint")) output.vectors_endpoint = read_endpoint(*value);
   return output;
+}
+
+SecuritySettings read_security(const Value& table, const std::string& folder, const InputSettings& input) {
+  table.expect_keys({"key", "clients", "sockets", "allow_unauthenticated"});
+  SecuritySettings security;
+  if (const auto value = table.find("allow_unauthenticated")) security.allow_unauthenticated = value->boolean();
+  if (!table.find("key") && !table.find("clients") && !table.find("sockets")) return security;
+
+  security.key = read_key_path(table.require("key", R"("service.key_secret")"), folder);
+  const auto sockets = table.find("sockets");
+  security.on_input = security.on_output = !sockets;
+  for (const Value& name : sockets ? sockets->items() : std::vector<Value>{}) {
+    (name.choice({"input", "output"}) == 0 ? security.on_input : security.on_output) = true;
+  }
+  if (security.on_output || (security.on_input && input.server_key.empty())) {
+    const Value clients = table.require("clients", R"(["alice.key"])");
+    for (const Value& path : clients.items()) security.clients.push_back(read_key_path(path, folder));
+    if (security.clients.empty()) clients.reject("a list of public keys, or of folders of them");
+  }
+  return security;
+}
+
+void check_distinct(const Value& input, const Settings& settings) {
+  std::map<std::string, std::string_view> users;
+  for (const auto& [name, endpoint] :
+       {std::pair("input", settings.input.endpoint), std::pair("output", settings.output.endpoint),
+        std::pair("output.vectors_endpoint", settings.output.vectors_endpoint)}) {
+    const auto [other, is_new] = users.emplace(endpoint, name);
+    if (!is_new && !endpoint.ends_with('*')) {
+      throw InputError(fmt::format("{}: {} and {} share the endpoint {}.\nGive each its own.", input.node().origin,
+                                   other->second, name, endpoint));
+    }
+  }
 }
 
 }  // namespace
 
 StreamClaims read_stream_claims(const Value& top) { return read_claims(input_table(top)); }
 
-void read_sockets(const Value& top, const std::string& /*folder*/, const StreamFacts& recording, Settings& settings) {
+void read_sockets(const Value& top, const std::string& folder, const StreamFacts& recording, Settings& settings) {
   const Value input = input_table(top);
   if (const auto table = top.find("output")) settings.output = read_output(*table);
-  settings.input = read_input(input, recording);
-  if (const auto table = top.find("security")) {
-    table->expect_keys({"allow_unauthenticated"});
-    if (const auto value = table->find("allow_unauthenticated"))
-      settings.security.allow_unauthenticated = value->boolean();
+  settings.input = read_input(input, folder, recording);
+  if (const auto table = top.find("security")) settings.security = read_security(*table, folder, settings.input);
+  if (const auto value = input.find("server_key"); value && settings.security.key.empty()) {
+    value->fail("needs a key for this service too", R"(Add it under [security], such as key = "service.key_secret".)");
   }
-  if (settings.input.endpoint == settings.output.endpoint && !settings.input.endpoint.ends_with('*')) {
-    input.fail(fmt::format("and output share the endpoint {}", settings.input.endpoint), "Give each its own.");
-  }
+  check_distinct(input, settings);
 }
 
 }  // namespace dechirp::config

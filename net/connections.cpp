@@ -1,0 +1,89 @@
+#include "net/connections.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace dechirp {
+namespace {
+
+bool descriptor_is(int descriptor, short condition) {
+  pollfd item{descriptor, condition, 0};
+  return poll(&item, 1, 0) > 0;
+}
+
+}  // namespace
+
+Connections::~Connections() {
+  for (const Connection& connection : open_) close(connection.duplicate);
+}
+
+std::optional<Connections::Departure> Connections::see(LinkEvent event) {
+  switch (event.kind) {
+    case ZMQ_EVENT_CONNECTED:
+    case ZMQ_EVENT_ACCEPTED:
+      remove(event.value);
+      open_.push_back({.descriptor = event.value, .duplicate = fcntl(event.value, F_DUPFD_CLOEXEC, 0)});
+      break;
+    case ZMQ_EVENT_HANDSHAKE_SUCCEEDED:
+      greet_newest();
+      break;
+    case ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL:
+    case ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL:
+    case ZMQ_EVENT_HANDSHAKE_FAILED_AUTH:
+      if (!failure_) failure_ = event;
+      break;
+    case ZMQ_EVENT_DISCONNECTED:
+      return remove(event.value);
+    default:
+      break;
+  }
+  return std::nullopt;
+}
+
+void Connections::caught_up() {
+  for (Connection& connection : open_) connection.certain = connection.duplicate >= 0;
+}
+
+void Connections::note_stalls() {
+  for (Connection& connection : open_) {
+    const bool stalled = connection.certain && !descriptor_is(connection.duplicate, POLLOUT);
+    connection.stalled_rounds = stalled ? connection.stalled_rounds + 1 : 0;
+  }
+}
+
+bool Connections::cut_most_stalled() {
+  // Any peer's buffer may be full once, in the middle of a large message.
+  const auto worst = std::ranges::max_element(open_, {}, &Connection::stalled_rounds);
+  return worst != open_.end() && worst->stalled_rounds > 1 && shutdown(worst->duplicate, SHUT_RDWR) == 0;
+}
+
+Connections::Departure Connections::remove(int descriptor) {
+  const auto found = std::ranges::find(open_, descriptor, &Connection::descriptor);
+  if (found == open_.end()) return {};
+  const Connection connection = *found;
+  open_.erase(found);
+
+  Departure departure{.failure = std::exchange(failure_, std::nullopt)};
+  departure.in_handshake = departure.failure || !connection.greeted;
+  if (departure.failure && connection.greeted) greet_newest();
+  if (int unread = 0; connection.certain && ioctl(connection.duplicate, FIONREAD, &unread) == 0) {
+    departure.cut = !descriptor_is(connection.duplicate, POLLRDHUP);
+    departure.unread_bytes = unread;
+  }
+  close(connection.duplicate);
+  return departure;
+}
+
+/// A handshake's event does not say whose it was. If this picks the wrong one, that one's failure passes the mark on.
+void Connections::greet_newest() {
+  const auto newest = std::find_if(open_.rbegin(), open_.rend(), [](const Connection& one) { return !one.greeted; });
+  if (newest != open_.rend()) newest->greeted = true;
+}
+
+}  // namespace dechirp
