@@ -65,12 +65,8 @@ std::optional<Port::Loss> Port::take_loss() {
 }
 
 void Port::redial_if_abandoned() {
-  if (!abandoned_.load(std::memory_order_relaxed)) return;
-  // A message that slipped in after the caller looked would go with the old queue.
-  if (!abandoned_.exchange(false) || has_message(socket_)) {
-    abandoned_ = true;
-    return;
-  }
+  if (!abandoned_ || has_message(socket_)) return;
+  abandoned_ = false;
   zmq_disconnect(socket_.handle(), rules_.endpoint.c_str());
   open();
 }

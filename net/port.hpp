@@ -32,7 +32,7 @@ class Port {
 
   /// Each loss once.
   std::optional<Loss> take_loss();
-  /// Connects again if ZeroMQ has given up. That discards the queue, so call it only while the socket is empty.
+  /// Connects again if ZeroMQ has given up, once the queue that this discards is empty.
   void redial_if_abandoned();
   /// Asks for the peer that is furthest behind to be cut off, which frees its queue.
   void shed_a_peer() { shed_wanted_ = true; }
