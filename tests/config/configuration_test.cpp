@@ -220,7 +220,7 @@ TEST(Configuration, RefusalsNameThePlaceAndTheRemedy) {
   expect_refusal(kInput + kReplica + "replicas = [\"sweep:1:2:0\"]", "site.toml:7:", "above 0");
   expect_refusal(kInput + kReplica + "replicas = [\"absent.wav\"]", "site.toml:7:", "no file absent.wav");
   expect_refusal(kInput + "[search]\nname = \"a\"", "site.toml:4:", "[[search]]");
-  expect_refusal(kInput + "framing = \"gnuradio\"", "site.toml:4:", "pass_tags");
+  expect_refusal(kInput + "framing = \"GNURadio\"", "site.toml:4:", "\"gnuradio\"");
   expect_refusal(kInput + "channels = 17", "site.toml:4:", "1 to 16");
   expect_refusal(kInput + "endpoint = \"127.0.0.1:5550\"", "site.toml:4:", "tcp://");
   expect_refusal("[input]\nformat = \"cu8\"\nsample_rate = 1", "site.toml:3:", "\"sample_rate_hz\"?");
