@@ -141,7 +141,7 @@ void Port::do_rounds() {
     abandoned_ = true;
   }
   connections_.note_stalls();
-  if (shed_wanted_.exchange(false) && now > next_shed_ && connections_.cut_most_stalled()) {
+  if (shed_wanted_ && now > next_shed_ && connections_.cut_most_stalled()) {
     next_shed_ = now + kShedPause;
     spdlog::warn("{}: cut off a subscriber that had stopped reading, to free its queue", rules_.name);
   }

@@ -34,8 +34,8 @@ class Port {
   std::optional<Loss> take_loss();
   /// Connects again if ZeroMQ has given up, once the queue that this discards is empty.
   void redial_if_abandoned();
-  /// Asks for the peer that is furthest behind to be cut off, which frees its queue.
-  void shed_a_peer() { shed_wanted_ = true; }
+  /// While this is on, peers are cut off one by one, the furthest behind first, which frees their queues.
+  void shed_peers(bool on) { shed_wanted_.store(on, std::memory_order_relaxed); }
 
  private:
   using Clock = std::chrono::steady_clock;

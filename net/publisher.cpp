@@ -80,6 +80,10 @@ Publisher::Publisher(const Settings& settings)
 }
 
 Publisher::SubscriptionNews Publisher::take_subscriptions() {
+  const bool overfull = queued_bytes_ > kShedAboveBytes;
+  port_.shed_peers(overfull);
+  if (vectors_port_) vectors_port_->shed_peers(overfull);
+
   SubscriptionNews news;
   read_notices(socket(), [&](std::string_view prefix, bool wanted) {
     news.changed |= wanted ? subscriptions_.add(prefix) : subscriptions_.remove(prefix);
@@ -127,12 +131,7 @@ void Publisher::publish_status(const Status& status) {
 }
 
 std::optional<zmq::message_t> Publisher::pack(const PowerArray& array) {
-  const std::size_t queued = queued_bytes_;
-  if (queued > kShedAboveBytes) {
-    port_.shed_a_peer();
-    if (vectors_port_) vectors_port_->shed_a_peer();
-  }
-  if (queued > kSkipAboveBytes) return std::nullopt;
+  if (queued_bytes_ > kSkipAboveBytes) return std::nullopt;
   const std::size_t bytes = array.power.size_bytes();
   auto* allocation = new std::size_t[bytes / sizeof(std::size_t) + 2];
   allocation[0] = bytes;

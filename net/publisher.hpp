@@ -28,7 +28,8 @@ class Publisher final : public ResultSink {
   explicit Publisher(const Settings& settings);
 
   [[nodiscard]] zmq::socket_t& socket() { return port_.socket(); }
-  /// Call it when `socket` is readable, and a few times a second for the output of vectors.
+  /// Call it when `socket` is readable, and a few times a second besides: it also sees to the output of vectors, and to
+  /// subscribers that hold too much.
   SubscriptionNews take_subscriptions();
   [[nodiscard]] bool has_subscriber(std::string_view topic) const;
 

@@ -4,6 +4,7 @@ A flowgraph idles on noise, since a PUB sink cannot tell when it has a subscribe
 sample that it has reached and play its file from there, and the line after that ends it.
 """
 
+import functools
 import json
 import sys
 import threading
@@ -20,7 +21,8 @@ def to_pmt(key, value):
         return pmt.make_tuple(pmt.from_uint64(value[0]), pmt.from_double(value[1]))
     if key == "arrays":
         kinds = ("u8", "s8", "u16", "s16", "u32", "s32", "u64", "s64", "f32", "f64", "c32", "c64")
-        return pmt.make_tuple(*(getattr(pmt, f"make_{kind}vector")(value, 1) for kind in kinds))
+        arrays = [getattr(pmt, f"make_{kind}vector")(value, 1) for kind in kinds]
+        return functools.reduce(pmt.list_add, arrays, pmt.PMT_NIL)
     if key == "others":
         return pmt.make_tuple(pmt.from_complex(1j), pmt.cons(pmt.PMT_T, pmt.PMT_NIL), pmt.from_long(2**40))
     return pmt.to_pmt(value)

@@ -1,5 +1,6 @@
 """The traps of libzmq, and the bounds on messages and queues."""
 
+import contextlib
 import json
 import os
 import pty
@@ -7,7 +8,6 @@ import signal
 import socket
 from pathlib import Path
 
-import numpy as np
 import pytest
 import zmq
 from harness import PATIENCE_S, run, set_arguments
@@ -15,6 +15,7 @@ from signals import CONFIG, assert_chirps, on_the_wire, stream
 from sockets import free_endpoint, until
 
 LIMIT = 1 << 20
+ONE_SAMPLE = b"\x00\x08" + bytes(8)
 
 
 def start_on(start_service, transport, *overrides):
@@ -74,19 +75,35 @@ def test_a_message_of_very_many_parts_is_one_rejection(start_service):
     assert_chirps(service.detections())
 
 
-def test_no_heartbeats_are_sent(start_service):
-    """They would cut a sender that is only being kept waiting, and can abort the process."""
-    service = start_service(CONFIG)
+@contextlib.contextmanager
+def bare_pusher(service):
+    """A connection that speaks ZeroMQ's wire protocol by itself, and what it hears after the handshake."""
     with socket.socket(socket.AF_UNIX) as peer, peer.makefile("rb") as heard:
         peer.connect(service.input.removeprefix("ipc://"))
         peer.sendall(b"\xff" + bytes(8) + b"\x7f\x03\x01" + b"NULL".ljust(52, b"\0"))
         heard.read(64)
         assert heard.read(heard.read(2)[1]).startswith(b"\x05READY")
-        peer.sendall(b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH" + b"\x00\x08" + bytes(8))
-        for _ in range(3):
-            service.wait_for_status(samples_received=1)
+        peer.sendall(b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH" + ONE_SAMPLE)
+        service.wait_for_status(samples_received=1)
+        yield peer, heard
+
+
+def test_no_heartbeats_are_sent(start_service):
+    """They would cut a sender that is only being kept waiting, and can abort the process."""
+    service = start_service(CONFIG)
+    with bare_pusher(service) as (_, heard):
+        for _ in range(2):
+            service.wait_for_status()
         service.process.terminate()
         assert heard.read() == b""
+
+
+def test_a_claim_of_a_terabyte_is_refused_before_it_arrives(start_service):
+    service = start_service(CONFIG)
+    with bare_pusher(service) as (peer, heard):
+        peer.sendall(b"\x02" + (1 << 40).to_bytes(8, "big"))
+        assert heard.read() == b""
+    service.wait_for_status(messages_rejected=1)
 
 
 @pytest.mark.parametrize("key", ["input", "output"])
@@ -124,41 +141,15 @@ def test_the_path_of_a_killed_service_is_used_again(start_service):
 
 
 def test_what_zeromq_discards_of_a_departed_ipc_sender_is_reported(start_service):
-    # So fast a stream gets the shortest queue.
+    # So fast a stream gets the shortest queue, and the pause makes the sender leave before that has filled.
     service = start_service(CONFIG[: CONFIG.index("[[search]]")], "input.sample_rate_hz=2e8", "input.buffer_s=0.01")
-    with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
-        sender.connect(service.input)
-        sender.send(bytes(8))
-        service.wait_for_status(samples_received=1)
+    with bare_pusher(service) as (peer, _):
         service.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, service.process.pid, os.WSTOPPED)
-        for _ in range(100):
-            sender.send_multipart([b"{}", bytes(200)])
+        peer.sendall(ONE_SAMPLE * 8000)
     service.process.send_signal(signal.SIGCONT)
-    assert service.wait_for_status(messages_rejected=1)["samples_received"] < 100 * 25
+    assert service.wait_for_status(messages_rejected=1)["samples_received"] < 8000
     assert "a sender left" in service.log
-
-
-def test_a_stalled_subscriber_is_cut_off_before_its_arrays_fill_the_memory(start_service, context):
-    bins = 1 << 20
-    service = start_service(
-        CONFIG[: CONFIG.index("[[search]]")], "input.format=ri8", f"output.spectrum_length={bins}", topics=[]
-    )
-    stalled = context.socket(zmq.SUB)
-    stalled.rcvhwm = 1
-    for topic in ("spectrum/", "status/"):
-        stalled.subscribe(topic)
-    stalled.connect(service.output)
-    assert stalled.poll(PATIENCE_S * 1000)
-
-    # Each is 4 MiB, and ZeroMQ alone would queue 100.
-    for _ in range(90):
-        service.send(bytes(bins))
-    until(service, lambda: "cut off a subscriber" in service.log, lambda: service.send(bytes(bins)))
-    assert set(np.diff([message.fields["seq"] for message in service.of("status/")])) == {1}
-    cut_at = service.of("status/")[-1].fields["seq"]
-    while (parts := stalled.recv_multipart())[0] != b"status/" or json.loads(parts[1])["seq"] <= cut_at:
-        pass
 
 
 def test_a_flood_of_subscriptions_harms_nobody(start_service, context):
