@@ -35,6 +35,8 @@ def test_a_message_over_the_limit_is_counted_and_the_link_comes_back(start_servi
     settings = [f"input.max_message_bytes={LIMIT}", f"input.socket={kind}", f"input.bind={json.dumps(bind)}"]
     service = start_on(start_service, transport, *settings)
     service.sender = context.socket(zmq.XPUB if kind == "sub" else zmq.PUSH)
+    if kind == "sub":
+        service.sender.xpub_verbose = True
     handshakes = service.sender.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED)
     (service.sender.connect if bind else service.sender.bind)(service.input)
 
