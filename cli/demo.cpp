@@ -61,6 +61,22 @@ threshold_db = 15
                      kRateHz, kCenterHz, kFrameLength, http_port);
 }
 
+/// A run that is left to be watched has more variety.
+SimulationOptions programme(const DemoOptions& options) {
+  SimulationOptions signals{.chirp_rates_hz_per_s = {1.2e7, -7.3e6},
+                            .pulse_dms = {56.7},
+                            .chirp_length = kFrameLength,
+                            .snr_db = 23,
+                            .duration_s = options.duration_s};
+  if (options.forever) {
+    signals.chirp_rates_hz_per_s = {1.2e7, -7.3e6, 3.1e6, 1.7e7, -1.5e7};
+    signals.pulse_dms = {56.7, 48.2};
+    signals.period_s = 3;
+    signals.duration_s.reset();
+  }
+  return signals;
+}
+
 /// A planted signal, and how near a detection must come to count as it.
 struct Plant {
   std::string description;
@@ -151,18 +167,15 @@ class Broadcast {
 
 int run_demo(const DemoOptions& options) {
   if (options.duration_s < 1 || options.duration_s > 86'400) throw InputError("--duration must be from 1 to 86400.");
-  SimulatedRadio radio({.chirp_rates_hz_per_s = {1.2e7, -7.3e6},
-                        .pulse_dms = {56.7},
-                        .chirp_length = kFrameLength,
-                        .snr_db = 23,
-                        .duration_s = options.forever ? std::nullopt : std::optional<double>(options.duration_s)},
-                       {.sample_rate_hz = kRateHz, .center_frequency_hz = kCenterHz});
+  SimulatedRadio radio(programme(options), {.sample_rate_hz = kRateHz, .center_frequency_hz = kCenterHz});
   std::vector<Plant> plants = list_plants(radio.planted(0, options.forever ? 0 : radio.length()));
 
+  // It outlives `stop`, because the time that a busy service takes to stop is no failure of the demo.
+  std::optional<ChildService> child;
   const StopSignal stop;
   const DemoPort port(HttpSettings{}.listen.port.value_or(0));
   const std::string toml = configuration(port.number());
-  ChildService service(toml, options.overrides);
+  ChildService& service = child.emplace(toml, options.overrides);
   // Subscriptions reach the service in the order of their names, so a status proves that both are in force.
   Subscriber subscriber(service.output_endpoint(), {"detection/", std::string(kStatusTopic)});
   std::optional<Broadcast> broadcast;

@@ -92,7 +92,7 @@ def test_the_demo_serves_its_page_until_it_is_stopped_though_its_port_is_taken(s
         demo = start_cli("demo", "--forever", "--duration", 1, *set_arguments([]))
         port = port_in(next(line for line in demo.stdout if "Live page" in line))
     assert "<title>dechirp</title>" in get(port, "/").text
-    # Three signals are planted each second.
+    # After two lines of heading come more signals than one second holds.
     assert len([line for line, _ in zip(demo.stdout, range(6), strict=False) if " at sample " in line]) == 4
     demo.send_signal(signal.SIGINT)
     assert demo.wait() == 0

@@ -12,7 +12,7 @@ from harness import run
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
-from signals import CENTER_HZ, CHIRP_OFFSET_HZ, CONFIG, FRAME, RATE_HZ, on_the_wire, stream
+from signals import CENTER_HZ, CHIRP_OFFSET_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, on_the_wire, stream
 from web import ANY_PORT, metrics, open_stream, port_in, until
 
 MARKUP = "<img src=x onerror=document.title=1>"
@@ -117,7 +117,9 @@ def test_a_planted_chirp_appears_in_the_table_on_the_waterfall_and_among_the_tri
     service.play(on_the_wire(samples), block=50_000)
 
     [(time, search, trial, frequency, *_, index)] = page.wait_for_rows(1)
-    assert (time, search, trial, frequency, index) == ("0.410112 s", "●chirps", "20 MHz/s", "100.125000 MHz", "410,112")
+    assert (time, search, index) == ("0.410112 s", "●chirps", "410,112")
+    assert float(trial.removesuffix(" MHz/s")) == pytest.approx(CHIRP_RATE / 1e6, abs=1)
+    assert float(frequency.removesuffix(" MHz")) == pytest.approx((CENTER_HZ + CHIRP_OFFSET_HZ) / 1e6, abs=1e-3)
 
     page.find("#hold").send_keys(Keys.SPACE)
     x, y = page.find_mark("#waterfall")
@@ -148,7 +150,7 @@ def test_the_table_pauses_filters_keeps_nanoseconds_and_fits_a_narrow_window(sta
     page.browser.switch_to.active_element.send_keys(Keys.DOWN)
     until(lambda: page.browser.find_elements(By.CSS_SELECTOR, "#rows tr:nth-child(2)[aria-current]"))
 
-    page.find("#filter-text").send_keys("CHIRPS 200.125")
+    page.find("#filter-text").send_keys("CHIRPS 200.12")
     page.wait_for_rows(2)
     page.find("#filter-snr").send_keys("40")
     page.wait_for_rows(0)
@@ -204,6 +206,7 @@ def test_five_pages_and_a_stalled_one_lose_no_sample_and_no_detection(start_serv
     page.open(service)
     for _ in range(4):
         browser.switch_to.new_window("window")
+        browser.set_window_size(500, 400)
         page.open(service)
 
     with open_stream(port) as stalled:

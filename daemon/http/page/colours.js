@@ -18,7 +18,7 @@ export function gradient(pen, fromX, toX) {
 }
 
 const SAMPLED_ROWS = 24;
-const MIN_RANGE = 50;
+const MIN_RANGE = 60;
 const MAX_RANGE = 800;
 
 /**
@@ -31,8 +31,8 @@ export function fitLevels(rows, rangeDb, current) {
   if (sampled.length === 0) return current ?? { low: -1000, high: 0 };
   const median = (key) => sampled.map((row) => row[key]).sort((a, b) => a - b)[sampled.length >> 1];
   const peak = median("peak");
-  const low = 10 * Math.floor(Math.max(median("floor") - 5, peak - MAX_RANGE) / 10);
-  const range = 10 * rangeDb || Math.max(10 * Math.ceil((peak - low + 15) / 10), MIN_RANGE);
-  const near = (a, b) => Math.abs(a - b) <= Math.max(range / 10, 10);
+  const low = Math.max(median("floor") - 2, peak - MAX_RANGE);
+  const range = 10 * rangeDb || Math.max(peak - low + 20, MIN_RANGE);
+  const near = (a, b) => Math.abs(a - b) <= range / 10;
   return current && near(current.low, low) && near(current.high, low + range) ? current : { low, high: low + range };
 }

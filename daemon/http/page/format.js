@@ -21,8 +21,20 @@ export function quantity(number, unit, digits = 4) {
   return `${brief(number / factor, digits)} ${prefix}${unit}`;
 }
 
+/** With four digits always, for a column. */
+export function measured(number, unit) {
+  const { factor, prefix } = prefixFor(number);
+  return `${(number / factor).toPrecision(4).replace(/^-/, "−")} ${prefix}${unit}`;
+}
+
 /** Sky frequencies are in MHz however high they are. */
 export const frequencyPrefix = (hz) => prefixFor(Math.min(Math.abs(hz), 1e6));
+
+/** With no trailing zeros. */
+export function tuning(hz) {
+  const { factor, prefix } = frequencyPrefix(hz);
+  return `${brief(hz / factor, 11)} ${prefix}Hz`;
+}
 
 export function frequency(hz, resolutionHz = 1) {
   const { factor, prefix } = frequencyPrefix(hz);

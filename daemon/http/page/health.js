@@ -5,6 +5,7 @@ import { glyphOf } from "./kinds.js";
 
 /** How long a loss stays in the header. */
 const RECENT_S = 10;
+const BEHIND_S = 0.25;
 const BACKENDS = { cpu: "CPU", opencl: "OpenCL", reference: "Reference" };
 const LOSSES = {
   samples_dropped: ["Dropping samples", "bad"],
@@ -23,12 +24,14 @@ export class Health {
     showState("Reconnecting", "bad", `${reason} Trying again.`);
   }
 
-  showHeartbeat({ healthy, health }) {
+  showHeartbeat({ healthy, health }, rateHz) {
     const [word, cause] = health.split(": ").map((text) => text[0].toUpperCase() + text.slice(1));
     const status = this.#status;
     if (!healthy) return showState(word, "bad", `${cause}.`);
     const recent = Object.keys(LOSSES).find((key) => status?.uptime_s - this.#grewAtS[key] < RECENT_S);
     if (recent) return showState(...LOSSES[recent]);
+    const behind = status?.headroom > 0 && status.headroom < 1 && status.samples_pending > BEHIND_S * rateHz;
+    if (behind) return showState("Falling behind", "warn");
     if (status?.on_fallback) return showState("On CPU fallback", "warn");
     if (status?.input_silent || !status?.samples_received) return showState("No input", "idle");
     showState("Searching", "good");

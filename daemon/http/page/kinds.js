@@ -1,6 +1,6 @@
 // What the page knows of each kind of search. A new kind needs an entry here.
 import { element } from "./dom.js";
-import { brief, duration, frequency, quantity } from "./format.js";
+import { duration, fixed, frequency, measured } from "./format.js";
 
 /** In s MHz² per unit of DM. */
 const DISPERSION_CONSTANT = 1 / 2.41e-4;
@@ -15,7 +15,7 @@ export const KINDS = {
     unit: "Hz/s",
     trial: "rate_hz_per_s",
     glyph: "●",
-    trialText: (found) => quantity(found.rate_hz_per_s, "Hz/s"),
+    trialText: (found) => measured(found.rate_hz_per_s, "Hz/s"),
     signalText: (found, rateHz) => frequency(found.frequency_hz, Math.min(rateHz / 1e6, 1)),
     frequencyHz: (found) => found.frequency_hz,
     outline: (pen, x, y, size) => pen.arc(x, y, size, 0, 2 * Math.PI),
@@ -26,7 +26,7 @@ export const KINDS = {
     unprefixed: true,
     trial: "dm",
     glyph: "◆",
-    trialText: (found) => `DM ${brief(found.dm, 6)}`,
+    trialText: (found) => `DM ${fixed(found.dm, 3)}`,
     signalText: (found, rateHz) => `${duration(found.width / rateHz)} wide`,
     frequencyHz: (found, centreHz) => centreHz,
     delayS: (found, hz, centreHz) => DISPERSION_CONSTANT * found.dm * ((hz / 1e6) ** -2 - (centreHz / 1e6) ** -2),
@@ -40,7 +40,7 @@ export const KINDS = {
     unit: "Hz",
     trial: "doppler_hz",
     glyph: "■",
-    trialText: (found) => quantity(found.doppler_hz, "Hz"),
+    trialText: (found) => measured(found.doppler_hz, "Hz"),
     signalText: (found) => found.replica,
     frequencyHz: (found, centreHz) => centreHz + found.doppler_hz,
     outline: (pen, x, y, size) => pen.rect(x - 0.9 * size, y - 0.9 * size, 1.8 * size, 1.8 * size),

@@ -1,7 +1,7 @@
 // Joins the stream to the views.
 import { byId, onToggle, show } from "./dom.js";
-import { showEvent } from "./events.js";
-import { duration, quantity } from "./format.js";
+import { EventList } from "./events.js";
+import { duration, quantity, tuning } from "./format.js";
 import { Health, showMissed } from "./health.js";
 import { colourOf } from "./kinds.js";
 import { MAX_ROWS, Spectrogram } from "./spectrogram.js";
@@ -11,8 +11,8 @@ import { Timeline } from "./timeline.js";
 import { drawTrials } from "./trials.js";
 import { Waterfall } from "./waterfall.js";
 
-const SPANS_S = [1, 2, 5, 15, 30, 60, 120, 300, 900, 3600, 14_400, 86_400, 604_800];
-const USUAL_ROWS = 300;
+const SPANS_S = [1, 2, 5, 10, 20, 30, 60, 120, 300, 900, 3600, 14_400, 86_400, 604_800];
+const USUAL_ROW_PIXELS = 3;
 const TABLE_INTERVAL_MS = 250;
 
 let setup = { searches: [] };
@@ -20,6 +20,7 @@ let live = { timeline: new Timeline(), spectrogram: new Spectrogram() };
 /** While the plots are held: a copy of `live`, with its detections. */
 let held;
 let health = new Health();
+const events = new EventList();
 
 /** Returns a function that calls `draw` soon. It takes at most a third of the time, and none in a hidden tab. */
 function throttled(draw, intervalMs) {
@@ -46,7 +47,8 @@ const redrawPlots = throttled(() => {
   const view = { timeline, spectrogram, setup, searches, detections, selected: table.selected };
   drawTrials(byId("trials"), view);
   waterfall.draw(view);
-  if (live.timeline.centreHz !== undefined) show(byId("centre"), quantity(live.timeline.centreHz, "Hz", 10));
+  events.date(live.timeline);
+  if (live.timeline.centreHz !== undefined) show(byId("centre"), tuning(live.timeline.centreHz));
 }, 30);
 
 const table = new DetectionTable(() => {
@@ -61,7 +63,8 @@ function offerSpans(rowS) {
   if (Number(select.dataset.rowS) === rowS) return;
   select.dataset.rowS = rowS;
   const spans = SPANS_S.filter((spanS) => spanS >= 10 * rowS && spanS <= MAX_ROWS * rowS);
-  const usual = spans.find((spanS) => spanS >= 0.9 * USUAL_ROWS * rowS) ?? spans.at(-1);
+  const usualS = (rowS * Math.min(innerWidth, 1100)) / USUAL_ROW_PIXELS;
+  const usual = spans.find((spanS) => spanS >= usualS) ?? spans.at(-1);
   select.replaceChildren(...spans.map((spanS) => new Option(duration(spanS), spanS, false, spanS === usual)));
 }
 
@@ -82,7 +85,7 @@ follow({
     live = { timeline: new Timeline(), spectrogram: new Spectrogram() };
     health = new Health();
     table.retire();
-    byId("events").replaceChildren();
+    events.clear();
   },
   setup(message) {
     setup = message;
@@ -105,10 +108,11 @@ follow({
   },
   event(event) {
     if (event.kind === "epoch") live.timeline.advance(event, event.index / setup.sample_rate_hz);
-    showEvent(event, live.timeline, setup.sample_rate_hz);
+    events.add(event, setup.sample_rate_hz);
+    redrawPlots();
   },
   status: (status) => health.showStatus(status, setup.searches),
-  heartbeat: (heartbeat) => health.showHeartbeat(heartbeat),
+  heartbeat: (heartbeat) => health.showHeartbeat(heartbeat, setup.sample_rate_hz),
   offline: (reason) => health.showOffline(reason),
   missed: showMissed,
 });

@@ -12,16 +12,16 @@ export function strokeClearly(pen, colour, width) {
 }
 
 /** Hollow, so that the signal shows through. */
-export function ring(pen, found, x, y) {
+export function ring(pen, found, x, y, size) {
   pen.beginPath();
-  KINDS[found.kind].outline(pen, x, y, 6.5);
+  KINDS[found.kind].outline(pen, x, y, size);
   strokeClearly(pen, colourOf(found.search), 1.6);
 }
 
 /** Stronger detections are larger. */
 export function dot(pen, found, x, y) {
   pen.beginPath();
-  KINDS[found.kind].outline(pen, x, y, Math.min(Math.max(1.5 * Math.log10(-found.log10_p) + 0.8, 2), 6) || 2);
+  KINDS[found.kind].outline(pen, x, y, Math.min(Math.max(1.4 * Math.log10(-found.log10_p) + 0.6, 2), 5.5) || 2);
   pen.fillStyle = colourOf(found.search);
   pen.fill();
 }

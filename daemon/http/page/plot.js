@@ -84,7 +84,7 @@ export function leftAxis(pen, box, y, marks) {
 export function bottomAxis(pen, box, x, marks, margin = 0) {
   for (const [value, text] of marks) {
     ruleAtX(pen, { top: box.bottom + 1, bottom: box.bottom + 5 }, x(value), theme.dim);
-    if (x(value) > box.left + margin && x(value) <= box.right) label(pen, text, x(value), box.bottom + 14, "center");
+    if (x(value) > box.left + margin && x(value) <= box.right) label(pen, text, x(value), box.bottom + 16, "center");
   }
 }
 
@@ -92,5 +92,5 @@ export const timeTicks = (box, timeline) => timeline.ticks(Math.max((box.right -
 
 export function timeAxis(pen, box, x, timeline) {
   bottomAxis(pen, box, x, timeTicks(box, timeline), 24);
-  label(pen, timeline.unit, box.left - 8, box.bottom + 14, "right", theme.text);
+  label(pen, timeline.unit, box.left - 8, box.bottom + 16, "right", theme.text);
 }

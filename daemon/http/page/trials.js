@@ -6,9 +6,9 @@ import * as plot from "./plot.js";
 
 const { theme } = plot;
 /** By the number of lanes. */
-const LANE_HEIGHTS = [0, 130, 88, 68];
+const LANE_HEIGHTS = [0, 110, 72, 58];
 const GAP = 8;
-const AXIS_HEIGHT = 16;
+const AXIS_HEIGHT = 17;
 
 function trialRange(searches) {
   const least = Math.min(...searches.map((search) => search.min));

@@ -75,7 +75,7 @@ export class Waterfall {
         if (found === selected) highlight(pen, ...place);
         if (!isClear(found, ...place)) continue;
         drawSweep(pen, found, x, y, centreHz, search?.width_hz ?? 2 * halfHz);
-        ring(pen, found, ...place);
+        ring(pen, found, ...place, narrow ? 4.5 : 6.5);
       }
     });
     show(this.#readout, this.#drawCursor(pen, box, x, y, timeline, hasRows && spectrogram));
@@ -107,7 +107,7 @@ function drawSweep(pen, found, x, y, centreHz, widthHz) {
     pen.lineTo(x(found.time_s + delayS(found, hz, centreHz)), y(hz));
   }
   pen.setLineDash([2, 5]);
-  Object.assign(pen, { strokeStyle: colourOf(found.search), lineWidth: 1, globalAlpha: 0.55 });
+  Object.assign(pen, { strokeStyle: colourOf(found.search), lineWidth: 1, globalAlpha: 0.7 });
   pen.stroke();
   pen.restore();
 }
@@ -115,7 +115,7 @@ function drawSweep(pen, found, x, y, centreHz, widthHz) {
 /** Level runs to the right, so one axis serves both the trace and the colours. */
 function drawSpectrum(pen, box, y, spectrogram, { low, high }, narrow) {
   const x = plot.scale(low, high, box.left, box.right);
-  const marks = plot.valueTicks(low + (high - low) / 8, high - (high - low) / 8, narrow ? 1.5 : 3, 10);
+  const marks = plot.valueTicks(low + (high - low) / 8, high - (high - low) / 8, narrow ? 1.5 : 4, 10);
   const colours = gradient(pen, box.left, box.right);
   plot.fill(pen, box, theme.well);
   for (const [level] of marks) plot.ruleAtX(pen, box, x(level), theme.line);
@@ -134,8 +134,8 @@ function drawSpectrum(pen, box, y, spectrogram, { low, high }, narrow) {
     pen.fill();
     pen.stroke();
   });
-  plot.fill(pen, { ...box, top: box.bottom - 8 }, colours);
   plot.frame(pen, box);
+  plot.fill(pen, { ...box, top: box.bottom + 1, bottom: box.bottom + 8 }, colours);
   plot.bottomAxis(pen, box, x, marks);
   plot.label(pen, narrow ? "dB" : "Power, dB", box.left, 6, "left", theme.text);
 }
