@@ -21,6 +21,7 @@ using Seconds = std::chrono::duration<double>;
 constexpr std::chrono::milliseconds kAttempt{100};
 constexpr Seconds kQuietWait{1};
 constexpr double kLongestLingerS = 1e6;
+constexpr double kSendQueueBytes = 64 << 20;
 
 }  // namespace
 
@@ -41,6 +42,8 @@ Sender::Sender(SenderOptions options, InputSettings stream, const std::atomic<bo
                     options_.endpoint));
   }
   socket_.set(zmq::sockopt::sndtimeo, static_cast<int>(kAttempt.count()));
+  const double block_bytes = stream_.sample_rate_hz / 1000 * static_cast<double>(stream_.sample_bytes());
+  socket_.set(zmq::sockopt::sndhwm, static_cast<int>(std::clamp(kSendQueueBytes / block_bytes, 16.0, 1000.0)));
   // Without these, blocks would be thrown away at a full queue, or queued for a receiver that is not there.
   if (options_.publish) socket_.set(zmq::sockopt::xpub_nodrop, 1);
   socket_.set(zmq::sockopt::immediate, 1);

@@ -121,13 +121,18 @@ def test_feed_and_watch_pass_with_their_keys(guarded, keys, feed, start_cli):
 
 def test_a_refused_client_is_told_why_and_gets_nothing_through(guarded, keys, feed, folder):
     watch = ["dechirp", "watch", "--endpoint", guarded[1], "--topic", "status/", "--count", 1]
-    for options, cause in [(keys("bob"), "security.clients"), ([], "--key"), (keys("alice", "bob"), "--server-key")]:
+    for options, cause in [(keys("bob"), "security.clients"), (keys("alice", "bob"), "--server-key")]:
         refused = run(*watch, *options, status=2)
         assert cause in refused.stderr
         assert not refused.stdout
         assert cause in feed("--endpoint", guarded[0], *options, status=2).stderr
     assert json.loads(run(*watch, *keys("alice")).stdout)["samples_received"] == 0
     assert zmq.auth.load_certificate(folder / "bob.key")[0].decode() in (folder / "log").read_text()
+
+
+def test_a_client_without_keys_is_told_of_them(guarded, start_cli):
+    watch = start_cli("watch", "--endpoint", guarded[1], "--topic", "status/", "--count", 1)
+    assert any("--key and --server-key" in line for line in watch.stderr)
 
 
 def test_a_folder_of_keys_is_read_at_each_connection(guarded, keys, folder):
