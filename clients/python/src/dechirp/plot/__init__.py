@@ -1,5 +1,6 @@
 """Pictures of a detection before and after dechirping. Needs matplotlib: install dechirp[plot]."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,8 @@ def dump_detections(dump: FilePath) -> list[Detection]:
     return _annotated(open_recording(Path(dump), "cu8", 1))
 
 
-def _number(facts: Mapping[str, Any], key: str) -> float:
-    if not isinstance(facts.get(key), int | float):
+def _number(facts: Mapping[str, Any], key: str, above: float = -math.inf) -> float:
+    if not isinstance(facts.get(key), int | float) or not above < facts[key] < math.inf:
         raise ValueError(f"input.{key} is {facts.get(key)!r}. Set it to a number, such as 2.5e6.")
     return float(facts[key])
 
@@ -75,7 +76,7 @@ def plot_detection(
         source,
         capture,
         detection,
-        _number(facts, "sample_rate_hz"),
+        _number(facts, "sample_rate_hz", above=0),
         _number({"center_frequency_hz": 0} | facts, "center_frequency_hz"),
         facts.get("sideband") == "lower",
         next((search for search in searches if search.get("name") == detection.search), {}),
