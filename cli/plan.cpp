@@ -22,6 +22,18 @@ struct PlanOptions {
   double seconds = 1;
 };
 
+struct KindWords {
+  const char* kind;
+  const char* trial_unit;
+};
+
+KindWords words_for(const SearchPlan& plan) {
+  constexpr std::array kWords{KindWords{"drift", "Hz/s"}, KindWords{"dispersion", "pc/cm^3"},
+                              KindWords{"replica", "Hz"}};
+  static_assert(kWords.size() == std::variant_size_v<decltype(plan.settings.kind)>);
+  return kWords.at(plan.settings.kind.index());
+}
+
 template <class... Args>
 void line(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
   fmt::print("  {:<15}{}\n", label, fmt::format(format, std::forward<Args>(args)...));
@@ -50,7 +62,6 @@ void print_frames(const SearchPlan& plan) {
 }
 
 void print_trials(const SearchPlan& plan) {
-  constexpr std::array kUnits{"Hz/s", "pc/cm^3", "Hz"};
   const std::vector<double>& trials = plan.trials;
   const std::string spacing = trials.size() < 2 ? ""
                                                 : fmt::format(", {:.6g} apart on average",
@@ -58,7 +69,7 @@ void print_trials(const SearchPlan& plan) {
   const std::string replicas =
       plan.replicas.empty() ? "" : fmt::format(" for each of {} replica(s)", plan.replicas.size());
   line("trials", "{}: {:.6g} to {:.6g} {}{}{}", plan.bank.trial_count(), trials.front(), trials.back(),
-       kUnits.at(plan.bank.trials.index()), spacing, replicas);
+       words_for(plan).trial_unit, spacing, replicas);
   line(
       "work", "{:.3g} G trial-samples a second",
       1e-9 * plan.bank.trial_count() * plan.bank.length * plan.channels * plan.passband.sample_rate_hz / plan.bank.hop);
@@ -121,8 +132,7 @@ int run_plan(const PlanOptions& options) {
   const std::vector<SearchPlan> plans = plan_searches(settings);
   for (const SearchPlan& plan : plans) {
     if (plan.role != SearchPlan::Role::detections) continue;
-    constexpr std::array kKinds{"drift", "dispersion", "replica"};
-    fmt::print("Search \"{}\" ({})\n", plan.settings.name, kKinds.at(plan.bank.trials.index()));
+    fmt::print("Search \"{}\" ({})\n", plan.settings.name, words_for(plan).kind);
     print_frames(plan);
     print_trials(plan);
     print_thresholds(plan);

@@ -14,46 +14,19 @@
 namespace dechirp::config {
 namespace {
 
+using Kind = decltype(SearchSettings::kind);
+
 constexpr std::size_t kMaxNameLength = 64;
 constexpr std::uint32_t kMaxCount = 1U << 30;
 /// Keeps a power ratio well inside the range of a float.
 constexpr double kMaxDb = 300;
 
-/// In the order of `SearchSettings::kind`, as are `kKindKeys`.
-const Words kKindNames{"drift", "dispersion", "replica"};
-const std::array<Words, 3> kKindKeys{Words{"rate_hz_per_s", "hop", "window", "integrate"},
-                                     Words{"dm", "min_width", "max_width"},
-                                     Words{"replicas", "doppler_hz", "periodic", "integrate"}};
 // clang-format off
 const Words kCommonKeys{
     "name", "kind", "fft_length", "frame_offset", "band", "power",
     "threshold_db", "false_alarms_per_hour", "dynamic_range_db", "sharp_only", "max_detections_per_s",
     "remove_dc", "flatten", "flatten_keep", "mask_hz", "blank_impulses_db", "blank_kurtosis"};
 // clang-format on
-
-/// Returns the position of the search's kind, once every key is known to belong to it.
-std::size_t check_keys(const Value& search) {
-  Words known = kCommonKeys;
-  for (const Words& keys : kKindKeys) {
-    for (const std::string_view key : keys) {
-      if (std::count(known.begin(), known.end(), key) == 0) known.push_back(key);
-    }
-  }
-  search.expect_keys(known);
-
-  const std::size_t kind = search.require("kind", "\"drift\"").choice(kKindNames);
-  const Words& own = kKindKeys.at(kind);
-  for (std::size_t other = 0; other < kKindKeys.size(); ++other) {
-    for (const std::string_view key : kKindKeys.at(other)) {
-      const std::optional<Value> value = search.find(key);
-      if (value && std::count(own.begin(), own.end(), key) == 0) {
-        value->fail(fmt::format("belongs to a {} search, and this is a {} search", kKindNames[other], kKindNames[kind]),
-                    "Remove it, or change kind.");
-      }
-    }
-  }
-  return kind;
-}
 
 std::string read_name(const Value& value) {
   std::string name = value.text();
@@ -81,7 +54,8 @@ TrialRange read_trials(const Value& value) {
   return grid;
 }
 
-DriftSettings read_drift(const Value& search) {
+Kind read_drift(const Value& search, const std::filesystem::path& /*folder*/) {
+  static_cast<void>(search.require("fft_length", "4096"));
   DriftSettings drift{.rate_hz_per_s = read_trials(search.require("rate_hz_per_s", "{ min = -1e8, max = 1e8 }"))};
   if (const auto value = search.find("hop")) drift.hop = value->count(1, kMaxCount);
   if (const auto value = search.find("window")) drift.window = DriftSettings::Window(value->choice({"none", "hann"}));
@@ -96,7 +70,7 @@ std::uint32_t read_width(const Value& value) {
   return width;
 }
 
-DispersionSettings read_dispersion(const Value& search) {
+Kind read_dispersion(const Value& search, const std::filesystem::path& /*folder*/) {
   DispersionSettings dispersion{.dm = read_trials(search.require("dm", "{ min = 0, max = 100 }"))};
   if (const auto value = search.find("max_width")) dispersion.max_width = read_width(*value);
   if (const auto value = search.find("min_width")) {
@@ -108,11 +82,48 @@ DispersionSettings read_dispersion(const Value& search) {
   return dispersion;
 }
 
-ReplicaSettings read_replica(const Value& search, const std::filesystem::path& folder) {
+Kind read_replica(const Value& search, const std::filesystem::path& folder) {
   ReplicaSettings replica{.replicas = read_replicas(search.require("replicas", R"(["gps-l1ca:1-32"])"), folder)};
   if (const auto value = search.find("doppler_hz")) replica.doppler_hz = read_trials(*value);
   if (const auto value = search.find("periodic")) replica.periodic = value->boolean();
   return replica;
+}
+
+struct KindReader {
+  std::string_view name;
+  /// Beside the common ones.
+  Words keys;
+  Kind (*read)(const Value& search, const std::filesystem::path& folder);
+};
+
+const std::array kKindReaders{KindReader{"drift", {"rate_hz_per_s", "hop", "window", "integrate"}, read_drift},
+                              KindReader{"dispersion", {"dm", "min_width", "max_width"}, read_dispersion},
+                              KindReader{"replica", {"replicas", "doppler_hz", "periodic", "integrate"}, read_replica}};
+static_assert(std::tuple_size_v<decltype(kKindReaders)> == std::variant_size_v<Kind>);
+
+/// Returns the search's kind, once every key is known to belong to it.
+const KindReader& check_keys(const Value& search) {
+  Words known = kCommonKeys;
+  Words names;
+  for (const KindReader& kind : kKindReaders) {
+    names.push_back(kind.name);
+    for (const std::string_view key : kind.keys) {
+      if (std::ranges::count(known, key) == 0) known.push_back(key);
+    }
+  }
+  search.expect_keys(known);
+
+  const KindReader& own = kKindReaders.at(search.require("kind", "\"drift\"").choice(names));
+  for (const KindReader& other : kKindReaders) {
+    for (const std::string_view key : other.keys) {
+      const std::optional<Value> value = search.find(key);
+      if (value && std::ranges::count(own.keys, key) == 0) {
+        value->fail(fmt::format("belongs to a {} search, and this is a {} search", other.name, own.name),
+                    "Remove it, or change kind.");
+      }
+    }
+  }
+  return own;
 }
 
 BandSettings read_band(const Value& table) {
@@ -163,19 +174,11 @@ SearchSettings read_search(const Node& node, const std::filesystem::path& folder
   const Node* name = node.find("name");
   const std::string label = name != nullptr ? fmt::format("search \"{}\"", shown(name->text)) : "[[search]]";
   const Value table(node, label, label + ": ");
-  const std::size_t kind = check_keys(table);
+  const KindReader& kind = check_keys(table);
 
   SearchSettings search{.name = read_name(table.require("name", "\"chirps\"")), .origin = node.origin};
-  std::optional<Value> fft_length = table.find("fft_length");
-  if (kKindNames[kind] == "drift") {
-    search.kind = read_drift(table);
-    fft_length = table.require("fft_length", "4096");
-  } else if (kKindNames[kind] == "dispersion") {
-    search.kind = read_dispersion(table);
-  } else {
-    search.kind = read_replica(table, folder);
-  }
-  if (fft_length) search.fft_length = fft_length->count(kMinFftLength, kMaxFftLength);
+  search.kind = kind.read(table, folder);
+  if (const auto value = table.find("fft_length")) search.fft_length = value->count(kMinFftLength, kMaxFftLength);
   if (const auto value = table.find("frame_offset")) search.frame_offset = value->whole(0, kMaxIndex - 1);
   if (const auto value = table.find("integrate")) search.integrate = value->count(1, kMaxCount);
   read_reporting(table, search);

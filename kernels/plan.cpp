@@ -4,12 +4,16 @@
 #include <bit>
 
 namespace dechirp {
+namespace {
+
+std::size_t count_of(const DriftTrials& trials) { return trials.rates.size(); }
+std::size_t count_of(const DispersionTrials& trials) { return trials.dms.size(); }
+std::size_t count_of(const ReplicaTrials& trials) { return trials.dopplers.size() * trials.responses.size(); }
+
+}  // namespace
 
 std::uint32_t BankPlan::trial_count() const {
-  if (const auto* drift = std::get_if<DriftTrials>(&trials)) return drift->rates.size();
-  if (const auto* dispersion = std::get_if<DispersionTrials>(&trials)) return dispersion->dms.size();
-  const auto& replica = std::get<ReplicaTrials>(trials);
-  return replica.dopplers.size() * replica.responses.size();
+  return std::visit([](const auto& kind) { return count_of(kind); }, trials);
 }
 
 std::size_t BackendPlan::input_ring_samples() const {

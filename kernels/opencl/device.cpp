@@ -225,3 +225,7 @@ std::vector<dechirp::OpenClDevice> dechirp::opencl_devices() {
   for (const auto& candidate : opencl::guarded(opencl::candidates)) devices.push_back(candidate.info);
   return devices;
 }
+
+dechirp::OpenClDevice dechirp::choose_opencl_device(const OpenClOptions& options) {
+  return opencl::guarded([&] { return opencl::choose(options).info; });
+}

@@ -36,6 +36,9 @@ struct OpenClOptions {
   std::optional<bool> merge_conditioning{};
 };
 
+/// The device that a back end with these options takes. Throws BackendError, saying why, if none suits.
+OpenClDevice choose_opencl_device(const OpenClOptions& options);
+
 /// Throws BackendError, saying why, if no device suits or a kernel fails to build.
 std::unique_ptr<Backend> make_opencl_backend(const BackendPlan& plan, const OpenClOptions& options);
 

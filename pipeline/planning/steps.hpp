@@ -11,7 +11,7 @@ namespace dechirp {
 /// The passband, and its tuner but for the values of the taps.
 void plan_band(const InputSettings& input, SearchPlan& plan);
 
-/// Frames and trials.
+/// Frames and trials. Each kind of search has a file for this and for `tabulate_trials`.
 void plan_trials(const DriftSettings& drift, SearchPlan& plan);
 void plan_trials(const DispersionSettings& dispersion, SearchPlan& plan);
 void plan_trials(const ReplicaSettings& replica, SearchPlan& plan);

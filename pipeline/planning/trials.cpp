@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numbers>
 
-#include "kernels/host/arithmetic.hpp"
 #include "pipeline/planning/steps.hpp"
-#include "signal/delay_law.hpp"
 
 namespace dechirp {
 namespace {
@@ -76,66 +73,6 @@ void choose_overlap_save(SearchPlan& plan, std::uint32_t max_width, const std::s
   bank.circular = false;
   bank.hop = (bank.length - overlap) / unit * unit;
   bank.cells = bank.hop + (plan.role == SearchPlan::Role::detections ? run_on : 0);
-}
-
-void plan_trials(const DriftSettings& drift, SearchPlan& plan) {
-  BankPlan& bank = plan.bank;
-  bank.cells = bank.length = plan.settings.fft_length.value();
-  bank.hop = drift.hop.value_or(bank.length / 2);
-  const double rate = plan.passband.sample_rate_hz;
-  const double frame_s = bank.length / rate;
-  const double span_s = static_cast<double>(bank.span_length()) / rate;
-  choose_trials(plan, "rate_hz_per_s", drift.rate_hz_per_s, (bank.integrate == 1 ? 2 : 1) / (frame_s * span_s));
-
-  DriftTrials trials;
-  for (const double hz_per_s : plan.trials) trials.rates.push_back(to_turns(hz_per_s / (2 * rate * rate)));
-  bank.trials = std::move(trials);
-}
-
-void tabulate_trials(const DriftSettings& drift, SearchPlan& plan) {
-  if (drift.window == DriftSettings::Window::none) return;
-  std::vector<float>& window = std::get<DriftTrials>(plan.bank.trials).window;
-  for (std::uint32_t n = 0; n < plan.bank.length; ++n) {
-    window.push_back(static_cast<float>(std::pow(std::sin(std::numbers::pi * n / plan.bank.length), 2)));
-  }
-}
-
-void plan_trials(const DispersionSettings& dispersion, SearchPlan& plan) {
-  const Passband& band = plan.passband;
-  const double center = plan.center_frequency_hz + band.offset_hz;
-  if (center <= 0 || center + band.low_hz <= 0) {
-    refuse(plan, fmt::format("dispersion needs the sky frequency, but the band starts at {} Hz. Set "
-                             "input.center_frequency_hz, or a band that lies above 0 Hz.",
-                             center + band.low_hz));
-  }
-  const EdgeDelays delays = plan.delays_per_dm();
-  const double late = delays.late;
-  const double early = delays.early;
-  DispersionTrials trials;
-  trials.step = choose_trials(plan, "dm", dispersion.dm, dispersion.min_width / (late + early));
-  trials.dms = plan.trials;
-
-  const auto [least, most] = std::ranges::minmax(plan.trials);
-  const auto margin = [](double delay) {
-    return static_cast<std::uint32_t>(std::min(std::ceil(delay + std::max<double>(0.1 * delay, kLeastMargin)), 2e9));
-  };
-  trials.lead = plan.lead = margin(std::max({most * early, -least * late, 0.0}));
-  plan.tail = margin(std::max({most * late, -least * early, 0.0}));
-  const double largest = std::max(most, -least);
-  choose_overlap_save(
-      plan, dispersion.max_width,
-      fmt::format("dm {:.6g} sweeps {:.0f} samples at {:g} MHz", largest, largest * (late + early), center / 1e6));
-  plan.bank.trials = std::move(trials);
-}
-
-void tabulate_trials(const DispersionSettings& /*dispersion*/, SearchPlan& plan) {
-  const Passband& band = plan.passband;
-  const double center = plan.center_frequency_hz + band.offset_hz;
-  auto& trials = std::get<DispersionTrials>(plan.bank.trials);
-  for (std::uint32_t k = 0; k < plan.bank.length; ++k) {
-    const double offset = static_cast<double>(signed_bin(k, plan.bank.length)) * band.sample_rate_hz / plan.bank.length;
-    trials.turns_per_dm.push_back(turns_per_dm(std::clamp(offset, band.low_hz, band.high_hz), center));
-  }
 }
 
 }  // namespace dechirp
