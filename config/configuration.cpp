@@ -9,7 +9,6 @@
 
 #include "config/limits.hpp"
 #include "config/search.hpp"
-#include "config/toml_text.hpp"
 #include "config/value.hpp"
 #include "signal/error.hpp"
 

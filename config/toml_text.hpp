@@ -7,9 +7,6 @@
 
 namespace dechirp::config {
 
-/// Throws InputError for text that is not TOML, or is beyond the limits.
-Node parse_document(std::string_view toml, const std::string& file_name);
-
 /// Reads the value of a `--set` argument. One that is not TOML is text, unless it was plainly meant to be.
 Node parse_argument(std::string_view text, const std::string& argument);
 
