@@ -52,7 +52,7 @@ def test_the_package_holds_everything_and_names_what_it_needs(package):
     for program in ("dechirp", "dechirpd"):
         expected += [f"usr/share/man/man1/{program}.1.gz", f"usr/share/bash-completion/completions/{program}"]
     expected += [f"usr/share/dechirp/{preset.name}" for preset in ROOT.glob("config/*.toml")]
-    for pattern in ("docs/*", "monitoring/*", "examples/*/*.py", "clients/cpp/*.cpp", "README.md"):
+    for pattern in ("docs/*", "monitoring/*", "examples/*/*", "clients/cpp/*.cpp", "README.md"):
         expected += [f"usr/share/doc/dechirp/{path.relative_to(ROOT)}" for path in ROOT.glob(pattern) if path.is_file()]
     assert {f"./{path}" for path in expected} <= {entry[5] for entry in entries}
 
