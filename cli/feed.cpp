@@ -9,10 +9,13 @@
 #include "cli/stop_signal.hpp"
 #include "formats/file_recording.hpp"
 #include "formats/mirrored_recording.hpp"
+#include "formats/radio/radio.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
+
+constexpr std::string_view kRadioPrefix = "soapy:";
 
 struct FeedOptions {
   std::string source;
@@ -21,6 +24,7 @@ struct FeedOptions {
   std::string sideband = "upper";
   RecordingOptions recording;
   double speed = 1;
+  RadioOptions radio;
   SimulationOptions simulation;
 };
 
@@ -43,8 +47,42 @@ std::unique_ptr<Recording> in_sideband(std::unique_ptr<Recording> recording, con
   return std::make_unique<MirroredRecording>(std::move(recording));
 }
 
-std::unique_ptr<Recording> open_source(const FeedOptions& options) {
-  ReadOptions read = options.recording.checked();
+/// Refuses options that the source would ignore.
+void check_feed_options(const FeedOptions& options) {
+  if (options.speed < 0) throw InputError("--speed must be 0 or more.");
+  if (options.sideband != "upper" && options.sideband != "lower") {
+    throw InputError(fmt::format("--sideband is \"{}\", but must be upper or lower.", options.sideband));
+  }
+  const bool is_simulator = options.source == "sim";
+  const bool is_radio = options.source.starts_with(kRadioPrefix);
+  const SimulationOptions& simulation = options.simulation;
+  if (!is_simulator && !(simulation.chirp_rates_hz_per_s.empty() && simulation.pulse_dms.empty())) {
+    throw InputError("--chirp and --pulse belong to the simulator.\nGive sim as the source, or drop them.");
+  }
+  const RadioOptions& radio = options.radio;
+  if (!is_radio && (radio.gain_db || radio.automatic_gain || radio.bandwidth_hz || !radio.antenna.empty())) {
+    throw InputError(
+        "--gain, --agc, --bandwidth and --antenna belong to a radio.\nGive soapy:driver=NAME as the source, or drop "
+        "them.");
+  }
+  if (radio.gain_db && radio.automatic_gain) throw InputError("--gain and --agc contradict each other.\nGive one.");
+  const ReadOptions& read = options.recording.read;
+  if ((is_simulator || is_radio) && (read.start_s != 0 || !read.member.empty() || (is_simulator && read.channel))) {
+    throw InputError("--start and --member belong to recordings, and --channel to them and to radios.\nDrop them.");
+  }
+}
+
+std::unique_ptr<Recording> open_feed_radio(const FeedOptions& options, const ReadOptions& read,
+                                           const StopSignal& stop) {
+  RadioOptions radio = options.radio;
+  radio.arguments = options.source.substr(kRadioPrefix.size());
+  radio.stream = read.claims.forced;
+  radio.first_channel = read.channel.value_or(0);
+  radio.duration_s = read.duration_s;
+  return open_radio(radio, stop.raised());
+}
+
+std::unique_ptr<Recording> open_feed_source(const FeedOptions& options, ReadOptions read) {
   if (options.source == "sim") {
     SimulationOptions simulation = options.simulation;
     simulation.duration_s = read.duration_s;
@@ -54,35 +92,35 @@ std::unique_ptr<Recording> open_source(const FeedOptions& options) {
   return in_sideband(open_recording(options.source, read), options.sideband);
 }
 
-void check_feed_options(const FeedOptions& options) {
-  if (options.speed < 0) throw InputError("--speed must be 0 or more.");
-  if (options.sideband != "upper" && options.sideband != "lower") {
-    throw InputError(fmt::format("--sideband is \"{}\", but must be upper or lower.", options.sideband));
-  }
-  const SimulationOptions& simulation = options.simulation;
-  if (options.source != "sim" && !(simulation.chirp_rates_hz_per_s.empty() && simulation.pulse_dms.empty())) {
-    throw InputError("--chirp and --pulse belong to the simulator.\nGive sim as the source, or drop them.");
-  }
+void send_all(Recording& source, const SenderOptions& sender, double speed, const StopSignal& stop) {
+  ProgressBar progress(source.info());
+  const std::int64_t sent =
+      play(source, sender, speed, stop.raised(), [&](std::int64_t count) { progress.add(count); });
+  spdlog::info("sent {} samples of {} to {}", sent, source.info().format.name(), sender.endpoint);
 }
 
 int run_feed(const FeedOptions& options) {
   check_feed_options(options);
   const SenderOptions sender = destination(options);
-  const auto source = open_source(options);
-  const StopSignal stop;
-  ProgressBar progress(source->info());
-  const std::int64_t sent =
-      play(*source, sender, options.speed, stop.raised(), [&](std::int64_t samples) { progress.add(samples); });
-  spdlog::info("sent {} samples of {} to {}", sent, source->info().format.name(), sender.endpoint);
+  const ReadOptions read = options.recording.checked();
+  // A driver's threads must inherit the StopSignal's mask, whereas a wait for a pipe's first bytes should not.
+  if (options.source.starts_with(kRadioPrefix)) {
+    const StopSignal stop;
+    send_all(*open_feed_radio(options, read, stop), sender, options.speed, stop);
+  } else {
+    const auto source = open_feed_source(options, read);
+    send_all(*source, sender, options.speed, StopSignal());
+  }
   return kExitDone;
 }
 
 }  // namespace
 
 void add_feed(Command& program) {
-  Command command = program.subcommand("feed", "Send a recording or a simulated signal to dechirpd in 1 ms blocks");
+  Command command =
+      program.subcommand("feed", "Send a recording, a radio or a simulated signal to dechirpd in 1 ms blocks");
   FeedOptions& options = command.runs(run_feed);
-  command.required("source", options.source, std::string(kRecordingHelp) + "; or sim");
+  command.required("source", options.source, std::string(kRecordingHelp) + "; soapy:driver=NAME; or sim");
   command.option("--endpoint", options.sender.endpoint, "The service's input.endpoint");
   command.option("--socket", options.socket, "push, or pub for a service whose input.socket is sub");
   command.flag("--bind", options.sender.bind, "Bind the endpoint, for a service whose input.bind is false");
@@ -95,6 +133,11 @@ void add_feed(Command& program) {
   add_stream_options(command, options.recording);
   add_stretch_options(command, options.recording);
   command.option("--speed", options.speed, "Times real time; 0 sends as fast as the service takes");
+
+  command.option("--gain", options.radio.gain_db, "radio: overall gain in dB");
+  command.flag("--agc", options.radio.automatic_gain, "radio: automatic gain");
+  command.option("--bandwidth", options.radio.bandwidth_hz, "radio: its filter's width in Hz");
+  command.option("--antenna", options.radio.antenna, "radio: which input");
 
   SimulationOptions& simulation = options.simulation;
   command.option("--chirp", simulation.chirp_rates_hz_per_s, "sim: plant a chirp of this rate in Hz/s; repeatable");

@@ -34,7 +34,7 @@ class ProgressBar::Line final : public spdlog::sinks::sink {
 };
 
 ProgressBar::ProgressBar(const RecordingInfo& info) : info_(info) {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (isatty(STDERR_FILENO) == 0 || info.origin == RecordingInfo::Origin::radio) return;
   line_ = std::make_shared<Line>();
   auto& sinks = spdlog::default_logger_raw()->sinks();
   sinks.insert(sinks.begin(), line_);

@@ -9,7 +9,7 @@
 namespace dechirp {
 
 /// Shows on stderr how much of a recording has been read, if that is a terminal. It makes way for the log by itself.
-/// No other thread may log while it is made or destroyed.
+/// No other thread may log while it is made or destroyed, so a radio, whose driver has threads, gets none.
 class ProgressBar {
  public:
   explicit ProgressBar(const RecordingInfo& info);

@@ -28,7 +28,8 @@ void add_stretch_options(Command& command, RecordingOptions& options) {
   ReadOptions& read = options.read;
   command.option("--start", read.start_s, "Seconds to skip, counted from the first sample");
   command.option("--duration", read.duration_s, "Seconds to read; else to the end");
-  command.option("--channel", read.channel, "Which frequency channel of a GUPPI or PSRDADA file, from 0");
+  command.option("--channel", read.channel,
+                 "Which frequency channel of a GUPPI or PSRDADA file, or input of a radio, from 0");
   command.option("--member", read.member, "Which recording of a SigMF archive");
 }
 

@@ -1,11 +1,8 @@
 #include "formats/utc.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <ctime>
 
 namespace dechirp {
 namespace {
@@ -33,10 +30,6 @@ std::optional<int> zone_offset_s(std::string_view zone) {
 }
 
 }  // namespace
-
-std::int64_t utc_now_ns() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 std::optional<std::int64_t> utc_ns(const CalendarTime& time) {
   const auto within = [](int value, int least, int most) { return value >= least && value <= most; };
@@ -70,14 +63,6 @@ std::optional<std::int64_t> parse_utc_ns(std::string_view text) {
   }
   const std::optional<int> offset_s = zone_offset_s(text);
   return offset_s ? seconds_after(whole_ns, fraction_s - *offset_s) : std::nullopt;
-}
-
-std::string utc_text(std::int64_t time_ns) {
-  const std::time_t seconds = time_ns / kNsInASecond;
-  std::tm time{};
-  gmtime_r(&seconds, &time);
-  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", time.tm_year + 1900, time.tm_mon + 1, time.tm_mday,
-                     time.tm_hour, time.tm_min, time.tm_sec, time_ns % kNsInASecond);
 }
 
 }  // namespace dechirp

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 // Times are nanoseconds since 1970. Those before it, or too late for 63 bits, count as unknown.
@@ -17,13 +16,10 @@ struct CalendarTime {
   int second = 0;
 };
 
-std::int64_t utc_now_ns();
 std::optional<std::int64_t> utc_ns(const CalendarTime& time);
 std::optional<std::int64_t> seconds_after(std::optional<std::int64_t> time_ns, long double seconds);
 
 /// Reads "2025-11-15T17:34:32.232Z", with any separators, any number of decimals, and "Z", an offset or no zone.
 std::optional<std::int64_t> parse_utc_ns(std::string_view text);
-/// Such as "2025-11-15T17:34:32.232000000Z".
-std::string utc_text(std::int64_t time_ns);
 
 }  // namespace dechirp
