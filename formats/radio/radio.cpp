@@ -6,6 +6,7 @@
 #include <cmath>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
 #include "formats/radio/radio_timeline.hpp"
 #include "formats/radio/soapy_receiver.hpp"
@@ -106,6 +107,7 @@ class Radio final : public Recording {
       const double now_s = steady_seconds();
       if (!transfer.samples.empty()) accept(transfer, now_s, now_s - asked_s);
       if (transfer.overflowed) timeline_.note_overflow();
+      overflowed_ |= transfer.overflowed;
       if (!transfer.samples.empty()) return true;
       if (now_s - asked_s > kLongestRadioSilenceS + transfer_s_) throw std::runtime_error("it gives no samples");
     }
@@ -117,6 +119,9 @@ class Radio final : public Recording {
     transfer_s_ = samples / rate_hz_;
     place_ = timeline_.place({samples, transfer.hardware_ns, now_s, now_ns(), waited_s > transfer_s_ / 2});
     if (place_.lost > 0) report_gap(now_s);
+    if (std::exchange(overflowed_, false) && place_.lost == 0) {
+      spdlog::warn("the radio reports an overflow at index {}, though its timestamps show no loss there", next_index_);
+    }
     unread_ = transfer.samples;
     next_index_ = place_.index;
     center_hz_ = receiver_->info().center_frequency_hz;
@@ -149,6 +154,7 @@ class Radio final : public Recording {
   std::int64_t next_index_ = 0;
   std::vector<std::byte> bytes_;
 
+  bool overflowed_ = false;
   std::int64_t lost_ = 0;
   std::int64_t gaps_ = 0;
   double next_report_s_ = 0;

@@ -22,7 +22,7 @@ void RadioTimeline::note_reopening() {
 std::optional<std::int64_t> RadioTimeline::lost_by_hardware(const Arrival& arrival) const {
   if (!hardware_ || !arrival.hardware_ns || !fresh_s_) return std::nullopt;
   const long double elapsed_s = (static_cast<long double>(*arrival.hardware_ns) - hardware_->ns) / 1e9L;
-  if (elapsed_s < 0 || elapsed_s > arrival.host_s - *fresh_s_ + kLongestClockGainS) return std::nullopt;
+  if (elapsed_s <= 0 || elapsed_s > arrival.host_s - *fresh_s_ + kLongestClockGainS) return std::nullopt;
   const std::int64_t lost = hardware_->index + std::llround(elapsed_s * rate_hz_) - next_index_;
   // Some drivers round their timestamps to microseconds.
   const double rounding = interrupted_ ? 0 : std::floor(1e-6 * rate_hz_ + 0.5);

@@ -30,7 +30,8 @@ constexpr std::array kForeignSignatures{std::pair{"\x0c\0\0\0HEADER_START"sv, "a
                                         std::pair{"\xfd\x37zXZ\0"sv, "compressed by xz"},
                                         std::pair{"\x1f\x8b\x08\0"sv, "compressed by gzip"},
                                         std::pair{"\x1f\x8b\x08\x08"sv, "compressed by gzip"},
-                                        std::pair{"\x28\xb5\x2f\xfd"sv, "compressed by zstd"}};
+                                        std::pair{"\x28\xb5\x2f\xfd"sv, "compressed by zstd"},
+                                        std::pair{"PK\x03\x04"sv, "a zip archive"}};
 
 /// No receiver's samples look like text for long.
 bool starts_as_text(ByteStream& stream) {

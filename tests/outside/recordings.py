@@ -6,9 +6,8 @@ import subprocess
 from dataclasses import dataclass
 
 import numpy as np
-from harness import BIN, PATIENCE_S, run
-
 import zmq
+from harness import BIN, PATIENCE_S, run
 
 WIRE_TYPES = {"f32_le": "<f4", "i16_le": "<i2", "i8": "i1", "u8": "u1"}
 

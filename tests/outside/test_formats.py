@@ -11,7 +11,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from harness import BIN, PATIENCE_S, run, search, set_arguments
+from harness import BIN, PATIENCE_S, ROOT, run, search, set_arguments
 from recordings import chunk, dada, feed, guppi_blocks, info, refusal, wav, write_sigmf
 from signals import CENTER_HZ, CONFIG, FRAME, RATE_HZ, assert_chirps, on_the_wire, stream
 
@@ -341,3 +341,17 @@ def test_progress_shows_on_a_terminal_only(interrupted, write_config):
     assert b"]  16%" in shown
     for line in shown.split(b"\r\n"):
         assert b"%" not in line.split(b"\r")[-1], "the bar was left in front of other output"
+
+
+def test_the_manuals_examples(folder, start_service):
+    write_sigmf(folder / "capture", on_the_wire(stream(frames=80, chirp_frames=(2, 30, 70)), "ci8"))
+    written(folder / "scan.0000.raw", b"".join(guppi_blocks(noise(3, 2000, 1), 1000)))
+    (folder / "site.toml").write_text(CONFIG)
+    service = start_service(folder / "site.toml", "input.format=ci8")
+    examples = (ROOT / "docs/recordings.md").read_text().split("```")[1].splitlines()[1:]
+    describe, find, send = (example.split() for example in examples)
+    assert str(80 * FRAME) in run(*describe, cwd=folder).stdout
+    found = run(*find, *set_arguments([]), cwd=folder).stdout
+    assert_chirps([json.loads(line) for line in found.splitlines()], (30,))
+    run(*send, "--endpoint", service.input, cwd=folder)
+    service.wait_until_drained(2000)

@@ -4,8 +4,10 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from harness import ROOT, run, search
+from recordings import feed, info, refusal
 
 LORA = "lora/8gb_0000.wav"
 LORA_RATE = 122_070_312.5
@@ -132,3 +134,64 @@ def test_gps_satellites(folder, name, size, period, overrides, satellites, margi
     for prn, detection in found:
         assert detection["index"] % period == pytest.approx(satellites[prn][0], abs=1)
         assert detection["doppler_hz"] == pytest.approx(satellites[prn][1], abs=250)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "stored_from", "values", "facts"),
+    [
+        (
+            "sigmf_nbiot/V16-beacon-NB-IoT-uplink.sigmf-data",
+            [],
+            0,
+            "-5-1j, -2+1j, 1+1j",
+            {"samples": "512000", "centre frequency": "832344126 Hz", "start time": "2025-11-15T17:34:32.232000000Z"},
+        ),
+        ("cu8_adsb/modes1.bin", ["--format", "cu8", "--rate", 2e6], 0, "1.5-0.5j, -1.5-2.5j", {"samples": "356868"}),
+        (
+            "telescope/sample.dada",
+            [],
+            4096,
+            "-38-38j, -38-38j, -38-38j, -38-38j",
+            {"samples": "16000", "channels": "2", "start time": "2013-07-02T01:39:20.000000000Z"},
+        ),
+        (
+            "telescope/sample_meerkat.dada",
+            [],
+            4096,
+            "-15",
+            {"samples": "14336", "format": "ri8", "sample rate": "800000000 Hz", "centre frequency": "1200000000 Hz"},
+        ),
+    ],
+    ids=["sigmf", "cu8", "dada", "real-dada"],
+)
+def test_real_files_are_understood_and_sent_unchanged(context, folder, name, options, stored_from, values, facts):
+    understood = info(recording(name), *options)
+    assert understood.items() >= (facts | {"log": ""}).items()
+    assert understood["first values"].startswith(values)
+    sent = feed(context, folder, recording(name), *options, "--speed", 0).values
+    assert sent.tobytes() == recording(name).read_bytes()[stored_from:]
+
+
+def test_the_first_polarisation_of_real_dada_files(context, folder):
+    first = feed(context, folder, recording("telescope/sample.dada")).values[:3, :2]
+    assert first.tolist() == [[-38, -38], [-38, -38], [-105, 60]]
+    assert feed(context, folder, recording("telescope/sample_meerkat.dada")).values[:3, 0].tolist() == [-15, -20, -14]
+
+
+@pytest.mark.parametrize(("channel", "first"), list(enumerate([[-7, 12], [-32, -10], [-17, 25], [16, -5]])))
+def test_each_channel_of_a_real_guppi_file(context, folder, channel, first):
+    path = recording("telescope/sample_puppi.raw")
+    fed = feed(context, folder, path, "--channel", channel, "--speed", 0)
+    assert fed.values[0, :2].tolist() == first
+    blocks = np.fromfile(path, "i1").reshape(4, -1)[:, 6400:].reshape(4, 4, 1024, 4)[:, channel]
+    assert fed.values.tobytes() == blocks[:, :960].tobytes() + blocks[-1, 960:].tobytes()
+    assert list(fed.indices) == list(range(4 * 960 + 64))
+    assert "CHAN_BW" in fed.log
+
+
+def test_real_guppi_files_that_are_cut_short_say_so():
+    vegas = info(recording("telescope/sample_vegas.raw"))
+    assert vegas.items() >= {"samples": "1980", "sideband": "lower", "centre frequency": "1600000000 Hz"}.items()
+    assert "cut short: its last block has 7920 of 132186112 bytes" in vegas["log"]
+    assert "cut short" in refusal(recording("telescope/sample_vegas.raw"), "--channel", 1)
+    assert "cut short: its last block has 0 of 134217728 bytes" in refusal(recording("telescope/sample_blc.raw"))
