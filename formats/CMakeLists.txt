@@ -8,4 +8,6 @@ dechirp_library(formats
   PUBLIC dechirp_signal
   PRIVATE dechirp_config nlohmann_json::nlohmann_json PkgConfig::ARCHIVE PkgConfig::SOAPYSDR spdlog::spdlog)
 # dechirpd opens neither archives nor radios, and so need not load their libraries.
+set_source_files_properties(open_recording.cpp readers/sigmf_archive.cpp radio/radio.cpp radio/soapy_receiver.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_options(dechirp_formats INTERFACE LINKER:--as-needed)

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <clocale>
 #include <filesystem>
 #include <utility>
 
@@ -14,6 +15,15 @@ namespace {
 
 constexpr std::size_t kMaxArchiveEntries = 1 << 16;
 constexpr std::size_t kArchiveReadBytes = 1 << 16;
+
+/// libarchive converts names to the thread's locale, and loses those that the "C" locale cannot spell.
+int read_header_in_utf8(archive* from, archive_entry** entry) {
+  static locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  locale_t before = uselocale(utf8);
+  const int status = archive_read_next_header(from, entry);
+  uselocale(before);
+  return status;
+}
 
 /// One pass through an archive. As a source it gives the bytes of the file that it has reached.
 class ArchiveWalk final : public ByteSource {
@@ -30,14 +40,14 @@ class ArchiveWalk final : public ByteSource {
   /// Moves to the next regular file, and gives its name.
   std::optional<std::string> next_file() {
     while (++entries_ <= kMaxArchiveEntries) {
-      const int status = archive_read_next_header(archive_.get(), &entry_);
+      const int status = read_header_in_utf8(archive_.get(), &entry_);
       if (status == ARCHIVE_EOF) return std::nullopt;
       if (status != ARCHIVE_OK && status != ARCHIVE_WARN) fail();
       const char* name = archive_entry_pathname(entry_);
       if (name == nullptr) name = archive_entry_pathname_utf8(entry_);
-      if (name != nullptr && archive_entry_filetype(entry_) == AE_IFREG) {
-        return std::filesystem::path(name).lexically_normal();
-      }
+      if (archive_entry_filetype(entry_) != AE_IFREG) continue;
+      if (name != nullptr) return std::filesystem::path(name).lexically_normal();
+      spdlog::warn("{}: passing over entry {}, whose name cannot be read", path_, entries_);
     }
     refuse_file(path_, fmt::format("it has more than {} entries.\nUnpack the recording", kMaxArchiveEntries));
   }

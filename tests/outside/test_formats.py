@@ -234,7 +234,7 @@ def lower_sideband_files(folder, real):
     samples = on_the_wire(stream().conj(), "ci8")
     if real:
         # Twice the rate, with 0 Hz at the top of the band.
-        wide = np.fft.ifft(np.pad(np.fft.fftshift(np.fft.fft(stream()))[::-1], (1, 20 * FRAME - 1)))
+        wide = np.fft.ifft(np.pad(np.fft.fftshift(np.fft.fft(stream()))[::-1].conj(), (1, 20 * FRAME - 1)))
         return [written(folder / "a.dada", dada(np.rint(50 * wide.real).astype("i1"), BW=-1, NDIM=1, TSAMP=0.5))]
     channels = np.stack([np.zeros_like(samples), samples])[:, :, None]
     return [

@@ -151,7 +151,7 @@ def test_gps_satellites(folder, name, size, period, overrides, satellites, margi
             "telescope/sample.dada",
             [],
             4096,
-            "-38-38j, -38-38j, -38-38j, -38-38j",
+            "-38-38j, -38-38j",
             {"samples": "16000", "channels": "2", "start time": "2013-07-02T01:39:20.000000000Z"},
         ),
         (
