@@ -23,7 +23,9 @@ def cap(memory, seconds):
 @functools.cache
 def is_sanitized():
     """Sanitizers reserve terabytes of addresses, so they cannot even start under a cap."""
-    probe = subprocess.run([BIN / "dechirpd", "--help"], preexec_fn=cap(MEMORY_CAP, 5), capture_output=True, check=False)
+    probe = subprocess.run(
+        [BIN / "dechirpd", "--help"], preexec_fn=cap(MEMORY_CAP, 5), capture_output=True, check=False
+    )
     return probe.returncode != 0
 
 

@@ -1,5 +1,6 @@
 """The programs on an OpenCL device, with tests/kernels/cl_spy.cpp between them and the driver."""
 
+import json
 import os
 
 import pytest
@@ -7,7 +8,7 @@ from harness import BIN, run
 from signals import CONFIG, assert_chirps, on_the_wire, stream
 
 SPY = {"LD_PRELOAD": str(BIN / "libcl_spy.so"), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-FAULTS = {"build": "the compiler is out of order", "wrong": "wrong answer", "full": "not enough memory"}
+FAULTS = {"build": "the compiler is out of order", "full": "not enough memory"}
 
 
 def faulty(folder, fault):
@@ -35,6 +36,15 @@ def test_a_device_that_fails_at_start_up_says_why_and_the_cpu_takes_over(start_s
     assert service.play(on_the_wire(stream()))["backend"] == "cpu"
     assert_chirps(service.detections())
     assert FAULTS[fault] in service.log
+
+
+def test_a_kernel_that_gives_a_wrong_answer_is_named_and_the_cpu_takes_over(write_config, folder):
+    on_the_wire(stream()).tofile(folder / "samples")
+    spy = SPY | {"CL_SPY_FIND": "rate = table[walk.variant]", "CL_SPY_PUT": "rate = table[walk.variant] / 2"}
+    arguments = ("--config", write_config(CONFIG), "--set=compute.backend=opencl", "--set=compute.retry_s=3600")
+    done = run("dechirp", "search", *arguments, folder / "samples", env=os.environ | spy)
+    assert all(part in done.stderr for part in ('self-test of search "chirps"', "wrong answer", "transform"))
+    assert_chirps([json.loads(line) for line in done.stdout.splitlines()])
 
 
 def test_without_failover_it_ends_the_program(write_config, folder):
