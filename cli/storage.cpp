@@ -6,6 +6,7 @@
 #include <chrono>
 #include <csignal>
 #include <map>
+#include <utility>
 
 #include "config/hints.hpp"
 #include "formats/writers/array_headers.hpp"
@@ -78,7 +79,8 @@ struct Storage::Writers {
 
   void check_room() const {
     if (std::max(arrays.size(), cands.size()) <= kMaxStoredSearches) return;
-    throw InputError(fmt::format("results name over {} searches.\nPick some with --search.", kMaxStoredSearches));
+    throw std::runtime_error(
+        fmt::format("results name over {} searches.\nPick some with --search.", kMaxStoredSearches));
   }
 
   void write_cand(const Detection& detection, const Pulse& pulse) {
@@ -101,8 +103,8 @@ struct Storage::Writers {
   void report(const StorageNotice& notice) {
     events.write(json_row(describe_notice(notice)));
     ++notices;
-    if (const auto now = std::chrono::steady_clock::now(); notice.file && now >= next_warning) {
-      spdlog::warn("{}: {}", *notice.file, notice.detail);
+    if (const auto now = std::chrono::steady_clock::now(); now >= next_warning) {
+      spdlog::warn("{}: {}", notice.file.value_or(notice.topic.value_or("")), notice.detail);
       next_warning = now + std::chrono::seconds(1);
     }
   }
@@ -222,6 +224,10 @@ void Storage::note_missed(const std::string& topic, std::uint64_t messages) {
   if (!writers_) return;
   writers_->report(
       {.kind = "missed", .detail = "messages did not reach the recorder", .topic = topic, .count = messages});
+}
+
+void Storage::note_unreadable(const std::string& topic, const std::string& cause) {
+  if (writers_) writers_->report({.kind = "unreadable", .detail = "skipped a message: " + cause, .topic = topic});
 }
 
 void Storage::note_restart(const std::string& topic) {

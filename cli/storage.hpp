@@ -61,6 +61,7 @@ class Storage final : public ResultSink {
   void store_detection(const Detection& detection, std::string_view object);
   void store_event(std::string_view object);
   void note_missed(const std::string& topic, std::uint64_t messages);
+  void note_unreadable(const std::string& topic, const std::string& cause);
   /// Epochs and indices start afresh, so the topic's files do.
   void note_restart(const std::string& topic);
 

@@ -13,7 +13,7 @@ namespace dechirp {
 
 /// Something that befell the stored results, and not the stream.
 struct StorageNotice {
-  /// "missed", "padded", "new_file" or "service_restarted".
+  /// "missed", "unreadable", "padded", "new_file" or "service_restarted".
   std::string kind;
   std::string detail;
   std::optional<std::string> topic{};

@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+
+#include "formats/writers/array_headers.hpp"
+#include "formats/writers/descriptions.hpp"
+#include "formats/writers/detection_rows.hpp"
+#include "net/result_parser.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+void require_of_result(bool holds) {
+  if (!holds) std::abort();
+}
+
+void try_detection(const Result& result) {
+  const Detection detection = parse_detection(result);
+  require_of_result(std::ranges::count(csv_row(detection), '"') % 2 == 0);
+  if (const auto* pulse = std::get_if<Pulse>(&detection.signal)) {
+    require_of_result(std::ranges::count(cand_row(detection, *pulse), '\t') == 8);
+  }
+}
+
+void try_array(const Result& result) {
+  const ParsedArray parsed(result);
+  const PowerArray& array = parsed.array();
+  const ArrayShape shape(array);
+  require_of_result(shape.trials * shape.rows * shape.bins == result.array.size() && shape.index_step > 0);
+  require_of_result(npy_header(array, UINT64_MAX).size() == 128);
+  require_of_result(sigproc_header(array, shape.trials - 1, "sky").ends_with("HEADER_END"));
+  require_of_result(nlohmann::json::accept(describe_array_file(array, shape.trials - 1)));
+}
+
+}  // namespace
+}  // namespace dechirp
+
+/// The input is a message's JSON object, which is tried on every topic with an array of six values.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace dechirp;
+  Result result{"", nlohmann::json::parse(data, data + size, nullptr, false), std::vector<float>(6)};
+  for (const char* topic : {"detection/a/", "power/a/", "spectrum/"}) {
+    result.topic = topic;
+    try {
+      result.topic.starts_with("detection/") ? try_detection(result) : try_array(result);
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+  return 0;
+}
