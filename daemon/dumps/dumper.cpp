@@ -1,9 +1,313 @@
 #include "daemon/dumps/dumper.hpp"
 
-namespace dechirp {
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
-std::unique_ptr<Dumper> start_dumper(const Settings&, const Pipeline&, ResultSink&, std::function<void()>) {
-  return nullptr;
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <list>
+#include <utility>
+
+#include "config/tables/dump_window.hpp"
+#include "daemon/dumps/dump_queue.hpp"
+#include "daemon/dumps/requests.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+using DumpClock = std::chrono::steady_clock;
+using DumpCallback = std::function<void(const DumpOutcome&)>;
+
+constexpr std::size_t kMaxUnwrittenDumps = 256;
+/// Bounds a dump's annotations, and the detections remembered for them.
+constexpr std::size_t kMaxAnnotations = 10'000;
+/// Bounds the bookkeeping when blocks are tiny.
+constexpr std::size_t kMaxDumpExcerpts = 1U << 18U;
+/// Open dumps look at the history this often, unless something has happened.
+constexpr std::chrono::milliseconds kGatherInterval{5};
+/// When the stream stands still for this long, open dumps are written with what they have.
+constexpr std::chrono::seconds kStandstill{2};
+constexpr std::chrono::milliseconds kLastDumpsPatience{400};
+constexpr const char* kNotHeld = "the history holds none of its samples: they were lost, dropped, or are too old";
+
+/// A dump that is still gathering samples and triggers.
+struct OpenDump {
+  Dump dump{};
+  /// The part of it that has been asked of the history.
+  std::int64_t taken_first = 0;
+  std::int64_t taken_end = 0;
+  /// It waits until the stream reaches this index, after which no trigger can overlap it.
+  std::int64_t closing_index = 0;
+  /// Then a triggered one waits until this many samples are searched or dropped, for the detections in them.
+  std::optional<std::uint64_t> closing_count{};
+  DumpCallback done{};
+};
+
+/// What is left to do for a dump once it has ended.
+struct DumpReceipt {
+  Event event;
+  double bytes = 0;
+  DumpCallback done{};
+};
+
+class HistoryDumper final : public Dumper {
+ public:
+  HistoryDumper(const Settings& settings, const Pipeline& pipeline, ResultSink& events, std::function<void()> wake)
+      : settings_(std::make_shared<const Settings>(settings)),
+        pipeline_(pipeline),
+        events_(events),
+        queue_(settings.dump.value().folder, std::move(wake)) {}
+
+  ~HistoryDumper() override {
+    for (OpenDump& open : open_) close(open);
+    queue_.wait_until_idle(kLastDumpsPatience);
+    report_outcomes();
+    for (const DumpReceipt& receipt : queued_) {
+      report(receipt, {DumpOutcome::Result::failed, "the service stopped before the disk had taken it"});
+    }
+  }
+
+  void on_detection(const Detection& detection) override {
+    if (recent_.size() == kMaxAnnotations) recent_.pop_front();
+    recent_.push_back(detection);
+    if (detection.log10_p <= limits().max_log10_p && triggers_dumps(limits(), detection.search)) {
+      triggers_.push_back(detection);
+    }
+  }
+
+  void request(const DumpRequest& request, DumpCallback done) override {
+    const std::vector<HeldEpoch> held = pipeline_.held();
+    RequestedStretch stretch;
+    try {
+      stretch = locate_request(request, held, *settings_);
+    } catch (const InputError& error) {
+      const HeldEpoch latest = held.empty() ? HeldEpoch{} : held.back();
+      return report({{.epoch = latest.epoch, .index = latest.end}, 0, done},
+                    {DumpOutcome::Result::refused, error.what()});
+    }
+    OpenDump open = make_open(stretch.epoch, stretch.first, stretch.end);
+    open.dump.comment = request.comment;
+    open.done = std::move(done);
+    admit(std::move(open));
+    gather(held);
+  }
+
+  void poll() override {
+    if (!triggers_.empty() || (!open_.empty() && DumpClock::now() >= next_gathering_)) {
+      const std::vector<HeldEpoch> held = pipeline_.held();
+      for (const Detection& detection : std::exchange(triggers_, {})) trigger(detection, held);
+      gather(held);
+    }
+    if (!queued_.empty()) report_outcomes();
+  }
+
+  void on_reload(const Settings& settings) override {
+    auto next = std::make_shared<Settings>(settings);
+    next->input.history_s = settings_->input.history_s;
+    if (settings.input.history_s > next->input.history_s) {
+      spdlog::warn("dumps now ask for {:.4g} s of history, but it stays at {:.4g} s until a restart",
+                   settings.input.history_s, next->input.history_s);
+    }
+    settings_ = std::move(next);
+  }
+
+ private:
+  [[nodiscard]] const DumpSettings& limits() const { return settings_->dump.value(); }
+  [[nodiscard]] double bytes_of(std::int64_t samples) const {
+    return static_cast<double>(samples) * static_cast<double>(settings_->input.sample_bytes());
+  }
+
+  [[nodiscard]] bool has_memory_for(std::int64_t samples) const {
+    double bytes = bytes_of(samples);
+    for (const OpenDump& open : open_) bytes += bytes_of(open.dump.end - open.dump.first);
+    for (const DumpReceipt& receipt : queued_) bytes += receipt.bytes;
+    return bytes <= limits().memory_mb * 1e6;
+  }
+
+  [[nodiscard]] OpenDump make_open(const HeldEpoch& epoch, std::int64_t first, std::int64_t end) const {
+    return {.dump = {.settings = settings_,
+                     .epoch = epoch.epoch,
+                     .center_frequency_hz = epoch.center_frequency_hz,
+                     .first = first,
+                     .end = end},
+            .taken_first = first,
+            .taken_end = first,
+            .closing_index = end};
+  }
+
+  void trigger(const Detection& detection, const std::vector<HeldEpoch>& held) {
+    const auto epoch = std::ranges::find(held, detection.epoch, &HeldEpoch::epoch);
+    const auto search = std::ranges::find(settings_->searches, detection.search, &SearchSettings::name);
+    if (epoch == held.end() || search == settings_->searches.end()) {
+      return report({{.epoch = detection.epoch, .index = detection.index}},
+                    {DumpOutcome::Result::failed, epoch == held.end() ? kNotHeld : "a reload removed its search"});
+    }
+    const DumpWindow window = dump_window(limits(), *search, settings_->input, epoch->center_frequency_hz);
+    OpenDump open =
+        make_open(*epoch, std::max<std::int64_t>(detection.index - window.before, 0), detection.index + window.after);
+    open.dump.trigger = detection.search;
+    open.closing_index += window.history();
+    if (std::ranges::none_of(open_, [&](OpenDump& other) { return merge(other, open); })) admit(std::move(open));
+  }
+
+  bool merge(OpenDump& into, const OpenDump& open) const {
+    Dump& dump = into.dump;
+    if (dump.trigger.empty() || dump.epoch != open.dump.epoch) return false;
+    if (open.dump.first > dump.end || open.dump.end < dump.first) return false;
+    const std::int64_t first = std::min(dump.first, open.dump.first);
+    const std::int64_t end = std::max(dump.end, open.dump.end);
+    const std::int64_t growth = (end - first) - (dump.end - dump.first);
+    // A merged dump leaves room in memory for the next one, and can itself fit the quota.
+    const double most_bytes = std::min(limits().memory_mb, limits().quota_mb) * 1e6 / 4;
+    const bool fits = static_cast<double>(end - first) <= limits().merge_s * settings_->input.sample_rate_hz &&
+                      bytes_of(end - first) <= most_bytes && has_memory_for(growth);
+    if (growth > 0 && !fits) return false;
+    dump.first = first;
+    dump.end = end;
+    if (open.closing_index > into.closing_index) into.closing_count.reset();
+    into.closing_index = std::max(into.closing_index, open.closing_index);
+    return true;
+  }
+
+  void admit(OpenDump open) {
+    const std::int64_t samples = open.dump.end - open.dump.first;
+    const std::size_t unwritten = open_.size() + queued_.size();
+    if (unwritten < kMaxUnwrittenDumps && has_memory_for(samples)) {
+      open_.push_back(std::move(open));
+      last_progress_ = DumpClock::now();
+      return;
+    }
+    const std::string cause =
+        unwritten < kMaxUnwrittenDumps
+            ? fmt::format("its {:.4g} MB and {} dump(s) not yet on disk would pass dump.memory_mb, {}",
+                          bytes_of(samples) / 1e6, unwritten, limits().memory_mb)
+            : fmt::format("{} dumps are not yet on disk, which is the limit", unwritten);
+    report({{.epoch = open.dump.epoch, .index = open.dump.first, .samples = samples}, 0, open.done},
+           {DumpOutcome::Result::refused, cause});
+  }
+
+  /// Samples are taken as they arrive, so a dump may be longer than the history.
+  void take_samples(OpenDump& open, const HeldEpoch& epoch) const {
+    Dump& dump = open.dump;
+    if (dump.first < open.taken_first) {
+      const std::vector<Excerpt> earlier = pipeline_.recall(dump.epoch, dump.first, open.taken_first);
+      dump.excerpts.insert(dump.excerpts.begin(), earlier.begin(), earlier.end());
+      open.taken_first = dump.first;
+    }
+    if (const std::int64_t end = std::min(dump.end, epoch.end); end > open.taken_end) {
+      for (Excerpt& excerpt : pipeline_.recall(dump.epoch, open.taken_end, end)) {
+        dump.excerpts.push_back(std::move(excerpt));
+      }
+      open.taken_end = end;
+    }
+  }
+
+  void gather(const std::vector<HeldEpoch>& held) {
+    const DumpClock::time_point now = DumpClock::now();
+    next_gathering_ = now + kGatherInterval;
+    // A status costs more than all the rest, and only dumps whose samples have arrived need it.
+    const auto waits_for_search = [](const OpenDump& open) { return open.closing_count.has_value(); };
+    const Status status = std::ranges::any_of(open_, waits_for_search) ? pipeline_.status() : Status{};
+    const std::uint64_t finished = status.samples_processed + status.samples_dropped;
+    const std::uint64_t progress = finished + (held.empty() ? 0 : held.back().end);
+    if (std::exchange(progress_, progress) != progress) last_progress_ = now;
+
+    for (auto open = open_.begin(); open != open_.end();) {
+      const auto epoch = std::ranges::find(held, open->dump.epoch, &HeldEpoch::epoch);
+      if (epoch != held.end()) take_samples(*open, *epoch);
+      const bool has_arrived = epoch == held.end() || !epoch->open || epoch->end >= open->closing_index;
+      if (has_arrived && !open->closing_count) {
+        open->closing_count = open->dump.trigger.empty() ? 0 : pipeline_.status().samples_received;
+      }
+      if ((open->closing_count && finished >= *open->closing_count) || now - last_progress_ >= kStandstill ||
+          open->dump.excerpts.size() >= kMaxDumpExcerpts) {
+        close(*open);
+        open = open_.erase(open);
+      } else {
+        ++open;
+      }
+    }
+  }
+
+  void close(OpenDump& open) {
+    Dump& dump = open.dump;
+    DumpReceipt receipt{{.epoch = dump.epoch, .index = dump.first}, bytes_of(dump.samples()), std::move(open.done)};
+    if (dump.excerpts.empty()) {
+      return report(receipt, {DumpOutcome::Result::refused, kNotHeld});
+    }
+    receipt.event.index = dump.excerpts.front().index;
+    receipt.event.samples = dump.samples();
+    for (const Detection& detection : recent_) {
+      if (detection.epoch == dump.epoch && detection.index >= dump.first && detection.index < dump.end) {
+        dump.detections.push_back(detection);
+      }
+    }
+    queued_.push_back(std::move(receipt));
+    queue_.push(std::move(dump));
+  }
+
+  void report_outcomes() {
+    for (const DumpOutcome& outcome : queue_.take_outcomes()) {
+      const DumpReceipt receipt = std::move(queued_.front());
+      queued_.pop_front();
+      report(receipt, outcome);
+    }
+  }
+
+  void report(const DumpReceipt& receipt, const DumpOutcome& outcome) {
+    Event event = receipt.event;
+    event.kind = outcome.result == DumpOutcome::Result::written ? Event::Kind::dump : Event::Kind::dump_failed;
+    event.detail = outcome.detail;
+    events_.on_event(event);
+    if (receipt.done) receipt.done(outcome);
+  }
+
+  std::shared_ptr<const Settings> settings_;
+  const Pipeline& pipeline_;
+  ResultSink& events_;
+  std::deque<Detection> recent_;
+  /// They wait for `poll`, since the pipeline cannot be asked anything from inside its calls.
+  std::vector<Detection> triggers_;
+  std::list<OpenDump> open_;
+  /// One for each dump in the queue, in its order.
+  std::deque<DumpReceipt> queued_;
+  DumpClock::time_point next_gathering_;
+  DumpClock::time_point last_progress_;
+  std::uint64_t progress_ = 0;
+  DumpQueue queue_;
+};
+
+/// Limits that would refuse every dump of a search are an error now, and not on the night of the first detection.
+void check_dump_limits(const Settings& settings) {
+  const DumpSettings& dump = settings.dump.value();
+  const InputSettings& input = settings.input;
+  for (const SearchSettings& search : settings.searches) {
+    if (!triggers_dumps(dump, search.name)) continue;
+    const DumpWindow window = dump_window(dump, search, input, input.center_frequency_hz);
+    const double history_s = static_cast<double>(window.history()) / input.sample_rate_hz;
+    if (history_s > input.history_s) {
+      throw InputError(fmt::format("{}: dumps of search \"{}\" reach back {:.3g} s.\nSet dump.history_s to {:.0f}.",
+                                   search.origin, search.name, history_s, history_s + 1.5));
+    }
+    const double megabytes = static_cast<double>(window.before + window.after) * input.sample_bytes() / 1e6;
+    if (megabytes > std::min(dump.memory_mb, dump.quota_mb)) {
+      throw InputError(
+          fmt::format("{}: a dump of search \"{}\" takes {:.4g} MB.\nRaise dump.{}, or lower "
+                      "dump.before_s and dump.after_s.",
+                      search.origin, search.name, megabytes, megabytes > dump.memory_mb ? "memory_mb" : "quota_mb"));
+    }
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Dumper> start_dumper(const Settings& settings, const Pipeline& pipeline, ResultSink& events,
+                                     std::function<void()> wake) {
+  if (!settings.dump) return nullptr;
+  check_dump_limits(settings);
+  return std::make_unique<HistoryDumper>(settings, pipeline, events, std::move(wake));
 }
 
 }  // namespace dechirp

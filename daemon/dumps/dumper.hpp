@@ -43,7 +43,7 @@ class Dumper {
   /// Starts the dumps whose samples have all arrived, and reports those that have ended. Call it in every turn of the
   /// loop, outside the pipeline's calls; with nothing to do it costs a load or two.
   virtual void poll() = 0;
-  /// The settings now in force.
+  /// The settings now in force, with the same dump.folder.
   virtual void on_reload(const Settings& settings) = 0;
 };
 

@@ -1,0 +1,190 @@
+#include "daemon/dumps/dump_folder.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <set>
+#include <system_error>
+#include <tuple>
+#include <utility>
+
+#include "daemon/dumps/sigmf_meta.hpp"
+#include "formats/writers/file_series.hpp"
+#include "formats/writers/timestamps.hpp"
+#include "signal/error.hpp"
+
+namespace dechirp {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kDumpPrefix = "dump_";
+constexpr const char* kDumpData = ".sigmf-data";
+constexpr const char* kDumpMeta = ".sigmf-meta";
+constexpr const char* kDumpPartial = ".dechirp-partial";
+
+OutputFile create_dump_file(const fs::path& path) {
+  if (std::optional<OutputFile> file = OutputFile::create(path)) return std::move(*file);
+  throw std::system_error(EEXIST, std::generic_category(), "cannot create " + path.string());
+}
+
+void rename_without_replacing(const fs::path& from, const fs::path& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
+  // Network file systems lack the flag.
+  const int error = errno;
+  if (error == EINVAL && !fs::exists(to)) return fs::rename(from, to);
+  throw std::system_error(error, std::generic_category(), "cannot create " + to.string());
+}
+
+bool file_starts_with(const fs::path& path, const std::string& text) {
+  std::string start(text.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == text;
+}
+
+/// Empty for a link, or anything else that is not a plain file.
+std::optional<std::uintmax_t> plain_file_bytes(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(fs::symlink_status(path, error))) return std::nullopt;
+  const std::uintmax_t bytes = fs::file_size(path, error);
+  return error ? std::nullopt : std::optional(bytes);
+}
+
+}  // namespace
+
+DumpFolder::DumpFolder(fs::path folder) : folder_(std::move(folder)) {
+  prepare_folder(folder_);
+  descriptor_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor_);
+    throw InputError(fmt::format("{}: another service dumps there.\nGive each its own dump.folder.", folder_.string()));
+  }
+  std::set<std::string> unfinished;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    const std::string hidden = entry.path().stem().stem();
+    if (entry.path().extension() == kDumpPartial && hidden.starts_with(std::string(".") + kDumpPrefix)) {
+      unfinished.insert(hidden.substr(1));
+    }
+  }
+  for (const std::string& name : unfinished) {
+    spdlog::warn("removing {}, a dump that was not finished", (folder_ / name).string());
+    remove_partial(name);
+  }
+}
+
+DumpFolder::~DumpFolder() { close(descriptor_); }
+
+fs::path DumpFolder::whole(const std::string& name, const char* extension) const {
+  return folder_ / (name + extension);
+}
+
+fs::path DumpFolder::partial(const std::string& name, const char* extension) const {
+  return folder_ / ("." + name + extension + kDumpPartial);
+}
+
+std::string DumpFolder::free_name(const Dump& dump) const {
+  const Excerpt& start = dump.excerpts.front();
+  const std::string stem = fmt::format("{}{}_{}_{}", kDumpPrefix, file_timestamp(start.time_ns.value_or(now_ns())),
+                                       dump.trigger.empty() ? "request" : safe_file_label(dump.trigger), start.index);
+  std::string name = stem;
+  for (int copy = 2; fs::exists(whole(name, kDumpData)) || fs::exists(whole(name, kDumpMeta)); ++copy) {
+    name = fmt::format("{}_{}", stem, copy);
+  }
+  return name;
+}
+
+std::vector<DumpFolder::Stored> DumpFolder::list_dumps() const {
+  std::vector<Stored> dumps;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    const std::string name = entry.path().stem();
+    if (!name.starts_with(kDumpPrefix) || entry.path().extension() != kDumpMeta) continue;
+    const auto meta_bytes = plain_file_bytes(entry.path());
+    const auto data_bytes = plain_file_bytes(whole(name, kDumpData));
+    if (!meta_bytes || !data_bytes || !file_starts_with(entry.path(), sigmf_meta_start(name))) continue;
+    std::error_code moved_away;
+    const fs::file_time_type written = entry.last_write_time(moved_away);
+    if (!moved_away) dumps.push_back({written, name, *meta_bytes + *data_bytes});
+  }
+  std::ranges::sort(dumps, {}, [](const Stored& dump) { return std::tie(dump.written, dump.name); });
+  return dumps;
+}
+
+bool DumpFolder::make_room(std::uintmax_t bytes, const DumpSettings& settings) {
+  const auto fits = [&](std::uintmax_t used) { return static_cast<double>(used + bytes) <= settings.quota_mb * 1e6; };
+  if (used_bytes_ && fits(*used_bytes_)) return true;
+  const std::vector<Stored> dumps = list_dumps();
+  std::uintmax_t& used = used_bytes_.emplace(0);
+  for (const Stored& dump : dumps) used += dump.bytes;
+  if (settings.when_full == DumpSettings::WhenFull::refuse || !fits(0)) return fits(used);
+  for (auto oldest = dumps.begin(); !fits(used); ++oldest) {
+    // Hiding the metadata removes the dump at one stroke, and marks its data for the next start should this one end.
+    fs::rename(whole(oldest->name, kDumpMeta), partial(oldest->name, kDumpMeta));
+    remove_partial(oldest->name);
+    used -= oldest->bytes;
+    removed_.push_back(oldest->name);
+  }
+  return true;
+}
+
+void DumpFolder::write(const Dump& dump, const std::string& name, const std::string& meta,
+                       const std::atomic<bool>& abandon) {
+  constexpr std::size_t kStepBytes = 4 << 20;
+  OutputFile data = create_dump_file(partial(name, kDumpData));
+  for (const Excerpt& excerpt : dump.excerpts) {
+    const std::span bytes(excerpt.bytes.get(), excerpt.samples * dump.settings->input.sample_bytes());
+    for (std::size_t done = 0; done < bytes.size(); done += kStepBytes) {
+      if (abandon) throw std::runtime_error("the service stopped before it was written");
+      data.append(bytes.subspan(done, std::min(kStepBytes, bytes.size() - done)));
+    }
+  }
+  OutputFile description = create_dump_file(partial(name, kDumpMeta));
+  description.append(meta);
+  for (OutputFile* file : {&data, &description}) {
+    file->sync();
+    file->close();
+  }
+  rename_without_replacing(data.path(), whole(name, kDumpData));
+  rename_without_replacing(description.path(), whole(name, kDumpMeta));
+  fsync(descriptor_);
+}
+
+/// Hidden metadata without hidden data shows that the visible data is the other half of the same dump.
+void DumpFolder::remove_partial(const std::string& name) const {
+  std::error_code ignored;
+  if (fs::exists(partial(name, kDumpMeta), ignored) && !fs::exists(partial(name, kDumpData), ignored)) {
+    fs::remove(whole(name, kDumpData), ignored);
+  }
+  fs::remove(partial(name, kDumpMeta), ignored);
+  fs::remove(partial(name, kDumpData), ignored);
+}
+
+DumpOutcome DumpFolder::store(const Dump& dump, const std::atomic<bool>& abandon) {
+  const DumpSettings& settings = dump.settings->dump.value();
+  std::string name;
+  try {
+    name = free_name(dump);
+    const std::string meta = sigmf_meta(dump, name);
+    const std::uintmax_t bytes = meta.size() + dump.samples() * dump.settings->input.sample_bytes();
+    if (!make_room(bytes, settings)) {
+      return {DumpOutcome::Result::refused,
+              fmt::format("its {:.4g} MB and the {:.4g} MB of dumps in {} would pass dump.quota_mb, {}. Move dumps "
+                          "away, or raise the quota.",
+                          bytes / 1e6, used_bytes_.value() / 1e6, folder_.string(), settings.quota_mb)};
+    }
+    write(dump, name, meta, abandon);
+    used_bytes_.value() += bytes;
+    return {DumpOutcome::Result::written, whole(name, kDumpMeta)};
+  } catch (const std::exception& error) {
+    if (!name.empty()) remove_partial(name);
+    return {DumpOutcome::Result::failed, error.what()};
+  }
+}
+
+}  // namespace dechirp

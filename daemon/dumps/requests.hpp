@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "daemon/dumps/dumper.hpp"
+#include "pipeline/excerpt.hpp"
+
+namespace dechirp {
+
+/// The samples [first, end) of an epoch. The last of them may be still to come.
+struct RequestedStretch {
+  HeldEpoch epoch;
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+};
+
+/// Throws InputError, saying what the history does hold, if the request cannot be met.
+RequestedStretch locate_request(const DumpRequest& request, const std::vector<HeldEpoch>& held,
+                                const Settings& settings);
+
+}  // namespace dechirp

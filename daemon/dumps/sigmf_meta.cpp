@@ -1,0 +1,138 @@
+#include "daemon/dumps/sigmf_meta.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "config/tables/dump_window.hpp"
+#include "formats/writers/timestamps.hpp"
+#include "net/results.hpp"
+
+namespace dechirp {
+namespace {
+
+using MetaJson = nlohmann::ordered_json;
+
+/// Within a major version, fields are only added.
+constexpr const char* kExtensionVersion = "1.0.0";
+/// A sender's time that strays this far from the sample count starts a capture, so that a replay gives the same UTC.
+constexpr double kCaptureToleranceNs = 1000;
+
+struct DumpCapture {
+  std::int64_t sample_start = 0;
+  std::int64_t index = 0;
+  std::int64_t samples = 0;
+  std::optional<std::int64_t> time_ns;
+};
+
+bool continues_capture(const DumpCapture& capture, const Excerpt& excerpt, double rate_hz) {
+  if (excerpt.index != capture.index + capture.samples) return false;
+  if (!excerpt.time_ns || !capture.time_ns) return !excerpt.time_ns;
+  const long double elapsed_ns = static_cast<long double>(*excerpt.time_ns) - *capture.time_ns;
+  return std::abs(elapsed_ns - capture.samples * 1e9L / rate_hz) <= kCaptureToleranceNs;
+}
+
+std::vector<DumpCapture> find_captures(const Dump& dump) {
+  std::vector<DumpCapture> captures;
+  std::int64_t written = 0;
+  for (const Excerpt& excerpt : dump.excerpts) {
+    if (captures.empty() || !continues_capture(captures.back(), excerpt, dump.settings->input.sample_rate_hz)) {
+      captures.push_back({written, excerpt.index, 0, excerpt.time_ns});
+    }
+    captures.back().samples += excerpt.samples;
+    written += excerpt.samples;
+  }
+  return captures;
+}
+
+/// How many of the file's samples come before the stream's `index`.
+std::int64_t file_position(const std::vector<DumpCapture>& captures, std::int64_t index) {
+  const auto after = std::ranges::upper_bound(captures, index, {}, &DumpCapture::index);
+  if (after == captures.begin()) return 0;
+  const DumpCapture& capture = *std::prev(after);
+  return capture.sample_start + std::min(index - capture.index, capture.samples);
+}
+
+/// The length of a chirp's span or of a replica; 1 if a reload has taken its search away.
+std::int64_t signal_samples(const Dump& dump, const Detection& detection) {
+  if (const auto* pulse = std::get_if<Pulse>(&detection.signal)) return pulse->width;
+  const Settings& settings = *dump.settings;
+  const auto search = std::ranges::find(settings.searches, detection.search, &SearchSettings::name);
+  if (search == settings.searches.end()) return 1;
+  return dump_window(settings.dump.value(), *search, settings.input, dump.center_frequency_hz).signal;
+}
+
+MetaJson annotate(const Dump& dump, const std::vector<DumpCapture>& captures, const Detection& detection) {
+  const std::int64_t samples = signal_samples(dump, detection);
+  const std::int64_t first = detection.index - (std::holds_alternative<Match>(detection.signal) ? 0 : samples / 2);
+  const std::int64_t start = file_position(captures, first);
+  MetaJson annotation;
+  annotation["core:sample_start"] = start;
+  annotation["core:sample_count"] = file_position(captures, first + samples) - start;
+  annotation["core:label"] = detection.search;
+  if (const auto* chirp = std::get_if<Chirp>(&detection.signal)) {
+    const double span_s = static_cast<double>(samples) / dump.settings->input.sample_rate_hz;
+    const double half_width_hz = (std::abs(chirp->rate_hz_per_s) * span_s + 1 / span_s) / 2;
+    annotation["core:freq_lower_edge"] = chirp->frequency_hz - half_width_hz;
+    annotation["core:freq_upper_edge"] = chirp->frequency_hz + half_width_hz;
+  }
+  MetaJson& object = annotation["dechirp:detection"] = MetaJson::parse(to_json(detection, 0));
+  object.erase("seq");
+  return annotation;
+}
+
+MetaJson describe_dump(const Dump& dump, const std::string& name) {
+  const Settings& settings = *dump.settings;
+  MetaJson global;
+  global["dechirp:name"] = name;
+  global["core:version"] = "1.2.5";
+  global["core:datatype"] = settings.input.format.name();
+  global["core:sample_rate"] = settings.input.sample_rate_hz;
+  global["core:num_channels"] = settings.input.channels;
+  global["core:recorder"] = "dechirpd " DECHIRP_VERSION;
+  if (!dump.comment.empty()) global["core:description"] = dump.comment;
+  MetaJson& extension = global["core:extensions"][0];
+  extension["name"] = "dechirp";
+  extension["version"] = kExtensionVersion;
+  extension["optional"] = true;
+  if (settings.input.sideband == InputSettings::Sideband::lower) global["dechirp:sideband"] = "lower";
+  global["dechirp:trigger"] = dump.trigger.empty() ? "request" : "detection";
+  global["dechirp:epoch"] = dump.epoch;
+  global["dechirp:first_index"] = dump.first;
+  global["dechirp:end_index"] = dump.end;
+  global["dechirp:samples_missing"] = dump.end - dump.first - dump.samples();
+  global["dechirp:settings"] = settings.text;
+  global["dechirp:overrides"] = settings.overrides;
+  return global;
+}
+
+}  // namespace
+
+std::string sigmf_meta(const Dump& dump, const std::string& name) {
+  const std::vector<DumpCapture> captures = find_captures(dump);
+  MetaJson meta;
+  meta["global"] = describe_dump(dump, name);
+  for (const DumpCapture& capture : captures) {
+    MetaJson& object = meta["captures"].emplace_back();
+    object["core:sample_start"] = capture.sample_start;
+    object["core:global_index"] = capture.index;
+    object["core:frequency"] = dump.center_frequency_hz;
+    if (capture.time_ns) object["core:datetime"] = iso_timestamp(*capture.time_ns);
+  }
+  std::multimap<std::int64_t, MetaJson> by_start;
+  for (const Detection& detection : dump.detections) {
+    MetaJson annotation = annotate(dump, captures, detection);
+    const auto start = annotation["core:sample_start"].get<std::int64_t>();
+    by_start.emplace(start, std::move(annotation));
+  }
+  MetaJson& annotations = meta["annotations"] = MetaJson::array();
+  for (auto& [start, annotation] : by_start) annotations.push_back(std::move(annotation));
+  return meta.dump(2, ' ', false, MetaJson::error_handler_t::replace) + '\n';
+}
+
+std::string sigmf_meta_start(const std::string& name) {
+  return "{\n  \"global\": {\n    \"dechirp:name\": \"" + name + "\",";
+}
+
+}  // namespace dechirp
