@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <ctime>
 
 #include "cli/commands.hpp"
 #include "cli/status_summary.hpp"
 #include "config/configuration.hpp"
+#include "formats/utc.hpp"
 #include "net/control.hpp"
 #include "net/control_directory.hpp"
 #include "signal/block.hpp"
@@ -82,18 +82,6 @@ fs::path find_control_socket(const CtlOptions& options) {
       "no service is running.\nStart dechirpd. If it has its own service.control, give --config or --socket.");
 }
 
-std::int64_t parse_dump_time(const std::string& text) {
-  std::tm fields{};
-  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
-  char* zone = nullptr;
-  const double fraction = rest != nullptr ? std::strtod(rest, &zone) : 0;
-  if (rest == nullptr || fraction < 0 || fraction >= 1 || (*zone != '\0' && std::string_view(zone) != "Z") ||
-      fields.tm_year < 70 || fields.tm_year > 360) {
-    throw InputError(fmt::format("--time is \"{}\", but must be UTC, such as 2031-05-17T09:30:00.25Z.", text));
-  }
-  return timegm(&fields) * 1'000'000'000 + std::llround(fraction * 1e9);
-}
-
 ControlRequest make_control_request(ControlRequest::Command command, const CtlOptions& options) {
   ControlRequest request{
       .command = command, .epoch = options.epoch, .duration_s = options.duration_s, .comment = options.comment};
@@ -103,7 +91,10 @@ ControlRequest make_control_request(ControlRequest::Command command, const CtlOp
     }
     request.index = static_cast<std::int64_t>(*index);
   }
-  if (!options.time.empty()) request.time_ns = parse_dump_time(options.time);
+  request.time_ns = parse_utc_ns(options.time);
+  if (!options.time.empty() && !request.time_ns) {
+    throw InputError(fmt::format("--time is \"{}\", but must be UTC, such as 2031-05-17T09:30:00.25Z.", options.time));
+  }
   // What the service would refuse is wrong usage whether or not one is running.
   return parse_control_request(to_line(request));
 }

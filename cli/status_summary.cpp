@@ -23,6 +23,11 @@ std::string describe_uptime(double uptime_s) {
   return fmt::format("{} d {} h", seconds / 86400, seconds / 3600 % 24);
 }
 
+std::string describe_latency(double latency_us) {
+  if (latency_us < 1e3) return fmt::format("{:.0f} us", latency_us);
+  return latency_us < 1e6 ? fmt::format("{:.1f} ms", latency_us / 1e3) : fmt::format("{:.1f} s", latency_us / 1e6);
+}
+
 std::string describe_state(const Json& status) {
   if (!status.at("healthy").get<bool>()) return "STALLED: samples wait, and the searches make no progress";
   return status.at("input_silent").get<bool>() ? "healthy, but the input is silent" : "healthy";
@@ -38,7 +43,7 @@ std::string describe_compute(const Json& status) {
 /// A count, and how much of the stream it is.
 std::string describe_samples(const Json& status, const char* key) {
   const double seconds = status.at(key).get<double>() / status.at("service").at("sample_rate_hz").get<double>();
-  return fmt::format("{:>{}} {:>{}.3f} s", with_commas(status.at(key)), 19, seconds, 12);
+  return fmt::format("{:>19} {:>12.3f} s", with_commas(status.at(key)), seconds);
 }
 
 }  // namespace
@@ -58,8 +63,8 @@ std::string summarise_status(const std::string& status_json) {
   row("Output", service.value("output_endpoint", ""));
   row("Compute", describe_compute(status));
   const Json& latency = status.at("latency_us");
-  row("Latency", fmt::format("p50 {:.0f} us, p99 {:.0f} us, max {:.0f} us", latency.value("p50", 0.0),
-                             latency.value("p99", 0.0), latency.value("max", 0.0)));
+  row("Latency", fmt::format("p50 {}, p99 {}, max {}", describe_latency(latency.at("p50")),
+                             describe_latency(latency.at("p99")), describe_latency(latency.at("max"))));
   row("So far", fmt::format("reloads {}, failovers {}, rejected messages {}, dumps {}, failed dumps {}",
                             with_commas(status.at("reloads")), with_commas(status.at("failovers")),
                             with_commas(status.at("messages_rejected")), with_commas(status.at("dumps_written")),

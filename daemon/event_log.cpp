@@ -17,7 +17,7 @@ std::string headline(const Event& event) {
     case Event::Kind::gap:
       return fmt::format("{} samples never arrived", samples);
     case Event::Kind::drop:
-      return fmt::format("dropped {} samples, because the searches are not keeping up", samples);
+      return fmt::format("dropped {} samples", samples);
     case Event::Kind::epoch:
       return fmt::format("a stream began, centred on {} Hz", event.center_frequency_hz.value_or(0));
     case Event::Kind::failover:

@@ -24,11 +24,16 @@ std::shared_ptr<const Settings> load_successor(const ConfigOptions& config, cons
   return wanted;
 }
 
-std::string describe_reload(const Settings& settings) {
+std::string describe_reload(const Settings& settings, double history_s) {
   std::vector<std::string_view> names;
   names.reserve(settings.searches.size());
   for (const SearchSettings& search : settings.searches) names.push_back(search.name);
-  return names.empty() ? "reloaded, with no search" : fmt::format("reloaded: {}", fmt::join(names, ", "));
+  std::string text = names.empty() ? "reloaded, with no search" : fmt::format("reloaded: {}", fmt::join(names, ", "));
+  if (settings.input.history_s > history_s) {
+    text += fmt::format("\nDumps now ask for {:.4g} s of history, but it stays at {:.4g} s until a restart.",
+                        settings.input.history_s, history_s);
+  }
+  return text;
 }
 
 }  // namespace
@@ -45,6 +50,7 @@ Reloader::Reloader(ConfigOptions config, std::shared_ptr<const Settings> setting
                    ServiceManager& manager)
     : config_(std::move(config)),
       settings_(std::move(settings)),
+      history_s_(settings_->input.history_s),
       pipeline_(pipeline),
       outlets_(outlets),
       manager_(manager) {}
@@ -84,7 +90,7 @@ void Reloader::poll() {
     outlets_.on_reload(*built);
     outlets_.order_arrays(*built, pipeline_);
     settings_ = built;
-    finish({ControlReply::Result::done, describe_reload(*built)});
+    finish({ControlReply::Result::done, describe_reload(*built, history_s_)});
   }
 }
 

@@ -46,6 +46,8 @@ class Reloader {
 
   ConfigOptions config_;
   std::shared_ptr<const Settings> settings_;
+  /// As it was at the start, which no reload changes.
+  double history_s_;
   Pipeline& pipeline_;
   Outlets& outlets_;
   ServiceManager& manager_;
