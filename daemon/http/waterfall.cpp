@@ -10,7 +10,7 @@ std::optional<WaterfallRow> WaterfallReducer::add(const PowerArray& spectrum) {
   const auto& axis = std::get<FrequencyAxis>(spectrum.axis);
   const double rate_hz = spectrum.sample_rate_hz;
   const std::int64_t step = std::max<std::int64_t>(axis.index_step, 1);
-  const std::int64_t row_samples = step * std::llround(std::ceil(kMinWaterfallRowS * rate_hz / step));
+  const std::int64_t row_samples = step * std::max(std::llround(kShortWaterfallRowS * rate_hz / step), 1LL);
   const std::int64_t start = spectrum.index - spectrum.index % row_samples;
   const std::size_t size = spectrum.power.size();
   const std::size_t group = (size + kMaxWaterfallBins - 1) / kMaxWaterfallBins;

@@ -9,7 +9,8 @@
 namespace dechirp::http {
 
 inline constexpr std::size_t kMaxWaterfallBins = 1024;
-inline constexpr double kMinWaterfallRowS = 0.02;
+/// Faster spectra are merged into rows of about this duration.
+inline constexpr double kShortWaterfallRowS = 0.02;
 
 /// The input's spectrum at a size that a screen can show. Each value is the largest of those that it stands for, so
 /// that a narrow or a brief signal keeps its height.

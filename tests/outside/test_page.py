@@ -12,6 +12,7 @@ from harness import run
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
 from signals import CENTER_HZ, CHIRP_OFFSET_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, on_the_wire, stream
 from web import ANY_PORT, metrics, open_stream, port_in, until
 
@@ -107,24 +108,25 @@ def wait_until_spectra_are_computed(service):
 
 
 def test_a_planted_chirp_appears_in_the_table_on_the_waterfall_and_among_the_trials(start_service, page):
-    service = start_service(CONFIG, ANY_PORT, "output.spectrum_interval_s=0.02")
+    service = start_service(CONFIG, ANY_PORT, f"output.spectrum_interval_s={20.01 * FRAME / RATE_HZ}")
     page.open(service)
     wait_until_spectra_are_computed(service)
-    page.find("#span").send_keys("1 s")
-    samples = stream(frames=900, chirp_frames=[400])
+    samples = stream(frames=900, chirp_frames=[410])
     # Four times the amplitude makes it stand out of the averaged spectrum as well.
     samples += 3 * (samples - stream(frames=900, chirp_frames=[]))
     service.play(on_the_wire(samples), block=50_000)
 
     [(time, search, trial, frequency, *_, index)] = page.wait_for_rows(1)
-    assert (time, search, index) == ("0.410112 s", "●chirps", "410,112")
+    assert (time, search, index) == ("0.420352 s", "●chirps", "420,352")
     assert float(trial.removesuffix(" MHz/s")) == pytest.approx(CHIRP_RATE / 1e6, abs=1)
     assert float(frequency.removesuffix(" MHz")) == pytest.approx((CENTER_HZ + CHIRP_OFFSET_HZ) / 1e6, abs=1e-3)
 
-    page.find("#hold").send_keys(Keys.SPACE)
+    # The page shows a status only after the spectra that came before it, so the waterfall has stopped scrolling.
+    until(lambda: "Processed\n921,600" in page.text("#ledger"))
+    Select(page.find("#span")).select_by_visible_text("1 s")
     x, y = page.find_mark("#waterfall")
     time_s, megahertz, level_db = page.read_waterfall(x, y)
-    assert time_s == pytest.approx(400.5 * FRAME / RATE_HZ, abs=0.005)
+    assert time_s == pytest.approx(410.5 * FRAME / RATE_HZ, abs=0.005)
     assert megahertz == pytest.approx((CENTER_HZ + CHIRP_OFFSET_HZ) / 1e6, abs=0.01)
     assert level_db > page.read_waterfall(x + 100, y)[2] + 5
 

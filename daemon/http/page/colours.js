@@ -18,21 +18,24 @@ export function gradient(pen, fromX, toX) {
 }
 
 const SAMPLED_ROWS = 24;
-const MIN_RANGE = 60;
-const MAX_RANGE = 800;
+const MIN_RANGE = 65;
+const MAX_RANGE = 1000;
+/** Where the noise lies on the scale. The median stands for it, because a receiver's band edges lie far lower. */
+const NOISE_PLACE = 0.2;
 
 /**
- * The levels {low, high} at the scale's ends: from just under the noise to `rangeDb` above that, or with 0 to the
- * peaks. It returns `current` while that is near enough, so that the picture does not flicker.
+ * The levels {low, high} at the scale's ends, which are `rangeDb` apart, or with 0 far enough to reach the usual peak.
+ * It returns `current` while that is near enough, so that the picture does not flicker.
  */
 export function fitLevels(rows, rangeDb, current) {
   const stride = Math.ceil(rows.length / SAMPLED_ROWS);
-  const sampled = rows.filter((row, i) => i % stride === 0 && row.peak > row.floor);
-  if (sampled.length === 0) return current ?? { low: -1000, high: 0 };
-  const median = (key) => sampled.map((row) => row[key]).sort((a, b) => a - b)[sampled.length >> 1];
-  const peak = median("peak");
-  const low = Math.max(median("floor") - 2, peak - MAX_RANGE);
-  const range = 10 * rangeDb || Math.max(peak - low + 20, MIN_RANGE);
-  const near = (a, b) => Math.abs(a - b) <= range / 10;
+  const sampled = rows.filter((row, i) => i % stride === 0 && row.peak > row.median);
+  if (sampled.length === 0) return current ?? { low: -MAX_RANGE, high: 0 };
+  const usual = (key) => sampled.map((row) => row[key]).sort((a, b) => a - b)[sampled.length >> 1];
+  const peak = usual("peak");
+  const noise = Math.max(usual("median"), peak - MAX_RANGE);
+  const range = 10 * rangeDb || Math.max((peak - noise + 20) / (1 - NOISE_PLACE), MIN_RANGE);
+  const low = noise - NOISE_PLACE * range;
+  const near = (a, b) => Math.abs(a - b) <= range / 8;
   return current && near(current.low, low) && near(current.high, low + range) ? current : { low, high: low + range };
 }

@@ -64,7 +64,8 @@ function showBackend(status) {
   show(byId("device"), status.device);
   const { headroom } = status;
   const level = headroom === 0 ? "idle" : headroom < 1 ? "bad" : headroom < 1.5 ? "warn" : "good";
-  show(byId("headroom"), headroom > 0 ? `${headroom.toFixed(headroom < 10 ? 2 : headroom < 100 ? 1 : 0)}×` : "–");
+  show(byId("headroom"), headroom > 0 ? `${brief(headroom, 3)}×` : "Idle");
+  show(byId("headroom-unit"), headroom > 0 ? "headroom over real time" : "");
   // The gauge spans four decades from 0.1.
   show(byId("headroom-bar"), "", level).style.width = `${Math.min(Math.max(25 * Math.log10(10 * headroom), 0), 100)}%`;
   const pairs = [

@@ -20,8 +20,8 @@ export class Spectrogram {
       Object.assign(this, { shape, epoch, durationS, binHz, lowHz, highHz: lowHz + levels.length * binHz, rows: [] });
     }
     const sorted = levels.slice().sort();
-    const floor = sorted[Math.floor(sorted.length / 20)];
-    this.rows.push({ slot: Math.round(timeS / durationS), levels, floor, peak: sorted.at(-1) });
+    const median = sorted[sorted.length >> 1];
+    this.rows.push({ slot: Math.round(timeS / durationS), levels, median, peak: sorted.at(-1) });
     if (this.rows.length > MAX_ROWS) this.rows.shift();
   }
 

@@ -1,5 +1,5 @@
 // Each detection's trial against time, in a lane for each kind of search. A lane spans its searches' trials.
-import { prefixFor } from "./format.js";
+import { brief, prefixFor } from "./format.js";
 import { KINDS } from "./kinds.js";
 import { dot, highlight, thinning } from "./marks.js";
 import * as plot from "./plot.js";
@@ -14,7 +14,7 @@ function trialRange(searches) {
   const least = Math.min(...searches.map((search) => search.min));
   const most = Math.max(...searches.map((search) => search.max));
   const margin = (most - least || Math.abs(most) || 1) * 0.14;
-  return [least - margin, most + margin];
+  return { least, most, low: least - margin, high: most + margin };
 }
 
 /** `searches` are those to show. */
@@ -29,11 +29,12 @@ export function drawTrials(canvas, { timeline, searches, detections, selected })
     const kind = KINDS[name];
     const top = 1 + lane * (laneHeight + GAP);
     const box = { left, right, top, bottom: top + laneHeight };
-    const [low, high] = trialRange(searches.filter((search) => search.kind === name));
+    const { least, most, low, high } = trialRange(searches.filter((search) => search.kind === name));
     const y = plot.scale(low, high, box.bottom, box.top);
     const { factor, prefix } = prefixFor(kind.unprefixed ? 1 : Math.max(-low, high));
     const inset = (high - low) / 20;
-    const marks = plot.valueTicks(low + inset, high - inset, laneHeight / 15, factor);
+    let marks = plot.valueTicks(low + inset, high - inset, laneHeight / 15, factor);
+    if (marks.length < 3) marks = [least, (least + most) / 2, most].map((value) => [value, brief(value / factor)]);
 
     plot.fill(pen, box, theme.well);
     for (const [value] of marks) plot.ruleAtY(pen, box, y(value), value === 0 ? "#2c3a4b" : "#141d28");
