@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
+#include <limits>
 
 #include "kernels/opencl/opencl.hpp"
 #include "kernels/reference/reference.hpp"
@@ -15,46 +15,21 @@ namespace {
 
 using Choice = ComputeSettings::Backend;
 
-/// Trial-samples in a full job: a few milliseconds of a GPU, and a few tens of one core.
-constexpr double kGpuJob = 0x1p30;
-constexpr double kCpuJob = 0x1p26;
-
-/// Drivers finish compiling, and commit memory, when a kernel first runs. Searches one span of nothing in each bank.
-void warm_up(Compute& compute, bool timed) {
-  std::vector<std::uint32_t> frames_left;
-  for (const BankPlan& bank : compute.plan.banks) frames_left.push_back(bank.integrate);
-  while (std::ranges::max(frames_left) > 0) {
-    Job job{.samples = 1, .missing = true, .timed = timed};
-    for (std::size_t b = 0; b < frames_left.size(); ++b) {
-      const BankPlan& bank = compute.plan.banks[b];
-      job.banks.push_back({.tuned = bank.tuner ? 1U : 0U, .frames = std::min(frames_left[b], bank.max_frames)});
-      frames_left[b] -= job.banks.back().frames;
-    }
-    compute.backend->submit(job);
-    while (compute.backend->collect(std::chrono::seconds(1)) == nullptr) {
-    }
-  }
-}
-
-Compute prepare(const BuildOrder& order, Compute::Place place) {
+Compute prepare(const BuildOrder& order, Compute::Place place,
+                double device_bytes = std::numeric_limits<double>::infinity()) {
   const Settings& settings = *order.settings;
-  BackendPlan plan = plan_backend(settings.input, *order.searches, place == Compute::Place::gpu ? kGpuJob : kCpuJob);
+  const double job = place == Compute::Place::gpu ? kGpuJobTrialSamples : kCpuJobTrialSamples;
+  BackendPlan plan = plan_backend(settings.input, *order.searches, job, device_bytes);
   if (settings.compute.compare) plan = with_probes(std::move(plan));
   return {order.settings, order.searches, std::move(plan), nullptr, place};
 }
 
-/// Throws BackendError, saying why, if there is none.
-Compute::Place find_device(const BuildOrder& order, const OpenClOptions& options) {
-  if (order.make_device) return Compute::Place::other_device;
-  std::string names;
-  for (const OpenClDevice& device : opencl_devices()) {
-    if ((device.is_gpu || !options.require_gpu) && device.name.find(options.device) != std::string::npos) {
-      return device.is_gpu ? Compute::Place::gpu : Compute::Place::other_device;
-    }
-    names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", device.name);
-  }
-  throw BackendError(fmt::format("there is no OpenCL {}{}, only {}", options.require_gpu ? "GPU" : "device",
-                                 options.device.empty() ? "" : " with \"" + options.device + "\" in its name", names));
+/// Throws BackendError, saying why, if there is no such device.
+Compute prepare_for_device(const BuildOrder& order, const OpenClOptions& options) {
+  if (order.make_device) return prepare(order, Compute::Place::other_device);
+  const OpenClDevice device = choose_opencl_device(options);
+  return prepare(order, device.is_gpu ? Compute::Place::gpu : Compute::Place::other_device,
+                 static_cast<double>(device.global_memory_bytes));
 }
 
 Compute start_on_host(const BuildOrder& order, const std::string& device_failure) {
@@ -77,10 +52,9 @@ Compute start_chosen(const BuildOrder& order) {
   const OpenClOptions options{.device = choice.device, .require_gpu = is_auto};
   Compute compute;
   try {
-    compute = prepare(order, find_device(order, options));
+    compute = prepare_for_device(order, options);
     compute.backend = order.make_device ? order.make_device(compute.plan) : make_opencl_backend(compute.plan, options);
     self_test(*compute.backend, compute.plan);
-    for (const bool timed : {true, false}) warm_up(compute, timed);
     return compute;
   } catch (const BackendError& error) {
     if (compute.backend) discard(std::move(compute.backend));
