@@ -8,10 +8,8 @@
 #include "pipeline/check.hpp"
 #include "signal/error.hpp"
 
-namespace dechirp {
+namespace dechirp::bench {
 namespace {
-
-using namespace bench;
 
 struct BenchOptions {
   std::string kind;
@@ -93,6 +91,8 @@ void check_modes(const BenchOptions& options) {
 std::vector<std::string> service_overrides(const BenchOptions& options, const Contender& contender) {
   std::vector<std::string> overrides{contender.is_opencl() ? "compute.backend=opencl" : "compute.backend=cpu",
                                      fmt::format("compute.threads={}", contender.compute.threads)};
+  // A figure must be the named back end's.
+  overrides.emplace_back("compute.failover=false");
   if (!options.device.empty()) overrides.push_back("compute.device=" + Json(options.device).dump());
   overrides.insert(overrides.end(), options.overrides.begin(), options.overrides.end());
   return overrides;
@@ -129,8 +129,12 @@ int run_bench(const BenchOptions& options) {
 }
 
 }  // namespace
+}  // namespace dechirp::bench
+
+namespace dechirp {
 
 void add_bench(Command& program) {
+  using namespace bench;
   Command command =
       program.subcommand("bench", "Time the searches on this machine, beside banks built on cuFFT and FFTW");
   BenchOptions& options = command.runs(run_bench);

@@ -43,7 +43,7 @@ constexpr std::array kStreams{
 /// One block in this many holds a signal: few enough to leave the 99th percentile that of noise.
 constexpr std::int64_t kPlantedEvery = 200;
 constexpr std::int64_t kPlantedAt = 20;
-constexpr double kPlantedSnr = 100;
+constexpr double kMarkerSnr = 100;
 
 std::string configuration_of(const Stream& stream) {
   return fmt::format(
@@ -77,7 +77,7 @@ class Blocks {
     const bool is_pulse = std::holds_alternative<DispersionSettings>(plan.settings.kind);
     const bool is_code = std::holds_alternative<ReplicaSettings>(plan.settings.kind);
     const std::size_t length = is_pulse ? 1 : std::min<std::size_t>(plan.bank.length, block.size());
-    const double amplitude = kWireNoiseRms * std::sqrt(kPlantedSnr / static_cast<double>(length));
+    const double amplitude = kWireNoiseRms * std::sqrt(kMarkerSnr / static_cast<double>(length));
     const auto chips = gps_ca_code(1);
     for (std::size_t i = 0; i < length; ++i) {
       const bool negative = is_code ? chips.at(i * kGpsChips / length) != 0 : i % 8 >= 4;
