@@ -38,7 +38,7 @@ SenderOptions destination(const FeedOptions& options) {
   return sender;
 }
 
-/// Messages do not state a sideband, so a recording that knows its own is given the service's.
+/// A service has one sideband, so a recording that knows its own is given the service's.
 std::unique_ptr<Recording> in_sideband(std::unique_ptr<Recording> recording, const std::string& sideband) {
   const std::optional<bool> is_lower = recording->info().lower_sideband;
   if (!is_lower || *is_lower == (sideband == "lower")) return recording;

@@ -63,6 +63,7 @@ std::int64_t play(Recording& recording, const SenderOptions& destination, double
     const std::int64_t samples = info.samples_in(block);
     if (samples == 0) break;
     if (speed > 0) wait_until(start, Seconds((sent + samples) / rate_hz / speed), stop);
+    block.lower_sideband = info.lower_sideband;
     if (!sender.send(block)) break;
     sent += samples;
     end.index = block.index.value_or(0) + samples;

@@ -79,6 +79,9 @@ class HeaderReader {
     } else if (name == "sample_rate_hz") {
       if (!is_input_rate(number(item), input_))
         reject(item, fmt::format("input.sample_rate_hz is {}", input_.sample_rate_hz));
+    } else if (name == "sideband") {
+      const char* const ours = input_.sideband == InputSettings::Sideband::lower ? "lower" : "upper";
+      if (item != ours) reject(item, fmt::format("input.sideband is \"{}\"", ours));
     } else if (name == "channels") {
       if (number(item) != input_.channels) reject(item, fmt::format("input.channels is {}", input_.channels));
     }
@@ -154,6 +157,7 @@ std::string encode_native_header(const Block& block, const InputSettings& input)
   if (block.index) fmt::format_to(out, R"(,"index":{})", *block.index);
   if (block.time_ns) fmt::format_to(out, R"(,"time_ns":{})", *block.time_ns);
   if (block.center_frequency_hz) fmt::format_to(out, R"(,"center_frequency_hz":{})", *block.center_frequency_hz);
+  if (block.lower_sideband) fmt::format_to(out, R"(,"sideband":"{}")", *block.lower_sideband ? "lower" : "upper");
   return header + (block.end ? R"(,"end":true})" : "}");
 }
 

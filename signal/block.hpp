@@ -20,6 +20,8 @@ struct Block {
   /// UTC of the first sample.
   std::optional<std::int64_t> time_ns{};
   std::optional<double> center_frequency_hz{};
+  /// For the receiver to check.
+  std::optional<bool> lower_sideband{};
   /// Closes the epoch after these samples.
   bool end = false;
   /// Keeps the samples alive and unchanged, so that whoever holds it need not copy them.

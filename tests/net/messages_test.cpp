@@ -58,6 +58,7 @@ TEST(NativeFraming, RejectionsNameTheCause) {
       {R"({"format": "cu8"})", R"(is "cu8", but input.format is "ci16_le")"},
       {R"({"sample_rate_hz": 2400000})", "is 2400000, but input.sample_rate_hz is 2500000"},
       {R"({"channels": 2})", "is 2, but input.channels is 1"},
+      {R"({"sideband": "lower"})", R"(is "lower", but input.sideband is "upper")"},
       {R"({"index": -1})", "whole number"},
       {R"({"index": 1.5})", "whole number"},
       {R"({"index": 18446744073709551615})", "whole number"},
