@@ -67,6 +67,8 @@ class HistoryDumper final : public Dumper {
     for (const DumpReceipt& receipt : queued_) {
       report(receipt, {DumpOutcome::Result::failed, "the service stopped before the disk had taken it"});
     }
+    // The log thins out events of one kind, and has already written its last summary.
+    if (!queued_.empty()) spdlog::error("{} dump(s) were given up, because the disk is too slow", queued_.size());
   }
 
   void on_detection(const Detection& detection) override {

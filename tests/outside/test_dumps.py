@@ -221,7 +221,7 @@ def test_an_unfinished_dump_never_appears_and_is_cleared_at_the_next_start(start
         disk.wait_for_a_stuck_write()
         service.process.send_signal(signal.SIGKILL if "kill" in end else signal.SIGTERM)
     assert service.process.wait() == (-signal.SIGKILL if "kill" in end else 0)
-    assert "kill" in end or "stopped before the disk" in service.log
+    assert "kill" in end or "1 dump(s) were given up" in service.log
     left = set((folder / "dumps").iterdir()) - whole
     assert left and not any(path.suffix == ".sigmf-meta" for path in left)
 
