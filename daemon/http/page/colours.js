@@ -1,7 +1,9 @@
 // The waterfall's colour scale. Levels are in tenths of a dB, as the service sends them.
 
 /** Rising evenly in lightness, and all cool, which leaves the warm colours to the detections. */
-const STOPS = [[7, 10, 24], [22, 34, 78], [28, 74, 128], [30, 122, 152], [58, 172, 168], [146, 218, 186], [240, 252, 240]];
+const STOPS = [
+  [7, 10, 24], [22, 34, 78], [28, 74, 128], [30, 122, 152], [58, 172, 168], [146, 218, 186], [240, 252, 240],
+];
 
 /** [level][red, green, blue, alpha], for 256 levels. */
 export const PALETTE = Uint8ClampedArray.from({ length: 256 * 4 }, (_, i) => {

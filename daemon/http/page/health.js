@@ -122,10 +122,10 @@ function showSearches(status, searches) {
 }
 
 export function showMissed(missed) {
-  const names = { detection: ["detection", "detections"], event: ["event", "events"], spectrum: ["spectrum", "spectra"] };
-  const parts = Object.keys(names)
+  const plurals = { detection: "detections", event: "events", spectrum: "spectra" };
+  const parts = Object.keys(plurals)
     .filter((kind) => missed[kind] > 0)
-    .map((kind) => `${count(missed[kind])} ${names[kind][Number(missed[kind] > 1)]}`);
+    .map((kind) => `${count(missed[kind])} ${missed[kind] > 1 ? plurals[kind] : kind}`);
   const text = `This page missed ${parts.join(", ")} while it was slow or away. The searches were not affected.`;
   show(byId("missed"), text).hidden = parts.length === 0;
 }

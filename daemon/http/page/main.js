@@ -75,7 +75,8 @@ byId("range").addEventListener("change", (event) => {
   redrawPlots();
 });
 onToggle(byId("hold"), (pressed) => {
-  held = pressed ? { timeline: live.timeline.copy(), spectrogram: live.spectrogram.copy(), all: table.all.slice() } : undefined;
+  const { timeline, spectrogram } = live;
+  held = pressed ? { timeline: timeline.copy(), spectrogram: spectrogram.copy(), all: table.all.slice() } : undefined;
   redrawPlots();
 });
 new ResizeObserver(redrawPlots).observe(byId("waterfall"));

@@ -32,7 +32,7 @@ export function highlight(pen, x, y) {
   strokeClearly(pen, theme.text, 2);
 }
 
-/** Returns a test that passes only the first mark of a search in each patch of pixels: a flood costs no more to draw. */
+/** Returns a test that passes only a search's first mark in each patch of pixels, so a flood is cheap to draw. */
 export function thinning(pixels) {
   const taken = new Set();
   return (found, x, y) => {

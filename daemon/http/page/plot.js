@@ -56,8 +56,13 @@ export function fill(pen, box, colour) {
 }
 
 /** A rule one pixel thick, across `box`. */
-export const ruleAtY = (pen, box, y, colour) => fill(pen, { ...box, top: Math.floor(y), bottom: Math.floor(y) + 1 }, colour);
-export const ruleAtX = (pen, box, x, colour) => fill(pen, { ...box, left: Math.floor(x), right: Math.floor(x) + 1 }, colour);
+export function ruleAtY(pen, box, y, colour) {
+  fill(pen, { ...box, top: Math.floor(y), bottom: Math.floor(y) + 1 }, colour);
+}
+
+export function ruleAtX(pen, box, x, colour) {
+  fill(pen, { ...box, left: Math.floor(x), right: Math.floor(x) + 1 }, colour);
+}
 
 export function frame(pen, box) {
   pen.strokeStyle = theme.line;

@@ -99,9 +99,11 @@ export class Spectrogram {
     const pixels = new Uint32Array(image.data.buffer);
     const shades = new Uint32Array(PALETTE.buffer);
     peaks.forEach((peak, cell) => {
-      if (peak !== NO_LEVEL) pixels[cell] = shades[Math.min(Math.max(Math.floor((256 * (peak - low)) / (high - low)), 0), 255)];
+      const shade = Math.floor((256 * (peak - low)) / (high - low));
+      if (peak !== NO_LEVEL) pixels[cell] = shades[Math.min(Math.max(shade, 0), 255)];
     });
     // Whatever falls off the ring's end belongs at its start.
-    for (const place of [from % width, (from % width) - width]) this.#canvas.getContext("2d").putImageData(image, place, 0);
+    const pen = this.#canvas.getContext("2d");
+    for (const place of [from % width, (from % width) - width]) pen.putImageData(image, place, 0);
   }
 }

@@ -94,7 +94,8 @@ export class DetectionTable {
     if (passing.length < held.length) parts[0] = `${count(passing.length)} of ${count(held.length)} match`;
     if (this.#frozen) parts.push(`paused, ${count(this.#total - this.#frozen.total)} new`);
     show(byId("tally"), parts.join(" · "));
-    show(byId("no-rows"), held.length > 0 ? "No detection passes the filter." : "No detections yet.").hidden = shown.size > 0;
+    const excuse = held.length > 0 ? "No detection passes the filter." : "No detections yet.";
+    show(byId("no-rows"), excuse).hidden = shown.size > 0;
   }
 
   #readFilter() {
@@ -107,11 +108,11 @@ export class DetectionTable {
   #makeRow(found) {
     const cell = (...children) => element("td", {}, ...children);
     const time = found.time_ns === undefined ? `${fixed(found.time_s, 6)} s` : timeOfDay(found.time_ns, 6);
-    const exact = `${found.time_ns === undefined ? `${found.time_s} s` : `${utc(found.time_ns)}Z`}, epoch ${found.epoch}`;
+    const exact = found.time_ns === undefined ? `${found.time_s} s` : `${utc(found.time_ns)}Z`;
     const row = element(
       "tr",
       {},
-      element("td", { title: exact }, time),
+      element("td", { title: `${exact}, epoch ${found.epoch}` }, time),
       cell(glyphOf(found.search, found.kind), found.search),
       cell(found.trialText),
       element("td", { title: found.signalText }, found.signalText),

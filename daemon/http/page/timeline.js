@@ -52,6 +52,7 @@ export class Timeline {
     const step = (onClock && least > 0.5 && CLOCK_STEPS_S.find((each) => each >= least)) || niceStep(least);
     const shift = onClock ? Number(this.originNs % 86_400_000_000_000n) / 1e9 : 0;
     const first = onClock ? this.startS : Math.max(this.startS, 0);
-    return ticks(first + shift, this.endS + shift, step).map((at) => [at - shift, this.text(at - shift, decimalsFor(step))]);
+    const times = ticks(first + shift, this.endS + shift, step).map((at) => at - shift);
+    return times.map((timeS) => [timeS, this.text(timeS, decimalsFor(step))]);
   }
 }
