@@ -20,7 +20,7 @@ def promtool(*arguments, **options):
 def test_metrics_and_status_agree_with_what_was_sent(start_service):
     service = start_service(CONFIG, ANY_PORT)
     port = port_in(service.log)
-    assert get(port, "/healthz").text == "ok\n"
+    until(lambda: get(port, "/healthz").text == "ok\n")
     samples = on_the_wire(stream())
     service.send(samples[: 10 * FRAME].tobytes(), index=0)
     service.send(b"odd")
@@ -56,6 +56,7 @@ def test_the_alert_rules_fire_when_they_should():
 
 def test_it_is_read_only_guards_its_names_and_limits_its_pages(start_service):
     port = port_in(start_service(CONFIG, ANY_PORT, "http.allowed_hosts=radio.example", "http.max_clients=1").log)
+    until(lambda: get(port, "/healthz").status == 200)
     assert "default-src 'none'" in get(port, "/").headers["Content-Security-Policy"]
     assert get(port, "/status", Host="radio.example").status == 200
     assert get(port, "/status", Host="other.example").status == 403
