@@ -195,7 +195,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("soak", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=30, help="how long to run (30)")
     parser.add_argument("--round-s", type=float, default=60, help="the least length of a round (60)")
-    parser.add_argument("--block-ms", type=float, default=20, help="the mean length of a message (20)")
+    parser.add_argument("--block-ms", type=float, default=100, help="the mean length of a message (100)")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="passed to dechirpd")
     options = parser.parse_args()
     if missing := [name for name in ("dechirpd", "dechirp", "libcl_spy.so") if not (BIN / name).exists()]:

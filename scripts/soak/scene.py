@@ -9,13 +9,15 @@ import numpy as np
 import numpy.typing as npt
 import zmq
 
-RATE_HZ = 250_000
+RATE_HZ = 32_000
 CENTER_HZ = 100e6
 FRAME = 1024
-CHIRP_RATE = 1.2e6
-DM = 1.0
+STEP_HZ_PER_S = 2000
+CHIRP_RATE = 10 * STEP_HZ_PER_S
+# The sweep takes half a frame.
+DM = 60
 # A period holds one chirp and one pulse, and the stream repeats after PERIODS of them.
-PERIOD = 64 * FRAME
+PERIOD = 32 * FRAME
 PERIODS = 16
 # How far from its index a signal has samples.
 REACH = FRAME
@@ -31,8 +33,8 @@ def planted(start: int, end: int) -> list[Signal]:
     """The signals of the periods that meet [start, end). The pulses wander, to cross the frames' edges."""
     signals = []
     for period in range(start // PERIOD, end // PERIOD + 1):
-        signals.append(Signal("chirps", period * PERIOD + 10 * FRAME + FRAME // 2))
-        signals.append(Signal("pulses", period * PERIOD + 30 * FRAME + 997 * (period % PERIODS)))
+        signals.append(Signal("chirps", period * PERIOD + 4 * FRAME + FRAME // 2))
+        signals.append(Signal("pulses", period * PERIOD + 12 * FRAME + 997 * (period % PERIODS)))
     return signals
 
 
@@ -43,21 +45,21 @@ def configuration(variant: int) -> str:
 format = "ci16_le"
 sample_rate_hz = {RATE_HZ}
 center_frequency_hz = {CENTER_HZ}
-buffer_s = 3
+buffer_s = 5
 
 [compute]
-timeout_s = {(1, 5)[variant % 2]}
+timeout_s = {(2, 8)[variant % 2]}
 retry_s = 0.5
 
 [service]
-silence_s = 0.5
+silence_s = 1
 
 [[search]]
 name = "chirps"
 kind = "drift"
 fft_length = {FRAME}
 hop = {FRAME}
-rate_hz_per_s = {{ min = {(0, -1.2e6)[variant % 2]}, max = 1.8e6, step = 1.2e5 }}
+rate_hz_per_s = {[trial * STEP_HZ_PER_S for trial in range((6, 0)[variant % 2], 15)]}
 threshold_db = 17
 power = {{ trials = [{CHIRP_RATE}], average = 16 }}
 
