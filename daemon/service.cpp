@@ -9,6 +9,7 @@
 
 #include "cli/stop_signal.hpp"
 #include "cli/trace_file.hpp"
+#include "daemon/heap_trimmer.hpp"
 #include "daemon/input_reader.hpp"
 #include "daemon/reloader.hpp"
 #include "daemon/scheduling.hpp"
@@ -154,7 +155,9 @@ class Service {
 
   void tick() {
     input_.check_silence(settings().service.silence_s);
-    manager_.report(publish_status(), !reloader_.error().empty());
+    const Status status = publish_status();
+    manager_.report(status, !reloader_.error().empty());
+    trimmer_.follow(status);
     outlets_.order_arrays(settings(), pipeline_);
     outlets_.log().tick();
     status_timer_.expires_after(std::min(kStatusInterval, manager_.report_interval()));
@@ -228,6 +231,7 @@ class Service {
   asio::steady_timer status_timer_;
   asio::steady_timer nap_timer_;
   asio::steady_timer reload_timer_;
+  HeapTrimmer trimmer_;
   std::optional<ControlServer> control_;
   /// Last, since it may still answer a client as it ends.
   std::unique_ptr<Dumper> dumper_;

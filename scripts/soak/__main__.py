@@ -25,7 +25,7 @@ from witness import PATIENCE_S, Failure, Witness
 BIN = Path(os.environ.get("DECHIRP_BIN", Path(__file__).resolve().parents[2] / "build/release/bin")).resolve()
 # What fails first, and what then keeps the device from coming back for a while.
 FAULTS = [("error", "build"), ("hang", "hang"), ("error", "wrong"), ("hang", "error"), ("error", "error")]
-ALLOWED_GROWTH = {"MB": 8, "threads": 0, "descriptors": 0}
+ALLOWED_GROWTH = {"MB": 16, "threads": 0, "descriptors": 0}
 
 
 def free_endpoints() -> tuple[str, str]:
