@@ -35,7 +35,7 @@ struct CtlOptions {
 bool is_chosen(const RunningService& service, const CtlOptions& options) {
   if (!options.instance.empty()) return service.name == options.instance;
   if (options.config.file.empty()) return true;
-  // Its card cannot be read, and the name is enough to say what stands in the way.
+  // Its card may be unreadable, and the name is enough to say what stands in the way.
   if (!service.permitted) return service.name == fs::path(options.config.file).stem();
   std::error_code ignored;
   const auto was_given = [&](const std::string& set) { return std::ranges::count(service.card.overrides, set) > 0; };

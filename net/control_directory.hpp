@@ -25,7 +25,7 @@ std::unique_ptr<ControlListener> claim_control_socket(const std::filesystem::pat
 struct RunningService {
   std::string name;
   std::filesystem::path socket;
-  /// Whether this user may connect. If not, the card is empty.
+  /// Whether this user may connect. If not, the card may be empty.
   bool permitted = true;
   ServiceCard card{};
 };

@@ -1,9 +1,7 @@
 #include "net/control_socket.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -49,19 +47,6 @@ int attach_to_path(decltype(connect)* attach, const OwnedDescriptor& descriptor,
   return attach(descriptor.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? 0 : errno;
 }
 
-/// Closed if another process holds it.
-OwnedDescriptor take_control_lock(const fs::path& socket) {
-  while (true) {
-    OwnedDescriptor lock(
-        open(control_lock_path(socket).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, kControlMode));
-    if (lock.get() < 0) refuse_control_path(socket, describe_errno(errno));
-    if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return OwnedDescriptor();
-    // Its last holder may have removed it between those two calls.
-    struct stat facts {};
-    if (fstat(lock.get(), &facts) != 0 || facts.st_nlink > 0) return lock;
-  }
-}
-
 }  // namespace
 
 std::unique_ptr<ControlListener> ControlListener::claim(const fs::path& path, const std::string& card) {
@@ -70,10 +55,14 @@ std::unique_ptr<ControlListener> ControlListener::claim(const fs::path& path, co
   if (fs::exists(found) && !fs::is_socket(found)) refuse_control_path(path, "a file that is not a socket is there");
   // This also protects a socket whose owner keeps no lock.
   if (fs::exists(found) && probe_control_socket(path) != ControlAccess::absent) return nullptr;
-  OwnedDescriptor lock = take_control_lock(path);
-  if (lock.get() < 0) return nullptr;
-
-  std::unique_ptr<ControlListener> listener(new ControlListener(path, std::move(lock)));
+  std::unique_ptr<ControlListener> listener;
+  try {
+    listener.reset(new ControlListener(path));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("cannot make the control socket: {}", error.what()));
+  } catch (const std::runtime_error&) {
+    return nullptr;
+  }
   std::ofstream(control_lock_path(path)) << card;
   fs::remove(path, ignored);
   listener->socket_ = open_control_socket();

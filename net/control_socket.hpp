@@ -9,6 +9,8 @@
 #include <string>
 #include <utility>
 
+#include "net/ipc_lock.hpp"
+
 // The two ends of a control socket, which is a Unix stream socket.
 namespace dechirp {
 
@@ -45,10 +47,10 @@ class ControlListener {
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 
  private:
-  ControlListener(std::filesystem::path path, OwnedDescriptor lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+  explicit ControlListener(std::filesystem::path path) : path_(std::move(path)), lock_("ipc://" + path_.string()) {}
 
   std::filesystem::path path_;
-  OwnedDescriptor lock_;
+  IpcLock lock_;
   OwnedDescriptor socket_;
 };
 
