@@ -28,8 +28,8 @@ void Outlets::on_event(const Event& event) {
 }
 
 void Outlets::on_status(const Status& status) {
-  publisher_.publish_status(status);
   if (server_) server_->on_status(status);
+  publisher_.publish_status(status);
 }
 
 void Outlets::on_reload(const Settings& settings) {
