@@ -28,7 +28,7 @@ Value top_level(const Node& document) {
 }
 
 ComputeSettings read_compute(const Value& table) {
-  table.expect_keys({"backend", "device", "threads", "compare", "failover", "timeout_s", "retry_s"});
+  table.expect_keys({"backend", "device", "threads", "compare", "failover", "timeout_s", "build_timeout_s", "retry_s"});
   ComputeSettings compute;
   if (const auto value = table.find("backend")) {
     compute.backend = ComputeSettings::Backend(value->choice({"auto", "opencl", "cpu", "reference"}));
@@ -38,6 +38,7 @@ ComputeSettings read_compute(const Value& table) {
   if (const auto value = table.find("compare")) compute.compare = value->boolean();
   if (const auto value = table.find("failover")) compute.failover = value->boolean();
   if (const auto value = table.find("timeout_s")) compute.timeout_s = value->positive(kMaxSeconds);
+  if (const auto value = table.find("build_timeout_s")) compute.build_timeout_s = value->positive(kMaxSeconds);
   if (const auto value = table.find("retry_s")) compute.retry_s = value->positive(kMaxSeconds);
   return compute;
 }

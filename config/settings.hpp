@@ -34,6 +34,8 @@ struct ComputeSettings {
   bool failover = true;
   /// How long a device may take over one job before it counts as hung. By default it follows from the jobs so far.
   std::optional<double> timeout_s{};
+  /// The same for getting it ready. By default it depends on whether the stream is waiting.
+  std::optional<double> build_timeout_s{};
   /// The first wait before a failed device is tried again. Each further failure doubles it, up to five minutes.
   double retry_s = 1;
 

@@ -58,7 +58,7 @@ Compute start_chosen(const BuildOrder& order) {
     return compute;
   } catch (const BackendError& error) {
     if (compute.backend) discard(std::move(compute.backend));
-    const bool found = compute.place != Compute::Place::host;
+    const bool found = order.had_device || compute.place != Compute::Place::host;
     if (order.device_only || !(is_auto || (found && choice.failover))) throw;
     spdlog::warn("searching on the CPU, because {}: {}", found ? "the device failed" : "no GPU can be used",
                  error.what());

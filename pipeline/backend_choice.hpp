@@ -39,6 +39,13 @@ struct BuildOrder {
   std::string device_failure{};
   /// The device's failure is thrown, whatever the settings say.
   bool device_only = false;
+  /// The device has been seen, so its absence is a failure.
+  bool had_device = false;
+
+  [[nodiscard]] bool tries_device() const {
+    using enum ComputeSettings::Backend;
+    return device_failure.empty() && (settings->compute.backend == automatic || settings->compute.backend == opencl);
+  }
 };
 
 /// Builds the back end that the settings ask for, and tests each of its kernels. If "auto" finds no GPU, or a device

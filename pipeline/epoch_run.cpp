@@ -239,12 +239,15 @@ bool EpochRun::collect(std::chrono::microseconds patience) {
   for (std::size_t bank = 0; bank < flight.parts.size(); ++bank) deliver(flight, bank, results->banks[bank]);
   flight.record.published = Clock::now();
   tallies_.meter.add(flight.record);
-  if (flight.settled > settled_) {
-    tallies_.samples_processed += timeline_.count(settled_, flight.settled);
-    settled_ = flight.settled;
-    timeline_.forget_before(settled_ - look_back_);
-  }
+  settle(flight.settled);
   return true;
+}
+
+void EpochRun::settle(std::int64_t end) {
+  if (end <= settled_) return;
+  tallies_.samples_processed += timeline_.count(settled_, end);
+  settled_ = end;
+  timeline_.forget_before(settled_ - look_back_);
 }
 
 void EpochRun::deliver(Flight& flight, std::size_t bank, const BankResults& results) {
@@ -266,6 +269,8 @@ void EpochRun::flush() {
   for (const auto& lane : lanes_) {
     if (lane) lane->flush();
   }
+  // After a reload to no searches, no job has done so.
+  settle(taken_end_);
 }
 
 }  // namespace dechirp

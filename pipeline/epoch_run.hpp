@@ -96,6 +96,7 @@ class EpochRun {
   bool submit_one(bool closed);
   void stage(std::int64_t limit, Flight& flight);
   bool cut_frames(Flight& flight);
+  void settle(std::int64_t end);
   void deliver(Flight& flight, std::size_t bank, const BankResults& results);
 
   Epoch epoch_;

@@ -37,7 +37,9 @@ History::History(const InputSettings& input)
       pages_(std::make_shared<PagePool>()),
       page_used_(PagePool::kPageBytes) {}
 
-std::int64_t History::room() const { return waiting_.size() < kMaxWaitingStretches ? capacity_ + extension_ - waiting_samples_ : 0; }
+std::int64_t History::room() const {
+  return waiting_.size() < kMaxWaitingStretches ? capacity_ + extension_ - waiting_samples_ : 0;
+}
 
 void History::append(Stretch stretch, const std::byte* samples, const std::shared_ptr<const void>& owner) {
   waiting_samples_ += stretch.samples;

@@ -27,6 +27,7 @@ struct Place {
   std::int64_t epoch = 0;
   std::int64_t index = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the comparison with 0 that this implies for a pointer.
   auto operator<=>(const Place&) const = default;
 };
 

@@ -64,14 +64,15 @@ void Lane::follow(std::int64_t reported) {
   const std::int64_t context = plan_->bank.circular ? 0 : 2 * cursor_.span_step();
   cursor_.start_from(reported + 1 - cursor_.span_step() - context);
   unread_frame_ = cursor_.next_frame();
+  followed_ = reported;
   reader_ = make_detector(*plan_, context_, tally_->status, reported);
 }
 
 std::optional<std::int64_t> Lane::reported() const {
-  if (!has_read_) return std::nullopt;
+  if (!has_read_) return followed_;
   const std::int64_t span = unread_frame_ / plan_->bank.integrate;
   if (plan_->bank.circular) return cursor_.frame_start(span * plan_->bank.integrate);
-  return (plan_->span_start(span) - plan_->horizon()) * plan_->decimation();
+  return std::max((plan_->span_start(span) - plan_->horizon()) * plan_->decimation(), followed_.value_or(-kNever));
 }
 
 }  // namespace dechirp

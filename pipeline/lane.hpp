@@ -38,7 +38,7 @@ class Lane {
   void resume(std::uint32_t max_frames);
   /// Takes over from a search that has reported all before the input sample `reported`.
   void follow(std::int64_t reported);
-  /// The input sample before which it has reported all, if it has read anything.
+  /// The input sample before which it has reported all, or its forerunner had; none if neither has read anything.
   [[nodiscard]] std::optional<std::int64_t> reported() const;
 
  private:
@@ -50,6 +50,7 @@ class Lane {
   /// Earlier frames have been read or are not wanted. They may still be computed, to rebuild the noise estimate.
   std::int64_t unread_frame_;
   bool has_read_ = false;
+  std::optional<std::int64_t> followed_;
   /// Sums over the frames so far.
   Span open_;
   std::vector<Span> spans_;

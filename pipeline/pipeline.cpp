@@ -126,13 +126,19 @@ class Pipeline::Engine {
   /// Throws InputError if the searches are impossible there.
   void check_center(double center_hz) {
     const std::shared_ptr<const Settings>& settings = runner_.compute().settings;
-    if (center_hz == settings->input.center_frequency_hz || checked_ == std::pair(settings, center_hz)) return;
-    if (depends_on_center(*settings)) {
+    if (center_hz == settings->input.center_frequency_hz || !depends_on_center(*settings)) return;
+    if (checked_ != std::pair(settings, center_hz)) {
+      checked_ = {settings, center_hz};
+      refusal_.reset();
       Settings retuned = *settings;
       retuned.input.center_frequency_hz = center_hz;
-      plan_searches(retuned);
+      try {
+        plan_searches(retuned);
+      } catch (const InputError& error) {
+        refusal_ = error.what();
+      }
     }
-    checked_ = {settings, center_hz};
+    if (refusal_) throw InputError(*refusal_);
   }
 
   void begin_epoch(std::int64_t index) {
@@ -200,8 +206,9 @@ class Pipeline::Engine {
   std::int64_t next_index_ = 0;
   double center_hz_;
   std::optional<Stamp> stamp_;
-  /// The last centre frequency found possible, and for which settings.
+  /// The last centre frequency that was planned for, with which settings, and why it was refused.
   std::pair<std::shared_ptr<const Settings>, double> checked_;
+  std::optional<std::string> refusal_;
   std::uint64_t samples_received_ = 0;
   std::uint64_t samples_lost_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "pipeline/rebuilder.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -8,13 +10,19 @@
 namespace dechirp {
 namespace {
 
-constexpr std::chrono::minutes kLongestBuild{5};
+/// A slow compiler cannot be told from a hung device, so a build is hurried only while samples are being lost to it.
+constexpr double kLongestBuildS = 120;
+constexpr double kLongestReplacementS = 15;
 constexpr double kLongestRetryWaitS = 300;
 /// A device that has worked for this long, and for as long as it was last waited for, starts with a clean record.
 constexpr double kProvenAfterS = 10;
 /// Each may hold a back end's memory for good.
 constexpr std::size_t kMostStuckThreads = 3;
 constexpr std::chrono::milliseconds kPartingWait{300};
+
+Rebuilder::Clock::duration to_clock(double seconds) {
+  return std::chrono::duration_cast<Rebuilder::Clock::duration>(std::chrono::duration<double>(seconds));
+}
 
 }  // namespace
 
@@ -28,8 +36,14 @@ void Rebuilder::start(Purpose purpose, BuildOrder order) {
   cancel();
   purpose_ = purpose;
   order_ = std::move(order);
-  deadline_ = Clock::now() + kLongestBuild;
+  deadline_ = Clock::now() + to_clock(longest_build_s());
   build_ = in_background([order = order_] { return start_backend(order); });
+}
+
+double Rebuilder::longest_build_s() const {
+  if (!order_.tries_device()) return kLongestBuildS;
+  return order_.settings->compute.build_timeout_s.value_or(purpose_ == Purpose::replacement ? kLongestReplacementS
+                                                                                            : kLongestBuildS);
 }
 
 void Rebuilder::cancel() {
@@ -43,12 +57,13 @@ void Rebuilder::cancel() {
 bool Rebuilder::wait(std::chrono::microseconds patience) {
   if (!build_.valid()) return false;
   if (is_ready(build_, patience)) return true;
-  if (Clock::now() > deadline_ && order_.device_failure.empty() && order_.settings->compute.failover) {
+  if (is_overdue() && order_.tries_device() && order_.settings->compute.failover) {
     if (purpose_ == Purpose::retry) {
       cancel();
       device_failed(order_.settings->compute);
     } else {
-      order_.device_failure = "it did not get ready in five minutes";
+      order_.device_failure = fmt::format("it was not ready after {:.3g} s", longest_build_s());
+      spdlog::warn("searching on the CPU, because the device failed: {}", order_.device_failure);
       start(purpose_, order_);
     }
   }
@@ -72,7 +87,7 @@ double Rebuilder::device_failed(const ComputeSettings& settings) {
   const auto started = std::exchange(device_started_, std::nullopt);
   if (started && Seconds(now - *started).count() > std::max(kProvenAfterS, retry_wait_s_)) retry_wait_s_ = 0;
   retry_wait_s_ = std::max(settings.retry_s, std::min(2 * retry_wait_s_, kLongestRetryWaitS));
-  next_retry_ = now + std::chrono::duration_cast<Clock::duration>(Seconds(retry_wait_s_));
+  next_retry_ = now + to_clock(retry_wait_s_);
   return retry_wait_s_;
 }
 

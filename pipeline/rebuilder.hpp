@@ -14,8 +14,8 @@ namespace dechirp {
 class Rebuilder {
  public:
   using Clock = std::chrono::steady_clock;
-  /// A replacement is one that the stream has to wait for: at start-up, and after a failure or a retune.
-  enum class Purpose { replacement, reload, retry };
+  /// A replacement is one that the stream has to wait for: after a failure or a retune.
+  enum class Purpose { first, replacement, reload, retry };
 
   Rebuilder() = default;
   Rebuilder(const Rebuilder&) = delete;
@@ -30,8 +30,9 @@ class Rebuilder {
     return build_.valid() ? std::optional(purpose_) : std::nullopt;
   }
   [[nodiscard]] const BuildOrder& order() const { return order_; }
-  /// Whether it has ended. One that a device holds up for minutes starts again without the device.
+  /// Whether it has ended. One that a device holds up for too long starts again without the device, if it may.
   bool wait(std::chrono::microseconds patience);
+  [[nodiscard]] bool is_overdue() const { return build_.valid() && Clock::now() > deadline_; }
   /// Its result, or what it threw.
   Compute take();
 
@@ -44,6 +45,7 @@ class Rebuilder {
   [[nodiscard]] bool is_retry_due() const;
 
  private:
+  [[nodiscard]] double longest_build_s() const;
   void leave(std::future<void> work);
 
   std::future<Compute> build_;

@@ -28,7 +28,7 @@ Runner::Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& ta
       tallies_(tallies),
       common_(std::move(first)),
       latest_center_hz_(common_.settings->input.center_frequency_hz) {
-  rebuilder_.start(Purpose::replacement, common_);
+  rebuilder_.start(Purpose::first, common_);
   while (!rebuilder_.wait(std::chrono::seconds(1))) {
   }
   adopt(rebuilder_.take());
@@ -37,9 +37,10 @@ Runner::Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& ta
   rebuilder_.device_failed(compute_.settings->compute);
 }
 
-/// A device with a job in hand may have hung.
+/// A device with work in hand may have hung.
 Runner::~Runner() {
-  if (in_flight() && compute_.place != Compute::Place::host) rebuilder_.retire(std::move(compute_.backend));
+  if ((in_flight() || rebuilder_.purpose()) && compute_.place != Compute::Place::host)
+    rebuilder_.retire(std::move(compute_.backend));
 }
 
 void Runner::follow(Place latest, double center_frequency_hz, bool open) {
@@ -161,6 +162,9 @@ void Runner::build(Purpose purpose, const Settings& settings, double center_hz) 
     retuned->input.center_frequency_hz = center_hz;
     order.settings = retuned;
   }
+  order.had_device = compute_.place != Compute::Place::host &&
+                     settings.compute.device == compute_.settings->compute.device &&
+                     settings.compute.backend == compute_.settings->compute.backend;
   order.device_only = purpose == Purpose::retry;
   if (!order.device_only) order.device_failure = compute_.device_failure;
   rebuilder_.start(purpose, std::move(order));
@@ -249,7 +253,10 @@ std::vector<bool> Runner::wanted_banks() const {
 void Runner::describe(Status& status) const {
   status.backend = backend_name_;
   status.device = device_name_;
-  status.healthy = !in_flight() || compute_.place != Compute::Place::host || waited_s_ < longest_job_s();
+  // A device that is late with a job is failed over instead.
+  const bool is_stuck = in_flight() ? compute_.place == Compute::Place::host && waited_s_ > longest_job_s()
+                                    : history_.waiting() != nullptr && rebuilder_.is_overdue();
+  status.healthy = !is_stuck;
   status.on_fallback = !compute_.device_failure.empty();
   status.failovers = failovers_;
   status.reloads = reloads_;

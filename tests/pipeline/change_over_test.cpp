@@ -78,6 +78,50 @@ TEST_F(ChangeOver, ADeviceThatFailsFromTheStartIsTriedAgainAndAgain) {
   EXPECT_EQ(run.await(Kind::recovery).detail, "faulty");
 }
 
+TEST_F(ChangeOver, ADeviceThatHangsAsItStartsIsStoodInFor) {
+  device_.set(Fault::hung_build);
+  SearchRun run(one_search(kThreeSearches, {"compute.build_timeout_s=0.1", "compute.retry_s=600"}), device_.maker());
+  EXPECT_TRUE(run.pipeline().status().on_fallback);
+  EXPECT_THAT(named(run.search(samples_), "pulses"), SizeIs(10));
+  device_.set(Fault::none);
+}
+
+TEST_F(ChangeOver, SamplesThatWaitForAHungBuildAreIllHealth) {
+  SearchRun run(one_search(kThreeSearches, {"compute.build_timeout_s=0.1", "compute.failover=false"}), device_.maker());
+  device_.set(Fault::hung_build);
+  EXPECT_TRUE(run.pipeline().status().healthy);
+  run.push(samples_, {.center_frequency_hz = 1420.01e6});
+  while (run.pipeline().status().healthy) run.pipeline().advance(std::chrono::milliseconds(10));
+  device_.set(Fault::none);
+  expect_all_searched(run);
+  EXPECT_TRUE(run.pipeline().status().healthy);
+}
+
+TEST_F(ChangeOver, AReloadToNoSearchesLeavesNothingPending) {
+  SearchRun run(one_search(kThreeSearches));
+  play(run, 0, 200'000);
+  run.settle();
+  Settings none = one_search(kThreeSearches);
+  none.searches.clear();
+  run.reload(none);
+  run.await(Kind::reload);
+  expect_all_searched(run);
+}
+
+TEST_F(ChangeOver, ReloadsInQuickSuccessionDoubleNoPulse) {
+  SearchRun run(one_search(kThreeSearches));
+  play(run, 0, 125'000);
+  std::size_t reloads = 0;
+  for (const std::string length : {"65536", "8192", "32768"}) {
+    run.settle();
+    run.reload(one_search(kThreeSearches, {"search.pulses.fft_length=" + length}));
+    run.await(Kind::reload, ++reloads);
+  }
+  play(run, 125'000, 200'000);
+  expect_all_searched(run);
+  EXPECT_THAT(named(run.detections, "pulses"), SizeIs(10));
+}
+
 TEST_F(ChangeOver, WithoutFailoverAFailureIsThrown) {
   SearchRun run(one_search(kThreeSearches, {"compute.failover=false"}), device_.maker());
   device_.set(Fault::collect);

@@ -14,14 +14,18 @@ namespace dechirp::test {
 /// flaw in the change-over from rounding.
 class FaultyDevice {
  public:
-  enum class Fault { none, build, submit, collect, hang, wrong };
+  enum class Fault { none, build, hung_build, submit, collect, hang, wrong };
 
-  void set(Fault fault) { state_->fault = fault; }
+  void set(Fault fault) {
+    state_->fault = fault;
+    state_->fault.notify_all();
+  }
   [[nodiscard]] int builds() const { return state_->builds; }
 
   [[nodiscard]] Pipeline::DeviceMaker maker() const {
     return [state = state_](const BackendPlan& plan) {
       ++state->builds;
+      state->fault.wait(Fault::hung_build);
       if (state->fault != Fault::none) throw BackendError("planted build failure");
       return std::make_unique<Wrapper>(state, plan);
     };
