@@ -115,10 +115,7 @@ std::int64_t GnuRadioStream::index_of(std::uint64_t item) const {
 }
 
 std::optional<std::int64_t> GnuRadioStream::time_at(std::int64_t index) const {
-  if (!run_.stamp) return std::nullopt;
-  const long double time_ns = run_.stamp->time_ns + (index - run_.stamp->index) * 1e9L / rate_hz();
-  if (time_ns >= 0x1p63L - 1) return std::nullopt;
-  return std::llround(time_ns);
+  return run_.stamp ? run_.stamp->time_at(index, rate_hz()) : std::nullopt;
 }
 
 }  // namespace dechirp

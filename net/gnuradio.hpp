@@ -8,6 +8,7 @@
 #include "net/bytes.hpp"
 #include "net/tag_header.hpp"
 #include "signal/block.hpp"
+#include "signal/stamp.hpp"
 
 namespace dechirp {
 
@@ -21,10 +22,6 @@ class GnuRadioStream {
   void decode(Bytes part, std::vector<Block>& blocks);
 
  private:
-  struct Stamp {
-    std::int64_t index = 0;
-    std::int64_t time_ns = 0;
-  };
   /// What one run of the flowgraph has said.
   struct Run {
     std::optional<double> rate_hz{};

@@ -1,15 +1,8 @@
 #include "pipeline/timeline.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace dechirp {
-
-std::optional<std::int64_t> Stamp::time_at(std::int64_t other, double sample_rate_hz) const {
-  const long double time = time_ns + static_cast<long double>(other - index) * 1e9L / sample_rate_hz;
-  if (std::abs(time) >= 0x1p63L - 1) return std::nullopt;
-  return std::llround(time);
-}
 
 void Timeline::add(std::int64_t index, std::int64_t samples, const std::optional<Stamp>& stamp) {
   if (runs_.empty() || runs_.back().end != index) runs_.push_back({index, index});

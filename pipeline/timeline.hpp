@@ -4,17 +4,9 @@
 #include <deque>
 #include <optional>
 
+#include "signal/stamp.hpp"
+
 namespace dechirp {
-
-/// The UTC that a sender gave to one sample.
-struct Stamp {
-  std::int64_t index = 0;
-  std::int64_t time_ns = 0;
-
-  /// Of another sample, unless that is out of range.
-  [[nodiscard]] std::optional<std::int64_t> time_at(std::int64_t other, double sample_rate_hz) const;
-  bool operator==(const Stamp&) const = default;
-};
 
 /// Which of an epoch's recent samples went to the back end, and when they were taken.
 class Timeline {

@@ -75,8 +75,8 @@ bool Authority::is_address() const {
 }
 
 bool Authority::is_loopback() const {
-  if (const auto address = parse_ip_address<in6_addr>(AF_INET6, host)) return IN6_IS_ADDR_LOOPBACK(&*address);
-  return host == "localhost" || (host.starts_with("127.") && is_address());
+  // To ZeroMQ "lo" is an interface, but in a URL it is any host of that name.
+  return host != "lo" && dechirp::is_loopback(host);
 }
 
 void config::read_http(const Value& top, const std::string& /*folder*/, Settings& settings) {

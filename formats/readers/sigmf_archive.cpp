@@ -114,7 +114,7 @@ std::filesystem::path choose_member(const std::string& path, const std::string& 
     // macOS adds a "._" twin to every file.
     if (file.extension() != ".sigmf-meta" || file.filename().string().starts_with("._")) continue;
     const std::string recording = std::filesystem::path(file).replace_extension();
-    names = printable(names + (names.empty() ? "" : ", ") + recording);
+    names = printable(fmt::format("{}{}{}", names, names.empty() ? "" : ", ", recording));
     if (recordings.size() < 2 && (wanted.empty() || wanted == recording || wanted == file.stem()))
       recordings.push_back(file);
   }

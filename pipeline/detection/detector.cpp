@@ -21,11 +21,13 @@ constexpr std::size_t kMaxSignals = 256;
 constexpr double kYoungEvidence = 6;
 constexpr double kSwampingShare = 0.1;
 
-std::unique_ptr<SignalModel> make_model(const SearchPlan& plan) {
-  if (std::holds_alternative<DriftTrials>(plan.bank.trials)) return make_chirp_model(plan);
-  if (std::holds_alternative<DispersionTrials>(plan.bank.trials)) return make_pulse_model(plan);
-  return make_match_model(plan);
-}
+struct ModelMaker {
+  const SearchPlan& plan;
+
+  auto operator()(const DriftTrials& /*trials*/) const { return make_chirp_model(plan); }
+  auto operator()(const DispersionTrials& /*trials*/) const { return make_pulse_model(plan); }
+  auto operator()(const ReplicaTrials& /*trials*/) const { return make_match_model(plan); }
+};
 
 /// The mean cell around a peak. One flank may hold a neighbour, which says nothing of the background.
 double background(const Peak& peak) {
@@ -50,7 +52,7 @@ class Detector final : public SpanReader {
         context_(context),
         status_(status),
         report_from_(report_from),
-        model_(make_model(plan)),
+        model_(std::visit(ModelMaker{plan}, plan.bank.trials)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)) {}
 
   void read(std::span<const Span> spans, const BankResults& results) override {
