@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <map>
 #include <utility>
 
 #include "cli/commands.hpp"
@@ -31,12 +30,12 @@ class Recorder {
   Recorder(const RecordOptions& options, Storage& storage) : options_(options), storage_(storage) {}
 
   void take(const Result& result) {
-    const auto seq = result.object.at("seq").get<std::uint64_t>();
-    const auto [last, is_first] = last_seq_.try_emplace(result.topic, seq);
-    const bool has_restarted = !is_first && seq <= std::exchange(last->second, seq);
-    if (has_restarted) storage_.note_restart(result.topic);
+    if (result.restarted) {
+      storage_.note_restart(result.topic);
+      has_greeted_ = false;
+    }
     if (result.topic == kStatusTopic) {
-      if (is_first || has_restarted) greet(result.object);
+      if (!std::exchange(has_greeted_, true)) greet(result.object);
       return;
     }
     if (result.missed > 0) storage_.note_missed(result.topic, result.missed);
@@ -80,7 +79,7 @@ class Recorder {
 
   const RecordOptions& options_;
   Storage& storage_;
-  std::map<std::string, std::uint64_t> last_seq_;
+  bool has_greeted_ = false;
   std::uint64_t stored_ = 0;
 };
 

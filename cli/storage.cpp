@@ -99,6 +99,12 @@ struct Storage::Writers {
     writer.write(array);
   }
 
+  /// Those that hold one epoch each.
+  void close_epoch_files() {
+    for (auto& [topic, writer] : arrays) writer.close();
+    for (auto& [topic, file] : cands) file.lines.close();
+  }
+
   /// The events file gets every notice, and the log one a second at most.
   void report(const StorageNotice& notice) {
     events.write(json_row(describe_notice(notice)));
@@ -232,15 +238,15 @@ void Storage::note_unreadable(const std::string& topic, const std::string& cause
 
 void Storage::note_restart(const std::string& topic) {
   if (!writers_) return;
-  writers_->report({.kind = "service_restarted", .detail = "epochs and seq count from 0 again", .topic = topic});
-  if (const auto found = writers_->cands.find(topic); found != writers_->cands.end()) found->second.lines.close();
-  if (const auto found = writers_->arrays.find(topic); found != writers_->arrays.end()) found->second.close();
+  writers_->report({.kind = "service_restarted",
+                    .detail = "epochs and seq count from 0 again, and the last messages before may be lost uncounted",
+                    .topic = topic});
+  writers_->close_epoch_files();
 }
 
 void Storage::finish() {
   if (!writers_) return;
-  for (auto& [topic, writer] : writers_->arrays) writer.close();
-  for (auto& [topic, file] : writers_->cands) file.lines.close();
+  writers_->close_epoch_files();
   for (LineWriter* lines : {&writers_->json_lines, &writers_->csv, &writers_->events}) lines->close();
   if (writers_->notices > 0) {
     spdlog::warn("{} break(s) in the stored results are listed in {}/events_*.jsonl", writers_->notices,

@@ -62,7 +62,7 @@ class Storage final : public ResultSink {
   void store_event(std::string_view object);
   void note_missed(const std::string& topic, std::uint64_t messages);
   void note_unreadable(const std::string& topic, const std::string& cause);
-  /// Epochs and indices start afresh, so the topic's files do.
+  /// Epochs and indices start afresh, so all .cand and array files do. `topic` is where it showed.
   void note_restart(const std::string& topic);
 
   /// Closes the files.

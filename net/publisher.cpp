@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <random>
 #include <utility>
 #include <vector>
 
@@ -67,10 +68,18 @@ void release_array(void* powers, void* total) {
   delete[] allocation;
 }
 
+/// Random, since a clock can start from the same time at each boot, and exact as a double.
+std::uint64_t draw_run() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<std::uint64_t>(1, (std::uint64_t{1} << 53) - 1)(entropy);
+}
+
 }  // namespace
 
 Publisher::Publisher(const Settings& settings)
-    : port_(output_rules(settings), zmq::socket_type::xpub, kLinger), vector_length_(settings.output.spectrum_length) {
+    : port_(output_rules(settings), zmq::socket_type::xpub, kLinger),
+      vector_length_(settings.output.spectrum_length),
+      ending_(fmt::format(R"(,"run":{}}})", draw_run())) {
   // Reports every subscription, but only the last departure from each prefix.
   socket().set(zmq::sockopt::xpub_verbose, 1);
   open_output(port_, queue_length(settings));
@@ -147,7 +156,9 @@ void Publisher::publish_array(const std::string& topic, const PowerArray& array,
   socket().send(*powers, zmq::send_flags::none);
 }
 
-void Publisher::send(const std::string& topic, const std::string& object, zmq::send_flags last) {
+void Publisher::send(const std::string& topic, std::string object, zmq::send_flags last) {
+  object.pop_back();
+  object += ending_;
   socket().send(zmq::buffer(topic), zmq::send_flags::sndmore);
   socket().send(zmq::buffer(object), last);
 }

@@ -43,7 +43,8 @@ class Publisher final : public ResultSink {
   /// Nothing if the queues hold too much already.
   std::optional<zmq::message_t> pack(const PowerArray& array);
   void publish_array(const std::string& topic, const PowerArray& array, std::optional<zmq::message_t> powers);
-  void send(const std::string& topic, const std::string& object, zmq::send_flags last = zmq::send_flags::none);
+  /// Adds `run` to the object.
+  void send(const std::string& topic, std::string object, zmq::send_flags last = zmq::send_flags::none);
 
   /// Of the arrays in any subscriber's queue, each counted once. It outlives the ports, whose threads lower it.
   std::atomic<std::size_t> queued_bytes_ = 0;
@@ -53,6 +54,8 @@ class Publisher final : public ResultSink {
   bool vectors_wanted_ = false;
   std::size_t vector_length_;
   std::map<std::string, std::uint64_t> next_seq_;
+  /// The last field of every object, and the closing brace.
+  std::string ending_;
 };
 
 }  // namespace dechirp

@@ -2,10 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "net/access.hpp"
+#include "net/results.hpp"
 #include "net/socket.hpp"
 
 namespace dechirp {
@@ -13,11 +15,15 @@ namespace dechirp {
 Subscriber::Subscriber(const std::string& endpoint, const std::vector<std::string>& prefixes, const ClientKeys& keys)
     : socket_(make_socket(context_, zmq::socket_type::sub)),
       monitor_(context_, socket_),
-      refusals_(endpoint, keys, false) {
+      refusals_(endpoint, keys, false),
+      wants_status_(
+          std::ranges::any_of(prefixes, [](const std::string& prefix) { return kStatusTopic.starts_with(prefix); })) {
   socket_.set(zmq::sockopt::rcvtimeo, 100);
   use_client_keys(socket_, keys);
   attach(socket_, endpoint, false);
   for (const std::string& prefix : prefixes) socket_.set(zmq::sockopt::subscribe, prefix);
+  // It tells which run this is, however quiet the other topics are.
+  if (!wants_status_) socket_.set(zmq::sockopt::subscribe, kStatusTopic);
 }
 
 std::optional<Result> Subscriber::receive() {
@@ -34,7 +40,9 @@ std::optional<Result> Subscriber::receive() {
     spdlog::warn("skipped a message that is not a topic and a JSON object with seq; is this a dechirpd's output?");
     return std::nullopt;
   }
-  result.missed = follow(result.topic, seq->get<std::uint64_t>());
+  result.restarted = follow_run(result.object);
+  if (result.topic == kStatusTopic && !wants_status_) return std::nullopt;
+  follow_seq(result, seq->get<std::uint64_t>());
   if (parts.size() == 3 && parts[2].size() >= sizeof(float)) {
     result.array.resize(parts[2].size() / sizeof(float));
     std::memcpy(result.array.data(), parts[2].data(), result.array.size() * sizeof(float));
@@ -42,11 +50,25 @@ std::optional<Result> Subscriber::receive() {
   return result;
 }
 
-std::uint64_t Subscriber::follow(const std::string& topic, std::uint64_t seq) {
-  const std::uint64_t expected = std::exchange(next_seq_.try_emplace(topic, seq).first->second, seq + 1);
-  if (seq > expected) spdlog::warn("missed {} message(s) on {}", seq - expected, topic);
-  if (seq < expected) spdlog::warn("seq went back to {} on {}: the service has restarted", seq, topic);
-  return seq > expected ? seq - expected : 0;
+bool Subscriber::follow_run(const nlohmann::json& object) {
+  const auto field = object.find("run");
+  const std::uint64_t run = field != object.end() && field->is_number_unsigned() ? field->get<std::uint64_t>() : 0;
+  if (std::exchange(run_, run).value_or(run) == run) return false;
+  spdlog::warn("the service has restarted; the last messages before that may be lost uncounted");
+  next_seq_.clear();
+  expects_whole_run_ = true;
+  return true;
+}
+
+void Subscriber::follow_seq(Result& result, std::uint64_t seq) {
+  std::uint64_t& next = next_seq_.try_emplace(result.topic, expects_whole_run_ ? 0 : seq).first->second;
+  if (seq < next) {
+    spdlog::warn("seq went back to {} on {}: the service has restarted", seq, result.topic);
+    result.restarted = true;
+    next = 0;
+  }
+  result.missed = seq - std::exchange(next, seq + 1);
+  if (result.missed > 0) spdlog::warn("missed {} message(s) on {}", result.missed, result.topic);
 }
 
 }  // namespace dechirp

@@ -21,9 +21,11 @@ struct Result {
   std::vector<float> array{};
   /// How many messages on this topic `seq` shows were lost just before this one.
   std::uint64_t missed = 0;
+  /// This is the first message since the service restarted. Without `run`, each topic tells of that by itself.
+  bool restarted = false;
 };
 
-/// Receives a service's results, and logs a warning whenever `seq` shows that some were missed.
+/// Receives a service's results, and logs a warning whenever some were missed or the service has restarted.
 class Subscriber {
  public:
   Subscriber(const std::string& endpoint, const std::vector<std::string>& prefixes, const ClientKeys& keys = {});
@@ -33,14 +35,20 @@ class Subscriber {
   std::optional<Result> receive();
 
  private:
-  /// Returns how many were missed.
-  std::uint64_t follow(const std::string& topic, std::uint64_t seq);
+  /// Returns whether the object is the first of another run.
+  bool follow_run(const nlohmann::json& object);
+  void follow_seq(Result& result, std::uint64_t seq);
 
   zmq::context_t context_;
   zmq::socket_t socket_;
   Monitor monitor_;
   Refusals refusals_;
   std::map<std::string, std::uint64_t> next_seq_;
+  bool wants_status_;
+  /// Empty before the first message, and 0 for a service too old to state it.
+  std::optional<std::uint64_t> run_;
+  /// The run began after the subscription, so all that it has published was due.
+  bool expects_whole_run_ = false;
 };
 
 }  // namespace dechirp

@@ -53,6 +53,8 @@ def refuse_constant(name):
 class Message:
     topic: str
     fields: dict
+    run: int
+    """Kept out of `fields`, so that those of two services, or of a service and a search, can be compared."""
     array: np.ndarray | None = None
 
 
@@ -106,7 +108,8 @@ class Service:
 
     def _take(self):
         topic, text, *rest = self.subscriber.recv_multipart()
-        message = Message(topic.decode(), json.loads(text, parse_constant=refuse_constant))
+        fields = json.loads(text, parse_constant=refuse_constant)
+        message = Message(topic.decode(), fields, fields.pop("run"))
         if rest:
             message.array = np.frombuffer(rest[0], "<f4").reshape(message.fields["shape"])
         self.messages.append(message)

@@ -77,9 +77,9 @@ class Script:
         fields |= {"time_s": 1.5, "snr_db": 9.5, "log10_p": -12.0, "valid_fraction": 1.0} | changes
         self.send("detection/p/", fields)
 
-    def stop(self, how=signal.SIGTERM):
+    def stop(self, how=signal.SIGTERM, **fields):
         """Once all that was sent is stored, which the last event shows."""
-        self.send("event/", {"kind": "silence", "detail": f"last of {self.recorder.pid}"})
+        self.send("event/", {"kind": "silence", "detail": f"last of {self.recorder.pid}"} | fields)
         last = f"last of {self.recorder.pid}"
         wait_until(lambda: any(last in path.read_text() for path in self.kept.glob("events_*")))
         self.recorder.send_signal(how)
@@ -121,7 +121,8 @@ def test_record_and_search_store_what_the_service_publishes(start_service, start
     recorder.terminate()
     assert recorder.wait() == 0
 
-    assert lines(live, "detections_*.jsonl") == [{"format_version": 1} | found for found in service.detections()]
+    common = {"format_version": 1, "run": service.messages[0].run}
+    assert lines(live, "detections_*.jsonl") == [common | found for found in service.detections()]
     assert [event["kind"] for event in lines(live, "events_*")][0] == "epoch"
     ((power, description),) = arrays(live)
     np.testing.assert_array_equal(power, published)
@@ -132,6 +133,46 @@ def test_record_and_search_store_what_the_service_publishes(start_service, start
     assert_chirps(lines(folder / "kept", "detections_*.jsonl"))
     np.testing.assert_allclose(arrays(folder / "kept")[0][0], published, rtol=1e-3, atol=1e-3)
     assert len(list((folder / "kept").glob("*.csv"))) == 1
+
+
+def test_search_stores_what_it_prints_and_the_events(write_config, folder):
+    flags = ["--detections=jsonl", "--detections=csv"]
+    done = search_and_store(write_config, folder, CONFIG, stream(chirp_frames=(3, 12)), *flags)
+    printed = [json.loads(line) for line in done.stdout.splitlines()]
+    assert_chirps(printed, (3, 12))
+    assert "run" not in printed[0]
+    kept = folder / "kept"
+    assert lines(kept, "detections_*.jsonl") == [{"format_version": 1} | found for found in printed]
+    (table,) = kept.glob("*.csv")
+    rows = csv.DictReader(table.read_text().splitlines())
+    assert [int(row["index"]) for row in rows] == [found["index"] for found in printed]
+    assert [(event["kind"], event["center_frequency_hz"]) for event in lines(kept, "events_*")] == [
+        ("epoch", CENTER_HZ)
+    ]
+    assert len(list(kept.iterdir())) == 3
+
+
+def test_a_new_run_starts_files_and_counts_from_0_on_every_topic(script):
+    """Neither seq nor the epoch nor the index goes back, and the last topic is new."""
+    script.start("--power=npy", "--detections=cand")
+    script.series(0, run=7)
+    script.detection(run=7)
+    script.send("status/", {"run": 8})
+    script.series(20, run=8)
+    script.detection(run=8, seq=3)
+    script.seq["event/"] = 2
+    notices = [(notice["kind"], notice["topic"], notice.get("count")) for notice in script.stop(run=8)]
+    missed = [("missed", "power/p/", 1), ("missed", "detection/p/", 3), ("missed", "event/", 2)]
+    assert notices == [("service_restarted", "status/", None), *missed]
+    assert [about["index"] for _, about in arrays(script.kept)] == [0, 20]
+    assert len(list(script.kept.glob("*.cand"))) == 2
+
+
+def test_a_restart_without_run_is_counted_from_0_too(script):
+    script.start()
+    script.detection(seq=5)
+    script.detection(seq=2)
+    assert [(each["kind"], each.get("count")) for each in script.stop()] == [("service_restarted", None), ("missed", 2)]
 
 
 def test_csv_keeps_text_as_text_and_times_exact(script):

@@ -16,6 +16,8 @@ class Message:
 
     topic: str
     seq: int = 0
+    run: int | None = None
+    """Changes when the service restarts. An older service and `dechirp search` state none."""
     missed: int = 0
     """How many messages on this topic were lost just before this one."""
     fields: dict[str, Any] = field(repr=False)

@@ -1,5 +1,6 @@
 """Results from the service."""
 
+import contextlib
 import json
 import time
 from collections import deque
@@ -13,6 +14,7 @@ from ._messages import Array, Detection, Event, Message, Status, decode
 
 _OUTPUT = "tcp://127.0.0.1:5551"
 _STATUS = "status/"
+_UNKNOWN_RUN = object()
 
 _M_co = TypeVar("_M_co", bound=Message, covariant=True)
 
@@ -44,6 +46,8 @@ class Subscriber(Generic[_M_co]):
         self._timeout_s = timeout_s
         self._missed = 0
         self._next_seq: dict[str, int] = {}
+        self._run: object = _UNKNOWN_RUN
+        self._expects_whole_run = False
         self._waiting: deque[Message] = deque()
         self._link = Link(zmq.SUB, endpoint, {}, key=key, server_key=server_key)
         try:
@@ -106,17 +110,28 @@ class Subscriber(Generic[_M_co]):
         if topic.startswith(self._topics):
             try:
                 fields = json.loads(rest[0])
-                self._waiting.append(decode(topic, fields, rest[1:], self._follow(topic, fields["seq"])))
+                missed = self._follow(topic, fields["seq"], fields.get("run"))
+                self._waiting.append(decode(topic, fields, rest[1:], missed))
             except (LookupError, TypeError, ValueError) as error:
                 self._missed += 1
                 log.warning("skipped a message on %r that cannot be read: %r", topic, error)
+        elif self._run is _UNKNOWN_RUN:
+            # The first status tells which run this is, however quiet the wanted topics are.
+            with contextlib.suppress(AttributeError, LookupError, ValueError):
+                self._run = json.loads(rest[0]).get("run")
         return topic
 
-    def _follow(self, topic: str, seq: int) -> int:
+    def _follow(self, topic: str, seq: int, run: object) -> int:
         """Returns how many messages were lost before this one."""
-        missed = seq - self._next_seq.get(topic, seq)
+        if self._run not in (_UNKNOWN_RUN, run):
+            log.warning("the service has restarted; the last messages before that may be lost uncounted")
+            self._next_seq.clear()
+            self._expects_whole_run = True
+        self._run = run
+        missed = seq - self._next_seq.get(topic, 0 if self._expects_whole_run else seq)
         self._next_seq[topic] = seq + 1
         if missed < 0:
+            # The only sign from a service too old to state its run.
             log.warning("seq went back to %d on %s: the service has restarted", seq, topic)
             missed = seq
         if missed > 0:
