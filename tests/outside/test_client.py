@@ -41,11 +41,11 @@ def published(context, folder):
     socket = context.socket(zmq.XPUB)
     socket.bind(f"ipc://{folder}/out")
 
-    def publish(*messages):
+    def publish(*messages, status=b"{}"):
         def answer():
             while socket.recv() != b"\x01status/":
                 pass
-            socket.send_multipart([b"status/", b"{}"])
+            socket.send_multipart([b"status/", status])
             for topic, fields, *rest in messages:
                 socket.send_multipart([topic.encode(), json.dumps(fields).encode(), *rest])
 
@@ -175,6 +175,47 @@ def test_missed_messages_are_counted_by_topic(published, caplog):
         assert results.missed == 5
     assert "missed 3 message(s) on detection/a/" in caplog.text
     assert "restarted" in caplog.text
+
+
+def test_a_new_run_is_counted_from_0_on_every_topic(published, caplog):
+    sent = [("a", 3, 8), ("a", 4, 8), ("b", 0, 8), ("b", 1, 9), ("a", 5, 9), ("c", 2, 9)]
+    messages = [(f"detection/{name}/", PULSE | {"seq": seq, "run": run}) for name, seq, run in sent]
+    with published(*messages, status=b'{"seq": 40, "run": 7}') as results:
+        assert [next(results).missed for _ in sent] == [3, 0, 0, 1, 5, 2]
+    assert caplog.text.count("restarted") == 2
+
+
+def test_each_start_of_the_service_is_one_run(start_service):
+    first, second = (start_service(signals.CONFIG, "output.spectrum_interval_s=0.005", topics=[""]) for _ in range(2))
+    first.play(signals.on_the_wire(signals.stream()))
+    assert len({message.topic for message in first.messages}) == 5
+    (run,) = {message.run for message in first.messages}
+    assert 0 < run < 2**53 and run != second.messages[0].run
+    with dechirp.statuses(first.output, timeout_s=PATIENCE_S) as statuses:
+        assert (next(statuses).run, statuses.missed) == (run, 0)
+
+
+def test_utc_runs_on_in_every_header_until_a_step_back_or_the_end(inlet):
+    noon_ns, samples = 1_900_000_000_123_456_789, np.zeros(1)
+    with dechirp.Sender(inlet.last_endpoint.decode(), sample_rate_hz=3e6) as radio:
+        radio.send(np.zeros(65_537), time_ns=noon_ns)
+        radio.send(samples, center_frequency_hz=2e8)
+        radio.send(samples, index=3 * 10**14 + 1)
+        radio.send(samples, index=5)
+        radio.send(samples, time_ns=noon_ns, end=True)
+        radio.send(samples, index=100, end=True)
+        times = [header.get("time_ns") for header, _ in receive_epoch(inlet) + receive_epoch(inlet)]
+    since = [0, 21_845_333, 21_845_667, 10**17 + 333, None, 0, 333, None, None]
+    assert [time_ns and time_ns - noon_ns for time_ns in times] == since
+
+
+def test_a_retune_that_loses_utc_for_want_of_a_rate_is_told_of(inlet, caplog):
+    with dechirp.Sender(inlet.last_endpoint.decode()) as radio:
+        radio.send(np.zeros(4), time_ns=5, center_frequency_hz=1e8)
+        assert not caplog.text
+        radio.send(np.zeros(4), center_frequency_hz=2e8, end=True)
+        assert [header.get("time_ns") for header, _ in receive_epoch(inlet)] == [5, None, None]
+    assert "sample_rate_hz" in caplog.text
 
 
 def test_what_is_newer_than_the_client_passes_and_what_is_broken_is_told_of(published, caplog):

@@ -5,8 +5,9 @@ import json
 import math
 import operator
 import time
+from fractions import Fraction
 from types import TracebackType
-from typing import Any, Literal, Self, SupportsIndex
+from typing import Any, Literal, NamedTuple, Self, SupportsIndex
 
 import numpy as np
 import zmq
@@ -19,8 +20,14 @@ _MESSAGE_BYTES = 256 << 10
 _QUEUED_MESSAGES = 256
 _PACED_MESSAGE_S = 1e-3
 _LAST_INDEX = 2**53
+_LAST_TIME_NS = 2**63 - 1
 _LONGEST_LINGER_S = 1e6
 _LINGER_AFTER_ERROR_S = 1
+
+
+class _Stamp(NamedTuple):
+    position: int
+    time_ns: int
 
 
 def _whole(name: str, value: SupportsIndex, least: int, most: int) -> int:
@@ -71,6 +78,7 @@ class Sender:
         if socket not in ("push", "pub"):
             raise ValueError(f'socket is {socket!r}, but must be "push" or "pub".')
         self._index = 0
+        self._stamp: _Stamp | None = None
         self._epoch_is_open = False
         self._due: float | None = None
         self._awaits_subscriber = socket == "pub"
@@ -100,6 +108,7 @@ class Sender:
         """Sends an array of any length, whose first axis is time. It may be reused once this returns.
 
         `index` and `time_ns` are of the first sample: a jump forward is a gap, and a step back starts a new epoch.
+        With `sample_rate_hz`, the time runs on with the index, until `end` or a step back.
         `center_frequency_hz` holds from here on. `end` is the same as calling `end()` next.
         """
         if self._link.socket.closed:
@@ -108,10 +117,17 @@ class Sender:
         format = self._format or natural_format(samples)
         rows = to_wire(samples, format, self._channels)
         first = _whole("index", self._index if index is None else index, 0, _LAST_INDEX - len(rows))
-        stamp = None if time_ns is None else _whole("time_ns", time_ns, 0, 2**63 - 1)
+        stamp = None if time_ns is None else _whole("time_ns", time_ns, 0, _LAST_TIME_NS)
+        retunes = center_frequency_hz not in (None, self._center_frequency_hz)
         if center_frequency_hz is not None:
             self._center_frequency_hz = _finite("center_frequency_hz", center_frequency_hz)
+        if stamp is not None:
+            self._stamp = _Stamp(first, stamp)
+        elif first < self._index:
+            self._stamp = None
         self._format, self._index = format, first
+        if retunes and self._stamp and self._time_ns() is None:
+            log.warning("UTC is lost with this retune. Give the Sender sample_rate_hz, or each retune its time_ns.")
 
         step = _MESSAGE_BYTES // (rows.shape[1] * rows.itemsize)
         if self._speed and self._sample_rate_hz:
@@ -119,7 +135,7 @@ class Sender:
         for start in range(0, max(len(rows), 1), step):
             part = rows[start : start + step]
             self._pace(len(part))
-            self._send_message(part.tobytes(), time_ns=None if start else stamp)
+            self._send_message(part.tobytes())
             self._index += len(part)
             self._epoch_is_open = True
         if end:
@@ -129,7 +145,7 @@ class Sender:
         """Has the service search all that it holds, and close the epoch. The next sample has the index 0."""
         if self._epoch_is_open:
             self._send_message(b"", end=True)
-        self._index, self._epoch_is_open, self._due = 0, False, None
+        self._index, self._epoch_is_open, self._due, self._stamp = 0, False, None, None
 
     def close(self, *, end: bool = True) -> None:
         """Ends the epoch, unless told not to, and returns once the service has taken every sample.
@@ -168,13 +184,24 @@ class Sender:
             self._due += samples / (self._sample_rate_hz * self._speed)
             time.sleep(max(self._due - time.monotonic(), 0))
 
-    def _send_message(self, samples: bytes, **extra: int | None) -> None:
+    def _time_ns(self) -> int | None:
+        """Of the next sample. Every message states it, since the service forgets it at a retune or a restart."""
+        if self._stamp is None:
+            return None
+        elapsed = self._index - self._stamp.position
+        if self._sample_rate_hz is None:
+            return None if elapsed else self._stamp.time_ns
+        time_ns = self._stamp.time_ns + round(elapsed * 10**9 / Fraction(self._sample_rate_hz))
+        return time_ns if time_ns <= _LAST_TIME_NS else None
+
+    def _send_message(self, samples: bytes, **extra: bool) -> None:
         header = {
             "format": self._format and self._format.name,
             "sample_rate_hz": self._sample_rate_hz,
             "channels": self._channels,
             "center_frequency_hz": self._center_frequency_hz,
             "index": self._index,
+            "time_ns": self._time_ns(),
             **extra,
         }
         parts = [json.dumps({name: value for name, value in header.items() if value is not None}).encode(), samples]
