@@ -15,6 +15,7 @@
 #include "formats/file_recording.hpp"
 #include "formats/replica_files.hpp"
 #include "net/results.hpp"
+#include "pipeline/check.hpp"
 #include "pipeline/pipeline.hpp"
 #include "signal/error.hpp"
 
@@ -84,6 +85,34 @@ void heed_sideband(const RecordingInfo& recording, Settings& settings) {
   }
 }
 
+/// Why the searches are impossible at this centre frequency; empty if they are not.
+std::string refusal_at(Settings settings, double center_hz) {
+  settings.input.center_frequency_hz = center_hz;
+  try {
+    check_plan(settings);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return {};
+}
+
+/// A refusal that the recording's centre frequency brought about says so, since no edit of [input] would mend it.
+Pipeline start_search(const Settings& settings, const StreamClaims& claims, ResultSink& sink, TraceFile& trace) {
+  try {
+    return {settings, sink, trace.trace()};
+  } catch (const InputError&) {
+    const double recorded_hz = settings.input.center_frequency_hz;
+    const double configured_hz = claims.assumed.center_frequency_hz.value_or(0);
+    if (claims.forced.center_frequency_hz || recorded_hz == configured_hz) throw;
+    const std::string refusal = refusal_at(settings, recorded_hz);
+    if (refusal.empty() || refusal == refusal_at(settings, configured_hz)) throw;
+    throw InputError(
+        fmt::format("{}\nThe centre frequency, {} Hz, came from the recording's name or header, which outranks the "
+                    "configuration.\nTo use the configuration's, add --set input.center_frequency_hz={}.",
+                    refusal, recorded_hz, configured_hz));
+  }
+}
+
 /// What was read before a recording fails, or is retuned out of the searches' reach, is still searched to its end.
 void search_to_the_end(Recording& recording, std::size_t count, Pipeline& pipeline, ProgressBar& progress) {
   try {
@@ -116,7 +145,7 @@ int run_search(const SearchOptions& options) {
   Storage storage(options.storage);
   SearchOutput sink(progress, storage);
   TraceFile trace(options.trace);
-  Pipeline pipeline(settings, sink, trace.trace());
+  Pipeline pipeline = start_search(settings, read.claims, sink, trace);
   storage.ask_for_arrays(settings, pipeline);
   const auto start = Pipeline::Clock::now();
   search_to_the_end(*recording, samples_per_read(settings.input), pipeline, progress);

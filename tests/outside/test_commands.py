@@ -8,7 +8,7 @@ import wave
 import pytest
 import zmq
 from harness import PATIENCE_S, run, search, set_arguments
-from signals import CENTER_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, assert_chirps, on_the_wire, stream
+from signals import CENTER_HZ, CHIRP_OFFSET_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, assert_chirps, on_the_wire, stream
 
 
 def write_wav(path, samples, rate_hz=RATE_HZ):
@@ -33,6 +33,29 @@ def test_search_believes_a_wav_over_the_configuration_and_says_so(write_config, 
     done = run("dechirp", "search", "--config", config, *set_arguments([]), recording)
     assert_chirps([json.loads(line) for line in done.stdout.splitlines()])
     assert "sample_rate_hz, 1000000, in place of 48000" in done.stderr
+
+
+def test_a_frequency_in_a_name_is_blamed_for_a_refusal_and_can_be_overruled(start_service, folder):
+    band = f"band = {{ center_hz = {CHIRP_OFFSET_HZ}, width_hz = 5e5, decimation = 1 }}\n"
+    service = start_service(CONFIG.replace(f"center_frequency_hz = {CENTER_HZ}", "") + band, "input.format=ci16_le")
+    samples = on_the_wire(stream(), "ci16_le")
+    plain, named = (
+        write_wav(folder / name, samples) for name in ("a.wav", "SDRSharp_20240301_120000Z_145800000Hz_IQ.wav")
+    )
+
+    def refusal(*overrides):
+        return run("dechirp", "search", "--config", service.config, *set_arguments(overrides), named, status=2).stderr
+
+    assert "145800000 Hz, came from the recording" in (told := refusal())
+    assert "--set input.center_frequency_hz=0." in told
+    assert "came from" not in refusal("input.center_frequency_hz=5e6")
+
+    expected = [pytest.approx(found["frequency_hz"]) for found in search(service.config, plain)]
+    assert expected
+    assert [found["frequency_hz"] for found in search(service.config, named, "input.center_frequency_hz=0")] == expected
+    run("dechirp", "feed", named, "--endpoint", service.input, "--frequency", 0)
+    assert service.wait_until_drained(len(samples))["messages_rejected"] == 0
+    assert [found["frequency_hz"] for found in service.detections()] == expected
 
 
 def test_search_fails_when_its_output_is_lost(write_config, folder):
@@ -125,6 +148,16 @@ def test_watch_says_when_it_missed_messages(start_cli, publisher):
     assert [json.loads(line)["seq"] for line in lines.splitlines()] == [4, 5, 9]
     assert log.count("missed") == 1
     assert "missed 3 message(s) on detection/a/" in log
+
+
+def test_watch_counts_from_0_in_a_new_run_though_the_old_one_was_quiet(start_cli, publisher):
+    watch = start_cli("watch", "--endpoint", publisher.last_endpoint.decode(), "--count", 1)
+    assert [publisher.recv(), publisher.recv()] == [b"\x01detection/", b"\x01status/"]
+    publisher.send_multipart([b"status/", b'{"seq": 40, "run": 7}'])
+    publisher.send_multipart([b"detection/a/", b'{"seq": 3, "run": 8}'])
+    lines, log = watch.communicate(timeout=PATIENCE_S)
+    assert json.loads(lines) == {"topic": "detection/a/", "seq": 3, "run": 8}
+    assert "restarted" in log and "missed 3 message(s) on detection/a/" in log
 
 
 def test_watch_draws_a_table_on_a_terminal(start_cli, publisher):
