@@ -7,7 +7,9 @@
 #include "daemon/restart_keys.hpp"
 #include "formats/replica_files.hpp"
 #include "net/access.hpp"
+#include "pipeline/background.hpp"
 #include "pipeline/check.hpp"
+#include "pipeline/planning/dump_window.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -24,14 +26,18 @@ std::shared_ptr<const Settings> load_successor(const ConfigOptions& config, cons
   return wanted;
 }
 
-std::string describe_reload(const Settings& settings, double history_s) {
+/// Logs the warning in it too, since nobody waits for the answer to a signal.
+std::string announce_reload(const Settings& settings, double history_s) {
   std::vector<std::string_view> names;
   names.reserve(settings.searches.size());
   for (const SearchSettings& search : settings.searches) names.push_back(search.name);
   std::string text = names.empty() ? "reloaded, with no search" : fmt::format("reloaded: {}", fmt::join(names, ", "));
   if (settings.input.history_s > history_s) {
-    text += fmt::format("\nDumps now ask for {:.4g} s of history, but it stays at {:.4g} s until a restart.",
-                        settings.input.history_s, history_s);
+    const std::string warning =
+        fmt::format("Dumps now ask for {:.4g} s of history, but it stays at {:.4g} s until a restart.",
+                    settings.input.history_s, history_s);
+    spdlog::warn("{}", warning);
+    text += "\n" + warning;
   }
   return text;
 }
@@ -42,6 +48,7 @@ Settings load_settings(const ConfigOptions& config) {
   Settings settings = Configuration::load(config.file, config.overrides).settings();
   check_access(settings);
   load_replica_files(settings);
+  plan_dumps(settings);
   if (settings.searches.empty()) spdlog::warn("{} has no [[search]], so nothing will be detected", config.file);
   return settings;
 }
@@ -55,16 +62,6 @@ Reloader::Reloader(ConfigOptions config, std::shared_ptr<const Settings> setting
       outlets_(outlets),
       manager_(manager) {}
 
-Reloader::~Reloader() {
-  if (!reading_.valid()) return;
-  // A file on a dead mount must not hold up the exit. The thread owns all that it uses.
-  if (reading_.wait_for(std::chrono::milliseconds(200)) == std::future_status::ready) {
-    reader_.join();
-  } else {
-    reader_.detach();
-  }
-}
-
 void Reloader::request(const ControlAnswer& answer) {
   if (!next_askers_) next_askers_.emplace();
   if (answer) next_askers_->push_back(answer);
@@ -76,26 +73,24 @@ void Reloader::start() {
   askers_ = std::move(*next_askers_);
   next_askers_.reset();
   manager_.reloading();
-  std::packaged_task task([config = config_, running = settings_] { return load_successor(config, *running); });
-  reading_ = task.get_future();
-  reader_ = std::thread(std::move(task));
+  // A file on a dead mount must not hold up the exit, so the thread owns all that it uses.
+  reading_ = in_background([config = config_, running = settings_] { return load_successor(config, *running); });
 }
 
 void Reloader::poll() {
   if (reading_.valid()) {
-    if (reading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) hand_over();
+    if (is_ready(reading_)) hand_over();
   } else if (const std::optional<Event> outcome = outlets_.take_reload_event(); outcome && building_) {
     const std::shared_ptr<const Settings> built = std::move(building_);
     if (outcome->kind == Event::Kind::reload_failed) return finish({ControlReply::Result::failed, outcome->detail});
     outlets_.on_reload(*built);
     outlets_.order_arrays(*built, pipeline_);
     settings_ = built;
-    finish({ControlReply::Result::done, describe_reload(*built, history_s_)});
+    finish({ControlReply::Result::done, announce_reload(*built, history_s_)});
   }
 }
 
 void Reloader::hand_over() {
-  reader_.join();
   try {
     std::shared_ptr<const Settings> wanted = reading_.get();
     pipeline_.reload(*wanted);

@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "cli/program.hpp"
@@ -14,7 +13,7 @@
 
 namespace dechirp {
 
-/// The file with its `--set` arguments and its replicas. Throws InputError.
+/// The file with its `--set` arguments, its replicas and the history that its dumps need. Throws InputError.
 Settings load_settings(const ConfigOptions& config);
 
 /// Keeps the settings in force, and replaces them one reload at a time. A thread of its own reads the files, and the
@@ -23,14 +22,11 @@ class Reloader {
  public:
   Reloader(ConfigOptions config, std::shared_ptr<const Settings> settings, Pipeline& pipeline, Outlets& outlets,
            ServiceManager& manager);
-  ~Reloader();
-  Reloader(const Reloader&) = delete;
-  Reloader& operator=(const Reloader&) = delete;
 
   /// Requests that come during a reload share the next one, since the file may have changed again. `answer` may be
   /// empty.
   void request(const ControlAnswer& answer);
-  /// While this holds, call `poll` every few milliseconds, after advancing the pipeline.
+  /// While this holds, call `poll` every few milliseconds, and each time that the pipeline has advanced.
   [[nodiscard]] bool busy() const { return reading_.valid() || building_; }
   void poll();
 
@@ -52,7 +48,6 @@ class Reloader {
   Outlets& outlets_;
   ServiceManager& manager_;
 
-  std::thread reader_;
   std::future<std::shared_ptr<const Settings>> reading_;
   /// What the pipeline is preparing.
   std::shared_ptr<const Settings> building_;

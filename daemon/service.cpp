@@ -101,8 +101,10 @@ class Service {
     while (Clock::now() < start + kLastReadTime && has_message(input_.socket())) work();
     if (has_message(input_.socket())) spdlog::warn("stopping with messages still unread");
     pipeline_.push({.end = true});
-    while (pipeline_.advance(kBackendWait) && Clock::now() < start + kDrainTime) continue;
-    if (dumper_) dumper_->poll();
+    while (advance(kBackendWait) && Clock::now() < start + kDrainTime) continue;
+    // Its last dumps belong in the last status.
+    outlets_.set_dumper(nullptr);
+    dumper_.reset();
 
     const Status status = publish_status();
     outlets_.log().flush();
@@ -148,9 +150,16 @@ class Service {
     if (news.changed) outlets_.order_arrays(settings(), pipeline_);
     if (news.status_wanted) publish_status();
     const bool more_input = input_.read(busy_);
-    busy_ = pipeline_.advance(more_input ? 0us : kBackendWait);
-    if (dumper_) dumper_->poll();
+    busy_ = advance(more_input ? 0us : kBackendWait);
     if (!busy_ && input_.take_end()) publish_status();
+  }
+
+  /// The pipeline may adopt a reload as it advances, which the dumper must know of before it looks at detections.
+  bool advance(std::chrono::microseconds patience) {
+    const bool busy = pipeline_.advance(patience);
+    if (reloader_.busy()) reloader_.poll();
+    if (dumper_) dumper_->poll();
+    return busy;
   }
 
   void tick() {
@@ -167,8 +176,8 @@ class Service {
     wake();
   }
 
+  /// Each turn takes a reload further, and this sees that there are turns.
   void follow_reload() {
-    reloader_.poll();
     wake();
     if (!reloader_.busy()) return;
     reload_timer_.expires_after(kReloadPollInterval);

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "config/settings.hpp"
-#include "config/tables/dump_window.hpp"
 #include "config/value.hpp"
 
 namespace dechirp::config {
@@ -13,8 +12,6 @@ namespace {
 constexpr double kMaxDumpSeconds = 3600;
 constexpr double kMaxDumpMegabytes = 1e12;
 constexpr double kMaxHistoryBytes = 0x1p32;
-/// Kept beyond what a trigger needs, for a pipeline that runs late and for requests by hand.
-constexpr double kSpareHistoryS = 1;
 
 double read_dump_seconds(const Value& value) {
   const double seconds = value.number();
@@ -58,28 +55,13 @@ void read_dump(const Value& top, const std::string& folder, Settings& settings) 
   if (!table) return;
   table->expect_keys({"folder", "searches", "max_log10_p", "before_s", "after_s", "merge_s", "history_s", "quota_mb",
                       "when_full", "memory_mb"});
-  const DumpSettings& dump = settings.dump.emplace(read_dump_table(*table, folder, settings));
-
-  InputSettings& input = settings.input;
-  double needed_s = 0;
-  for (const SearchSettings& search : settings.searches) {
-    if (!triggers_dumps(dump, search.name)) continue;
-    const DumpWindow window = dump_window(dump, search, input, input.center_frequency_hz);
-    needed_s = std::max(needed_s, static_cast<double>(window.history()) / input.sample_rate_hz);
+  settings.dump = read_dump_table(*table, folder, settings);
+  // The default follows from the searches' plans.
+  if (const auto history = table->find("history_s")) {
+    InputSettings& input = settings.input;
+    const double most_s = kMaxHistoryBytes / (input.sample_rate_hz * static_cast<double>(input.sample_bytes()));
+    input.history_s = std::max(input.history_s, history->positive(std::min(kMaxDumpSeconds, most_s)));
   }
-  const auto history = table->find("history_s");
-  const double most_s = kMaxHistoryBytes / (input.sample_rate_hz * static_cast<double>(input.sample_bytes()));
-  if (needed_s > most_s) {
-    table->fail(fmt::format("needs {:.3g} s of history, and the limit of 4 GiB holds {:.3g} s", needed_s, most_s),
-                "Lower dump.before_s, or leave the slowest search out of dump.searches.");
-  }
-  const double history_s =
-      history ? history->positive(std::min(kMaxDumpSeconds, most_s)) : std::min(needed_s + kSpareHistoryS, most_s);
-  if (history && history_s < needed_s) {
-    history->reject(fmt::format("at least {:.3g} for these searches", 1.01 * needed_s),
-                    "Leave it out, or lower dump.before_s.");
-  }
-  input.history_s = std::max(input.history_s, history_s);
 }
 
 }  // namespace dechirp::config

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -60,12 +61,7 @@ std::optional<std::uintmax_t> plain_file_bytes(const fs::path& path) {
 }  // namespace
 
 DumpFolder::DumpFolder(fs::path folder) : folder_(std::move(folder)) {
-  prepare_folder(folder_);
-  descriptor_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(descriptor_);
-    throw InputError(fmt::format("{}: another service dumps there.\nGive each its own dump.folder.", folder_.string()));
-  }
+  claim();
   std::set<std::string> unfinished;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
     const std::string hidden = entry.path().stem().stem();
@@ -80,6 +76,25 @@ DumpFolder::DumpFolder(fs::path folder) : folder_(std::move(folder)) {
 }
 
 DumpFolder::~DumpFolder() { close(descriptor_); }
+
+bool DumpFolder::is_claimed() const {
+  struct stat locked {};
+  struct stat named {};
+  return fstat(descriptor_, &locked) == 0 && stat(folder_.c_str(), &named) == 0 && locked.st_dev == named.st_dev &&
+         locked.st_ino == named.st_ino;
+}
+
+void DumpFolder::claim() {
+  prepare_folder(folder_);
+  const int descriptor = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor);
+    throw InputError(fmt::format("{}: another service dumps there.\nGive each its own dump.folder.", folder_.string()));
+  }
+  if (descriptor_ >= 0) close(descriptor_);
+  descriptor_ = descriptor;
+  used_bytes_.reset();
+}
 
 fs::path DumpFolder::whole(const std::string& name, const char* extension) const {
   return folder_ / (name + extension);
@@ -169,6 +184,7 @@ DumpOutcome DumpFolder::store(const Dump& dump, const std::atomic<bool>& abandon
   const DumpSettings& settings = dump.settings->dump.value();
   std::string name;
   try {
+    if (!is_claimed()) claim();
     name = free_name(dump);
     const std::string meta = sigmf_meta(dump, name);
     const std::uintmax_t bytes = meta.size() + dump.samples() * dump.settings->input.sample_bytes();

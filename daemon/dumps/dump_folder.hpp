@@ -44,6 +44,10 @@ class DumpFolder {
   /// Only those that a service wrote and that nobody has renamed or edited, oldest first.
   [[nodiscard]] std::vector<Stored> list_dumps() const;
 
+  /// False once the folder has been removed or renamed.
+  [[nodiscard]] bool is_claimed() const;
+  /// Makes the folder if need be, and locks it.
+  void claim();
   /// Returns whether `bytes` more are within the quota.
   bool make_room(std::uintmax_t bytes, const DumpSettings& settings);
   void write(const Dump& dump, const std::string& name, const std::string& meta, const std::atomic<bool>& abandon);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "daemon/dumps/dump_folder.hpp"
+#include "pipeline/background.hpp"
 
 namespace dechirp {
 
@@ -57,20 +58,15 @@ struct DumpQueue::Shared {
 };
 
 DumpQueue::DumpQueue(const std::string& folder, std::function<void()> wake)
-    : shared_(std::make_shared<Shared>(folder, std::move(wake))), thread_([shared = shared_] { shared->run(); }) {}
+    : shared_(std::make_shared<Shared>(folder, std::move(wake))),
+      writer_(in_background([shared = shared_] { shared->run(); })) {}
 
 DumpQueue::~DumpQueue() {
   std::unique_lock lock(shared_->mutex);
   shared_->stopped = true;
   shared_->changed.notify_all();
-  const bool let_go =
-      shared_->changed.wait_for(lock, std::chrono::milliseconds(100), [this] { return !shared_->writing; });
   lock.unlock();
-  if (let_go) {
-    thread_.join();
-  } else {
-    thread_.detach();
-  }
+  writer_.wait_for(std::chrono::milliseconds(100));
 }
 
 void DumpQueue::push(Dump dump) {

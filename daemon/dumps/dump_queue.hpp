@@ -2,9 +2,9 @@
 
 #include <chrono>
 #include <functional>
+#include <future>
 #include <memory>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "daemon/dumps/dump.hpp"
@@ -30,7 +30,7 @@ class DumpQueue {
  private:
   struct Shared;
   std::shared_ptr<Shared> shared_;
-  std::thread thread_;
+  std::future<void> writer_;
 };
 
 }  // namespace dechirp

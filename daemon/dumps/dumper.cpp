@@ -9,9 +9,9 @@
 #include <list>
 #include <utility>
 
-#include "config/tables/dump_window.hpp"
 #include "daemon/dumps/dump_queue.hpp"
 #include "daemon/dumps/requests.hpp"
+#include "pipeline/planning/dump_window.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -52,6 +52,17 @@ struct DumpReceipt {
   DumpCallback done{};
 };
 
+/// A centre frequency that the searches cannot work at gets the windows of the configured one.
+DumpWindows windows_when_tuned(const Settings& settings, double center_frequency_hz) {
+  Settings retuned = settings;
+  retuned.input.center_frequency_hz = center_frequency_hz;
+  try {
+    return dump_windows(settings.dump.value(), outline_searches(retuned));
+  } catch (const InputError&) {
+    return dump_windows(settings.dump.value(), outline_searches(settings));
+  }
+}
+
 class HistoryDumper final : public Dumper {
  public:
   HistoryDumper(const Settings& settings, const Pipeline& pipeline, ResultSink& events, std::function<void()> wake)
@@ -67,23 +78,22 @@ class HistoryDumper final : public Dumper {
     for (const DumpReceipt& receipt : queued_) {
       report(receipt, {DumpOutcome::Result::failed, "the service stopped before the disk had taken it"});
     }
-    // The log thins out events of one kind, and has already written its last summary.
+    // The log thins out events of one kind, so it may show none of these.
     if (!queued_.empty()) spdlog::error("{} dump(s) were given up, because the disk is too slow", queued_.size());
   }
 
   void on_detection(const Detection& detection) override {
     if (recent_.size() == kMaxAnnotations) recent_.pop_front();
     recent_.push_back(detection);
-    if (detection.log10_p <= limits().max_log10_p && triggers_dumps(limits(), detection.search)) {
-      triggers_.push_back(detection);
-    }
+    triggers_.push_back(detection);
   }
 
   void request(const DumpRequest& request, DumpCallback done) override {
     const std::vector<HeldEpoch> held = pipeline_.held();
     RequestedStretch stretch;
     try {
-      stretch = locate_request(request, held, *settings_);
+      stretch = locate_request(request, held, settings_->input,
+                               [this](double center_hz) -> const DumpWindows& { return *windows_at(center_hz); });
     } catch (const InputError& error) {
       const HeldEpoch latest = held.empty() ? HeldEpoch{} : held.back();
       return report({{.epoch = latest.epoch, .index = latest.end}, 0, done},
@@ -97,6 +107,7 @@ class HistoryDumper final : public Dumper {
   }
 
   void poll() override {
+    std::erase_if(triggers_, [this](const Detection& detection) { return !is_trigger(detection); });
     if (!triggers_.empty() || (!open_.empty() && DumpClock::now() >= next_gathering_)) {
       const std::vector<HeldEpoch> held = pipeline_.held();
       for (const Detection& detection : std::exchange(triggers_, {})) trigger(detection, held);
@@ -106,19 +117,39 @@ class HistoryDumper final : public Dumper {
   }
 
   void on_reload(const Settings& settings) override {
+    // A search that is removed reports its last detections as it goes, and they are dumped by the old settings.
+    const std::vector<HeldEpoch> held = pipeline_.held();
+    for (Detection& detection : std::exchange(triggers_, {})) {
+      if (std::ranges::count(settings.searches, detection.search, &SearchSettings::name) > 0) {
+        triggers_.push_back(std::move(detection));
+      } else if (is_trigger(detection)) {
+        trigger(detection, held);
+      }
+    }
+    gather(held);
+
     auto next = std::make_shared<Settings>(settings);
     next->input.history_s = settings_->input.history_s;
-    if (settings.input.history_s > next->input.history_s) {
-      spdlog::warn("dumps now ask for {:.4g} s of history, but it stays at {:.4g} s until a restart",
-                   settings.input.history_s, next->input.history_s);
-    }
     settings_ = std::move(next);
+    windows_.reset();
   }
 
  private:
   [[nodiscard]] const DumpSettings& limits() const { return settings_->dump.value(); }
   [[nodiscard]] double bytes_of(std::int64_t samples) const {
     return static_cast<double>(samples) * static_cast<double>(settings_->input.sample_bytes());
+  }
+
+  [[nodiscard]] bool is_trigger(const Detection& detection) const {
+    return detection.log10_p <= limits().max_log10_p && triggers_dumps(limits(), detection.search);
+  }
+
+  const std::shared_ptr<const DumpWindows>& windows_at(double center_frequency_hz) {
+    if (!windows_ || center_frequency_hz != windows_center_hz_) {
+      windows_ = std::make_shared<const DumpWindows>(windows_when_tuned(*settings_, center_frequency_hz));
+      windows_center_hz_ = center_frequency_hz;
+    }
+    return windows_;
   }
 
   [[nodiscard]] bool has_memory_for(std::int64_t samples) const {
@@ -128,8 +159,9 @@ class HistoryDumper final : public Dumper {
     return bytes <= limits().memory_mb * 1e6;
   }
 
-  [[nodiscard]] OpenDump make_open(const HeldEpoch& epoch, std::int64_t first, std::int64_t end) const {
+  [[nodiscard]] OpenDump make_open(const HeldEpoch& epoch, std::int64_t first, std::int64_t end) {
     return {.dump = {.settings = settings_,
+                     .windows = windows_at(epoch.center_frequency_hz),
                      .epoch = epoch.epoch,
                      .center_frequency_hz = epoch.center_frequency_hz,
                      .first = first,
@@ -141,12 +173,13 @@ class HistoryDumper final : public Dumper {
 
   void trigger(const Detection& detection, const std::vector<HeldEpoch>& held) {
     const auto epoch = std::ranges::find(held, detection.epoch, &HeldEpoch::epoch);
-    const auto search = std::ranges::find(settings_->searches, detection.search, &SearchSettings::name);
-    if (epoch == held.end() || search == settings_->searches.end()) {
-      return report({{.epoch = detection.epoch, .index = detection.index}},
-                    {DumpOutcome::Result::failed, epoch == held.end() ? kNotHeld : "a reload removed its search"});
-    }
-    const DumpWindow window = dump_window(limits(), *search, settings_->input, epoch->center_frequency_hz);
+    const auto fail = [&](const char* why) {
+      report({{.epoch = detection.epoch, .index = detection.index}}, {DumpOutcome::Result::failed, why});
+    };
+    if (epoch == held.end()) return fail(kNotHeld);
+    const DumpWindows& windows = *windows_at(epoch->center_frequency_hz);
+    if (!windows.contains(detection.search)) return fail("a reload removed its search");
+    const DumpWindow window = windows.at(detection.search);
     OpenDump open =
         make_open(*epoch, std::max<std::int64_t>(detection.index - window.before, 0), detection.index + window.after);
     open.dump.trigger = detection.search;
@@ -267,10 +300,14 @@ class HistoryDumper final : public Dumper {
   }
 
   std::shared_ptr<const Settings> settings_;
+  /// Planned when they are first wanted after a reload or a retuning.
+  std::shared_ptr<const DumpWindows> windows_;
+  double windows_center_hz_ = 0;
   const Pipeline& pipeline_;
   ResultSink& events_;
   std::deque<Detection> recent_;
-  /// They wait for `poll`, since the pipeline cannot be asked anything from inside its calls.
+  /// They wait for `poll`, since the pipeline cannot be asked anything from inside its calls, and may just have
+  /// adopted other settings.
   std::vector<Detection> triggers_;
   std::list<OpenDump> open_;
   /// One for each dump in the queue, in its order.
@@ -281,34 +318,11 @@ class HistoryDumper final : public Dumper {
   DumpQueue queue_;
 };
 
-/// Limits that would refuse every dump of a search are an error now, and not on the night of the first detection.
-void check_dump_limits(const Settings& settings) {
-  const DumpSettings& dump = settings.dump.value();
-  const InputSettings& input = settings.input;
-  for (const SearchSettings& search : settings.searches) {
-    if (!triggers_dumps(dump, search.name)) continue;
-    const DumpWindow window = dump_window(dump, search, input, input.center_frequency_hz);
-    const double history_s = static_cast<double>(window.history()) / input.sample_rate_hz;
-    if (history_s > input.history_s) {
-      throw InputError(fmt::format("{}: dumps of search \"{}\" reach back {:.3g} s.\nSet dump.history_s to {:.0f}.",
-                                   search.origin, search.name, history_s, history_s + 1.5));
-    }
-    const double megabytes = static_cast<double>(window.before + window.after) * input.sample_bytes() / 1e6;
-    if (megabytes > std::min(dump.memory_mb, dump.quota_mb)) {
-      throw InputError(
-          fmt::format("{}: a dump of search \"{}\" takes {:.4g} MB.\nRaise dump.{}, or lower "
-                      "dump.before_s and dump.after_s.",
-                      search.origin, search.name, megabytes, megabytes > dump.memory_mb ? "memory_mb" : "quota_mb"));
-    }
-  }
-}
-
 }  // namespace
 
 std::unique_ptr<Dumper> start_dumper(const Settings& settings, const Pipeline& pipeline, ResultSink& events,
                                      std::function<void()> wake) {
   if (!settings.dump) return nullptr;
-  check_dump_limits(settings);
   return std::make_unique<HistoryDumper>(settings, pipeline, events, std::move(wake));
 }
 

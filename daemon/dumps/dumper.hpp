@@ -16,7 +16,7 @@ struct DumpRequest {
   std::optional<std::int64_t> time_ns{};
   /// The latest by default.
   std::optional<std::int64_t> epoch{};
-  /// By default as long as a detection's dump.
+  /// By default as long as a detection's dump, or a second if there is no search.
   std::optional<double> duration_s{};
   std::string comment{};
 };
@@ -43,7 +43,7 @@ class Dumper {
   /// Starts the dumps whose samples have all arrived, and reports those that have ended. Call it in every turn of the
   /// loop, outside the pipeline's calls; with nothing to do it costs a load or two.
   virtual void poll() = 0;
-  /// The settings now in force, with the same dump.folder.
+  /// The settings now in force, with the same dump.folder. Call it before the `poll` that follows their adoption.
   virtual void on_reload(const Settings& settings) = 0;
 };
 

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "config/tables/dump_window.hpp"
 #include "formats/writers/timestamps.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
+
+/// Where no search suggests a length.
+constexpr double kPlainRequestS = 1;
 
 const HeldEpoch& requested_epoch(const DumpRequest& request, const std::vector<HeldEpoch>& held) {
   if (held.empty()) throw InputError("the history is empty: no samples have arrived");
@@ -36,8 +38,7 @@ std::optional<std::int64_t> index_at_time(const HeldEpoch& epoch, std::int64_t t
                                static_cast<double>(epoch.end - epoch.first) / rate_hz, iso_timestamp(*epoch.time_ns)));
 }
 
-std::int64_t requested_samples(const DumpRequest& request, const Settings& settings, double center_frequency_hz) {
-  const InputSettings& input = settings.input;
+std::int64_t requested_samples(const DumpRequest& request, const InputSettings& input, const DumpWindows& windows) {
   if (request.duration_s) {
     if (!(*request.duration_s > 0)) throw InputError("the duration must be above 0");
     if (*request.duration_s > input.history_s) {
@@ -46,20 +47,17 @@ std::int64_t requested_samples(const DumpRequest& request, const Settings& setti
     }
     return std::max<std::int64_t>(std::llround(*request.duration_s * input.sample_rate_hz), 1);
   }
-  std::int64_t longest = 1;
-  for (const SearchSettings& search : settings.searches) {
-    const DumpWindow window = dump_window(settings.dump.value(), search, input, center_frequency_hz);
-    longest = std::max(longest, window.before + window.after);
-  }
+  std::int64_t longest = windows.empty() ? std::llround(std::ceil(kPlainRequestS * input.sample_rate_hz)) : 1;
+  for (const auto& [search, window] : windows) longest = std::max(longest, window.before + window.after);
   return std::min<std::int64_t>(longest, std::llround(std::ceil(input.history_s * input.sample_rate_hz)));
 }
 
 }  // namespace
 
 RequestedStretch locate_request(const DumpRequest& request, const std::vector<HeldEpoch>& held,
-                                const Settings& settings) {
+                                const InputSettings& input, const WindowsAtCenter& windows) {
   if (request.index && request.time_ns) throw InputError("give an index or a time, not both");
-  const double rate_hz = settings.input.sample_rate_hz;
+  const double rate_hz = input.sample_rate_hz;
   const HeldEpoch* epoch = &requested_epoch(request, held);
   std::optional<std::int64_t> middle = request.index;
   if (request.time_ns) {
@@ -76,7 +74,7 @@ RequestedStretch locate_request(const DumpRequest& request, const std::vector<He
                                  *middle < epoch->first ? "too long ago" : "in the future", epoch->first, epoch->end,
                                  epoch->epoch));
   }
-  const std::int64_t samples = requested_samples(request, settings, epoch->center_frequency_hz);
+  const std::int64_t samples = requested_samples(request, input, windows(epoch->center_frequency_hz));
   const std::int64_t end = middle ? *middle + (samples + 1) / 2 : epoch->end;
   return {*epoch, std::max<std::int64_t>(end - samples, 0), end};
 }

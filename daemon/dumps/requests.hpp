@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "config/settings.hpp"
 #include "daemon/dumps/dumper.hpp"
 #include "pipeline/excerpt.hpp"
+#include "pipeline/planning/dump_window.hpp"
 
 namespace dechirp {
 
@@ -16,8 +18,10 @@ struct RequestedStretch {
   std::int64_t end = 0;
 };
 
+using WindowsAtCenter = std::function<const DumpWindows&(double center_frequency_hz)>;
+
 /// Throws InputError, saying what the history does hold, if the request cannot be met.
 RequestedStretch locate_request(const DumpRequest& request, const std::vector<HeldEpoch>& held,
-                                const Settings& settings);
+                                const InputSettings& input, const WindowsAtCenter& windows);
 
 }  // namespace dechirp

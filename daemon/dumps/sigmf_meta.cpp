@@ -5,7 +5,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "config/tables/dump_window.hpp"
 #include "formats/writers/timestamps.hpp"
 #include "net/results.hpp"
 
@@ -57,10 +56,8 @@ std::int64_t file_position(const std::vector<DumpCapture>& captures, std::int64_
 /// The length of a chirp's span or of a replica; 1 if a reload has taken its search away.
 std::int64_t signal_samples(const Dump& dump, const Detection& detection) {
   if (const auto* pulse = std::get_if<Pulse>(&detection.signal)) return pulse->width;
-  const Settings& settings = *dump.settings;
-  const auto search = std::ranges::find(settings.searches, detection.search, &SearchSettings::name);
-  if (search == settings.searches.end()) return 1;
-  return dump_window(settings.dump.value(), *search, settings.input, dump.center_frequency_hz).signal;
+  const auto window = dump.windows->find(detection.search);
+  return window == dump.windows->end() ? 1 : window->second.signal;
 }
 
 MetaJson annotate(const Dump& dump, const std::vector<DumpCapture>& captures, const Detection& detection) {

@@ -7,14 +7,16 @@
 #include <thread>
 
 #include "kernels/memory_estimate.hpp"
+#include "pipeline/planning/dump_window.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
 
 /// The samples that wait, and those kept for dumps or for redoing a span and its noise estimate. Each stops at 4 GiB.
-double history_bytes(const InputSettings& input, const std::vector<SearchPlan>& searches) {
-  double kept = input.history_s * input.sample_rate_hz;
+double history_bytes(const Settings& settings, const std::vector<SearchPlan>& searches) {
+  const InputSettings& input = settings.input;
+  double kept = history_to_keep_s(settings, searches) * input.sample_rate_hz;
   for (const SearchPlan& search : searches) {
     if (search.role == SearchPlan::Role::spectrum) continue;
     kept = std::max(kept, (search.bank.circular ? 2.0 : 5.0) * search.bank.span_length() * search.decimation());
@@ -40,7 +42,7 @@ MemoryEstimate estimate_memory(const Settings& settings, const std::vector<Searc
   const ComputeSettings& compute = settings.compute;
   const bool may_use_cpu = compute.backend != ComputeSettings::Backend::opencl || compute.failover;
   const BackendPlan plan = plan_backend(settings.input, searches, kCpuJobTrialSamples);
-  MemoryEstimate estimate{.history = history_bytes(settings.input, searches)};
+  MemoryEstimate estimate{.history = history_bytes(settings, searches)};
   for (const BankPlan& bank : plan.banks) {
     estimate.banks.push_back(kPlanCopies * plan_bytes(bank) + (may_use_cpu ? simd_bank_bytes(plan, bank) : 0));
     estimate.shared = std::max(estimate.shared, 2 * plan_bytes(bank) + reference_bytes(bank, plan.input.channels));

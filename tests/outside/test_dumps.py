@@ -1,7 +1,10 @@
 """Dumps of the service's history: what they hold, that they replay, and that no disk can harm the service."""
 
+import itertools
 import json
+import shutil
 import signal
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,7 @@ from harness import ctl, run, search, set_arguments
 from signals import CENTER_HZ, CONFIG, FRAME, RATE_HZ, on_the_wire, stream
 
 NOON_NS = 1_900_000_000_123_456_789
+NO_SEARCH = CONFIG.split("[[search]]")[0]
 TOPICS = ("detection/", "event/")
 DUMP = '\n[dump]\nfolder = "dumps"\n'
 SHORT = DUMP + "before_s = 0.002\nafter_s = 0.001\n"
@@ -103,7 +107,7 @@ def echo(samples):
     ],
 )
 def test_the_default_window_is_enough_to_find_the_same_signal(start_service, folder, keys, make_signal):
-    config = CONFIG.split("[[search]]")[0] + f'[[search]]\nname = "a"\nfalse_alarms_per_hour = 0.01\n{keys}' + DUMP
+    config = NO_SEARCH + f'[[search]]\nname = "a"\nfalse_alarms_per_hour = 0.01\n{keys}' + DUMP
     service = start_service(config, topics=TOPICS)
     samples = stream(2000, ()) + make_signal(2000 * FRAME)
     service.play(on_the_wire(samples), block=20_000, time_ns=NOON_NS)
@@ -154,6 +158,66 @@ def test_a_reload_changes_the_triggers_and_the_settings_on_record(start_service,
     service.play(on_the_wire(stream()))
     fields = metadata(outcomes(service, 1)[0])["global"]
     assert (fields["dechirp:epoch"], fields["dechirp:settings"]) == (1, CONFIG + SHORT)
+
+
+def test_searches_that_are_renamed_in_mid_stream_lose_no_dump(start_service, write_config):
+    config = CONFIG.replace(f"hop = {FRAME}", f"hop = {FRAME // 2}") + DUMP
+    service = start_service(config, topics=TOPICS)
+    # Each piece ends in a chirp, whose detection is held back for the next frame.
+    piece = on_the_wire(stream(8, [3, 7]))
+    sent = 0
+    for number in range(8):
+        write_config(config.replace('"chirps"', f'"chirps{number}"'))
+        service.process.send_signal(signal.SIGHUP)
+        while not service.detections(f"chirps{number}/"):
+            service.send(piece.tobytes())
+            service.wait_for(lambda seen, start=sent: seen.fields.get("index", 0) > start)
+            sent += len(piece)
+    service.send(piece.tobytes(), end=True)
+    service.wait_until_drained(sent + len(piece))
+
+    found = {(detection["search"], detection["index"]) for detection in service.detections()}
+    missing = set(found)
+    for count in itertools.count(1):
+        notes = [note["dechirp:detection"] for note in metadata(service.wait_for_event("dump", count))["annotations"]]
+        assert not service.events("dump_failed")
+        missing -= {(note["search"], note["index"]) for note in notes}
+        if not missing:
+            break
+
+
+def test_a_reload_that_needs_more_history_warns_once(start_service, write_config):
+    service = start_service(CONFIG + SHORT)
+    write_config(CONFIG + DUMP + "before_s = 3")
+    assert "until a restart" in ctl("reload").stdout
+    assert service.log.count("until a restart") == 1
+
+
+def test_a_recorded_replica_sizes_the_history(start_service, folder):
+    with wave.open(str(folder / "long.wav"), "wb") as replica:
+        replica.setparams((2, 2, 8000, 0, "NONE", ""))
+        replica.writeframes(on_the_wire(stream(24, ()), "ci16_le").tobytes())
+    config = NO_SEARCH + '[[search]]\nname = "a"\nkind = "replica"\nreplicas = ["long.wav"]' + DUMP
+    service = start_service(config, "input.sample_rate_hz=8000")
+    service.play(on_the_wire(stream(1, ())))
+    ctl("dump", "--duration=12")
+
+
+def test_without_a_search_a_request_takes_a_second_and_remakes_a_removed_folder(start_service, folder):
+    service = start_service(NO_SEARCH + DUMP, "input.sample_rate_hz=8000")
+    samples = on_the_wire(stream())
+    service.play(samples)
+    for _ in range(2):
+        assert Path(ctl("dump").stdout.strip()).with_suffix(".sigmf-data").read_bytes() == samples[-8000:].tobytes()
+        shutil.rmtree(folder / "dumps")
+
+
+def test_the_last_status_counts_the_dumps_written_at_the_stop(start_service):
+    service = start_service(CONFIG + DUMP + "after_s = 5", topics=TOPICS)
+    send_from(service, on_the_wire(stream()), 0, 20_000)
+    service.wait_for(lambda seen: seen.topic.startswith("detection/"))
+    service.process.terminate()
+    service.wait_for_status(dumps_written=1)
 
 
 def test_a_stream_that_falls_silent_still_gets_its_dump(start_service):
@@ -237,10 +301,18 @@ def test_an_unfinished_dump_never_appears_and_is_cleared_at_the_next_start(start
         ("before_s = 2\nhistory_s = 1", "at least 2.0"),
         ("before_s = 3000", "4 GiB"),
         ("quota_mb = 0.001", "Raise dump.quota_mb"),
-        ("", "its own dump.folder"),
+        ("memory_mb = 0.001", "Raise dump.memory_mb"),
     ],
 )
-def test_settings_that_could_give_no_dump_are_refused_at_the_start(start_service, write_config, folder, keys, remedy):
+def test_settings_that_could_give_no_dump_are_refused(start_service, write_config, keys, remedy):
+    start_service(CONFIG + DUMP)
+    config = write_config(CONFIG + DUMP + keys)
+    assert remedy in run("dechirpd", "--config", config, "--check", status=2).stderr
+    assert remedy in ctl("reload", status=2).stderr
+
+
+@pytest.mark.parametrize(("keys", "remedy"), [("quota_mb = 0.001", "Raise dump.quota_mb"), ("", "its own dump.folder")])
+def test_a_service_that_could_not_dump_does_not_start(start_service, write_config, folder, keys, remedy):
     if not keys:
         start_service(CONFIG + DUMP)
     endpoints = [f"input.endpoint=ipc://{folder}/in", f"output.endpoint=ipc://{folder}/out"]

@@ -1,0 +1,99 @@
+#include "pipeline/planning/dump_window.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/planning/steps.hpp"
+
+namespace dechirp {
+namespace {
+
+/// Long frames get less than a whole noise estimate, since the history holds them all the time.
+constexpr double kMaxDumpedNoiseS = 1;
+constexpr double kMinDumpedNoiseFrames = 2;
+/// Kept beyond what a trigger needs, for a pipeline that runs late and for requests by hand.
+constexpr double kSpareHistoryS = 1;
+
+double longest_history_s(const InputSettings& input) {
+  return 0x1p32 / (input.sample_rate_hz * static_cast<double>(input.sample_bytes()));
+}
+
+DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
+  const BankPlan& bank = plan.bank;
+  const std::int64_t decimation = plan.decimation();
+  const double rate_hz = plan.passband.sample_rate_hz * static_cast<double>(decimation);
+  const std::int64_t span = bank.span_length();
+  // A chirp's index is the middle of its span, and any other may lie anywhere in it.
+  const bool is_drift = std::holds_alternative<DriftTrials>(bank.trials);
+  const std::int64_t reach = (is_drift ? (span + 1) / 2 : span + plan.horizon()) * decimation +
+                             (bank.tuner ? std::ssize(bank.tuner->taps) : 0);
+  const std::int64_t hop = bank.hop * decimation;
+  const double noise_frames =
+      std::clamp<double>(kMaxDumpedNoiseS * rate_hz / static_cast<double>(hop), kMinDumpedNoiseFrames, kNoiseFrames);
+  const auto whole = [](double samples) -> std::int64_t { return std::llround(std::fmin(samples, 1e15)); };
+  return {.before = dump.before_s ? whole(*dump.before_s * rate_hz) : reach + whole(noise_frames * hop),
+          .after = std::max<std::int64_t>(dump.after_s ? whole(*dump.after_s * rate_hz) : reach, 1),
+          .delay = reach + hop,
+          .signal = (is_drift ? span : plan.replica_samples) * decimation};
+}
+
+bool is_dump_trigger(const DumpSettings& dump, const SearchPlan& plan) {
+  return plan.role == SearchPlan::Role::detections && triggers_dumps(dump, plan.settings.name);
+}
+
+void check_dump_limits(const DumpSettings& dump, const InputSettings& input, const SearchPlan& plan) {
+  const DumpWindow window = dump_window(dump, plan);
+  const double needed_s = static_cast<double>(window.history()) / input.sample_rate_hz;
+  if (needed_s > longest_history_s(input)) {
+    refuse(plan, fmt::format("its dumps need {:.3g} s of history, and the limit of 4 GiB holds {:.3g} s.\nLower "
+                             "dump.before_s, or leave it out of dump.searches.",
+                             needed_s, longest_history_s(input)));
+  }
+  if (needed_s > input.history_s) {
+    refuse(plan, fmt::format("its dumps reach back further than the history, {:.3g} s.\nSet dump.history_s to at "
+                             "least {:.3g}, or lower dump.before_s.",
+                             input.history_s, 1.01 * needed_s));
+  }
+  const double megabytes = static_cast<double>(window.before + window.after) * input.sample_bytes() / 1e6;
+  if (megabytes > std::min(dump.memory_mb, dump.quota_mb)) {
+    refuse(plan, fmt::format("a dump takes {:.4g} MB.\nRaise dump.{}, or lower dump.before_s and dump.after_s.",
+                             megabytes, megabytes > dump.memory_mb ? "memory_mb" : "quota_mb"));
+  }
+}
+
+}  // namespace
+
+bool triggers_dumps(const DumpSettings& dump, const std::string& search) {
+  return !dump.searches || std::ranges::find(*dump.searches, search) != dump.searches->end();
+}
+
+DumpWindows dump_windows(const DumpSettings& dump, const std::vector<SearchPlan>& searches) {
+  DumpWindows windows;
+  for (const SearchPlan& plan : searches) {
+    if (plan.role == SearchPlan::Role::detections) windows[plan.settings.name] = dump_window(dump, plan);
+  }
+  return windows;
+}
+
+double history_to_keep_s(const Settings& settings, const std::vector<SearchPlan>& searches) {
+  const InputSettings& input = settings.input;
+  if (!settings.dump || input.history_s > 0) return input.history_s;
+  std::int64_t needed = 0;
+  for (const SearchPlan& plan : searches) {
+    if (is_dump_trigger(*settings.dump, plan)) needed = std::max(needed, dump_window(*settings.dump, plan).history());
+  }
+  return std::min(static_cast<double>(needed) / input.sample_rate_hz + kSpareHistoryS, longest_history_s(input));
+}
+
+void plan_dumps(Settings& settings) {
+  if (!settings.dump) return;
+  const std::vector<SearchPlan> searches = outline_searches(settings);
+  settings.input.history_s = history_to_keep_s(settings, searches);
+  for (const SearchPlan& plan : searches) {
+    if (is_dump_trigger(*settings.dump, plan)) check_dump_limits(*settings.dump, settings.input, plan);
+  }
+}
+
+}  // namespace dechirp
