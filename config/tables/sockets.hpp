@@ -29,7 +29,7 @@ struct InputSettings {
   Overload on_overload = Overload::drop;
   /// How much of the stream may wait to be searched.
   double buffer_s = 1;
-  /// How much of the stream is kept once it has been searched, at the least. [dump] raises it.
+  /// How much of the stream is kept once it has been searched, at the least. With [dump], 0 is what triggers need.
   double history_s = 0;
   /// Keeps the service awake between blocks.
   bool busy_poll = false;
