@@ -10,7 +10,7 @@
 #include <fstream>
 #include <system_error>
 
-#include "cli/program.hpp"
+#include "program/program.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

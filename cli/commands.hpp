@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/program.hpp"
+#include "program/program.hpp"
 
 // Each adds a subcommand to `program`, and lives in the file of that name with its options and its run function.
 namespace dechirp {

@@ -10,9 +10,9 @@
 #include "cli/playback.hpp"
 #include "cli/result_table.hpp"
 #include "cli/simulated_radio.hpp"
-#include "cli/stop_signal.hpp"
 #include "config/configuration.hpp"
 #include "net/results.hpp"
+#include "program/stop_signal.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

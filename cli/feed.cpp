@@ -6,10 +6,10 @@
 #include "cli/progress_bar.hpp"
 #include "cli/recording_options.hpp"
 #include "cli/simulated_radio.hpp"
-#include "cli/stop_signal.hpp"
 #include "formats/file_recording.hpp"
 #include "formats/mirrored_recording.hpp"
 #include "formats/radio/radio.hpp"
+#include "program/stop_signal.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/program.hpp"
 #include "net/keys.hpp"
+#include "program/program.hpp"
 
 namespace dechirp {
 

@@ -6,11 +6,11 @@
 
 #include "cli/commands.hpp"
 #include "cli/key_options.hpp"
-#include "cli/stop_signal.hpp"
 #include "cli/storage.hpp"
 #include "config/settings.hpp"
 #include "net/result_parser.hpp"
 #include "net/results.hpp"
+#include "program/stop_signal.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

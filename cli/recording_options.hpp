@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "cli/program.hpp"
 #include "formats/readers/container.hpp"
+#include "program/program.hpp"
 
 // The options that the commands which read recordings share.
 namespace dechirp {

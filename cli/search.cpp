@@ -10,13 +10,13 @@
 #include "cli/progress_bar.hpp"
 #include "cli/recording_options.hpp"
 #include "cli/storage.hpp"
-#include "cli/trace_file.hpp"
 #include "config/configuration.hpp"
 #include "formats/file_recording.hpp"
 #include "formats/replica_files.hpp"
 #include "net/results.hpp"
 #include "pipeline/check.hpp"
 #include "pipeline/pipeline.hpp"
+#include "program/trace_file.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/program.hpp"
+#include "program/program.hpp"
 #include "signal/result_sink.hpp"
 
 // Results to files, for `dechirp record` and `dechirp search`. A command that drives a pipeline does this:

@@ -7,10 +7,10 @@
 #include "cli/commands.hpp"
 #include "cli/key_options.hpp"
 #include "cli/result_table.hpp"
-#include "cli/stop_signal.hpp"
 #include "config/hints.hpp"
 #include "config/settings.hpp"
 #include "net/results.hpp"
+#include "program/stop_signal.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

@@ -1,6 +1,6 @@
-#include "cli/program.hpp"
-#include "cli/trace_file.hpp"
 #include "daemon/service.hpp"
+#include "program/program.hpp"
+#include "program/trace_file.hpp"
 
 int main(int argc, char** argv) {
   using namespace dechirp;

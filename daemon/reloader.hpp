@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "cli/program.hpp"
 #include "daemon/control_server.hpp"
 #include "daemon/outlets.hpp"
 #include "daemon/service_manager.hpp"
+#include "program/program.hpp"
 
 namespace dechirp {
 

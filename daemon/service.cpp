@@ -7,8 +7,6 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "cli/stop_signal.hpp"
-#include "cli/trace_file.hpp"
 #include "daemon/heap_trimmer.hpp"
 #include "daemon/input_reader.hpp"
 #include "daemon/reloader.hpp"
@@ -16,6 +14,8 @@
 #include "net/control_directory.hpp"
 #include "net/socket.hpp"
 #include "pipeline/check.hpp"
+#include "program/stop_signal.hpp"
+#include "program/trace_file.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

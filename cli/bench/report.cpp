@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/program.hpp"
+#include "program/program.hpp"
 
 namespace dechirp::bench {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "cli/program.hpp"
 #include "pipeline/trace.hpp"
+#include "program/program.hpp"
 
 namespace dechirp {
 

@@ -1,4 +1,4 @@
-#include "cli/program.hpp"
+#include "program/program.hpp"
 
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -13,9 +13,9 @@
 #include <limits>
 #include <system_error>
 
-#include "cli/command_text.hpp"
 #include "config/hints.hpp"
 #include "pipeline/background.hpp"
+#include "program/command_text.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

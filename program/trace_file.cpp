@@ -1,4 +1,4 @@
-#include "cli/trace_file.hpp"
+#include "program/trace_file.hpp"
 
 #include <algorithm>
 #include <array>

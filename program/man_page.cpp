@@ -1,4 +1,4 @@
-#include "cli/command_text.hpp"
+#include "program/command_text.hpp"
 
 namespace dechirp {
 namespace {

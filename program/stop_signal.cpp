@@ -1,4 +1,4 @@
-#include "cli/stop_signal.hpp"
+#include "program/stop_signal.hpp"
 
 #include <pthread.h>
 
@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "cli/program.hpp"
+#include "program/program.hpp"
 
 namespace dechirp {
 namespace {
