@@ -5,7 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/recording_options.hpp"
 #include "formats/file_recording.hpp"
-#include "formats/writers/timestamps.hpp"
+#include "formats/utc.hpp"
 
 namespace dechirp {
 namespace {

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "formats/utc.hpp"
-#include "formats/writers/timestamps.hpp"
 #include "signal/delay_law.hpp"
 #include "signal/error.hpp"
 

@@ -1,8 +1,12 @@
 #include "formats/utc.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
+#include <ctime>
 
 namespace dechirp {
 namespace {
@@ -27,6 +31,15 @@ std::optional<int> zone_offset_s(std::string_view zone) {
   const int minutes = digits_at(zone, 4, 2);
   if (zone.size() != 6 || (zone[0] != '+' && zone[0] != '-') || hours < 0 || minutes < 0) return std::nullopt;
   return (zone[0] == '+' ? 60 : -60) * (60 * hours + minutes);
+}
+
+std::int64_t ns_past_second(std::int64_t time_ns) { return (time_ns % kNsInASecond + kNsInASecond) % kNsInASecond; }
+
+std::tm calendar_time(std::int64_t time_ns) {
+  const std::time_t seconds = time_ns / kNsInASecond - (time_ns % kNsInASecond < 0 ? 1 : 0);
+  std::tm fields{};
+  gmtime_r(&seconds, &fields);
+  return fields;
 }
 
 }  // namespace
@@ -63,6 +76,22 @@ std::optional<std::int64_t> parse_utc_ns(std::string_view text) {
   }
   const std::optional<int> offset_s = zone_offset_s(text);
   return offset_s ? seconds_after(whole_ns, fraction_s - *offset_s) : std::nullopt;
+}
+
+std::int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+
+std::string iso_timestamp(std::int64_t time_ns) {
+  const std::tm fields = calendar_time(time_ns);
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%S", &fields);
+  return fmt::format("{}.{:09}Z", text.data(), ns_past_second(time_ns));
+}
+
+std::string file_timestamp(std::int64_t time_ns) {
+  std::string text = iso_timestamp(time_ns);
+  text.resize(text.find('.'));
+  std::erase_if(text, [](char letter) { return letter == '-' || letter == ':'; });
+  return text + 'Z';
 }
 
 }  // namespace dechirp

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 // Times are nanoseconds since 1970. Those before it, or too late for 63 bits, count as unknown.
@@ -21,5 +22,11 @@ std::optional<std::int64_t> seconds_after(std::optional<std::int64_t> time_ns, l
 
 /// Reads "2025-11-15T17:34:32.232Z", with any separators, any number of decimals, and "Z", an offset or no zone.
 std::optional<std::int64_t> parse_utc_ns(std::string_view text);
+
+std::int64_t now_ns();
+/// 2026-03-01T12:30:05.000000250Z
+std::string iso_timestamp(std::int64_t time_ns);
+/// 20260301T123005Z
+std::string file_timestamp(std::int64_t time_ns);
 
 }  // namespace dechirp

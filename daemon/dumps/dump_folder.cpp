@@ -17,8 +17,8 @@
 #include <utility>
 
 #include "daemon/dumps/sigmf_meta.hpp"
+#include "formats/utc.hpp"
 #include "formats/writers/file_series.hpp"
-#include "formats/writers/timestamps.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

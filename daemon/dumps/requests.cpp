@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/writers/timestamps.hpp"
+#include "formats/utc.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

@@ -5,7 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "formats/writers/timestamps.hpp"
+#include "formats/utc.hpp"
 #include "net/results.hpp"
 
 namespace dechirp {

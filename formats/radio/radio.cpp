@@ -11,7 +11,6 @@
 #include "formats/radio/radio_timeline.hpp"
 #include "formats/radio/soapy_receiver.hpp"
 #include "formats/utc.hpp"
-#include "formats/writers/timestamps.hpp"
 
 namespace dechirp {
 namespace {

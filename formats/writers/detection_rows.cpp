@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "formats/utc.hpp"
 #include "formats/writers/file_series.hpp"
-#include "formats/writers/timestamps.hpp"
 
 namespace dechirp {
 namespace {

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-#include "formats/writers/timestamps.hpp"
+#include "formats/utc.hpp"
 
 namespace dechirp {
 
