@@ -93,7 +93,12 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
   Pipeline pipeline(flat_out, sink);
   Driver driver(pipeline, settings.input, planted, noise_period(searches));
 
-  const Status before = driver.run(Seconds(kWarmUpShare * seconds));
+  // Until the history has filled once, each new page of it costs a fault.
+  const std::uint64_t history_samples = pipeline.footprint().history_bytes / settings.input.sample_bytes();
+  Status before = driver.run(Seconds(kWarmUpShare * seconds));
+  const Clock::time_point warming = Clock::now();
+  while (before.samples_processed < history_samples && Clock::now() - warming < Seconds(2 * seconds))
+    before = driver.run({});
   const Clock::time_point start = Clock::now();
   const Status after = driver.run(Seconds(seconds));
   const double elapsed_s = Seconds(Clock::now() - start).count();
