@@ -37,10 +37,9 @@ Runner::Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& ta
   rebuilder_.device_failed(compute_.settings->compute);
 }
 
-/// A device with work in hand may have hung.
+/// A device may have hung, or be slow to give its memory back.
 Runner::~Runner() {
-  if ((in_flight() || rebuilder_.purpose()) && compute_.place != Compute::Place::host)
-    rebuilder_.retire(std::move(compute_.backend));
+  if (compute_.place != Compute::Place::host) rebuilder_.retire(std::move(compute_.backend));
 }
 
 void Runner::follow(Place latest, double center_frequency_hz, bool open) {

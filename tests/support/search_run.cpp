@@ -7,6 +7,8 @@
 #include <string_view>
 #include <thread>
 
+#include "pipeline/background.hpp"
+
 namespace dechirp {
 
 void PrintTo(const Detection& detection, std::ostream* out) {
@@ -45,6 +47,12 @@ SearchRun::SearchRun(Settings settings, const Pipeline::DeviceMaker& make_device
   if (!make_device) settings.compute.failover = false;
   compute_ = settings.compute;
   pipeline_ = std::make_unique<Pipeline>(settings, static_cast<ResultSink&>(*this), nullptr, make_device);
+}
+
+/// A test program leaves through its static destructors, which a driver at work would not survive.
+SearchRun::~SearchRun() {
+  pipeline_.reset();
+  while (background_work_remains()) std::this_thread::yield();
 }
 
 void SearchRun::reload(Settings settings) {

@@ -28,6 +28,7 @@ class SearchRun final : private ResultSink {
  public:
   /// A failing device fails the test, unless it is one from `make_device`.
   explicit SearchRun(Settings settings, const Pipeline::DeviceMaker& make_device = {});
+  ~SearchRun() override;
 
   /// Pushes samples, [sample][channel], as one block with the given header, and does not advance.
   void push(std::span<const Iq> samples, Block header = {});
