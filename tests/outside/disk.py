@@ -1,6 +1,5 @@
 """The switches of tests/storing/faulty_disk.cpp."""
 
-import os
 import time
 
 from harness import BIN, PATIENCE_S
@@ -20,7 +19,6 @@ class FaultyDisk:
         self.env = {
             "LD_PRELOAD": str(BIN / "libfaulty_disk.so"),
             "FAULTY_DISK": str(self.switches),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
         }
 
     def spoil(self, fault):

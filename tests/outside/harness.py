@@ -41,7 +41,7 @@ def ctl(*arguments, status=0):
 
 def spy_on_opencl(**variables):
     """The environment that puts tests/kernels/cl_spy.cpp between a program and the OpenCL driver."""
-    spy = {"LD_PRELOAD": BIN / "libcl_spy.so", "ASAN_OPTIONS": "verify_asan_link_order=0", **variables}
+    spy = {"LD_PRELOAD": BIN / "libcl_spy.so", **variables}
     return {name: str(value) for name, value in spy.items()}
 
 

@@ -4,10 +4,10 @@ import json
 import os
 
 import pytest
-from harness import BIN, run
+from harness import run, spy_on_opencl
 from signals import CONFIG, assert_chirps, on_the_wire, stream
 
-SPY = {"LD_PRELOAD": str(BIN / "libcl_spy.so"), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+SPY = spy_on_opencl()
 FAULTS = {"build": "the compiler is out of order", "full": "not enough memory"}
 
 
