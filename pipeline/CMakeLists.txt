@@ -4,7 +4,7 @@ dechirp_sources(sources planning/*.cpp)
 dechirp_library(planning
   SOURCES ${sources}
   PUBLIC dechirp_kernels
-  PRIVATE fmt::fmt Eigen3::Eigen)
+  PRIVATE Boost::headers fmt::fmt Eigen3::Eigen)
 
 dechirp_sources(sources *.cpp detection/*.cpp)
 dechirp_library(pipeline

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <boost/math/special_functions/bessel.hpp>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -24,7 +25,9 @@ std::vector<float> low_pass(double cutoff, int half) {
   std::vector<double> taps;
   for (int n = -half; n <= half; ++n) {
     const double phase = 2 * std::numbers::pi * cutoff * n;
-    const double window = std::cyl_bessel_i(0.0, kBeta * std::sqrt(1 - std::pow(static_cast<double>(n) / half, 2)));
+    // The standard library's writes to a global, and two threads may plan at once.
+    const double window =
+        boost::math::cyl_bessel_i(0, kBeta * std::sqrt(1 - std::pow(static_cast<double>(n) / half, 2)));
     taps.push_back(window * (n == 0 ? 1 : std::sin(phase) / phase));
   }
   const double gain = std::accumulate(taps.begin(), taps.end(), 0.0);
