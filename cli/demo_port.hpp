@@ -1,7 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+
+#include "signal/descriptor.hpp"
 
 namespace dechirp {
 
@@ -10,17 +11,14 @@ class DemoPort {
  public:
   /// Takes any free port if `preferred` is in use. Throws std::system_error if there is none.
   explicit DemoPort(std::uint16_t preferred);
-  ~DemoPort() { release(); }
-  DemoPort(const DemoPort&) = delete;
-  DemoPort& operator=(const DemoPort&) = delete;
 
   [[nodiscard]] std::uint16_t number() const { return number_; }
 
  private:
   bool claim(std::uint16_t port);
-  void release();
 
-  std::array<int, 2> sockets_{-1, -1};
+  OwnedDescriptor tcp_;
+  OwnedDescriptor udp_;
   std::uint16_t number_ = 0;
 };
 

@@ -4,7 +4,8 @@
 #include <linux/sockios.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
+
+#include <utility>
 
 namespace dechirp {
 namespace {
@@ -20,10 +21,6 @@ bool has_unread_bytes(int descriptor) {
 
 }  // namespace
 
-ConnectionKeeper::~ConnectionKeeper() {
-  for (const int descriptor : held_) close(descriptor);
-}
-
 void ConnectionKeeper::see(LinkEvent event) {
   if (event.is_arrival()) connected_.insert(event.value);
   if (event.kind == ZMQ_EVENT_DISCONNECTED) connected_.erase(event.value);
@@ -31,13 +28,13 @@ void ConnectionKeeper::see(LinkEvent event) {
 
 void ConnectionKeeper::hold() {
   for (const int descriptor : connected_) {
-    if (const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0); copy >= 0) held_.push_back(copy);
+    if (OwnedDescriptor copy{fcntl(descriptor, F_DUPFD_CLOEXEC, 0)}) held_.push_back(std::move(copy));
   }
 }
 
 bool ConnectionKeeper::wait_until_read(std::chrono::steady_clock::time_point deadline) const {
-  for (const int descriptor : held_) {
-    while (has_unread_bytes(descriptor)) {
+  for (const OwnedDescriptor& held : held_) {
+    while (has_unread_bytes(held.get())) {
       if (std::chrono::steady_clock::now() > deadline) return false;
     }
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "net/monitor.hpp"
+#include "signal/descriptor.hpp"
 
 namespace dechirp {
 
@@ -14,11 +15,6 @@ namespace dechirp {
 /// the receiver takes the hang-up for an error and discards whatever it had not yet read.
 class ConnectionKeeper {
  public:
-  ConnectionKeeper() = default;
-  ~ConnectionKeeper();
-  ConnectionKeeper(const ConnectionKeeper&) = delete;
-  ConnectionKeeper& operator=(const ConnectionKeeper&) = delete;
-
   void see(LinkEvent event);
   /// Call just before closing the socket, having shown it every event.
   void hold();
@@ -28,7 +24,7 @@ class ConnectionKeeper {
  private:
   /// ZeroMQ's descriptors, and our duplicates of them.
   std::set<int> connected_;
-  std::vector<int> held_;
+  std::vector<OwnedDescriptor> held_;
 };
 
 }  // namespace dechirp

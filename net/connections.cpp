@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
@@ -19,16 +18,13 @@ bool descriptor_is(int descriptor, short condition) {
 
 }  // namespace
 
-Connections::~Connections() {
-  for (const Connection& connection : open_) close(connection.duplicate);
-}
-
 std::optional<Connections::Departure> Connections::see(LinkEvent event) {
   switch (event.kind) {
     case ZMQ_EVENT_CONNECTED:
     case ZMQ_EVENT_ACCEPTED:
       remove(event.value);
-      open_.push_back({.descriptor = event.value, .duplicate = fcntl(event.value, F_DUPFD_CLOEXEC, 0)});
+      open_.push_back(
+          {.descriptor = event.value, .duplicate = OwnedDescriptor(fcntl(event.value, F_DUPFD_CLOEXEC, 0))});
       break;
     case ZMQ_EVENT_HANDSHAKE_SUCCEEDED:
       greet_newest();
@@ -47,12 +43,12 @@ std::optional<Connections::Departure> Connections::see(LinkEvent event) {
 }
 
 void Connections::caught_up() {
-  for (Connection& connection : open_) connection.certain = connection.duplicate >= 0;
+  for (Connection& connection : open_) connection.certain = static_cast<bool>(connection.duplicate);
 }
 
 void Connections::note_stalls() {
   for (Connection& connection : open_) {
-    const bool stalled = connection.certain && !descriptor_is(connection.duplicate, POLLOUT);
+    const bool stalled = connection.certain && !descriptor_is(connection.duplicate.get(), POLLOUT);
     connection.stalled_rounds = stalled ? connection.stalled_rounds + 1 : 0;
   }
 }
@@ -60,23 +56,22 @@ void Connections::note_stalls() {
 bool Connections::cut_most_stalled() {
   // Any peer's buffer may be full once, in the middle of a large message.
   const auto worst = std::ranges::max_element(open_, {}, &Connection::stalled_rounds);
-  return worst != open_.end() && worst->stalled_rounds > 1 && shutdown(worst->duplicate, SHUT_RDWR) == 0;
+  return worst != open_.end() && worst->stalled_rounds > 1 && shutdown(worst->duplicate.get(), SHUT_RDWR) == 0;
 }
 
 Connections::Departure Connections::remove(int descriptor) {
   const auto found = std::ranges::find(open_, descriptor, &Connection::descriptor);
   if (found == open_.end()) return {};
-  const Connection connection = *found;
+  const Connection connection = std::move(*found);
   open_.erase(found);
 
   Departure departure{.failure = std::exchange(failure_, std::nullopt)};
   departure.in_handshake = departure.failure || !connection.greeted;
   if (departure.failure && connection.greeted) greet_newest();
-  if (int unread = 0; connection.certain && ioctl(connection.duplicate, FIONREAD, &unread) == 0) {
-    departure.cut = !descriptor_is(connection.duplicate, POLLRDHUP);
+  if (int unread = 0; connection.certain && ioctl(connection.duplicate.get(), FIONREAD, &unread) == 0) {
+    departure.cut = !descriptor_is(connection.duplicate.get(), POLLRDHUP);
     departure.unread_bytes = unread;
   }
-  close(connection.duplicate);
   return departure;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "net/monitor.hpp"
+#include "signal/descriptor.hpp"
 
 namespace dechirp {
 
@@ -22,11 +23,6 @@ class Connections {
     std::optional<LinkEvent> failure{};
   };
 
-  Connections() = default;
-  ~Connections();
-  Connections(const Connections&) = delete;
-  Connections& operator=(const Connections&) = delete;
-
   std::optional<Departure> see(LinkEvent event);
   /// Call whenever the monitor has no more events.
   void caught_up();
@@ -39,7 +35,7 @@ class Connections {
  private:
   struct Connection {
     int descriptor = -1;
-    int duplicate = -1;
+    OwnedDescriptor duplicate;
     /// Events come late. Until they have run dry, ZeroMQ may have closed the descriptor before it was duplicated.
     bool certain = false;
     bool greeted = false;

@@ -10,6 +10,7 @@
 #include <sstream>
 #include <system_error>
 
+#include "net/unix_socket.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -110,10 +111,10 @@ std::vector<RunningService> list_running_services() {
   for (const fs::path& folder : runtime_folders()) {
     for (const fs::path& socket : sorted_entries(folder)) {
       if (socket.extension() != kControlExtension) continue;
-      const ControlAccess access = probe_control_socket(socket);
-      if (access == ControlAccess::absent) continue;
+      const Listening access = probe_unix_socket(socket);
+      if (access == Listening::absent) continue;
       services.push_back(
-          {socket.stem().string(), socket, access == ControlAccess::open, decode_card(read_control_card(socket))});
+          {socket.stem().string(), socket, access == Listening::open, decode_card(read_control_card(socket))});
     }
   }
   return services;

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +13,7 @@
 #include <iterator>
 #include <system_error>
 
+#include "net/unix_socket.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -33,20 +34,6 @@ std::string describe_errno(int number) { return std::generic_category().message(
       path.string(), cause));
 }
 
-OwnedDescriptor open_control_socket() {
-  OwnedDescriptor descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (descriptor.get() < 0) throw std::system_error(errno, std::generic_category(), "cannot open a socket");
-  return descriptor;
-}
-
-/// Calls `bind` or `connect`, and returns 0 or the error's number.
-int attach_to_path(decltype(connect)* attach, const OwnedDescriptor& descriptor, const fs::path& path) {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  if (path.native().size() >= sizeof address.sun_path) return ENAMETOOLONG;
-  std::ranges::copy(path.native(), std::begin(address.sun_path));
-  return attach(descriptor.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? 0 : errno;
-}
-
 }  // namespace
 
 std::unique_ptr<ControlListener> ControlListener::claim(const fs::path& path, const std::string& card) {
@@ -54,7 +41,7 @@ std::unique_ptr<ControlListener> ControlListener::claim(const fs::path& path, co
   const fs::file_status found = fs::symlink_status(path, ignored);
   if (fs::exists(found) && !fs::is_socket(found)) refuse_control_path(path, "a file that is not a socket is there");
   // This also protects a socket whose owner keeps no lock.
-  if (fs::exists(found) && probe_control_socket(path) != ControlAccess::absent) return nullptr;
+  if (fs::exists(found) && probe_unix_socket(path) != Listening::absent) return nullptr;
   std::unique_ptr<ControlListener> listener;
   try {
     listener.reset(new ControlListener(path));
@@ -65,10 +52,10 @@ std::unique_ptr<ControlListener> ControlListener::claim(const fs::path& path, co
   }
   std::ofstream(control_lock_path(path)) << card;
   fs::remove(path, ignored);
-  listener->socket_ = open_control_socket();
+  listener->socket_ = open_unix_socket();
   // Linux gives the file the socket's own mode, so at no moment is it open to others.
   fchmod(listener->descriptor(), kControlMode);
-  if (const int error = attach_to_path(bind, listener->socket_, path)) refuse_control_path(path, describe_errno(error));
+  if (const int error = bind_to_path(listener->socket_, path)) refuse_control_path(path, describe_errno(error));
   constexpr int kBacklog = 64;
   if (listen(listener->descriptor(), kBacklog) != 0) refuse_control_path(path, describe_errno(errno));
   return listener;
@@ -84,19 +71,13 @@ std::string read_control_card(const fs::path& socket) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-ControlAccess probe_control_socket(const fs::path& path) {
-  const int error = attach_to_path(connect, open_control_socket(), path);
-  if (error == 0 || error == EAGAIN) return ControlAccess::open;
-  return error == EACCES ? ControlAccess::forbidden : ControlAccess::absent;
-}
-
 std::string exchange_control_lines(const fs::path& path, const std::string& request,
                                    std::chrono::duration<double> timeout) {
   using Clock = std::chrono::steady_clock;
   constexpr std::size_t kMaxReplyBytes = 16 << 20;
   const Clock::time_point start = Clock::now();
-  const OwnedDescriptor descriptor = open_control_socket();
-  if (const int error = attach_to_path(connect, descriptor, path)) {
+  const OwnedDescriptor descriptor = open_unix_socket();
+  if (const int error = connect_to_path(descriptor, path)) {
     throw std::runtime_error(fmt::format("cannot reach a service at {}: {}.\n{}", path.string(), describe_errno(error),
                                          error == EACCES   ? "Run this as the service's user, or as root."
                                          : error == EAGAIN ? "It is starting, stopped or stuck: see its log."

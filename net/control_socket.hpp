@@ -1,8 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-#include <unistd.h>
-
 #include <chrono>
 #include <filesystem>
 #include <memory>
@@ -10,28 +7,10 @@
 #include <utility>
 
 #include "net/ipc_lock.hpp"
+#include "signal/descriptor.hpp"
 
 // The two ends of a control socket, which is a Unix stream socket.
 namespace dechirp {
-
-class OwnedDescriptor {
- public:
-  explicit OwnedDescriptor(int number = -1) : number_(number) {}
-  OwnedDescriptor(OwnedDescriptor&& other) noexcept : number_(other.release()) {}
-  OwnedDescriptor& operator=(OwnedDescriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~OwnedDescriptor() {
-    if (number_ >= 0) close(number_);
-  }
-
-  [[nodiscard]] int get() const { return number_; }
-  int release() { return std::exchange(number_, -1); }
-
- private:
-  int number_;
-};
 
 /// Listens at a path that no other service can take meanwhile. Only its user, and with a generous umask its group,
 /// may connect.
@@ -56,9 +35,6 @@ class ControlListener {
 
 /// Empty if it cannot be read.
 std::string read_control_card(const std::filesystem::path& socket);
-
-enum class ControlAccess { absent, forbidden, open };
-ControlAccess probe_control_socket(const std::filesystem::path& path);
 
 /// Sends a request's line and returns the reply's. Throws runtime_error if there is none in time.
 std::string exchange_control_lines(const std::filesystem::path& path, const std::string& request,

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "signal/descriptor.hpp"
+
 namespace dechirp {
 
 /// The sole right to bind an ipc path, as a lock on PATH.lock. ZeroMQ would replace a socket that is in use there.
@@ -16,7 +18,7 @@ class IpcLock {
 
  private:
   std::string path_;
-  int file_ = -1;
+  OwnedDescriptor file_;
 };
 
 }  // namespace dechirp

@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "config/hints.hpp"
+#include "signal/descriptor.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
@@ -43,18 +44,16 @@ std::string public_key_of(const std::string& secret_key) {
 }
 
 void create_key_file(const std::string& path, mode_t mode, const std::string& text) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  if (file < 0) {
+  const OwnedDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file) {
     const int error = errno;
     throw InputError(fmt::format("cannot create {}: {}.\n{}", path, std::generic_category().message(error),
                                  error == EEXIST ? "Keys are never overwritten: choose another name, or remove it."
                                                  : "Choose a folder that exists and that this user can write to."));
   }
   errno = ENOSPC;
-  const bool written = write(file, text.data(), text.size()) == std::ssize(text) && fsync(file) == 0;
-  const int error = errno;
-  close(file);
-  if (!written) {
+  if (write(file.get(), text.data(), text.size()) != std::ssize(text) || fsync(file.get()) != 0) {
+    const int error = errno;
     unlink(path.c_str());
     throw std::system_error(error, std::generic_category(), "cannot write " + path);
   }

@@ -1,27 +1,15 @@
 #include "net/socket.hpp"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
 
+#include "net/unix_socket.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
-
-bool is_listening(const std::string& path) {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  const bool nobody = connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
-                      (errno == ECONNREFUSED || errno == ENOENT);
-  close(probe);
-  return !nobody;
-}
 
 /// Binding an ipc endpoint deletes whatever is at its path, even the socket of a program that knows of no lock.
 void protect_files(const std::string& endpoint) {
@@ -33,7 +21,7 @@ void protect_files(const std::string& endpoint) {
     throw InputError(
         fmt::format("cannot bind {}: a file that is not a socket is there.\nChoose another path.", endpoint));
   }
-  if (is_listening(path)) fail_to_attach(endpoint, true, EADDRINUSE);
+  if (probe_unix_socket(path) != Listening::absent) fail_to_attach(endpoint, true, EADDRINUSE);
 }
 
 std::string_view remedy(int error) {

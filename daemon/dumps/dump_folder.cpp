@@ -75,24 +75,20 @@ DumpFolder::DumpFolder(fs::path folder) : folder_(std::move(folder)) {
   }
 }
 
-DumpFolder::~DumpFolder() { close(descriptor_); }
-
 bool DumpFolder::is_claimed() const {
   struct stat locked {};
   struct stat named {};
-  return fstat(descriptor_, &locked) == 0 && stat(folder_.c_str(), &named) == 0 && locked.st_dev == named.st_dev &&
-         locked.st_ino == named.st_ino;
+  return fstat(descriptor_.get(), &locked) == 0 && stat(folder_.c_str(), &named) == 0 &&
+         locked.st_dev == named.st_dev && locked.st_ino == named.st_ino;
 }
 
 void DumpFolder::claim() {
   prepare_folder(folder_);
-  const int descriptor = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(descriptor);
+  OwnedDescriptor descriptor(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw InputError(fmt::format("{}: another service dumps there.\nGive each its own dump.folder.", folder_.string()));
   }
-  if (descriptor_ >= 0) close(descriptor_);
-  descriptor_ = descriptor;
+  descriptor_ = std::move(descriptor);
   used_bytes_.reset();
 }
 
@@ -167,7 +163,7 @@ void DumpFolder::write(const Dump& dump, const std::string& name, const std::str
   }
   rename_without_replacing(data.path(), whole(name, kDumpData));
   rename_without_replacing(description.path(), whole(name, kDumpMeta));
-  fsync(descriptor_);
+  fsync(descriptor_.get());
 }
 
 /// Hidden metadata without hidden data shows that the visible data is the other half of the same dump.

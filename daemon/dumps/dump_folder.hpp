@@ -10,6 +10,7 @@
 
 #include "daemon/dumps/dump.hpp"
 #include "daemon/dumps/dumper.hpp"
+#include "signal/descriptor.hpp"
 
 namespace dechirp {
 
@@ -22,9 +23,6 @@ class DumpFolder {
   /// Removes what a killed service left half done. Throws InputError if the folder cannot be written to, or if
   /// another service dumps there.
   explicit DumpFolder(std::filesystem::path folder);
-  ~DumpFolder();
-  DumpFolder(const DumpFolder&) = delete;
-  DumpFolder& operator=(const DumpFolder&) = delete;
 
   /// For a dump that has samples. Unless it is written, nothing of it stays.
   DumpOutcome store(const Dump& dump, const std::atomic<bool>& abandon);
@@ -55,7 +53,7 @@ class DumpFolder {
 
   std::filesystem::path folder_;
   /// Of the folder, which it locks.
-  int descriptor_ = -1;
+  OwnedDescriptor descriptor_;
   /// Users move dumps away, so it is counted afresh whenever it seems to be in the way.
   std::optional<std::uintmax_t> used_bytes_;
   std::vector<std::string> removed_;

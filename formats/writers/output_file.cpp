@@ -22,36 +22,22 @@ std::optional<OutputFile> OutputFile::create(const std::filesystem::path& path) 
 
 OutputFile::OutputFile(std::filesystem::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
 
-OutputFile::OutputFile(OutputFile&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)), size_(other.size_) {}
-
-OutputFile& OutputFile::operator=(OutputFile&& other) noexcept {
-  std::swap(path_, other.path_);
-  std::swap(descriptor_, other.descriptor_);
-  std::swap(size_, other.size_);
-  return *this;
-}
-
-OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
-
 void OutputFile::append(std::span<const std::byte> bytes) {
   const int error = write_at(size_, bytes);
-  if (error != 0 && ftruncate(descriptor_, static_cast<off_t>(size_)) != 0) check(errno);
+  if (error != 0 && ftruncate(descriptor_.get(), static_cast<off_t>(size_)) != 0) check(errno);
   check(error);
   size_ += bytes.size();
 }
 
 void OutputFile::rewrite_start(std::string_view text) { check(write_at(0, std::as_bytes(std::span(text)))); }
 
-void OutputFile::sync() { check(fdatasync(descriptor_) == 0 ? 0 : errno); }
+void OutputFile::sync() { check(fdatasync(descriptor_.get()) == 0 ? 0 : errno); }
 
-void OutputFile::close() { check(::close(std::exchange(descriptor_, -1)) == 0 ? 0 : errno); }
+void OutputFile::close() { check(::close(descriptor_.release()) == 0 ? 0 : errno); }
 
 int OutputFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
   while (!bytes.empty()) {
-    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t written = pwrite(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (written < 0 && errno == EINTR) continue;
     if (written <= 0) return written < 0 ? errno : EIO;
     bytes = bytes.subspan(written);

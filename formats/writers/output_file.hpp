@@ -7,6 +7,8 @@
 #include <span>
 #include <string_view>
 
+#include "signal/descriptor.hpp"
+
 namespace dechirp {
 
 /// A new file, written without a buffer, so that all that was appended outlives the process. Failures throw
@@ -15,10 +17,6 @@ class OutputFile {
  public:
   /// Empty if the name is taken: nothing is ever overwritten.
   static std::optional<OutputFile> create(const std::filesystem::path& path);
-
-  OutputFile(OutputFile&& other) noexcept;
-  OutputFile& operator=(OutputFile&& other) noexcept;
-  ~OutputFile();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -39,7 +37,7 @@ class OutputFile {
   void check(int error) const;
 
   std::filesystem::path path_;
-  int descriptor_;
+  OwnedDescriptor descriptor_;
   std::uint64_t size_ = 0;
 };
 

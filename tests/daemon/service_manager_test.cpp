@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "net/control_socket.hpp"
+#include "signal/descriptor.hpp"
 
 namespace dechirp {
 namespace {

@@ -9,6 +9,8 @@
 #include <future>
 #include <list>
 
+#include "signal/descriptor.hpp"
+
 namespace dechirp::http {
 namespace {
 
@@ -24,27 +26,24 @@ class LoopbackClient {
  public:
   LoopbackClient(const Listener& listener, const std::string& request) : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
     const timeval patience{kListenerPatience.count(), 0};
-    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     const sockaddr_in address{AF_INET, htons(listener.port()), {htonl(INADDR_LOOPBACK)}, {}};
-    EXPECT_EQ(connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-    EXPECT_EQ(send(socket_, request.data(), request.size(), MSG_NOSIGNAL), request.size());
+    EXPECT_EQ(connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    EXPECT_EQ(send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL), request.size());
   }
-  ~LoopbackClient() { close(socket_); }
-  LoopbackClient(const LoopbackClient&) = delete;
-  LoopbackClient& operator=(const LoopbackClient&) = delete;
 
   /// Until the listener closes the connection.
   [[nodiscard]] std::string read_all() const {
     std::string text;
     std::array<char, 4096> buffer{};
     ssize_t bytes = 0;
-    while ((bytes = recv(socket_, buffer.data(), buffer.size(), 0)) > 0) text.append(buffer.data(), bytes);
+    while ((bytes = recv(socket_.get(), buffer.data(), buffer.size(), 0)) > 0) text.append(buffer.data(), bytes);
     EXPECT_FALSE(bytes < 0 && errno == EAGAIN) << "it was never closed";
     return text;
   }
 
  private:
-  int socket_;
+  OwnedDescriptor socket_;
 };
 
 /// Echoes the target. On /stream it writes as fast as the client reads, until the stream is destroyed.
