@@ -9,8 +9,9 @@
 #include "cli/throughput.hpp"
 #include "config/configuration.hpp"
 #include "formats/replica_files.hpp"
-#include "pipeline/frame_cursor.hpp"
 #include "pipeline/history.hpp"
+#include "pipeline/planning/frame_cursor.hpp"
+#include "pipeline/planning/history_size.hpp"
 #include "pipeline/planning/memory.hpp"
 #include "signal/error.hpp"
 

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/planning/history_size.hpp"
+
 namespace dechirp {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-/// Beyond this, a noise estimate is rebuilt from fewer frames.
-constexpr std::int64_t kMaxNoiseBytes = 256 << 20;
 
 bool is_same_search(const SearchPlan& old, const SearchPlan& plan) {
   SearchSettings moved = old.settings;
@@ -18,20 +17,6 @@ bool is_same_search(const SearchPlan& old, const SearchPlan& plan) {
 }
 
 }  // namespace
-
-std::int64_t samples_to_redo(const Compute& compute) {
-  const InputSettings& input = compute.settings->input;
-  std::int64_t samples = 0;
-  for (const SearchPlan& plan : *compute.searches) {
-    if (plan.role == SearchPlan::Role::spectrum) continue;
-    const FrameCursor cursor(plan, 1);
-    const std::int64_t frame = cursor.frame_end(0) - cursor.frame_start(0);
-    const std::int64_t unfinished = (plan.bank.circular ? 1 : 4) * cursor.span_step() + frame;
-    const std::int64_t noise = cursor.noise_reach() + cursor.span_step() + frame;
-    samples = std::max(samples, unfinished + std::min<std::int64_t>(noise, kMaxNoiseBytes / input.sample_bytes()));
-  }
-  return samples_within_limit(input, static_cast<double>(samples) / input.sample_rate_hz);
-}
 
 EpochRun::EpochRun(Epoch epoch, const std::vector<bool>& wanted, History& history, Compute& compute, ResultSink& sink,
                    Tallies& tallies)
@@ -49,7 +34,7 @@ EpochRun::EpochRun(Epoch epoch, const std::vector<bool>& wanted, History& histor
 }
 
 void EpochRun::measure_reach() {
-  redo_samples_ = samples_to_redo(compute_);
+  redo_samples_ = samples_to_redo(compute_.settings->input, *compute_.searches);
   look_back_ = 0;
   for (const SearchPlan& plan : *compute_.searches) {
     if (!plan.bank.circular) look_back_ = std::max(look_back_, 3 * plan.decimation() * plan.bank.length);

@@ -125,7 +125,4 @@ class EpochRun {
   std::int64_t redo_samples_ = 0;
 };
 
-/// How many samples a back end needs to take over these searches.
-std::int64_t samples_to_redo(const Compute& compute);
-
 }  // namespace dechirp

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pipeline/page_pool.hpp"
+#include "pipeline/planning/history_size.hpp"
 #include "signal/block.hpp"
 
 namespace dechirp {
@@ -25,10 +26,6 @@ bool continues(const Stretch& before, const Stretch& after) {
 }
 
 }  // namespace
-
-std::int64_t samples_within_limit(const InputSettings& input, double seconds) {
-  return std::llround(std::min(seconds * input.sample_rate_hz, 0x1p32 / input.sample_bytes()));
-}
 
 History::History(const InputSettings& input)
     : sample_rate_hz_(input.sample_rate_hz),

@@ -44,11 +44,6 @@ struct Stretch {
   [[nodiscard]] std::int64_t end() const { return index + samples; }
 };
 
-/// How many samples that much of the stream is, within a limit of 4 GiB.
-std::int64_t samples_within_limit(const InputSettings& input, double seconds);
-/// How many `buffer_s` asks for. A history also has room for two slots.
-inline std::int64_t buffered_samples(const InputSettings& input) { return samples_within_limit(input, input.buffer_s); }
-
 /// The latest samples, in order:
 ///
 ///   forgotten | kept: gone to the back end, and held for redoing and for dumps | waiting: absorbs bursts | to come

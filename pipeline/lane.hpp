@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/frame_cursor.hpp"
+#include "pipeline/planning/frame_cursor.hpp"
 #include "pipeline/span_reader.hpp"
 #include "pipeline/status.hpp"
 

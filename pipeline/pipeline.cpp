@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "pipeline/planning/history_size.hpp"
 #include "pipeline/runner.hpp"
 #include "signal/error.hpp"
 
@@ -110,7 +111,8 @@ class Pipeline::Engine {
 
   [[nodiscard]] Footprint footprint() const {
     const Compute& compute = runner_.compute();
-    const std::int64_t kept = std::max(samples_to_redo(compute), samples_within_limit(input_, input_.history_s));
+    const std::int64_t kept =
+        std::max(samples_to_redo(input_, *compute.searches), samples_within_limit(input_, input_.history_s));
     Footprint footprint{.history_bytes = (history_.capacity() + kept) * input_.sample_bytes(),
                         .slot_samples = compute.plan.input.slot_samples};
     if (!compute.backend) return footprint;

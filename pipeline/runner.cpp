@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "pipeline/planning/history_size.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {

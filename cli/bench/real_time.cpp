@@ -8,8 +8,8 @@
 #include "cli/bench/live_service.hpp"
 #include "cli/noise_loop.hpp"
 #include "config/configuration.hpp"
-#include "pipeline/frame_cursor.hpp"
 #include "pipeline/latency.hpp"
+#include "pipeline/planning/frame_cursor.hpp"
 #include "signal/error.hpp"
 #include "signal/gps_code.hpp"
 

@@ -11,7 +11,6 @@ namespace {
 
 constexpr double kMaxDumpSeconds = 3600;
 constexpr double kMaxDumpMegabytes = 1e12;
-constexpr double kMaxHistoryBytes = 0x1p32;
 
 double read_dump_seconds(const Value& value) {
   const double seconds = value.number();
@@ -59,8 +58,8 @@ void read_dump(const Value& top, const std::string& folder, Settings& settings) 
   // The default follows from the searches' plans.
   if (const auto history = table->find("history_s")) {
     InputSettings& input = settings.input;
-    const double most_s = kMaxHistoryBytes / (input.sample_rate_hz * static_cast<double>(input.sample_bytes()));
-    input.history_s = std::max(input.history_s, history->positive(std::min(kMaxDumpSeconds, most_s)));
+    input.history_s =
+        std::max(input.history_s, history->positive(std::min(kMaxDumpSeconds, input.longest_history_s())));
   }
 }
 

@@ -45,6 +45,10 @@ struct InputSettings {
 
   /// Of one sample of every channel.
   [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * channels; }
+  /// The samples that wait, and those that are kept, each stop at 4 GiB.
+  [[nodiscard]] double longest_history_s() const {
+    return 0x1p32 / (sample_rate_hz * static_cast<double>(sample_bytes()));
+  }
   bool operator==(const InputSettings&) const = default;
 };
 

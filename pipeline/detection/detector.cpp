@@ -8,7 +8,7 @@
 
 #include "kernels/host/peak_finder.hpp"
 #include "pipeline/detection/signal_model.hpp"
-#include "pipeline/frame_cursor.hpp"
+#include "pipeline/planning/frame_cursor.hpp"
 #include "signal/significance.hpp"
 
 namespace dechirp {

@@ -16,10 +16,6 @@ constexpr double kMinDumpedNoiseFrames = 2;
 /// Kept beyond what a trigger needs, for a pipeline that runs late and for requests by hand.
 constexpr double kSpareHistoryS = 1;
 
-double longest_history_s(const InputSettings& input) {
-  return 0x1p32 / (input.sample_rate_hz * static_cast<double>(input.sample_bytes()));
-}
-
 DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
   const BankPlan& bank = plan.bank;
   const std::int64_t decimation = plan.decimation();
@@ -46,10 +42,10 @@ bool is_dump_trigger(const DumpSettings& dump, const SearchPlan& plan) {
 void check_dump_limits(const DumpSettings& dump, const InputSettings& input, const SearchPlan& plan) {
   const DumpWindow window = dump_window(dump, plan);
   const double needed_s = static_cast<double>(window.history()) / input.sample_rate_hz;
-  if (needed_s > longest_history_s(input)) {
+  if (needed_s > input.longest_history_s()) {
     refuse(plan, fmt::format("its dumps need {:.3g} s of history, and the limit of 4 GiB holds {:.3g} s.\nLower "
                              "dump.before_s, or leave it out of dump.searches.",
-                             needed_s, longest_history_s(input)));
+                             needed_s, input.longest_history_s()));
   }
   if (needed_s > input.history_s) {
     refuse(plan, fmt::format("its dumps reach back further than the history, {:.3g} s.\nSet dump.history_s to at "
@@ -84,7 +80,7 @@ double history_to_keep_s(const Settings& settings, const std::vector<SearchPlan>
   for (const SearchPlan& plan : searches) {
     if (is_dump_trigger(*settings.dump, plan)) needed = std::max(needed, dump_window(*settings.dump, plan).history());
   }
-  return std::min(static_cast<double>(needed) / input.sample_rate_hz + kSpareHistoryS, longest_history_s(input));
+  return std::min(static_cast<double>(needed) / input.sample_rate_hz + kSpareHistoryS, input.longest_history_s());
 }
 
 void plan_dumps(Settings& settings) {

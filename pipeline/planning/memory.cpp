@@ -8,21 +8,18 @@
 
 #include "kernels/memory_estimate.hpp"
 #include "pipeline/planning/dump_window.hpp"
+#include "pipeline/planning/history_size.hpp"
 #include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
 
-/// The samples that wait, and those kept for dumps or for redoing a span and its noise estimate. Each stops at 4 GiB.
+/// The samples that wait, and those kept for dumps or for another back end to take over.
 double history_bytes(const Settings& settings, const std::vector<SearchPlan>& searches) {
   const InputSettings& input = settings.input;
-  double kept = history_to_keep_s(settings, searches) * input.sample_rate_hz;
-  for (const SearchPlan& search : searches) {
-    if (search.role == SearchPlan::Role::spectrum) continue;
-    kept = std::max(kept, (search.bank.circular ? 2.0 : 5.0) * search.bank.span_length() * search.decimation());
-  }
-  const auto bytes = [&](double samples) { return std::min(samples * input.sample_bytes(), 0x1p32); };
-  return bytes(input.buffer_s * input.sample_rate_hz) + bytes(kept);
+  const std::int64_t kept =
+      std::max(samples_to_redo(input, searches), samples_within_limit(input, history_to_keep_s(settings, searches)));
+  return static_cast<double>((buffered_samples(input) + kept) * input.sample_bytes());
 }
 
 std::string advice_for(const SearchPlan& plan) {

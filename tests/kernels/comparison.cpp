@@ -8,7 +8,7 @@
 
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/reference/reference.hpp"
-#include "pipeline/frame_cursor.hpp"
+#include "pipeline/planning/frame_cursor.hpp"
 #include "tests/support/scenes.hpp"
 
 namespace dechirp::test {

@@ -1,4 +1,4 @@
-#include "pipeline/frame_cursor.hpp"
+#include "pipeline/planning/frame_cursor.hpp"
 
 #include <algorithm>
 #include <utility>
