@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -17,6 +19,16 @@ bool descriptor_is(int descriptor, short condition) {
 }
 
 }  // namespace
+
+/// To enlarge the table of descriptors of a process with threads, Linux pauses the caller for many milliseconds. A
+/// connection could come and go meanwhile, so the table, which never shrinks, is enlarged now.
+Connections::Connections() {
+  constexpr rlim_t kRoom = 4096;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  const OwnedDescriptor any(eventfd(0, EFD_CLOEXEC));
+  const OwnedDescriptor last(fcntl(any.get(), F_DUPFD_CLOEXEC, static_cast<int>(std::min(limit.rlim_cur, kRoom) - 1)));
+}
 
 std::optional<Connections::Departure> Connections::see(LinkEvent event) {
   switch (event.kind) {
@@ -65,7 +77,7 @@ Connections::Departure Connections::remove(int descriptor) {
   const Connection connection = std::move(*found);
   open_.erase(found);
 
-  Departure departure{.failure = std::exchange(failure_, std::nullopt)};
+  Departure departure{.unseen = !connection.certain, .failure = std::exchange(failure_, std::nullopt)};
   departure.in_handshake = departure.failure || !connection.greeted;
   if (departure.failure && connection.greeted) greet_newest();
   if (int unread = 0; connection.certain && ioctl(connection.duplicate.get(), FIONREAD, &unread) == 0) {

@@ -15,6 +15,8 @@ class Connections {
   /// How one ended. What could not be learnt is false or 0.
   struct Departure {
     bool in_handshake = false;
+    /// It ended before it could be looked at, so the next two are unknown.
+    bool unseen = false;
     /// The peer was still there, so it is ZeroMQ that hung up.
     bool cut = false;
     /// What had arrived, and is lost.
@@ -22,6 +24,9 @@ class Connections {
     /// The event that told why a handshake failed.
     std::optional<LinkEvent> failure{};
   };
+
+  /// Makes room for the duplicates.
+  Connections();
 
   std::optional<Departure> see(LinkEvent event);
   /// Call whenever the monitor has no more events.

@@ -35,6 +35,7 @@ std::string_view handshake_trouble(const std::optional<LinkEvent>& failure, cons
 
 Port::Port(PortRules rules, zmq::socket_type type, std::chrono::milliseconds linger)
     : rules_(std::move(rules)),
+      receives_(type == zmq::socket_type::pull || type == zmq::socket_type::sub),
       lock_(rules_.bind ? rules_.endpoint : ""),
       socket_(make_socket(context_, type, linger)),
       stop_sender_(make_socket(context_, zmq::socket_type::pair)),
@@ -129,6 +130,11 @@ void Port::see_departure(const Connections::Departure& departure) {
     if (rules_.bind) ++cuts_;
   } else if (departure.unread_bytes > 0) {
     ++unreads_;
+  } else if (departure.unseen && receives_) {
+    warn_sparingly(
+        fmt::format("{}: a sender came and went too quickly to tell whether all that it sent was read. If "
+                    "samples_received is short, check input.max_message_bytes",
+                    rules_.name));
   }
 }
 

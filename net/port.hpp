@@ -48,6 +48,7 @@ class Port {
   void warn_sparingly(const std::string& text);
 
   const PortRules rules_;
+  const bool receives_;
   IpcLock lock_;
   zmq::context_t context_;
   zmq::socket_t socket_;
