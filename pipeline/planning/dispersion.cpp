@@ -20,8 +20,14 @@ void plan_trials(const DispersionSettings& dispersion, SearchPlan& plan) {
   const EdgeDelays delays = plan.delays_per_dm();
   const double late = delays.late;
   const double early = delays.early;
+  const double default_step = dispersion.min_width / (late + early);
+  if (!std::isnormal(default_step) || default_step < 0) {
+    refuse(plan, fmt::format("dispersion cannot be worked out across {:g} Hz at {:g} Hz. Check "
+                             "input.center_frequency_hz.",
+                             band.high_hz - band.low_hz, center));
+  }
   DispersionTrials trials;
-  trials.step = choose_trials(plan, "dm", dispersion.dm, dispersion.min_width / (late + early));
+  trials.step = choose_trials(plan, "dm", dispersion.dm, default_step);
   trials.dms = plan.trials;
 
   const auto [least, most] = std::ranges::minmax(plan.trials);

@@ -53,6 +53,8 @@ TEST(Planning, ARefusalNamesThePlaceAndTheChangeThatFits) {
       HasSubstr("not inside the input"));
   EXPECT_THAT(refusal("kind = 'replica'\nreplicas = ['sweep:0:1e5:1e-3']\nintegrate = 2"),
               HasSubstr("Leave integrate out"));
+  EXPECT_THAT(refusal("kind = 'dispersion'\ndm = { min = -1, max = 2 }", {"input.center_frequency_hz=4e88"}),
+              HasSubstr("Check input.center_frequency_hz"));
 }
 
 TEST(Planning, WiderWindowsGetTheNarrowestOnesProbability) {
