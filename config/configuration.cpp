@@ -31,6 +31,10 @@ ComputeSettings read_compute(const Value& table) {
   table.expect_keys({"backend", "device", "threads", "compare", "failover", "timeout_s", "build_timeout_s", "retry_s"});
   ComputeSettings compute;
   if (const auto value = table.find("backend")) {
+    // The nearest spelling would be its opposite.
+    if (value->text() == "gpu" || value->text() == "GPU") {
+      value->reject("the name of a back end", R"(For a GPU use "auto", or "opencl".)");
+    }
     compute.backend = ComputeSettings::Backend(value->choice({"auto", "opencl", "cpu", "reference"}));
   }
   if (const auto value = table.find("device")) compute.device = value->text();

@@ -64,7 +64,9 @@ void attach(zmq::socket_t& socket, const std::string& endpoint, bool bind) {
     if (endpoint.starts_with("tcp://[")) socket.set(zmq::sockopt::ipv6, 1);
     if (bind) {
       protect_files(endpoint);
-      socket.bind(endpoint);
+      // ZeroMQ looks up no name when it binds.
+      constexpr std::string_view kNamed = "tcp://localhost:";
+      socket.bind(endpoint.starts_with(kNamed) ? "tcp://127.0.0.1:" + endpoint.substr(kNamed.size()) : endpoint);
     } else {
       socket.connect(endpoint);
     }

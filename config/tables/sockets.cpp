@@ -34,7 +34,8 @@ std::string read_endpoint(const Value& value) {
   std::string endpoint = value.text();
   const std::string_view port = std::string_view(endpoint).substr(endpoint.rfind(':') + 1);
   const double number = parse_number(port).value_or(-1);
-  const bool is_tcp = endpoint.starts_with("tcp://") && (port == "*" || (number >= 0 && number <= 65535));
+  const bool is_port = port.find_first_not_of("0123456789") == std::string_view::npos && number >= 0 && number <= 65535;
+  const bool is_tcp = endpoint.starts_with("tcp://") && (port == "*" || is_port);
   const bool is_ipc = endpoint.starts_with("ipc://") && endpoint != "ipc://";
   if (!is_tcp && !is_ipc)
     value.reject(R"("tcp://ADDRESS:PORT" or "ipc://PATH")", "An example is \"tcp://127.0.0.1:5550\".");

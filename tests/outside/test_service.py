@@ -9,6 +9,7 @@ import pytest
 import zmq
 from harness import PATIENCE_S, ROOT, run, set_arguments
 from signals import CONFIG, FRAME, assert_chirps, on_the_wire, stream
+from sockets import free_endpoint
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -61,6 +62,23 @@ def test_check_accepts_the_example_and_names_a_mistake(write_config):
     refusal = run("dechirpd", "--config", config, "--check", status=2).stderr
     assert f"{config}:12:" in refusal
     assert '"hop"' in refusal
+
+
+@pytest.mark.parametrize(
+    ("setting", "advice"), [("compute.backend=GPU", '"auto"'), ("input.endpoint=tcp://127.0.0.1:5550.5", "PORT")]
+)
+def test_check_refuses_what_would_be_taken_for_something_else(write_config, setting, advice):
+    refusal = run("dechirpd", "--config", write_config(CONFIG), f"--set={setting}", "--check", status=2).stderr
+    assert advice in refusal
+    assert "Did you mean" not in refusal
+
+
+def test_it_listens_on_localhost_by_that_name(start_service):
+    endpoint = free_endpoint()
+    service = start_service(CONFIG, f"input.endpoint={endpoint.replace('127.0.0.1', 'localhost')}")
+    service.input = endpoint
+    service.play(on_the_wire(stream()))
+    assert_chirps(service.detections())
 
 
 def test_check_refuses_an_impossible_plan(write_config):
