@@ -12,9 +12,9 @@
 namespace dechirp {
 namespace {
 
-constexpr std::chrono::milliseconds kPortRound{250};
-/// A queue is freed up to a linger after its peer was cut off. Until then nobody else should pay for it.
-constexpr std::chrono::seconds kShedPause{1};
+constexpr std::chrono::milliseconds kPortRound{100};
+/// A queue takes a moment to be freed after its peer was cut off. Until then nobody else should pay for it.
+constexpr std::chrono::milliseconds kShedPause{250};
 
 bool take_one(std::atomic<int>& count) {
   if (count.load(std::memory_order_relaxed) == 0) return false;
@@ -36,8 +36,9 @@ std::string_view handshake_trouble(const std::optional<LinkEvent>& failure, cons
 Port::Port(PortRules rules, zmq::socket_type type, std::chrono::milliseconds linger)
     : rules_(std::move(rules)),
       receives_(type == zmq::socket_type::pull || type == zmq::socket_type::sub),
+      linger_(linger),
       lock_(rules_.bind ? rules_.endpoint : ""),
-      socket_(make_socket(context_, type, linger)),
+      socket_(make_socket(context_, type)),
       stop_sender_(make_socket(context_, zmq::socket_type::pair)),
       stop_receiver_(make_socket(context_, zmq::socket_type::pair)),
       key_requests_(make_socket(context_, zmq::socket_type::rep)),
@@ -52,6 +53,9 @@ Port::Port(PortRules rules, zmq::socket_type type, std::chrono::milliseconds lin
 
 Port::~Port() {
   monitor_.stop();
+  // Had it been set from the start, a peer's queue would outlive its connection by as long.
+  const int linger_ms = static_cast<int>(linger_.count());
+  zmq_setsockopt(socket_.handle(), ZMQ_LINGER, &linger_ms, sizeof linger_ms);
   socket_.close();
   stop_sender_.send(zmq::message_t(), zmq::send_flags::none);
   thread_.join();

@@ -49,6 +49,7 @@ class Port {
 
   const PortRules rules_;
   const bool receives_;
+  const std::chrono::milliseconds linger_;
   IpcLock lock_;
   zmq::context_t context_;
   zmq::socket_t socket_;

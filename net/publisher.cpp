@@ -16,26 +16,12 @@ namespace {
 
 /// Long enough to flush the last results to a live subscriber, and short enough for a prompt exit past a stalled one.
 constexpr std::chrono::milliseconds kLinger{400};
-/// A queue's length cannot change safely while it is in use, yet a reload may bring larger arrays, and any number of
-/// subscribers may stall. So the bytes are counted too. Past the first mark the most stalled subscriber is cut off, and
-/// past the second no array is sent.
+/// ZeroMQ bounds a subscriber's queue in messages, and it has to be long for a burst of detections. So the bytes are
+/// counted here. Past the first mark the most stalled subscriber is cut off, and past the second no array is sent.
+constexpr int kQueuedMessages = 20'000;
 constexpr std::size_t kShedAboveBytes = 320 << 20;
 constexpr std::size_t kSkipAboveBytes = 512 << 20;
 constexpr int kQueuedVectors = 1000;
-
-/// ZeroMQ bounds a subscriber's queue in messages, so the bound follows from the largest array that may be in it.
-int queue_length(const Settings& settings) {
-  constexpr std::size_t kQueueBytes = 256 << 20;
-  constexpr std::size_t kUsualFftLength = 32768;
-  std::size_t floats = settings.output.spectrum_length;
-  for (const SearchSettings& search : settings.searches) {
-    if (!search.power) continue;
-    const auto* replica = std::get_if<ReplicaSettings>(&search.kind);
-    const std::size_t rows = search.power->trials.size() * (replica != nullptr ? replica->replicas.size() : 1);
-    floats = std::max(floats, rows * search.fft_length.value_or(kUsualFftLength));
-  }
-  return static_cast<int>(std::clamp<std::size_t>(kQueueBytes / (floats * sizeof(float)), 100, 20'000));
-}
 
 void open_output(Port& port, int queue_messages) {
   // A longer subscription can match nothing, and ZeroMQ would keep it. A handshake has to fit too.
@@ -58,12 +44,12 @@ void read_notices(zmq::socket_t& socket, Take take) {
   }
 }
 
-/// An array's allocation is [its size][the powers].
-void release_array(void* powers, void* total) {
+/// A counted part's allocation is [its size][its bytes].
+void release_counted(void* bytes, void* total) {
   auto& queued_bytes = *static_cast<std::atomic<std::size_t>*>(total);
   // Orders this thread after the publishing one for ThreadSanitizer, which cannot see ZeroMQ's own ordering.
   static_cast<void>(queued_bytes.load());
-  const std::size_t* allocation = static_cast<std::size_t*>(powers) - 1;
+  const std::size_t* allocation = static_cast<std::size_t*>(bytes) - 1;
   queued_bytes -= *allocation;
   delete[] allocation;
 }
@@ -82,7 +68,7 @@ Publisher::Publisher(const Settings& settings)
       ending_(fmt::format(R"(,"run":{}}})", draw_run())) {
   // Reports every subscription, but only the last departure from each prefix.
   socket().set(zmq::sockopt::xpub_verbose, 1);
-  open_output(port_, queue_length(settings));
+  open_output(port_, kQueuedMessages);
   if (!settings.output.vectors_endpoint.empty()) {
     open_output(vectors_port_.emplace(vectors_rules(settings), zmq::socket_type::xpub, kLinger / 4), kQueuedVectors);
   }
@@ -141,12 +127,16 @@ void Publisher::publish_status(const Status& status) {
 
 std::optional<zmq::message_t> Publisher::pack(const PowerArray& array) {
   if (queued_bytes_ > kSkipAboveBytes) return std::nullopt;
-  const std::size_t bytes = array.power.size_bytes();
+  zmq::message_t part = counted_part(array.power.size_bytes());
+  copy_finite(array.power, {part.data<std::byte>(), part.size()});
+  return part;
+}
+
+zmq::message_t Publisher::counted_part(std::size_t bytes) {
   auto* allocation = new std::size_t[bytes / sizeof(std::size_t) + 2];
   allocation[0] = bytes;
-  copy_finite(array.power, {reinterpret_cast<std::byte*>(allocation + 1), bytes});
   queued_bytes_ += bytes;
-  return zmq::message_t(allocation + 1, bytes, release_array, &queued_bytes_);
+  return {allocation + 1, bytes, release_counted, &queued_bytes_};
 }
 
 void Publisher::publish_array(const std::string& topic, const PowerArray& array, std::optional<zmq::message_t> powers) {
@@ -159,8 +149,10 @@ void Publisher::publish_array(const std::string& topic, const PowerArray& array,
 void Publisher::send(const std::string& topic, std::string object, zmq::send_flags last) {
   object.pop_back();
   object += ending_;
+  zmq::message_t part = counted_part(object.size());
+  object.copy(part.data<char>(), part.size());
   socket().send(zmq::buffer(topic), zmq::send_flags::sndmore);
-  socket().send(zmq::buffer(object), last);
+  socket().send(part, last);
 }
 
 }  // namespace dechirp

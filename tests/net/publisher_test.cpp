@@ -36,10 +36,10 @@ class StalledSubscriber : public testing::Test {
     return std::stoull(parts.at(1).to_string().substr(std::string_view(R"({"seq":)").size()));
   }
 
-  const Settings settings{
-      .output = {.endpoint = "ipc://" + testing::TempDir() + "dechirp-" + std::to_string(getpid())}};
-  /// Far larger than the settings let the publisher expect, as after a reload.
-  const std::vector<float> power = std::vector<float>(1 << 20);
+  static constexpr std::uint32_t kSpectrumLength = 1 << 20;
+  const Settings settings{.output = {.endpoint = "ipc://" + testing::TempDir() + "dechirp-" + std::to_string(getpid()),
+                                     .spectrum_length = kSpectrumLength}};
+  const std::vector<float> power = std::vector<float>(kSpectrumLength);
   std::optional<Publisher> publisher{std::in_place, settings};
 
   void TearDown() override { unlink(ipc_path(settings.output.endpoint).c_str()); }
@@ -71,6 +71,23 @@ TEST_F(StalledSubscriber, IsCutOffOnceItHoldsTooMuchAndTheOthersLoseNothing) {
   publish_spectrum();
   EXPECT_EQ(next_seq(healthy), sent);
   while (next_seq(stalled) != sent) ASSERT_LT(++backlog, 10U);
+}
+
+TEST_F(StalledSubscriber, MissesNoneOfABurstOfSmallMessagesHoweverLargeArraysMayBe) {
+  zmq::socket_t stalled = subscribe();
+  constexpr std::uint64_t kBurst = 15'000;
+  for (std::uint64_t i = 0; i < kBurst; ++i) publisher->on_event({});
+  for (std::uint64_t i = 0; i < kBurst; ++i) ASSERT_EQ(next_seq(stalled), i);
+}
+
+TEST_F(StalledSubscriber, IsCutOffForTextAsForArrays) {
+  zmq::socket_t stalled = subscribe();
+  const Event wordy{.detail = std::string(4 << 20, 'x')};
+  for (int i = 0; i < 90; ++i) publisher->on_event(wordy);
+  // Its departure, or its return, is the only news that there can be.
+  Publisher::SubscriptionNews news;
+  for (; !news.changed; wait_for_publisher()) news = publisher->take_subscriptions();
+  EXPECT_TRUE(news.status_wanted || !publisher->has_subscriber("event/"));
 }
 
 TEST_F(StalledSubscriber, DoesNotKeepThePublisherFromClosing) {
