@@ -117,6 +117,7 @@ Pipeline start_search(const Settings& settings, const StreamClaims& claims, Resu
 void search_to_the_end(Recording& recording, std::size_t count, Pipeline& pipeline, ProgressBar& progress) {
   try {
     for (Block block = recording.read(count); !block.samples.empty(); block = recording.read(count)) {
+      pipeline.make_room();
       pipeline.push(block);
       pipeline.advance({});
       flush_stdout();

@@ -8,15 +8,12 @@
 namespace dechirp {
 
 InputReader::InputReader(const Settings& settings, Pipeline& pipeline, Outlets& outlets)
-    : receiver_(settings),
-      pipeline_(pipeline),
-      outlets_(outlets),
-      waits_for_room_(settings.input.on_overload == InputSettings::Overload::wait) {}
+    : receiver_(settings), pipeline_(pipeline), outlets_(outlets) {}
 
 bool InputReader::read(bool busy) {
   const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(1);
   // A pipeline with nothing to do makes no room, so waiting on it would never end.
-  while ((!waits_for_room_ || !busy || pipeline_.has_room()) && receiver_.take()) {
+  while ((!busy || pipeline_.takes_more()) && receiver_.take()) {
     const Clock::time_point received = Clock::now();
     try {
       for (const Block& block : receiver_.decode()) push(block, received);
@@ -31,8 +28,7 @@ bool InputReader::read(bool busy) {
 
 void InputReader::push(const Block& block, Clock::time_point received) {
   const bool resumes = silent_ && !block.samples.empty();
-  const std::int64_t index = resumes ? block.index.value_or(pipeline_.status().index) : 0;
-  pipeline_.push(block, received);
+  const std::int64_t index = pipeline_.push(block, received);
   ended_ |= block.end;
   if (resumes) {
     silent_ = false;

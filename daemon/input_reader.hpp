@@ -32,7 +32,6 @@ class InputReader {
   Receiver receiver_;
   Pipeline& pipeline_;
   Outlets& outlets_;
-  bool waits_for_room_;
   Clock::time_point last_block_ = Clock::now();
   bool silent_ = false;
   bool ended_ = false;

@@ -99,7 +99,9 @@ class Service {
     manager_.stopping();
     const Clock::time_point start = Clock::now();
     while (Clock::now() < start + kLastReadTime && has_message(input_.socket())) work();
-    if (has_message(input_.socket())) spdlog::warn("stopping with messages still unread");
+    if (has_message(input_.socket())) {
+      spdlog::warn("stopping with messages still unread, from index {} on", pipeline_.status().index);
+    }
     pipeline_.push({.end = true});
     while (advance(kBackendWait) && Clock::now() < start + kDrainTime) continue;
     // Its last dumps belong in the last status.

@@ -56,7 +56,7 @@ class History {
   void reserve(std::int64_t samples) { capacity_ = std::max(capacity_, samples); }
   /// Lets this many more wait until the backlog is next empty.
   void extend(std::int64_t samples) { extension_ = std::max(extension_, samples); }
-  /// How many samples `append` can take.
+  /// How many more may wait. Negative after a block that was longer than that.
   [[nodiscard]] std::int64_t room() const;
   /// The oldest that waits, or null.
   [[nodiscard]] const Stretch* waiting() const { return waiting_.empty() ? nullptr : &waiting_.front(); }

@@ -13,6 +13,10 @@ namespace dechirp {
 namespace {
 
 constexpr std::chrono::milliseconds kBlockingPatience{100};
+/// A block that fills the history by itself is no sign of overload until it has waited for this share of its duration.
+/// It is under 1, so that a service that has fallen behind a paced sender catches up.
+constexpr double kLongBlockShare = 0.9;
+constexpr double kLongestBlockS = 3600;
 
 double share(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
@@ -38,34 +42,40 @@ class Pipeline::Engine {
   Runner& runner() { return runner_; }
   [[nodiscard]] const History& history() const { return history_; }
 
-  void push(const Block& block, Clock::time_point received) {
-    const double center_hz = block.center_frequency_hz.value_or(center_hz_);
+  std::int64_t push(const Block& block, Clock::time_point received) {
     const auto samples = static_cast<std::int64_t>(block.samples.size() / input_.sample_bytes());
     const std::int64_t index = block.index.value_or(next_index_);
     if (index + samples > kMaxIndex) throw InputError(fmt::format("the block passes the last index, {}", kMaxIndex));
-    if (samples > 0) check_center(center_hz);
-    center_hz_ = center_hz;
-
-    if (index < next_index_ || center_hz != epoch_.center_frequency_hz) open_ = false;
-    if (open_ && index > next_index_) count_gap(index - next_index_);
-    if (!open_) stamp_.reset();
-    if (!open_ && samples > 0) begin_epoch(index);
-    if (block.time_ns) stamp_ = Stamp{index, *block.time_ns};
+    follow_header(block, index);
     next_index_ = index + samples;
+    // Even a block that is refused has told where the stream is, which holds for the blocks after it.
+    const std::optional<std::string> refusal = samples > 0 ? refusal_of_center() : std::nullopt;
+    if (refusal) open_ = false;
+    const bool takes_samples = samples > 0 && !refusal;
+    if (takes_samples && !open_) begin_epoch(index);
     if (open_) reached_ = next_index_;
-    samples_received_ += samples;
     tell_runner();
-    store({epoch_, index, samples, stamp_, received}, block);
+    if (takes_samples) store({epoch_, index, samples, stamp_, received}, block);
     if (block.end) close_stream();
     runner_.start();
+    if (refusal) throw InputError(*refusal);
     if (trace_ != nullptr) trace_->add({TraceEvent::Track::host, "receive", received, Clock::now(), index, samples});
+    return index;
+  }
+
+  [[nodiscard]] bool has_room() const { return 2 * history_.room() >= history_.capacity(); }
+
+  [[nodiscard]] bool takes_more() const {
+    return has_room() || (input_.on_overload == InputSettings::Overload::drop && Clock::now() >= long_block_due_);
   }
 
   /// The next block may come from another sender, which starts afresh.
   void close_stream() {
     open_ = false;
+    indexed_ = false;
     next_index_ = 0;
     center_hz_ = input_.center_frequency_hz;
+    stamp_.reset();
     tell_runner();
   }
 
@@ -125,22 +135,36 @@ class Pipeline::Engine {
  private:
   void tell_runner() { runner_.follow({epoch_.number, reached_}, center_hz_, open_); }
 
-  /// Throws InputError if the searches are impossible there.
-  void check_center(double center_hz) {
+  /// Counts a gap before the block, and closes the epoch if the block cannot continue it.
+  void follow_header(const Block& block, std::int64_t index) {
+    const bool skips = indexed_ && index > next_index_;
+    if (skips) count_gap(index - next_index_);
+    const double center_hz = block.center_frequency_hz.value_or(center_hz_);
+    if ((index != next_index_ && !skips) || center_hz != center_hz_) {
+      open_ = false;
+      stamp_.reset();
+    }
+    center_hz_ = center_hz;
+    indexed_ |= block.index.has_value();
+    if (block.time_ns) stamp_ = Stamp{index, *block.time_ns};
+  }
+
+  /// Why the searches are impossible at the stream's centre frequency, if they are.
+  std::optional<std::string> refusal_of_center() {
     const std::shared_ptr<const Settings>& settings = runner_.compute().settings;
-    if (center_hz == settings->input.center_frequency_hz || !depends_on_center(*settings)) return;
-    if (checked_ != std::pair(settings, center_hz)) {
-      checked_ = {settings, center_hz};
+    if (center_hz_ == settings->input.center_frequency_hz || !depends_on_center(*settings)) return std::nullopt;
+    if (checked_ != std::pair(settings, center_hz_)) {
+      checked_ = {settings, center_hz_};
       refusal_.reset();
       Settings retuned = *settings;
-      retuned.input.center_frequency_hz = center_hz;
+      retuned.input.center_frequency_hz = center_hz_;
       try {
         plan_searches(retuned);
       } catch (const InputError& error) {
         refusal_ = error.what();
       }
     }
-    if (refusal_) throw InputError(*refusal_);
+    return refusal_;
   }
 
   void begin_epoch(std::int64_t index) {
@@ -152,23 +176,24 @@ class Pipeline::Engine {
 
   void count_gap(std::int64_t samples) {
     samples_lost_ += samples;
-    sink_.on_event({.kind = Event::Kind::gap, .epoch = epoch_.number, .index = next_index_, .samples = samples});
+    sink_.on_event(
+        {.kind = Event::Kind::gap, .epoch = open_ ? epoch_.number : epochs_, .index = next_index_, .samples = samples});
   }
 
-  void store(Stretch stretch, const Block& block) {
-    const std::byte* bytes = block.samples.data();
-    // A block too large ever to fit is no sign of overload.
-    if (input_.on_overload == InputSettings::Overload::drop && stretch.samples > history_.room() &&
-        2 * stretch.samples <= history_.capacity()) {
-      shed_before(stretch.index);
-    }
-    for (std::int64_t left = stretch.samples; left > 0; left -= stretch.samples) {
-      while (history_.room() == 0) runner_.advance(kBlockingPatience);
-      stretch.samples = std::min(left, history_.room());
-      history_.append(stretch, bytes, block.owner);
-      bytes += stretch.samples * input_.sample_bytes();
-      stretch.index += stretch.samples;
-    }
+  /// A block goes in whole however long it is, since its memory is taken already.
+  void store(const Stretch& stretch, const Block& block) {
+    samples_received_ += stretch.samples;
+    const std::int64_t half = history_.capacity() / 2;
+    const auto is_behind = [&] {
+      return input_.on_overload == InputSettings::Overload::drop && history_.room() < std::min(stretch.samples, half);
+    };
+    if (is_behind()) shed_before(stretch.index);
+    if (is_behind()) shed({}, {epoch_.number, stretch.index});
+    history_.append(stretch, block.samples.data(), block.owner);
+    if (stretch.samples <= half) return;
+    const std::chrono::duration<double> allowed(
+        std::min(kLongBlockShare * static_cast<double>(stretch.samples) / input_.sample_rate_hz, kLongestBlockS));
+    long_block_due_ = stretch.received + std::chrono::duration_cast<Clock::duration>(allowed);
   }
 
   /// Brings the search up to the present. Both cuts lie where a span starts, in the search with the longest spans that
@@ -186,6 +211,10 @@ class Pipeline::Engine {
       first.index = longest->span_start_from(first.index);
       end.index = longest->span_start_from(index + 1 - longest->span_step());
     }
+    shed(first, end);
+  }
+
+  void shed(Place first, Place end) {
     for (const Stretch& run : history_.shed(first, end)) {
       tallies_.drop(sink_, {run.epoch.number, run.index}, run.samples, "the searches are not keeping up");
     }
@@ -204,6 +233,8 @@ class Pipeline::Engine {
   bool open_ = false;
   std::int64_t reached_ = 0;
   std::int64_t epochs_ = 0;
+  /// Whether this sender has stated an index.
+  bool indexed_ = false;
   /// What a block without a header is taken to say.
   std::int64_t next_index_ = 0;
   double center_hz_;
@@ -211,6 +242,7 @@ class Pipeline::Engine {
   /// The last centre frequency that was planned for, with which settings, and why it was refused.
   std::pair<std::shared_ptr<const Settings>, double> checked_;
   std::optional<std::string> refusal_;
+  Clock::time_point long_block_due_;
   std::uint64_t samples_received_ = 0;
   std::uint64_t samples_lost_ = 0;
 };
@@ -220,9 +252,16 @@ Pipeline::Pipeline(const Settings& settings, ResultSink& sink, Trace* trace, Dev
 
 Pipeline::~Pipeline() = default;
 
-void Pipeline::push(const Block& block, Clock::time_point received) { engine_->push(block, received); }
+std::int64_t Pipeline::push(const Block& block, Clock::time_point received) { return engine_->push(block, received); }
 
-bool Pipeline::has_room() const { return 2 * engine_->history().room() >= engine_->history().capacity(); }
+bool Pipeline::has_room() const { return engine_->has_room(); }
+
+bool Pipeline::takes_more() const { return engine_->takes_more(); }
+
+void Pipeline::make_room() {
+  while (!takes_more() && advance(kBlockingPatience)) {
+  }
+}
 
 bool Pipeline::advance(std::chrono::microseconds patience) { return engine_->runner().advance(patience); }
 

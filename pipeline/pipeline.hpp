@@ -30,12 +30,16 @@ class Pipeline {
   Pipeline(const Settings& settings, ResultSink& sink, Trace* trace = nullptr, DeviceMaker make_device = {});
   ~Pipeline();
 
-  /// Takes a block in, and starts on it if the back end is idle. When the buffer is full, `on_overload` decides
-  /// between shedding the oldest samples and searching until there is room. Throws InputError, having taken nothing,
-  /// for a centre frequency at which the searches are impossible.
-  void push(const Block& block, Clock::time_point received = Clock::now());
-  /// Whether a usual block fits without shedding or waiting.
+  /// Takes a whole block in without waiting, starts on it if the back end is idle, and returns its index. With
+  /// `on_overload` at drop, it sheds the backlog if the buffer is full. Throws InputError, having taken no sample, for
+  /// a centre frequency at which the searches are impossible.
+  std::int64_t push(const Block& block, Clock::time_point received = Clock::now());
+  /// Whether the buffer is at least half empty.
   [[nodiscard]] bool has_room() const;
+  /// Whether `on_overload` allows a `push` now. Asking this first is what bounds the buffer.
+  [[nodiscard]] bool takes_more() const;
+  /// Searches until it does.
+  void make_room();
 
   /// Starts what can start and delivers what is finished, waiting up to `patience` for the back end.
   /// Returns whether work remains that needs no further input. Reloads and retries of a device do not count, so call it

@@ -1,11 +1,12 @@
 """Every loss, and every change in the stream or the device, is on event/ and in the log."""
 
 import itertools
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import spy_on_opencl
+from harness import PATIENCE_S, ctl, spy_on_opencl
 from signals import CONFIG, FRAME, RATE_HZ, assert_chirps, on_the_wire, stream
 
 TOPICS = ("detection/", "event/")
@@ -60,6 +61,26 @@ def test_silence_and_its_end_are_reported_but_are_not_ill_health(start_service):
     assert places(service.events("silence", "resumed"))[-2:] == [("resumed", 0, 7000, None), ("silence", 0, 7500, None)]
     assert "the input is silent" in service.log
     assert "the input resumed" in service.log
+
+
+def test_a_stream_that_begins_after_silence_resumes_at_its_own_index(start_service):
+    service = start_service(CONFIG, "service.silence_s=0.01", topics=TOPICS)
+    service.send(bytes(8 * 500), end=True)
+    service.wait_for_status(input_silent=True, samples_received=500)
+    service.send(bytes(8 * 500))
+    service.wait_for_status(samples_received=1000)
+    assert places(service.events("resumed"))[-1] == ("resumed", 1, 0, None)
+
+
+def test_the_service_answers_while_it_searches_a_message_far_longer_than_its_buffer(start_service):
+    service = start_service(CONFIG, *HEAVY, "input.buffer_s=0.01")
+    samples = np.tile(on_the_wire(stream()), (1000, 1))
+    service.send(samples.tobytes(), end=True)
+    assert service.wait_for_status(samples_received=len(samples))["samples_pending"] > len(samples) / 2
+    assert json.loads(ctl("status", "--json").stdout)["healthy"]
+    service.process.terminate()
+    assert service.process.wait(PATIENCE_S) == 0
+    assert "left unsearched" in service.log
 
 
 def test_bursts_of_64_ms_are_absorbed(start_service):

@@ -121,11 +121,9 @@ TEST(Properties, TheLedgerBalancesUnderAnyMixOfGapsRestartsOverloadAndFaults) {
       if (one_in(20)) index = between(0, index + 1);
       const bool retunes = one_in(40);
       if (retunes) center_hz += 1e3;
-      if (next && index >= *next && !retunes) {
-        skipped += index - *next;
-      } else {
-        ++epochs;
-      }
+      const bool follows = next && index >= *next;
+      if (follows) skipped += index - *next;
+      if (!follows || retunes) ++epochs;
       const std::int64_t count = between(1, 100'000);
       const bool end = one_in(25);
       run.push(std::span(samples).first(count), {.index = index, .center_frequency_hz = center_hz, .end = end});

@@ -76,6 +76,44 @@ TEST(Stream, ARestartARetuneAndAnEndEachStartAnEpoch) {
   EXPECT_EQ(run.pipeline().status().samples_lost, 0);
 }
 
+TEST(Stream, AGapAtARetuneIsCounted) {
+  SearchRun run(one_search(kTone));
+  run.push(tone(4096), {.index = 0});
+  run.push(tone(4096), {.index = 7096, .center_frequency_hz = 100e6});
+  EXPECT_EQ(run.pipeline().status().samples_lost, 3000);
+  const Event gap = run.await(Event::Kind::gap);
+  EXPECT_EQ(std::tuple(gap.epoch, gap.index, gap.samples), std::tuple(0, 4096, 3000));
+}
+
+TEST(Stream, TheFirstIndexIsNoGapEvenAfterBareBlocks) {
+  SearchRun run(one_search(kTone));
+  run.push(tone(4096));
+  run.push(tone(4096), {.index = 1'000'000'000});
+  EXPECT_EQ(run.pipeline().status().samples_lost, 0);
+  EXPECT_EQ(run.await(Event::Kind::epoch, 2).index, 1'000'000'000);
+}
+
+TEST(Stream, AHeaderWithoutSamplesHoldsForThoseThatFollow) {
+  SearchRun run(one_search(kTone, {"search.s.hop=4096"}));
+  run.push({}, {.index = 0, .time_ns = 1000});
+  run.push(tone(4096), {.index = 4096});
+  run.pipeline().finish();
+  EXPECT_EQ(run.pipeline().status().samples_lost, 4096);
+  ASSERT_THAT(run.detections, SizeIs(1));
+  EXPECT_EQ(run.detections[0].time_ns, 1000 + 400 * 6144);
+}
+
+TEST(Stream, AfterARefusedRetuneNothingIsSearchedAtTheOldFrequency) {
+  SearchRun run(one_search(kTone, {"search.s.band={center_hz=1420.3e6, width_hz=2e5}", "search.s.hop=4096"}));
+  const auto samples = tone(40'960);
+  EXPECT_THROW(run.push(samples, {.center_frequency_hz = 900e6}), InputError);
+  EXPECT_THROW(run.push(samples), InputError);
+  run.push(samples, {.center_frequency_hz = 1420e6});
+  run.pipeline().finish();
+  ASSERT_THAT(run.detections, SizeIs(1));
+  EXPECT_EQ(run.detections[0].index, 2 * 40'960 + 20'480);
+}
+
 TEST(Stream, ABandStaysOnTheSkyWhenTheRadioIsRetuned) {
   SearchRun run(one_search(kTone, {"search.s.band={center_hz=1420.5e6, width_hz=2e5}", "search.s.hop=4096"}));
   const auto samples = tone(40'960);
@@ -124,11 +162,28 @@ TEST(Stream, OverloadShedsWholeSpansAndEndsByItself) {
   EXPECT_EQ(run.detections.back().index, status.index - kSpan / 2);
 }
 
+TEST(Stream, ABlockLongerThanTheBufferGoesInAtOnceAndIsShedOnlyOnceItIsOverdue) {
+  SearchRun run(one_search(kTone, {"input.buffer_s=0.01", "input.on_overload=drop"}));
+  Pipeline& pipeline = run.pipeline();
+  const std::vector<std::byte> wire(8 * pipeline.footprint().slot_samples * sizeof(Iq));
+  const auto now = Pipeline::Clock::now();
+  pipeline.push({.samples = wire}, now + std::chrono::hours(1));
+  EXPECT_EQ(pipeline.status().samples_pending, wire.size() / sizeof(Iq));
+  EXPECT_FALSE(pipeline.takes_more());
+
+  pipeline.make_room();
+  pipeline.push({.samples = wire}, now - std::chrono::hours(1));
+  EXPECT_EQ(pipeline.status().samples_dropped, 0);
+  EXPECT_TRUE(pipeline.takes_more());
+  pipeline.push({.samples = wire});
+  EXPECT_GT(pipeline.status().samples_dropped, wire.size() / sizeof(Iq) / 2);
+}
+
 TEST(Stream, TheHistoryGivesBackWhatCameWithItsGapsAndTimes) {
   SearchRun run(one_search(kTone, {"search.s.hop=4096"}));
   const auto samples = tone(100'000);
   const auto wire = to_wire({}, samples);
-  run.push(std::span(samples).first(40'000), {.time_ns = 1000});
+  run.push(std::span(samples).first(40'000), {.index = 0, .time_ns = 1000});
   run.settle();
   run.push(std::span(samples).subspan(50'000), {.index = 50'000});
 

@@ -76,6 +76,7 @@ std::vector<Event> SearchRun::events_of(Event::Kind kind) const {
 void SearchRun::push(std::span<const Iq> samples, Block header) {
   const std::vector<std::byte> wire = to_wire(format_, samples);
   header.samples = wire;
+  pipeline_->make_room();
   pipeline_->push(header);
 }
 

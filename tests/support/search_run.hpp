@@ -30,7 +30,7 @@ class SearchRun final : private ResultSink {
   explicit SearchRun(Settings settings, const Pipeline::DeviceMaker& make_device = {});
   ~SearchRun() override;
 
-  /// Pushes samples, [sample][channel], as one block with the given header, and does not advance.
+  /// Pushes samples, [sample][channel], as one block with the given header, and advances only to make room.
   void push(std::span<const Iq> samples, Block header = {});
   /// Advances until only more input could bring more results.
   void settle();
