@@ -82,13 +82,21 @@ void EpochRun::replace_lanes(const std::vector<bool>& wanted) {
       old->resume(compute_.plan.banks[bank].max_frames);
     } else {
       lanes_[bank] = make_lane(bank, settled());
+      if (!lanes_[bank]->is_search()) continue;
+      const auto removed = removed_.find(plan.settings.name);
+      const std::int64_t from = std::max(settled(), removed == removed_.end() ? -kNever : removed->second);
       // What the old search was holding back, the new one finds again.
-      if (lanes_[bank]->is_search()) lanes_[bank]->follow((old ? old->reported() : std::nullopt).value_or(settled()));
+      lanes_[bank]->follow((old ? old->progress() : std::nullopt).value_or(Lane::Progress{from, from}));
     }
   }
   for (const auto& lane : old_lanes) {
-    if (lane) lane->flush();
+    if (!lane) continue;
+    lane->flush();
+    if (const auto progress = lane->progress(); progress && lane->is_search()) {
+      removed_[lane->plan().settings.name] = progress->covered;
+    }
   }
+  std::erase_if(removed_, [this](const auto& removed) { return removed.second <= settled(); });
 }
 
 /// Moves each lane back far enough to rebuild its noise estimate, and the input back to the earliest of them.

@@ -107,6 +107,8 @@ class EpochRun {
   EpochContext context_;
   /// One for each bank; null while it stands idle.
   std::vector<std::shared_ptr<Lane>> lanes_;
+  /// By name, how far the searches that a reload removed had got, in case another brings them back.
+  std::map<std::string, std::int64_t> removed_;
   /// Taken in turn, and reused so that a job allocates nothing.
   std::array<Flight, Backend::kSlots> flights_;
   std::uint64_t submitted_ = 0;

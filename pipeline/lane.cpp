@@ -59,20 +59,29 @@ void Lane::resume(std::uint32_t max_frames) {
   open_ = {};
 }
 
-void Lane::follow(std::int64_t reported) {
-  // In a series, what lies just before is read too, so that its ghosts are known for what they are.
-  const std::int64_t context = plan_->bank.circular ? 0 : 2 * cursor_.span_step();
-  cursor_.start_from(reported + 1 - cursor_.span_step() - context);
+void Lane::follow(Progress progress) {
+  const std::int64_t from = progress.reported + 1 - cursor_.span_step();
+  if (plan_->bank.circular) {
+    // A span with no new sample could only repeat what has been reported.
+    const std::int64_t span_samples = cursor_.frame_end(plan_->bank.integrate - 1) - cursor_.frame_start(0);
+    cursor_.start_from(std::max(from, progress.covered + 1 - span_samples));
+  } else {
+    // What lies just before is read too, so that its ghosts are known for what they are.
+    cursor_.start_from(from - 2 * cursor_.span_step());
+  }
   unread_frame_ = cursor_.next_frame();
-  followed_ = reported;
-  reader_ = make_detector(*plan_, context_, tally_->status, reported);
+  followed_ = progress;
+  reader_ = make_detector(*plan_, context_, tally_->status, progress.reported);
 }
 
-std::optional<std::int64_t> Lane::reported() const {
+std::optional<Lane::Progress> Lane::progress() const {
   if (!has_read_) return followed_;
   const std::int64_t span = unread_frame_ / plan_->bank.integrate;
-  if (plan_->bank.circular) return cursor_.frame_start(span * plan_->bank.integrate);
-  return std::max((plan_->span_start(span) - plan_->horizon()) * plan_->decimation(), followed_.value_or(-kNever));
+  const std::int64_t frame = span * plan_->bank.integrate;
+  const std::int64_t covered = cursor_.frame_end(frame - 1);
+  if (plan_->bank.circular) return Progress{cursor_.frame_start(frame), covered};
+  const std::int64_t reported = (plan_->span_start(span) - plan_->horizon()) * plan_->decimation();
+  return Progress{std::max(reported, followed_ ? followed_->reported : -kNever), covered};
 }
 
 }  // namespace dechirp

@@ -21,6 +21,12 @@ struct SearchTally {
 /// One bank at work in one epoch: which frames go in, and who reads what comes out.
 class Lane {
  public:
+  /// The input samples before which a search has reported all, and before which its spans have ended.
+  struct Progress {
+    std::int64_t reported = 0;
+    std::int64_t covered = 0;
+  };
+
   /// Starts at the first span that reads nothing before `from`. The tally, which only a search has, must outlive it.
   Lane(std::shared_ptr<const SearchPlan> plan, std::uint32_t max_frames, std::int64_t from, const EpochContext& context,
        SearchTally* tally);
@@ -36,10 +42,10 @@ class Lane {
 
   /// Goes on with a back end that holds nothing yet. The cursor returns to the first span that has not been read.
   void resume(std::uint32_t max_frames);
-  /// Takes over from a search that has reported all before the input sample `reported`.
-  void follow(std::int64_t reported);
-  /// The input sample before which it has reported all, or its forerunner had; none if neither has read anything.
-  [[nodiscard]] std::optional<std::int64_t> reported() const;
+  /// Takes over from a search that got that far.
+  void follow(Progress progress);
+  /// Its own, or its forerunner's; none if neither has read anything.
+  [[nodiscard]] std::optional<Progress> progress() const;
 
  private:
   std::shared_ptr<const SearchPlan> plan_;
@@ -50,7 +56,7 @@ class Lane {
   /// Earlier frames have been read or are not wanted. They may still be computed, to rebuild the noise estimate.
   std::int64_t unread_frame_;
   bool has_read_ = false;
-  std::optional<std::int64_t> followed_;
+  std::optional<Progress> followed_;
   /// Sums over the frames so far.
   Span open_;
   std::vector<Span> spans_;

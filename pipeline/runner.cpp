@@ -88,8 +88,10 @@ void Runner::submit() {
 /// Returns false while the epoch has to wait for a build.
 bool Runner::begin(const Epoch& epoch) {
   const double center_hz = epoch.center_frequency_hz;
-  if (suits(*compute_.settings, center_hz) &&
-      (!rebuilder_.purpose() || suits(*rebuilder_.order().settings, center_hz))) {
+  // The old searches do not wait for a reload, whatever centre it is being built for.
+  const bool awaits_build =
+      rebuilder_.purpose() == Purpose::replacement && !suits(*rebuilder_.order().settings, center_hz);
+  if (suits(*compute_.settings, center_hz) && !awaits_build) {
     run_.emplace(epoch, wanted_banks(), history_, compute_, sink_, tallies_);
   } else if (rebuilder_.purpose().value_or(Purpose::retry) == Purpose::retry) {
     spdlog::info("rebuilding the searches for a centre frequency of {} Hz", center_hz);
@@ -174,9 +176,11 @@ void Runner::finish_build() {
   const Purpose purpose = rebuilder_.purpose().value();
   const bool was_on_fallback = !compute_.device_failure.empty();
   const int answers = std::exchange(reloads_building_, 0);
+  changing_over_ = false;
+  // The radio was retuned meanwhile. The reload is still owed, so it is built again.
+  if (run_ && !suits(*rebuilder_.order().settings, run_->epoch().center_frequency_hz)) return rebuilder_.cancel();
   reloads_owed_ -= answers;
   if (reloads_owed_ == 0) next_settings_.reset();
-  changing_over_ = false;
 
   Compute built;
   try {

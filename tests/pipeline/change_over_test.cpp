@@ -162,6 +162,54 @@ TEST_F(ChangeOver, AChangedDriftSearchGoesOnWithTheNextSpan) {
   EXPECT_EQ(sorted_text(named(run.detections, "s")), sorted_text(undisturbed));
 }
 
+TEST_F(ChangeOver, NoSpanIsReportedTwiceWhenASearchGetsAnotherHopOrIsRemovedAndPutBack) {
+  // The second search's long frames keep the pipeline's position far behind the first's.
+  const std::string two =
+      "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = [0]\n[[search]]\nname = 'slow'\n"
+      "kind = 'drift'\nfft_length = 131072\nrate_hz_per_s = [0]";
+  Scene scene = quiet_scene();
+  scene.chirps = {{0, 200'000, 3e5, 0, 1}};
+  samples_ = samples_of(scene, 200'000);
+  for (const bool removes : {false, true}) {
+    SearchRun run(one_search(two));
+    play(run, 0, 25 * 4096 + 100);
+    run.settle();
+    if (removes) {
+      run.reload(one_search(two, {"search.s.name=other"}));
+      run.await(Kind::reload);
+    }
+    run.reload(one_search(two, {"search.s.hop=4096"}));
+    run.await(Kind::reload, removes ? 2 : 1);
+    play(run, 25 * 4096 + 100, 200'000);
+    expect_all_searched(run);
+
+    std::vector<std::int64_t> indices;
+    for (const Detection& detection : named(run.detections, "s")) indices.push_back(detection.index);
+    EXPECT_EQ(std::ranges::adjacent_find(indices, std::greater_equal()), indices.end()) << removes;
+    EXPECT_THAT(indices, testing::IsSupersetOf({24 * 4096 + 2048, 25 * 4096 + 2048}));
+  }
+}
+
+TEST_F(ChangeOver, ARetuneDoesNotStopTheOldSearchesWhileAReloadIsBuilt) {
+  constexpr const char* kTone = "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = [0]";
+  SearchRun run(one_search(kTone), device_.maker());
+  device_.set(Fault::hung_build);
+  run.reload(one_search(kTone, {"search.s.band={center_hz=1420.31e6, width_hz=2e5}"}));
+  run.settle();
+  run.push(samples_, {.center_frequency_hz = 1420.01e6});
+  run.settle();
+  EXPECT_GT(run.pipeline().status().samples_processed, 190'000);
+  EXPECT_FALSE(run.pipeline().status().on_fallback);
+
+  device_.set(Fault::none);
+  run.await(Kind::reload);
+  run.detections.clear();
+  run.push(samples_, {.end = true});
+  run.settle();
+  ASSERT_FALSE(run.detections.empty());
+  EXPECT_NEAR(chirp(run.detections.back()).frequency_hz, 1420.314e6, 1000);
+}
+
 TEST_F(ChangeOver, WhatArrivesWhileAReloadRebuildsItsEstimatesIsNotOverload) {
   const Settings settings = one_search("kind = 'drift'\nfft_length = 65536\nhop = 65536\nrate_hz_per_s = [0]",
                                        {"input.buffer_s=0.01", "input.on_overload=drop"});
