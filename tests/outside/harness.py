@@ -13,7 +13,7 @@ import zmq
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("DECHIRP_BIN", ROOT / "build/release/bin")).resolve()
 BACKEND = os.environ.get("DECHIRP_TEST_BACKEND", "cpu")
-PATIENCE_S = 180
+PATIENCE_S = int(os.environ.get("DECHIRP_PATIENCE_S", "180"))
 
 
 def set_arguments(overrides):
