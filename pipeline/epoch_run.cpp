@@ -128,9 +128,11 @@ double EpochRun::work_in_flight() const {
   return work;
 }
 
-std::int64_t EpochRun::samples_to_keep() const {
+std::int64_t EpochRun::samples_to_keep(std::int64_t history) const {
   if (data_end_ < taken_end_) return kNever;
-  return redo_samples_ + (in_flight() ? flights_[collected_ % flights_.size()].record.samples : 0);
+  const auto samples_of = [this](std::uint64_t job) { return flights_[job % flights_.size()].record.samples; };
+  const std::int64_t looked_back = history > 0 ? history + samples_of(collected_ - 1) : 0;
+  return std::max(redo_samples_, looked_back) + (in_flight() ? samples_of(collected_) : 0);
 }
 
 void EpochRun::submit(bool closed) {

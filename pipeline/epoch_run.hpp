@@ -61,8 +61,9 @@ class EpochRun {
   bool collect(std::chrono::microseconds patience);
   /// The trial-samples in flight.
   [[nodiscard]] double work_in_flight() const;
-  /// How many of the samples that have gone to the back end `resume` would need.
-  [[nodiscard]] std::int64_t samples_to_keep() const;
+  /// Just after `collect`: how many of the samples that have gone to the back end `resume` would need, or whoever
+  /// looks `history` samples back from the start of the job whose detections have just come out.
+  [[nodiscard]] std::int64_t samples_to_keep(std::int64_t history) const;
   [[nodiscard]] bool in_flight() const { return submitted_ != collected_; }
   /// Delivers what the readers were holding back.
   void flush();

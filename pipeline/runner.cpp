@@ -107,7 +107,7 @@ void Runner::collect(std::chrono::microseconds patience) {
   waited_s_ = finished ? 0 : waited_s_ + std::chrono::duration<double>(waited).count();
   const Settings& settings = *compute_.settings;
   if (finished) {
-    history_.trim(std::max(run_->samples_to_keep(), samples_within_limit(settings.input, settings.input.history_s)));
+    history_.trim(run_->samples_to_keep(samples_within_limit(settings.input, settings.input.history_s)));
   } else if (compute_.place != Compute::Place::host &&
              waited_s_ > settings.compute.timeout_s.value_or(longest_job_s())) {
     throw BackendError(fmt::format("it hung: a job was not done after {:.2g} s", waited_s_));

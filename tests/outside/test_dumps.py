@@ -51,6 +51,13 @@ def assert_replays(config, event, live):
         assert found == original | measured | {"seq": found["seq"]}
 
 
+def test_dumps_are_whole_though_one_job_is_longer_than_the_history(start_service):
+    service = start_service(CONFIG + SHORT + "history_s = 0.01\nmerge_s = 0\n", topics=TOPICS)
+    frames = range(50, 600, 50)
+    service.send(on_the_wire(stream(600, frames)).tobytes(), end=True)
+    assert [(end["kind"], end["samples"]) for end in outcomes(service, len(frames))] == [("dump", 3000)] * len(frames)
+
+
 @pytest.mark.parametrize(("sample_format", "sideband"), [("cf32_le", "upper"), ("cu8", "lower")])
 def test_a_dump_across_a_gap_is_valid_sigmf_and_replays_the_same(start_service, folder, sample_format, sideband):
     import sigmf
