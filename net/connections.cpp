@@ -65,10 +65,16 @@ void Connections::note_stalls() {
   }
 }
 
-bool Connections::cut_most_stalled() {
+int Connections::cut_most_stalled() {
+  int longest = 0;
+  for (const Connection& connection : open_) longest = std::max(longest, connection.stalled_rounds);
   // Any peer's buffer may be full once, in the middle of a large message.
-  const auto worst = std::ranges::max_element(open_, {}, &Connection::stalled_rounds);
-  return worst != open_.end() && worst->stalled_rounds > 1 && shutdown(worst->duplicate.get(), SHUT_RDWR) == 0;
+  const int least = std::max(2, longest / 2);
+  int cut = 0;
+  for (const Connection& connection : open_) {
+    if (connection.stalled_rounds >= least && shutdown(connection.duplicate.get(), SHUT_RDWR) == 0) ++cut;
+  }
+  return cut;
 }
 
 Connections::Departure Connections::remove(int descriptor) {

@@ -34,8 +34,9 @@ class Connections {
 
   /// Notes which peers are not reading. Call it a few times a second.
   void note_stalls();
-  /// Hangs up on the peer that has been behind for longest. Returns whether there was one.
-  bool cut_most_stalled();
+  /// Hangs up on the peer that has been behind for longest, and on those that have been for half as long, since they
+  /// hold the same messages. Returns how many there were.
+  int cut_most_stalled();
 
  private:
   struct Connection {

@@ -151,9 +151,10 @@ void Port::do_rounds() {
     abandoned_ = true;
   }
   connections_.note_stalls();
-  if (shed_wanted_ && now > next_shed_ && connections_.cut_most_stalled()) {
+  if (!shed_wanted_ || now < next_shed_) return;
+  if (const int cut = connections_.cut_most_stalled(); cut > 0) {
     next_shed_ = now + kShedPause;
-    spdlog::warn("{}: cut off a subscriber that had stopped reading, to free its queue", rules_.name);
+    spdlog::warn("{}: cut off {} subscriber(s) that had stopped reading, to free their queues", rules_.name, cut);
   }
 }
 

@@ -34,7 +34,7 @@ class Port {
   std::optional<Loss> take_loss();
   /// Connects again if ZeroMQ has given up, once the queue that this discards is empty.
   void redial_if_abandoned();
-  /// While this is on, peers are cut off one by one, the furthest behind first, which frees their queues.
+  /// While this is on, peers are cut off, the furthest behind first, which frees their queues.
   void shed_peers(bool on) { shed_wanted_.store(on, std::memory_order_relaxed); }
 
  private:

@@ -17,7 +17,7 @@ namespace {
 /// Long enough to flush the last results to a live subscriber, and short enough for a prompt exit past a stalled one.
 constexpr std::chrono::milliseconds kLinger{400};
 /// ZeroMQ bounds a subscriber's queue in messages, and it has to be long for a burst of detections. So the bytes are
-/// counted here. Past the first mark the most stalled subscriber is cut off, and past the second no array is sent.
+/// counted here. Past the first mark the most stalled subscribers are cut off, and past the second no array is sent.
 constexpr int kQueuedMessages = 20'000;
 constexpr std::size_t kShedAboveBytes = 320 << 20;
 constexpr std::size_t kSkipAboveBytes = 512 << 20;
@@ -76,6 +76,7 @@ Publisher::Publisher(const Settings& settings)
 
 Publisher::SubscriptionNews Publisher::take_subscriptions() {
   const bool overfull = queued_bytes_ > kShedAboveBytes;
+  skipping_ &= overfull;
   port_.shed_peers(overfull);
   if (vectors_port_) vectors_port_->shed_peers(overfull);
 
@@ -126,7 +127,10 @@ void Publisher::publish_status(const Status& status) {
 }
 
 std::optional<zmq::message_t> Publisher::pack(const PowerArray& array) {
-  if (queued_bytes_ > kSkipAboveBytes) return std::nullopt;
+  if (queued_bytes_ > kSkipAboveBytes) {
+    if (!std::exchange(skipping_, true)) spdlog::warn("skipping arrays until the subscribers' queues have room");
+    return std::nullopt;
+  }
   zmq::message_t part = counted_part(array.power.size_bytes());
   copy_finite(array.power, {part.data<std::byte>(), part.size()});
   return part;

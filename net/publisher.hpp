@@ -53,6 +53,7 @@ class Publisher final : public ResultSink {
   Port port_;
   Subscriptions subscriptions_;
   std::optional<Port> vectors_port_;
+  bool skipping_ = false;
   bool vectors_wanted_ = false;
   std::size_t vector_length_;
   std::map<std::string, std::uint64_t> next_seq_;

@@ -8,6 +8,7 @@
 #include <array>
 #include <fstream>
 #include <string>
+#include <vector>
 
 namespace dechirp {
 namespace {
@@ -68,6 +69,24 @@ TEST_F(GreetedConnection, NeverWaitsForTheTableOfDescriptorsToGrow) {
   rlimit limit{};
   ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
   EXPECT_GE(slots, std::min<rlim_t>(limit.rlim_cur, 1024));
+}
+
+TEST(Connections, ThoseThatStalledTogetherAreCutTogetherAndOneThatReadsIsNot) {
+  Connections connections;
+  std::vector<OwnedDescriptor> ends;
+  for (const bool stalls : {true, false, true}) {
+    std::array<int, 2> pair{};
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair.data()), 0);
+    for (const int end : pair) ends.emplace_back(end);
+    connections.see({ZMQ_EVENT_ACCEPTED, pair[0]});
+    while (stalls && send(pair[0], "full", 4, 0) > 0) continue;
+  }
+  connections.caught_up();
+  connections.note_stalls();
+  EXPECT_EQ(connections.cut_most_stalled(), 0);
+  connections.note_stalls();
+  EXPECT_EQ(connections.cut_most_stalled(), 2);
+  EXPECT_EQ(send(ends[2].get(), "well", 4, MSG_NOSIGNAL), 4);
 }
 
 }  // namespace
