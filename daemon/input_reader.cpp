@@ -16,7 +16,7 @@ bool InputReader::read(bool busy) {
   while ((!busy || pipeline_.takes_more()) && receiver_.take()) {
     const Clock::time_point received = Clock::now();
     try {
-      for (const Block& block : receiver_.decode()) push(block, received);
+      push_all(receiver_.decode(), received);
       busy = true;
     } catch (const InputError& error) {
       outlets_.log().add_rejection(error.what());
@@ -24,6 +24,19 @@ bool InputReader::read(bool busy) {
     if (received > deadline) return true;
   }
   return false;
+}
+
+/// One that is refused does not take the later ones with it.
+void InputReader::push_all(std::span<const Block> blocks, Clock::time_point received) {
+  std::optional<InputError> refusal;
+  for (const Block& block : blocks) {
+    try {
+      push(block, received);
+    } catch (const InputError& error) {
+      if (!refusal) refusal = error;
+    }
+  }
+  if (refusal) outlets_.log().add_rejection(refusal->what());
 }
 
 void InputReader::push(const Block& block, Clock::time_point received) {

@@ -27,6 +27,7 @@ class InputReader {
   bool take_end() { return std::exchange(ended_, false); }
 
  private:
+  void push_all(std::span<const Block> blocks, Clock::time_point received);
   void push(const Block& block, Clock::time_point received);
 
   Receiver receiver_;

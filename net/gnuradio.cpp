@@ -35,7 +35,8 @@ void GnuRadioStream::decode(Bytes part, std::vector<Block>& blocks) {
         {.samples = message.items.subspan((item - message.first_item) * item_bytes_, (end - item) * item_bytes_),
          .index = index_of(item),
          .time_ns = time_at(index_of(item)),
-         .center_frequency_hz = run_.center_frequency_hz.value_or(input_.center_frequency_hz)});
+         .center_frequency_hz = run_.center_frequency_hz.value_or(input_.center_frequency_hz),
+         .same_message = item > message.first_item});
     item = end;
   };
   for (const StreamTag& tag : message.tags) {

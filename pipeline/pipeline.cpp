@@ -13,10 +13,10 @@ namespace dechirp {
 namespace {
 
 constexpr std::chrono::milliseconds kBlockingPatience{100};
-/// A block that fills the history by itself is no sign of overload until it has waited for this share of its duration.
-/// It is under 1, so that a service that has fallen behind a paced sender catches up.
-constexpr double kLongBlockShare = 0.9;
-constexpr double kLongestBlockS = 3600;
+/// A message that fills the history by itself is no sign of overload until it has waited for this share of its
+/// duration. It is under 1, so that a service that has fallen behind a paced sender catches up.
+constexpr double kLongMessageShare = 0.9;
+constexpr double kLongestMessageS = 3600;
 
 double share(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
@@ -66,7 +66,7 @@ class Pipeline::Engine {
   [[nodiscard]] bool has_room() const { return 2 * history_.room() >= history_.capacity(); }
 
   [[nodiscard]] bool takes_more() const {
-    return has_room() || (input_.on_overload == InputSettings::Overload::drop && Clock::now() >= long_block_due_);
+    return has_room() || (input_.on_overload == InputSettings::Overload::drop && Clock::now() >= long_message_due_);
   }
 
   /// The next block may come from another sender, which starts afresh.
@@ -133,7 +133,9 @@ class Pipeline::Engine {
   }
 
  private:
-  void tell_runner() { runner_.follow({epoch_.number, reached_}, center_hz_, open_); }
+  void tell_runner() {
+    runner_.follow({epoch_.number, reached_}, open_ ? center_hz_ : input_.center_frequency_hz, open_);
+  }
 
   /// Counts a gap before the block, and closes the epoch if the block cannot continue it.
   void follow_header(const Block& block, std::int64_t index) {
@@ -161,7 +163,10 @@ class Pipeline::Engine {
       try {
         plan_searches(retuned);
       } catch (const InputError& error) {
-        refusal_ = error.what();
+        refusal_ = fmt::format(
+            "the sender's centre frequency, {} Hz, is refused until it states another or sends "
+            "`end`: {}",
+            center_hz_, error.what());
       }
     }
     return refusal_;
@@ -185,15 +190,17 @@ class Pipeline::Engine {
     samples_received_ += stretch.samples;
     const std::int64_t half = history_.capacity() / 2;
     const auto is_behind = [&] {
-      return input_.on_overload == InputSettings::Overload::drop && history_.room() < std::min(stretch.samples, half);
+      return input_.on_overload == InputSettings::Overload::drop && !block.same_message &&
+             history_.room() < std::min(stretch.samples, half);
     };
     if (is_behind()) shed_before(stretch.index);
     if (is_behind()) shed({}, {epoch_.number, stretch.index});
     history_.append(stretch, block.samples.data(), block.owner);
-    if (stretch.samples <= half) return;
+    message_samples_ = stretch.samples + (block.same_message ? message_samples_ : 0);
+    if (message_samples_ <= half) return;
     const std::chrono::duration<double> allowed(
-        std::min(kLongBlockShare * static_cast<double>(stretch.samples) / input_.sample_rate_hz, kLongestBlockS));
-    long_block_due_ = stretch.received + std::chrono::duration_cast<Clock::duration>(allowed);
+        std::min(kLongMessageShare * static_cast<double>(message_samples_) / input_.sample_rate_hz, kLongestMessageS));
+    long_message_due_ = stretch.received + std::chrono::duration_cast<Clock::duration>(allowed);
   }
 
   /// Brings the search up to the present. Both cuts lie where a span starts, in the search with the longest spans that
@@ -242,7 +249,9 @@ class Pipeline::Engine {
   /// The last centre frequency that was planned for, with which settings, and why it was refused.
   std::pair<std::shared_ptr<const Settings>, double> checked_;
   std::optional<std::string> refusal_;
-  Clock::time_point long_block_due_;
+  /// Of the latest message so far, and when the latest long one becomes overload.
+  std::int64_t message_samples_ = 0;
+  Clock::time_point long_message_due_;
   std::uint64_t samples_received_ = 0;
   std::uint64_t samples_lost_ = 0;
 };

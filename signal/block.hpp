@@ -24,6 +24,8 @@ struct Block {
   std::optional<bool> lower_sideband{};
   /// Closes the epoch after these samples.
   bool end = false;
+  /// It came in one message with the block before it.
+  bool same_message = false;
   /// Keeps the samples alive and unchanged, so that whoever holds it need not copy them.
   std::shared_ptr<const void> owner{};
 };

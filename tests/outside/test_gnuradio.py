@@ -118,6 +118,20 @@ def test_a_truncated_tag_is_one_rejection(start_service):
     assert "cut short" in service.log
 
 
+def test_the_blocks_of_one_long_message_do_not_shed_each_other(start_service):
+    service = start_service(CONFIG, "input.framing=gnuradio", "input.on_overload=drop", "input.buffer_s=0.01")
+    samples = np.tile(on_the_wire(stream()), (400, 1))
+    service.send(tagged(0, samples.tobytes(), [(len(samples) - FRAME, "rx_rate", RATE_HZ)]))
+    assert service.wait_until_drained(len(samples))["samples_dropped"] == 0
+
+
+def test_a_refused_retune_in_mid_message_costs_only_its_own_samples(start_service):
+    service = start_service(CONFIG + f"band = {{ center_hz = {CENTER_HZ}, width_hz = 5e5 }}", "input.framing=gnuradio")
+    service.send(tagged(0, bytes(8 * 9000), [(1000, "rx_freq", 433e6), (3000, "rx_freq", CENTER_HZ)]))
+    service.wait_for_status(messages_rejected=1, samples_received=7000, samples_lost=0)
+    assert "433000000 Hz, is refused" in service.log
+
+
 def test_a_retune_in_mid_message_gives_no_false_detection(start_service):
     service = start_service(CONFIG, "input.framing=gnuradio")
     samples = stream(chirp_frames=(2, 15))

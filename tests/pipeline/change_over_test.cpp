@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "signal/error.hpp"
 #include "tests/pipeline/faulty_device.hpp"
 #include "tests/support/search_run.hpp"
 
@@ -208,6 +209,14 @@ TEST_F(ChangeOver, ARetuneDoesNotStopTheOldSearchesWhileAReloadIsBuilt) {
   run.settle();
   ASSERT_FALSE(run.detections.empty());
   EXPECT_NEAR(chirp(run.detections.back()).frequency_hz, 1420.314e6, 1000);
+}
+
+TEST_F(ChangeOver, ARefusedRetuneDoesNotSpoilAReload) {
+  SearchRun run(one_search(kThreeSearches));
+  EXPECT_THROW(run.push(samples_, {.center_frequency_hz = 0}), InputError);
+  run.reload(one_search(kThreeSearches));
+  while (run.events.empty()) run.settle();
+  EXPECT_EQ(run.events.front().kind, Kind::reload);
 }
 
 TEST_F(ChangeOver, WhatArrivesWhileAReloadRebuildsItsEstimatesIsNotOverload) {
