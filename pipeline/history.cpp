@@ -1,6 +1,6 @@
 #include "pipeline/history.hpp"
 
-#include <cmath>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -82,6 +82,8 @@ void History::read(const Stretch& stretch, std::int64_t first, std::int64_t coun
 
 std::vector<Stretch> History::shed(Place first, Place end) {
   std::vector<Stretch> runs;
+  // Only the first and the last to lose samples can have left some behind.
+  std::array<Stretch, 2> edges;
   for (const Stretch& stretch : std::exchange(waiting_, {})) {
     const auto index_of = [&](Place place) {
       const std::int64_t epoch = stretch.epoch.number;
@@ -91,13 +93,34 @@ std::vector<Stretch> History::shed(Place first, Place end) {
     if (gone.index > stretch.index) waiting_.push_back(part_of(stretch, stretch.index, gone.index));
     if (gone.end() < stretch.end()) waiting_.push_back(part_of(stretch, gone.end(), stretch.end()));
     waiting_samples_ -= gone.samples;
+    if (gone.samples > 0) edges.at(runs.empty() ? 0 : 1) = part_of(stretch, gone.index, gone.end());
     if (!runs.empty() && continues(runs.back(), gone)) {
       runs.back().samples += gone.samples;
     } else if (gone.samples > 0) {
       runs.push_back(gone);
     }
   }
+  for (const Stretch& gone : edges) copy_remnants_of(gone);
   return runs;
+}
+
+void History::copy_remnants_of(const Stretch& gone) {
+  const auto shares_memory = [&](const Stretch& stretch) {
+    return !stretch.bytes.owner_before(gone.bytes) && !gone.bytes.owner_before(stretch.bytes);
+  };
+  std::vector<Stretch*> remnants;
+  for (auto kept = kept_.rbegin(); kept != kept_.rend() && shares_memory(*kept); ++kept) remnants.push_back(&*kept);
+  for (Stretch& stretch : waiting_) {
+    if (shares_memory(stretch)) remnants.push_back(&stretch);
+  }
+  std::int64_t samples = 0;
+  for (const Stretch* remnant : remnants) samples += remnant->samples;
+  if (samples > gone.samples) return;
+  for (Stretch* remnant : remnants) {
+    const std::byte* const bytes = remnant->bytes.get();
+    const auto copy = std::make_shared<std::vector<std::byte>>(bytes, bytes + remnant->samples * sample_bytes_);
+    remnant->bytes = {copy, copy->data()};
+  }
 }
 
 void History::trim(std::int64_t samples) {

@@ -78,6 +78,8 @@ class History {
   [[nodiscard]] std::vector<Excerpt> recall(Place first, std::int64_t end) const;
 
  private:
+  /// The little that is left of a long message must not keep all of it alive.
+  void copy_remnants_of(const Stretch& gone);
   [[nodiscard]] Stretch part_of(const Stretch& stretch, std::int64_t first, std::int64_t end) const;
   [[nodiscard]] std::optional<std::int64_t> time_at(const Stretch& stretch, std::int64_t index) const;
 

@@ -179,6 +179,22 @@ TEST(Stream, ABlockLongerThanTheBufferGoesInAtOnceAndIsShedOnlyOnceItIsOverdue) 
   EXPECT_GT(pipeline.status().samples_dropped, wire.size() / sizeof(Iq) / 2);
 }
 
+TEST(Stream, TheHistoryLetsGoOfAMessageThatWasMostlyShed) {
+  SearchRun run(one_search(kTone, {"input.buffer_s=0.01", "input.history_s=10", "input.on_overload=drop"}));
+  Pipeline& pipeline = run.pipeline();
+  auto wire =
+      std::make_shared<std::vector<std::byte>>(8 * pipeline.footprint().slot_samples * sizeof(Iq), std::byte{7});
+  const std::weak_ptr<void> watched = wire;
+  pipeline.push({.samples = *wire, .owner = wire});
+  wire.reset();
+  EXPECT_FALSE(watched.expired());
+  pipeline.push({.samples = to_wire({}, tone(100))});
+  EXPECT_TRUE(watched.expired());
+  const std::vector<Excerpt> kept = pipeline.recall(0, 0, 100);
+  ASSERT_THAT(kept, SizeIs(1));
+  EXPECT_EQ(kept[0].bytes.get()[100 * sizeof(Iq) - 1], std::byte{7});
+}
+
 TEST(Stream, TheHistoryGivesBackWhatCameWithItsGapsAndTimes) {
   SearchRun run(one_search(kTone, {"search.s.hop=4096"}));
   const auto samples = tone(100'000);
