@@ -1,15 +1,6 @@
 """The switches of tests/storing/faulty_disk.cpp."""
 
-import time
-
-from harness import BIN, PATIENCE_S
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
+from harness import BIN, wait_until
 
 
 class FaultyDisk:

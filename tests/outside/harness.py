@@ -29,6 +29,15 @@ def run(program, *arguments, status=0, **options):
     return done
 
 
+def wait_until(condition):
+    """Returns the first true value of `condition`, for what can only be polled."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
+
+
 def search(config, recording, *overrides, **options):
     """The detections of `dechirp search`."""
     done = run("dechirp", "search", "--config", config, *set_arguments(overrides), recording, **options)

@@ -7,9 +7,9 @@ import signal
 import socket
 import subprocess
 
-from harness import ROOT, run, set_arguments
+from harness import ROOT, run, set_arguments, wait_until
 from signals import CONFIG, FRAME, on_the_wire, stream
-from web import ANY_PORT, get, metrics, open_stream, port_in, until
+from web import ANY_PORT, get, metrics, open_stream, port_in
 
 
 def promtool(*arguments, **options):
@@ -20,13 +20,13 @@ def promtool(*arguments, **options):
 def test_metrics_and_status_agree_with_what_was_sent(start_service):
     service = start_service(CONFIG, ANY_PORT)
     port = port_in(service.log)
-    until(lambda: get(port, "/healthz").text == "ok\n")
+    wait_until(lambda: get(port, "/healthz").text == "ok\n")
     samples = on_the_wire(stream())
     service.send(samples[: 10 * FRAME].tobytes(), index=0)
     service.send(b"odd")
     service.send(samples[11 * FRAME :].tobytes(), index=11 * FRAME, end=True)
     published = service.wait_until_drained(19 * FRAME)
-    until(lambda: metrics(port)["dechirp_samples_processed_total"] == 19 * FRAME)
+    wait_until(lambda: metrics(port)["dechirp_samples_processed_total"] == 19 * FRAME)
 
     status = json.loads(get(port, "/status").text)
     assert status.keys() == published.keys()
@@ -56,7 +56,7 @@ def test_the_alert_rules_fire_when_they_should():
 
 def test_it_is_read_only_guards_its_names_and_limits_its_pages(start_service):
     port = port_in(start_service(CONFIG, ANY_PORT, "http.allowed_hosts=radio.example", "http.max_clients=1").log)
-    until(lambda: get(port, "/healthz").status == 200)
+    wait_until(lambda: get(port, "/healthz").status == 200)
     assert "default-src 'none'" in get(port, "/").headers["Content-Security-Policy"]
     assert get(port, "/status", Host="radio.example").status == 200
     assert get(port, "/status", Host="other.example").status == 403
@@ -67,7 +67,7 @@ def test_it_is_read_only_guards_its_names_and_limits_its_pages(start_service):
         assert get(port, "/stream").status == 503
         assert get(port, "/healthz").status == 200
         assert metrics(port)["dechirp_http_pages"] == 1
-    until(lambda: metrics(port)["dechirp_http_pages"] == 0)
+    wait_until(lambda: metrics(port)["dechirp_http_pages"] == 0)
 
 
 def test_an_open_page_does_not_hold_up_a_stop(start_service):

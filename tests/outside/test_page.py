@@ -8,13 +8,13 @@ import signal
 
 import numpy as np
 import pytest
-from harness import run
+from harness import run, wait_until
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 from signals import CENTER_HZ, CHIRP_OFFSET_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, on_the_wire, stream
-from web import ANY_PORT, metrics, open_stream, port_in, until
+from web import ANY_PORT, metrics, open_stream, port_in
 
 MARKUP = "<img src=x onerror=document.title=1>"
 # The mean place of a canvas's pixels that have the colour of a search's glyph, from the canvas's centre.
@@ -63,7 +63,7 @@ class Page:
 
     def open(self, service):
         self.browser.get(f"http://127.0.0.1:{port_in(service.log)}/")
-        until(lambda: self.text("#state") in ("No input", "Searching"))
+        wait_until(lambda: self.text("#state") in ("No input", "Searching"))
 
     def find(self, selector):
         return self.browser.find_element(By.CSS_SELECTOR, selector)
@@ -77,17 +77,17 @@ class Page:
         )
 
     def wait_for_rows(self, count):
-        return until(lambda: len(rows := self.rows()) == count and [rows])[0]
+        return wait_until(lambda: len(rows := self.rows()) == count and [rows])[0]
 
     def find_mark(self, canvas, row=1):
         glyph = self.find(f"#rows tr:nth-child({row}) .glyph")
-        return until(lambda: self.browser.execute_script(FIND_MARK, self.find(canvas), glyph))
+        return wait_until(lambda: self.browser.execute_script(FIND_MARK, self.find(canvas), glyph))
 
     def read_waterfall(self, x, y):
         """The time, MHz and dB under the pointer."""
         before = self.text("#readout")
         ActionChains(self.browser, 0).move_to_element_with_offset(self.find("#waterfall"), round(x), round(y)).perform()
-        text = until(lambda: (now := self.text("#readout")) != before and now)
+        text = wait_until(lambda: (now := self.text("#readout")) != before and now)
         return [float(number) for number in re.findall(r"-?[\d.]+", text.replace("−", "-"))]
 
 
@@ -122,7 +122,7 @@ def test_a_planted_chirp_appears_in_the_table_on_the_waterfall_and_among_the_tri
     assert float(frequency.removesuffix(" MHz")) == pytest.approx((CENTER_HZ + CHIRP_OFFSET_HZ) / 1e6, abs=1e-3)
 
     # The page shows a status only after the spectra that came before it, so the waterfall has stopped scrolling.
-    until(lambda: "Processed\n921,600" in page.text("#ledger"))
+    wait_until(lambda: "Processed\n921,600" in page.text("#ledger"))
     Select(page.find("#span")).select_by_visible_text("1 s")
     x, y = page.find_mark("#waterfall")
     time_s, megahertz, level_db = page.read_waterfall(x, y)
@@ -144,13 +144,13 @@ def test_the_table_pauses_filters_keeps_nanoseconds_and_fits_a_narrow_window(sta
 
     page.find("#pause").send_keys(Keys.ENTER)
     service.play(on_the_wire(stream(chirp_frames=(3, 9))), center_frequency_hz=200e6)
-    until(lambda: "2 new" in page.text("#tally"))
+    wait_until(lambda: "2 new" in page.text("#tally"))
     assert len(page.rows()) == 1
     page.find("#pause").send_keys(Keys.ENTER)
     page.wait_for_rows(3)
     page.find("#pause").send_keys(Keys.TAB)
     page.browser.switch_to.active_element.send_keys(Keys.DOWN)
-    until(lambda: page.browser.find_elements(By.CSS_SELECTOR, "#rows tr:nth-child(2)[aria-current]"))
+    wait_until(lambda: page.browser.find_elements(By.CSS_SELECTOR, "#rows tr:nth-child(2)[aria-current]"))
 
     page.find("#filter-text").send_keys("CHIRPS 200.12")
     page.wait_for_rows(2)
@@ -182,7 +182,7 @@ def test_markup_is_refused_as_a_name_and_stays_text_elsewhere(start_service, wri
 
     assert page.wait_for_rows(1)[0][3] == f"{MARKUP}.cf32"
     assert page.find_mark("#waterfall") and page.find_mark("#trials")
-    until(lambda: MARKUP in page.find("#events").get_attribute("textContent"))
+    wait_until(lambda: MARKUP in page.find("#events").get_attribute("textContent"))
     assert page.browser.find_elements(By.CSS_SELECTOR, "main img") == []
 
 
@@ -193,12 +193,12 @@ def test_the_page_reconnects_to_a_restarted_service(start_service, page):
     page.wait_for_rows(1)
     first.process.kill()
     first.process.wait()
-    until(lambda: page.text("#state") == "Reconnecting")
+    wait_until(lambda: page.text("#state") == "Reconnecting")
 
     second = start_service(CONFIG, f"http.listen=127.0.0.1:{port_in(first.log)}")
     second.play(on_the_wire(stream(chirp_frames=[3])))
     assert [row[-1] for row in page.wait_for_rows(2)] == ["3,584", "7,680"]
-    until(lambda: page.text("#trouble") == "")
+    wait_until(lambda: page.text("#trouble") == "")
 
 
 def test_five_pages_and_a_stalled_one_lose_no_sample_and_no_detection(start_service, page):

@@ -9,8 +9,8 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 import zmq
-from disk import FaultyDisk, wait_until
-from harness import PATIENCE_S, run, set_arguments
+from disk import FaultyDisk
+from harness import PATIENCE_S, run, set_arguments, wait_until
 from signals import CENTER_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, assert_chirps, on_the_wire, stream
 
 NOON_NS = 1_900_000_000_123_456_789

@@ -3,7 +3,6 @@
 import http.client
 import re
 import socket
-import time
 from dataclasses import dataclass
 
 from harness import PATIENCE_S
@@ -49,12 +48,3 @@ def open_stream(port):
         stream = client.makefile()
     assert stream.readline() == "HTTP/1.1 200 OK\n"
     return stream
-
-
-def until(condition):
-    """Returns the first true value of `condition`, for what can only be polled."""
-    deadline = time.monotonic() + PATIENCE_S
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return value
