@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <random>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -52,6 +54,16 @@ void release_counted(void* bytes, void* total) {
   const std::size_t* allocation = static_cast<std::size_t*>(bytes) - 1;
   queued_bytes -= *allocation;
   delete[] allocation;
+}
+
+/// It is in `queued_bytes` for as long as it lives. It is filled first, for the sake of that ordering.
+template <class Fill>
+zmq::message_t counted_part(std::atomic<std::size_t>& queued_bytes, std::size_t bytes, Fill fill) {
+  auto* allocation = new std::size_t[bytes / sizeof(std::size_t) + 2];
+  allocation[0] = bytes;
+  fill(std::span(reinterpret_cast<std::byte*>(allocation + 1), bytes));
+  queued_bytes += bytes;
+  return {allocation + 1, bytes, release_counted, &queued_bytes};
 }
 
 /// Random, since a clock can start from the same time at each boot, and exact as a double.
@@ -131,16 +143,8 @@ std::optional<zmq::message_t> Publisher::pack(const PowerArray& array) {
     if (!std::exchange(skipping_, true)) spdlog::warn("skipping arrays until the subscribers' queues have room");
     return std::nullopt;
   }
-  zmq::message_t part = counted_part(array.power.size_bytes());
-  copy_finite(array.power, {part.data<std::byte>(), part.size()});
-  return part;
-}
-
-zmq::message_t Publisher::counted_part(std::size_t bytes) {
-  auto* allocation = new std::size_t[bytes / sizeof(std::size_t) + 2];
-  allocation[0] = bytes;
-  queued_bytes_ += bytes;
-  return {allocation + 1, bytes, release_counted, &queued_bytes_};
+  return counted_part(queued_bytes_, array.power.size_bytes(),
+                      [&](std::span<std::byte> out) { copy_finite(array.power, out); });
 }
 
 void Publisher::publish_array(const std::string& topic, const PowerArray& array, std::optional<zmq::message_t> powers) {
@@ -153,10 +157,9 @@ void Publisher::publish_array(const std::string& topic, const PowerArray& array,
 void Publisher::send(const std::string& topic, std::string object, zmq::send_flags last) {
   object.pop_back();
   object += ending_;
-  zmq::message_t part = counted_part(object.size());
-  object.copy(part.data<char>(), part.size());
+  const auto fill = [&](std::span<std::byte> out) { std::memcpy(out.data(), object.data(), out.size()); };
   socket().send(zmq::buffer(topic), zmq::send_flags::sndmore);
-  socket().send(part, last);
+  socket().send(counted_part(queued_bytes_, object.size(), fill), last);
 }
 
 }  // namespace dechirp

@@ -42,8 +42,6 @@ class Publisher final : public ResultSink {
  private:
   /// Nothing if the queues hold too much already.
   std::optional<zmq::message_t> pack(const PowerArray& array);
-  /// One that is in `queued_bytes_` for as long as it lives.
-  zmq::message_t counted_part(std::size_t bytes);
   void publish_array(const std::string& topic, const PowerArray& array, std::optional<zmq::message_t> powers);
   /// Adds `run` to the object.
   void send(const std::string& topic, std::string object, zmq::send_flags last = zmq::send_flags::none);
