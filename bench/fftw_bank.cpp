@@ -121,6 +121,7 @@ class LibraryBank {
       rates[thread] = static_cast<double>(trials * batch * work_.length) / elapsed_s;
     };
     std::vector<std::thread> threads;
+    threads.reserve(work_.threads);
     for (std::uint32_t thread = 0; thread < work_.threads; ++thread) threads.emplace_back(serve, thread);
     for (std::thread& thread : threads) thread.join();
     return std::reduce(rates.begin(), rates.end());

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <iterator>
 #include <utility>
 
 #include "pipeline/page_pool.hpp"
@@ -134,7 +135,8 @@ std::int64_t History::count_back(Place from, std::int64_t samples) const {
   std::int64_t index = from.index;
   auto stretch = first_ending_after(kept_, from);
   if (stretch != kept_.end() && Place{stretch->epoch.number, stretch->index} < from) ++stretch;
-  while (samples > 0 && stretch != kept_.begin() && (--stretch)->epoch.number == from.epoch) {
+  while (samples > 0 && stretch != kept_.begin() && std::prev(stretch)->epoch.number == from.epoch) {
+    --stretch;
     const std::int64_t end = std::min(stretch->end(), from.index);
     index = std::max(stretch->index, end - samples);
     samples -= end - index;

@@ -29,8 +29,8 @@ int main(int argc, char** argv) {
     expected->second = seq + 1;
 
     if (topic != "status/") {
-      std::cout << object.at("search") << ": " << object.at("snr_db") << " dB at sample " << object.at("index")
-                << std::endl;
+      std::cout << object.at("search") << ": " << object.at("snr_db") << " dB at sample " << object.at("index") << '\n'
+                << std::flush;
     } else if (is_first) {
       std::cerr << "subscribed\n";  // The first status shows that the subscriptions are in force.
     }

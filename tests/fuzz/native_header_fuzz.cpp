@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const Bytes fuzzed = std::as_bytes(std::span(data, size));
   try {
     if (decode_native(std::array{fuzzed}, input).samples.size() % input.sample_bytes() != 0) std::abort();
-  } catch (const InputError&) {
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it may still be a header.
   }
 
   Block block;

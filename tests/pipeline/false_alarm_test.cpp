@@ -54,7 +54,7 @@ TEST_P(FalseAlarms, ComeAtTheRateAskedFor) {
   constexpr double kExpected = 100;
   const auto& [bank, noise] = GetParam();
   const char* scale = std::getenv("DECHIRP_NOISE_SCALE");
-  const double seconds = bank.seconds * (scale != nullptr ? std::atof(scale) : 1);
+  const double seconds = bank.seconds * (scale != nullptr ? std::stod(scale) : 1);
   Settings settings = one_search(bank.search, bank.overrides);
   settings.searches[0].false_alarms_per_hour = kExpected / seconds * 3600;
   Scene scene = quiet_scene(static_cast<int>(noise) + 1);
