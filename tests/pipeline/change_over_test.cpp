@@ -37,9 +37,9 @@ class ChangeOver : public testing::Test {
 
 TEST_F(ChangeOver, TheCpuRedoesWhatAFailedDeviceHadInHandAndTheDeviceComesBack) {
   const auto expected = sorted_text(SearchRun(one_search(kThreeSearches), device_.maker()).search(samples_));
+  device_.never_seem_late();
   for (const Fault fault : {Fault::submit, Fault::collect, Fault::hang}) {
-    const std::string timeout = fault == Fault::hang ? "compute.timeout_s=2" : "compute.timeout_s=600";
-    SearchRun run(one_search(kThreeSearches, {timeout, "compute.retry_s=0.001"}), device_.maker());
+    SearchRun run(one_search(kThreeSearches, {"compute.timeout_s=0.1", "compute.retry_s=0.001"}), device_.maker());
     play(run, 0, 120'000);
     run.settle();
     device_.set(fault);
@@ -57,6 +57,7 @@ TEST_F(ChangeOver, TheCpuRedoesWhatAFailedDeviceHadInHandAndTheDeviceComesBack) 
     expect_all_searched(run);
     EXPECT_EQ(run.pipeline().status().backend, "opencl");
     EXPECT_FALSE(run.pipeline().status().on_fallback);
+    EXPECT_THAT(run.events_of(Kind::failover), SizeIs(1));
     EXPECT_EQ(sorted_text(run.detections), expected);
   }
 }

@@ -20,6 +20,8 @@ class FaultyDevice {
     state_->fault = fault;
     state_->fault.notify_all();
   }
+  /// Makes `collect` wait for its job, so that only Fault::hang looks like a hang, however slow the machine is.
+  void never_seem_late() { state_->blocking = true; }
   [[nodiscard]] int builds() const { return state_->builds; }
 
   [[nodiscard]] Pipeline::DeviceMaker maker() const {
@@ -35,6 +37,7 @@ class FaultyDevice {
   struct State {
     std::atomic<Fault> fault = Fault::none;
     std::atomic<int> builds = 0;
+    std::atomic<bool> blocking = false;
   };
 
   class Wrapper final : public Backend {
@@ -60,6 +63,7 @@ class FaultyDevice {
         return nullptr;
       }
       const JobResults* results = cpu_->collect(patience);
+      while (results == nullptr && state_->blocking) results = cpu_->collect(std::chrono::seconds(1));
       if (results == nullptr || state_->fault != Fault::wrong) return results;
       wrong_ = *results;
       for (BankResults& bank : wrong_.banks) {
