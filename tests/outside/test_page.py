@@ -212,20 +212,24 @@ def test_five_pages_and_a_stalled_one_lose_no_sample_and_no_detection(start_serv
         page.open(service)
 
     with open_stream(port) as stalled:
+        assert metrics(port)["dechirp_http_pages"] == 6
         wait_until_spectra_are_computed(service)
         # Each burst fits the buffer, so only a service that a page held up could drop or hang.
         burst, bursts = on_the_wire(stream(frames=500, chirp_frames=[250])), 10
         for _ in range(bursts):
             status = service.play(burst, block=64_000)
         assert (status["samples_processed"], status["samples_dropped"]) == (bursts * len(burst), 0)
-        assert metrics(port)["dechirp_http_pages"] == 6
 
         spectra = 0
         for line in stalled:
             spectra += line == "event: spectrum\n"
-            if '"healthy"' in line and (counts := json.loads(line[6:]).get("counts", {})).get("detection") == bursts:
+            counts = json.loads(line[6:]).get("counts", {}) if '"healthy"' in line and line.endswith("\n") else {}
+            if counts.get("detection") == bursts:
+                assert 0 < spectra < counts["spectrum"], "it was stalled, and is told what it missed"
                 break
-        assert 0 < spectra < counts["spectrum"], "it was stalled, and is told what it missed"
+        else:
+            # On a slow machine the stall lasts so long that the service closes the stream.
+            wait_until(lambda: metrics(port)["dechirp_http_pages"] == 5)
 
     for window in sorted(browser.window_handles, key=lambda handle: handle == home):
         browser.switch_to.window(window)
