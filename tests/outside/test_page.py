@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -211,6 +212,8 @@ def test_five_pages_and_a_stalled_one_lose_no_sample_and_no_detection(start_serv
         browser.set_window_size(500, 400)
         page.open(service)
 
+    # The service closes a stream after a stall of 30 s, which a slow machine can reach, and never sooner.
+    may_close_at = time.monotonic() + 30
     with open_stream(port) as stalled:
         assert metrics(port)["dechirp_http_pages"] == 6
         wait_until_spectra_are_computed(service)
@@ -219,6 +222,8 @@ def test_five_pages_and_a_stalled_one_lose_no_sample_and_no_detection(start_serv
         for _ in range(bursts):
             status = service.play(burst, block=64_000)
         assert (status["samples_processed"], status["samples_dropped"]) == (bursts * len(burst), 0)
+        pages = metrics(port)["dechirp_http_pages"]
+        assert pages == 6 or (pages == 5 and time.monotonic() > may_close_at)
 
         spectra = 0
         for line in stalled:
@@ -228,7 +233,7 @@ def test_five_pages_and_a_stalled_one_lose_no_sample_and_no_detection(start_serv
                 assert 0 < spectra < counts["spectrum"], "it was stalled, and is told what it missed"
                 break
         else:
-            # On a slow machine the stall lasts so long that the service closes the stream.
+            assert time.monotonic() > may_close_at, "the stream was closed early"
             wait_until(lambda: metrics(port)["dechirp_http_pages"] == 5)
 
     for window in sorted(browser.window_handles, key=lambda handle: handle == home):
