@@ -10,8 +10,8 @@
 #include <fstream>
 #include <system_error>
 
+#include "dechirp/error.hpp"
 #include "program/program.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {

@@ -7,11 +7,11 @@
 #include "cli/commands.hpp"
 #include "cli/status_summary.hpp"
 #include "config/configuration.hpp"
-#include "formats/utc.hpp"
-#include "net/control.hpp"
-#include "net/control_directory.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/utc.hpp"
+#include "io/zmq/control.hpp"
+#include "io/zmq/control_directory.hpp"
 #include "signal/block.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {

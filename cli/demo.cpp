@@ -11,9 +11,9 @@
 #include "cli/result_table.hpp"
 #include "cli/simulated_radio.hpp"
 #include "config/configuration.hpp"
-#include "net/results.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/results.hpp"
 #include "program/stop_signal.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -150,7 +150,7 @@ int summarise(const std::vector<Plant>& plants, const nlohmann::json& status) {
 /// Plays a radio on a thread of its own, which stops when this goes out of scope.
 class Broadcast {
  public:
-  Broadcast(Recording& radio, const std::string& endpoint)
+  Broadcast(Source& radio, const std::string& endpoint)
       : done_(std::async(std::launch::async, [&radio, endpoint, this] { play(radio, {endpoint}, 1, stop_); })) {}
   ~Broadcast() { stop_ = true; }
   Broadcast(const Broadcast&) = delete;

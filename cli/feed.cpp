@@ -6,11 +6,11 @@
 #include "cli/progress_bar.hpp"
 #include "cli/recording_options.hpp"
 #include "cli/simulated_radio.hpp"
-#include "formats/file_recording.hpp"
-#include "formats/mirrored_recording.hpp"
-#include "formats/radio/radio.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/file_recording.hpp"
+#include "io/recordings/mirrored_recording.hpp"
+#include "io/sources/radio.hpp"
 #include "program/stop_signal.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -39,7 +39,7 @@ SenderOptions destination(const FeedOptions& options) {
 }
 
 /// A service has one sideband, so a recording that knows its own is given the service's.
-std::unique_ptr<Recording> in_sideband(std::unique_ptr<Recording> recording, const std::string& sideband) {
+std::unique_ptr<Source> in_sideband(std::unique_ptr<Source> recording, const std::string& sideband) {
   const std::optional<bool> is_lower = recording->info().lower_sideband;
   if (!is_lower || *is_lower == (sideband == "lower")) return recording;
   spdlog::info("mirroring the recording's {} sideband for a service whose input.sideband is \"{}\"; see --sideband",
@@ -72,8 +72,7 @@ void check_feed_options(const FeedOptions& options) {
   }
 }
 
-std::unique_ptr<Recording> open_feed_radio(const FeedOptions& options, const ReadOptions& read,
-                                           const StopSignal& stop) {
+std::unique_ptr<Source> open_feed_radio(const FeedOptions& options, const ReadOptions& read, const StopSignal& stop) {
   RadioOptions radio = options.radio;
   radio.arguments = options.source.substr(kRadioPrefix.size());
   radio.stream = read.claims.forced;
@@ -82,7 +81,7 @@ std::unique_ptr<Recording> open_feed_radio(const FeedOptions& options, const Rea
   return open_radio(radio, stop.raised());
 }
 
-std::unique_ptr<Recording> open_feed_source(const FeedOptions& options, ReadOptions read) {
+std::unique_ptr<Source> open_feed_source(const FeedOptions& options, ReadOptions read) {
   if (options.source == "sim") {
     SimulationOptions simulation = options.simulation;
     simulation.duration_s = read.duration_s;
@@ -92,7 +91,7 @@ std::unique_ptr<Recording> open_feed_source(const FeedOptions& options, ReadOpti
   return in_sideband(open_recording(options.source, read), options.sideband);
 }
 
-void send_all(Recording& source, const SenderOptions& sender, double speed, const StopSignal& stop) {
+void send_all(Source& source, const SenderOptions& sender, double speed, const StopSignal& stop) {
   ProgressBar progress(source.info());
   const std::int64_t sent =
       play(source, sender, speed, stop.raised(), [&](std::int64_t count) { progress.add(count); });

@@ -4,8 +4,8 @@
 
 #include "cli/commands.hpp"
 #include "cli/recording_options.hpp"
-#include "formats/file_recording.hpp"
-#include "formats/utc.hpp"
+#include "io/recordings/file_recording.hpp"
+#include "io/recordings/utc.hpp"
 
 namespace dechirp {
 namespace {
@@ -80,7 +80,7 @@ std::string first_values(const Block& block, SampleFormat format) {
 
 int run_info(const InfoOptions& options) {
   const auto recording = open_recording(options.path, options.recording.checked());
-  const RecordingInfo& info = recording->info();
+  const SourceInfo& info = recording->info();
   const FileLayout& file = recording->layout();
   const Block first = recording->read(kFirstValuesShown);
   const std::string values = first_values(first, info.format);

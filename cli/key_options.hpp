@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/keys.hpp"
+#include "io/zmq/keys.hpp"
 #include "program/program.hpp"
 
 namespace dechirp {

@@ -1,9 +1,9 @@
-#include "net/keys.hpp"
+#include "io/zmq/keys.hpp"
 
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 namespace {

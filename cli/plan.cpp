@@ -8,12 +8,12 @@
 #include "cli/commands.hpp"
 #include "cli/throughput.hpp"
 #include "config/configuration.hpp"
-#include "formats/replica_files.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/replica_files.hpp"
 #include "pipeline/history.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "pipeline/planning/memory.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -81,10 +81,10 @@ void print_thresholds(const SearchPlan& plan) {
                               ? "threshold_db"
                               : fmt::format("{:g} false alarm(s) an hour", plan.settings.false_alarms_per_hour);
   line("thresholds", "log10_p {:.2f} in each cell, from {}", plan.log_false_alarm / std::numbers::ln10, aim);
-  for (const WidthRule& rule : plan.bank.widths) {
-    const double snr_db = 10 * std::log10(rule.threshold / (rule.width * plan.cell_powers()));
+  for (const Boxcar& boxcar : plan.bank.boxcars) {
+    const double snr_db = 10 * std::log10(boxcar.threshold / (boxcar.width * plan.cell_powers()));
     line("", "snr_db {:5.2f}{}", snr_db,
-         plan.bank.widths.size() == 1 ? "" : fmt::format(" at width {}", rule.width * plan.decimation()));
+         plan.bank.boxcars.size() == 1 ? "" : fmt::format(" at width {}", boxcar.width * plan.decimation()));
   }
 }
 
@@ -95,7 +95,7 @@ void print_latency(const SearchPlan& plan, double sample_rate_hz) {
   const auto after = [&](std::int64_t cell) {
     return duration((span_end - static_cast<double>((plan.span_start(0) + cell) * plan.decimation())) / sample_rate_hz);
   };
-  if (std::holds_alternative<DriftTrials>(bank.trials)) {
+  if (std::holds_alternative<QuadraticPhases>(bank.trials)) {
     line("least latency", "{} after a detection's index", after(bank.span_length() / 2));
   } else {
     line("least latency", "{} to {} after a detection's index", after(bank.hop - plan.horizon()),

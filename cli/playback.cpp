@@ -6,8 +6,8 @@
 #include <exception>
 #include <thread>
 
-#include "formats/utc.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/utc.hpp"
 
 namespace dechirp {
 namespace {
@@ -28,17 +28,17 @@ void wait_until(Clock::time_point start, Seconds due, const std::atomic<bool>& s
 
 /// A radio behind a pipe has its own clock. Pacing it by ours would build a backlog whenever that one runs fast, and
 /// never clear one; with this margin its samples soon go as they come, and a piped file is still paced.
-double paced_speed(RecordingInfo::Origin origin, double speed) {
+double paced_speed(SourceInfo::Origin origin, double speed) {
   constexpr double kPipeMargin = 1.05;
-  if (origin == RecordingInfo::Origin::radio) return 0;
-  return origin == RecordingInfo::Origin::pipe ? kPipeMargin * speed : speed;
+  if (origin == SourceInfo::Origin::radio) return 0;
+  return origin == SourceInfo::Origin::pipe ? kPipeMargin * speed : speed;
 }
 
 }  // namespace
 
-std::int64_t play(Recording& recording, const SenderOptions& destination, double speed, const std::atomic<bool>& stop,
+std::int64_t play(Source& recording, const SenderOptions& destination, double speed, const std::atomic<bool>& stop,
                   const std::function<void(std::int64_t)>& on_sent) {
-  const RecordingInfo& info = recording.info();
+  const SourceInfo& info = recording.info();
   if (!info.sample_rate_hz)
     throw InputError("the recording does not state its sample rate.\nGive --rate, such as 2.4e6.");
   const double rate_hz = *info.sample_rate_hz;

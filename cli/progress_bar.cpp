@@ -33,8 +33,8 @@ class ProgressBar::Line final : public spdlog::sinks::sink {
   std::atomic<bool> shown_ = false;
 };
 
-ProgressBar::ProgressBar(const RecordingInfo& info) : info_(info) {
-  if (isatty(STDERR_FILENO) == 0 || info.origin == RecordingInfo::Origin::radio) return;
+ProgressBar::ProgressBar(const SourceInfo& info) : info_(info) {
+  if (isatty(STDERR_FILENO) == 0 || info.origin == SourceInfo::Origin::radio) return;
   line_ = std::make_shared<Line>();
   auto& sinks = spdlog::default_logger_raw()->sinks();
   sinks.insert(sinks.begin(), line_);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "formats/recording.hpp"
+#include "io/source.hpp"
 
 namespace dechirp {
 
@@ -12,7 +12,7 @@ namespace dechirp {
 /// No other thread may log while it is made or destroyed, so a radio, whose driver has threads, gets none.
 class ProgressBar {
  public:
-  explicit ProgressBar(const RecordingInfo& info);
+  explicit ProgressBar(const SourceInfo& info);
   ~ProgressBar();
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
@@ -25,7 +25,7 @@ class ProgressBar {
   using Clock = std::chrono::steady_clock;
   class Line;
 
-  RecordingInfo info_;
+  SourceInfo info_;
   std::shared_ptr<Line> line_;
   std::int64_t samples_ = 0;
   std::optional<Clock::time_point> started_;

@@ -8,10 +8,10 @@
 #include "cli/key_options.hpp"
 #include "cli/storage.hpp"
 #include "config/settings.hpp"
-#include "net/result_parser.hpp"
-#include "net/results.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/result_parser.hpp"
+#include "io/zmq/results.hpp"
 #include "program/stop_signal.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 

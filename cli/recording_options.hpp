@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "formats/readers/container.hpp"
+#include "io/recordings/readers/container.hpp"
 #include "program/program.hpp"
 
 // The options that the commands which read recordings share.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "net/results.hpp"
+#include "io/zmq/results.hpp"
 
 namespace dechirp {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "net/subscriber.hpp"
+#include "io/zmq/subscriber.hpp"
 
 // Results as lines for people to read.
 namespace dechirp {

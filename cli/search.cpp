@@ -11,13 +11,13 @@
 #include "cli/recording_options.hpp"
 #include "cli/storage.hpp"
 #include "config/configuration.hpp"
-#include "formats/file_recording.hpp"
-#include "formats/replica_files.hpp"
-#include "net/results.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/file_recording.hpp"
+#include "io/recordings/replica_files.hpp"
+#include "io/zmq/results.hpp"
 #include "pipeline/check.hpp"
-#include "pipeline/pipeline.hpp"
+#include "pipeline/engine.hpp"
 #include "program/trace_file.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -75,7 +75,7 @@ std::size_t samples_per_read(const InputSettings& input) {
 }
 
 /// As with its other facts, a recording's sideband outranks the configuration's, but not `--set`.
-void heed_sideband(const RecordingInfo& recording, Settings& settings) {
+void heed_sideband(const SourceInfo& recording, Settings& settings) {
   using Sideband = InputSettings::Sideband;
   const auto sets_sideband = [](const std::string& assignment) { return assignment.starts_with("input.sideband"); };
   if (!recording.lower_sideband || std::ranges::any_of(settings.overrides, sets_sideband)) return;
@@ -97,7 +97,7 @@ std::string refusal_at(Settings settings, double center_hz) {
 }
 
 /// A refusal that the recording's centre frequency brought about says so, since no edit of [input] would mend it.
-Pipeline start_search(const Settings& settings, const StreamClaims& claims, ResultSink& sink, TraceFile& trace) {
+Engine start_search(const Settings& settings, const StreamClaims& claims, ResultSink& sink, TraceFile& trace) {
   try {
     return {settings, sink, trace.trace()};
   } catch (const InputError&) {
@@ -114,7 +114,7 @@ Pipeline start_search(const Settings& settings, const StreamClaims& claims, Resu
 }
 
 /// What was read before a recording fails, or is retuned out of the searches' reach, is still searched to its end.
-void search_to_the_end(Recording& recording, std::size_t count, Pipeline& pipeline, ProgressBar& progress) {
+void search_to_the_end(Source& recording, std::size_t count, Engine& pipeline, ProgressBar& progress) {
   try {
     for (Block block = recording.read(count); !block.samples.empty(); block = recording.read(count)) {
       pipeline.make_room();
@@ -146,14 +146,14 @@ int run_search(const SearchOptions& options) {
   Storage storage(options.storage);
   SearchOutput sink(progress, storage);
   TraceFile trace(options.trace);
-  Pipeline pipeline = start_search(settings, read.claims, sink, trace);
+  Engine pipeline = start_search(settings, read.claims, sink, trace);
   storage.ask_for_arrays(settings, pipeline);
-  const auto start = Pipeline::Clock::now();
+  const auto start = Engine::Clock::now();
   search_to_the_end(*recording, samples_per_read(settings.input), pipeline, progress);
   storage.finish();
 
   const Status status = pipeline.status();
-  const std::chrono::duration<double> elapsed = Pipeline::Clock::now() - start;
+  const std::chrono::duration<double> elapsed = Engine::Clock::now() - start;
   spdlog::info("{} detection(s) in {} samples ({:.3f} s), searched in {:.3f} s on {} ({})", sink.count(),
                status.samples_processed, status.samples_processed / settings.input.sample_rate_hz, elapsed.count(),
                status.backend, status.device);

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "formats/utc.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/utc.hpp"
 #include "signal/delay_law.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -49,7 +49,7 @@ SimulatedRadio::SimulatedRadio(SimulationOptions options, const StreamFacts& str
   for (const double dm : options_.pulse_dms) {
     const double lowest_hz = noise_.center_frequency_hz - rate_hz / 2;
     require(lowest_hz > 0, "--pulse needs a --frequency above half the rate, such as 1420e6.");
-    const double delay_s = std::abs(dispersion_delay_s(dm, lowest_hz, noise_.center_frequency_hz));
+    const double delay_s = std::abs(dm_delay_s(dm, lowest_hz, noise_.center_frequency_hz));
     reach = std::max(reach, 2 * delay_s * rate_hz + kRingingSamples);
   }
   require(reach / spacing_ < 1000, "The pulses are far longer than the time between them.\nRaise --period.");

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/recording.hpp"
+#include "io/source.hpp"
 #include "signal/simulator.hpp"
 
 namespace dechirp {
@@ -24,12 +24,12 @@ struct SimulationOptions {
 };
 
 /// Noise with chirps and dispersed pulses in it. Each channel has the same signals and its own noise.
-class SimulatedRadio final : public Recording {
+class SimulatedRadio final : public Source {
  public:
   /// What `stream` leaves out is ci16_le at 2.5 MS/s. Throws InputError.
   SimulatedRadio(SimulationOptions options, const StreamFacts& stream);
 
-  [[nodiscard]] const RecordingInfo& info() const override { return info_; }
+  [[nodiscard]] const SourceInfo& info() const override { return info_; }
   Block read(std::size_t count) override;
 
   [[nodiscard]] std::int64_t length() const { return length_; }
@@ -38,7 +38,7 @@ class SimulatedRadio final : public Recording {
 
  private:
   SimulationOptions options_;
-  RecordingInfo info_;
+  SourceInfo info_;
   Scene noise_;
   std::int64_t length_;
   /// UTC of the first sample, which is when that is read.

@@ -9,12 +9,12 @@
 #include <utility>
 
 #include "config/hints.hpp"
-#include "formats/writers/array_headers.hpp"
-#include "formats/writers/array_writer.hpp"
-#include "formats/writers/detection_rows.hpp"
-#include "net/results.hpp"
-#include "pipeline/pipeline.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/sinks/array_headers.hpp"
+#include "io/sinks/array_writer.hpp"
+#include "io/sinks/detection_rows.hpp"
+#include "io/zmq/results.hpp"
+#include "pipeline/engine.hpp"
 
 namespace dechirp {
 namespace {
@@ -152,7 +152,7 @@ Storage::Storage(const StorageOptions& options) {
 
 Storage::~Storage() = default;
 
-void Storage::ask_for_arrays(const Settings& settings, Pipeline& pipeline) const {
+void Storage::ask_for_arrays(const Settings& settings, Engine& pipeline) const {
   if (!writers_) return;
   const StorageOptions& options = writers_->options;
   config::Words names;

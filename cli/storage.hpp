@@ -22,7 +22,7 @@
 //   storage.finish();
 namespace dechirp {
 
-class Pipeline;
+class Engine;
 struct Settings;
 
 struct StorageOptions {
@@ -48,7 +48,7 @@ class Storage final : public ResultSink {
   ~Storage() override;
 
   /// Has the pipeline compute the arrays to be stored. Throws InputError if its searches cannot give what was asked.
-  void ask_for_arrays(const Settings& settings, Pipeline& pipeline) const;
+  void ask_for_arrays(const Settings& settings, Engine& pipeline) const;
   /// What a subscriber needs to store the same.
   [[nodiscard]] std::vector<std::string> topics() const;
 

@@ -8,14 +8,14 @@
 #include <utility>
 
 #include "cli/noise_loop.hpp"
-#include "pipeline/pipeline.hpp"
+#include "dechirp/error.hpp"
+#include "pipeline/engine.hpp"
 #include "pipeline/planning/plan.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
 
-using Clock = Pipeline::Clock;
+using Clock = Engine::Clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr std::size_t kDetectionsKept = 64;
@@ -39,7 +39,7 @@ std::int64_t noise_period(const std::vector<SearchPlan>& searches) {
 /// Keeps a pipeline fed, a full slot at a time.
 class Driver {
  public:
-  Driver(Pipeline& pipeline, const InputSettings& input, const Scene& planted, std::int64_t period)
+  Driver(Engine& pipeline, const InputSettings& input, const Scene& planted, std::int64_t period)
       : pipeline_(pipeline), slot_(pipeline.footprint().slot_samples), noise_(input, {}, period, slot_) {
     if (planted.chirps.empty() && planted.pulses.empty()) return;
     opening_ = render_wire(input, planted, period);
@@ -67,7 +67,7 @@ class Driver {
     return noise_.block(std::exchange(index_, index_ + slot_), slot_);
   }
 
-  Pipeline& pipeline_;
+  Engine& pipeline_;
   std::int64_t slot_;
   NoiseLoop noise_;
   std::vector<std::byte> opening_;
@@ -90,7 +90,7 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
   flat_out.input.buffer_s = 0;
   flat_out.compute.failover = false;
   FirstDetections sink;
-  Pipeline pipeline(flat_out, sink);
+  Engine pipeline(flat_out, sink);
   Driver driver(pipeline, settings.input, planted, noise_period(searches));
 
   // Until the history has filled once, each new page of it costs a fault.

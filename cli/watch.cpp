@@ -9,9 +9,9 @@
 #include "cli/result_table.hpp"
 #include "config/hints.hpp"
 #include "config/settings.hpp"
-#include "net/results.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/results.hpp"
 #include "program/stop_signal.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {

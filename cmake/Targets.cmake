@@ -3,9 +3,10 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-# What every target of the project shares. Includes are written from the root, as "signal/iq.hpp".
+# What every target of the project shares. Includes are written from the root, as "signal/iq.hpp", and those of the
+# public headers as users write them.
 add_library(dechirp_options INTERFACE)
-target_include_directories(dechirp_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(dechirp_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(dechirp_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-psabi -fno-math-errno>)
 
 # A unity build compiles each target as one file, so that heavy headers are read once. In smaller batches, two names

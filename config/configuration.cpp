@@ -10,7 +10,7 @@
 #include "config/limits.hpp"
 #include "config/search.hpp"
 #include "config/value.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 namespace {

@@ -8,7 +8,7 @@
 #include "config/hints.hpp"
 #include "config/limits.hpp"
 #include "config/toml_text.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp::config {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "config/hints.hpp"
 #include "config/limits.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp::config {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp::config {
 namespace {

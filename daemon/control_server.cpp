@@ -10,7 +10,7 @@
 #include <boost/asio/write.hpp>
 #include <list>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "net/control.hpp"
-#include "net/control_socket.hpp"
+#include "io/zmq/control.hpp"
+#include "io/zmq/control_socket.hpp"
 
 namespace boost::asio {
 class io_context;

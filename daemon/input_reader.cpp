@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "net/socket.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/socket.hpp"
 
 namespace dechirp {
 
-InputReader::InputReader(const Settings& settings, Pipeline& pipeline, Outlets& outlets)
+InputReader::InputReader(const Settings& settings, Engine& pipeline, Outlets& outlets)
     : receiver_(settings), pipeline_(pipeline), outlets_(outlets) {}
 
 bool InputReader::read(bool busy) {

@@ -3,16 +3,16 @@
 #include <zmq.hpp>
 
 #include "daemon/outlets.hpp"
-#include "net/receiver.hpp"
+#include "io/sources/receiver.hpp"
 
 namespace dechirp {
 
 /// Moves messages from the input socket into the pipeline, and reports when they stop coming.
 class InputReader {
  public:
-  using Clock = Pipeline::Clock;
+  using Clock = Engine::Clock;
 
-  InputReader(const Settings& settings, Pipeline& pipeline, Outlets& outlets);
+  InputReader(const Settings& settings, Engine& pipeline, Outlets& outlets);
 
   [[nodiscard]] zmq::socket_t& socket() { return receiver_.socket(); }
   /// Reads for a millisecond at most, and returns whether it stopped only for that reason. `busy` is whether the
@@ -31,7 +31,7 @@ class InputReader {
   void push(const Block& block, Clock::time_point received);
 
   Receiver receiver_;
-  Pipeline& pipeline_;
+  Engine& pipeline_;
   Outlets& outlets_;
   Clock::time_point last_block_ = Clock::now();
   bool silent_ = false;

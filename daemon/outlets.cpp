@@ -1,6 +1,6 @@
 #include "daemon/outlets.hpp"
 
-#include "net/results.hpp"
+#include "io/zmq/results.hpp"
 
 namespace dechirp {
 
@@ -37,7 +37,7 @@ void Outlets::on_reload(const Settings& settings) {
   if (dumper_ != nullptr) dumper_->on_reload(settings);
 }
 
-void Outlets::order_arrays(const Settings& settings, Pipeline& pipeline) const {
+void Outlets::order_arrays(const Settings& settings, Engine& pipeline) const {
   for (const SearchSettings& search : settings.searches) {
     if (search.power) pipeline.want_power(search.name, publisher_.has_subscriber(power_topic(search.name)));
   }

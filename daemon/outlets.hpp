@@ -8,7 +8,7 @@
 #include "daemon/dumps/dumper.hpp"
 #include "daemon/event_log.hpp"
 #include "daemon/http/server.hpp"
-#include "net/publisher.hpp"
+#include "io/sinks/publisher.hpp"
 
 namespace dechirp {
 
@@ -33,7 +33,7 @@ class Outlets final : public ResultSink {
   /// The `reload` or `reload_failed` event since the last call.
   std::optional<Event> take_reload_event() { return std::exchange(reload_event_, std::nullopt); }
   /// Has the pipeline compute the arrays that someone is waiting for, and no others.
-  void order_arrays(const Settings& settings, Pipeline& pipeline) const;
+  void order_arrays(const Settings& settings, Engine& pipeline) const;
 
  private:
   Publisher publisher_;

@@ -5,12 +5,12 @@
 
 #include "config/configuration.hpp"
 #include "daemon/restart_keys.hpp"
-#include "formats/replica_files.hpp"
-#include "net/access.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/replica_files.hpp"
+#include "io/zmq/access.hpp"
 #include "pipeline/background.hpp"
 #include "pipeline/check.hpp"
 #include "pipeline/planning/dump_window.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -53,7 +53,7 @@ Settings load_settings(const ConfigOptions& config) {
   return settings;
 }
 
-Reloader::Reloader(ConfigOptions config, std::shared_ptr<const Settings> settings, Pipeline& pipeline, Outlets& outlets,
+Reloader::Reloader(ConfigOptions config, std::shared_ptr<const Settings> settings, Engine& pipeline, Outlets& outlets,
                    ServiceManager& manager)
     : config_(std::move(config)),
       settings_(std::move(settings)),

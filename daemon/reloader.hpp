@@ -20,7 +20,7 @@ Settings load_settings(const ConfigOptions& config);
 /// pipeline builds the new searches in the background, so the caller never waits.
 class Reloader {
  public:
-  Reloader(ConfigOptions config, std::shared_ptr<const Settings> settings, Pipeline& pipeline, Outlets& outlets,
+  Reloader(ConfigOptions config, std::shared_ptr<const Settings> settings, Engine& pipeline, Outlets& outlets,
            ServiceManager& manager);
 
   /// Requests that come during a reload share the next one, since the file may have changed again. `answer` may be
@@ -44,7 +44,7 @@ class Reloader {
   std::shared_ptr<const Settings> settings_;
   /// As it was at the start, which no reload changes.
   double history_s_;
-  Pipeline& pipeline_;
+  Engine& pipeline_;
   Outlets& outlets_;
   ServiceManager& manager_;
 

@@ -12,7 +12,7 @@
 #include <system_error>
 #include <thread>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 namespace {

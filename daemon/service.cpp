@@ -11,19 +11,19 @@
 #include "daemon/input_reader.hpp"
 #include "daemon/reloader.hpp"
 #include "daemon/scheduling.hpp"
-#include "net/control_directory.hpp"
-#include "net/socket.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/control_directory.hpp"
+#include "io/zmq/socket.hpp"
 #include "pipeline/check.hpp"
 #include "program/stop_signal.hpp"
 #include "program/trace_file.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
 
 namespace asio = boost::asio;
 using namespace std::chrono_literals;
-using Clock = Pipeline::Clock;
+using Clock = Engine::Clock;
 
 /// How long the loop waits on the back end before it looks at the sockets again.
 constexpr auto kBackendWait = 200us;
@@ -233,7 +233,7 @@ class Service {
   /// What another service may have is claimed before kernels compile, so that a clash shows at once.
   std::unique_ptr<ControlListener> listener_;
   Outlets outlets_;
-  Pipeline pipeline_;
+  Engine pipeline_;
   Reloader reloader_;
   /// Opened after the pipeline is ready, so that no backlog builds up while kernels compile.
   InputReader input_;

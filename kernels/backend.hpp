@@ -25,7 +25,7 @@ struct Rehearsal {
   /// Only these are searched, and only their rows are returned. Rising.
   std::vector<TrialBlock> trials{};
   /// The bank's widths, with other thresholds.
-  std::vector<WidthRule> widths{};
+  std::vector<Boxcar> boxcars{};
   /// The span that follows a restart begins with this many missing frames, which no job holds, and is then the last.
   std::uint32_t absent_frames = 0;
 
@@ -82,14 +82,14 @@ struct Peak {
   std::uint32_t cell = 0;
   std::uint32_t width = 0;
   float sum = 0;
-  /// The mean cell of each flank.
-  float flank_before = 0;
-  float flank_after = 0;
+  /// The mean cell of each reference window.
+  float reference_before = 0;
+  float reference_after = 0;
   /// The window's strongest cell, and the cells beside that one; 0 beyond the ends of a row that does not wrap.
-  std::uint32_t crest_cell = 0;
-  float crest = 0;
-  float crest_before = 0;
-  float crest_after = 0;
+  std::uint32_t maximum_cell = 0;
+  float maximum = 0;
+  float maximum_before = 0;
+  float maximum_after = 0;
   /// The window's centre of power, counted from `cell`.
   float centroid = 0;
 };

@@ -8,7 +8,7 @@ namespace dechirp {
 namespace {
 
 double replica_count(const BankPlan& bank) {
-  const auto* replica = std::get_if<ReplicaTrials>(&bank.trials);
+  const auto* replica = std::get_if<MatchedFilters>(&bank.trials);
   return replica == nullptr ? 0 : static_cast<double>(replica->responses.size());
 }
 

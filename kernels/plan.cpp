@@ -6,9 +6,9 @@
 namespace dechirp {
 namespace {
 
-std::size_t count_of(const DriftTrials& trials) { return trials.rates.size(); }
-std::size_t count_of(const DispersionTrials& trials) { return trials.dms.size(); }
-std::size_t count_of(const ReplicaTrials& trials) { return trials.dopplers.size() * trials.responses.size(); }
+std::size_t count_of(const QuadraticPhases& trials) { return trials.rates.size(); }
+std::size_t count_of(const PhaseFilters& trials) { return trials.dms.size(); }
+std::size_t count_of(const MatchedFilters& trials) { return trials.dopplers.size() * trials.responses.size(); }
 
 }  // namespace
 

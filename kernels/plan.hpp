@@ -76,14 +76,14 @@ struct Conditioning {
 
 /// Row = |FFT(x[n] window[n] unwind(rate t^2))|^2, in the transform's order, where t counts samples from the span's
 /// sample span_length() / 2.
-struct DriftTrials {
+struct QuadraticPhases {
   std::vector<Turns> rates{};
   /// Empty for none.
   std::vector<float> window{};
 };
 
 /// Row[c] = |y[lead + c]|^2, where y = IFFT(FFT(x)[k] exp(-2 pi i dm turns_per_dm[k])) / length.
-struct DispersionTrials {
+struct PhaseFilters {
   std::vector<double> dms{};
   /// Set when dms[j] is dms[0] + j step.
   std::optional<double> step{};
@@ -94,19 +94,19 @@ struct DispersionTrials {
 
 /// Row[c] = |y[c]|^2, where y = IFFT(FFT(x[n] unwind(doppler n)) response) / length.
 /// Trial t has Doppler shift t / replica count and replica t % replica count.
-struct ReplicaTrials {
+struct MatchedFilters {
   std::vector<Turns> dopplers{};
   /// [replica][bin], in the transform's order.
   std::vector<std::vector<Iq>> responses{};
 };
 
 /// Windows of `width` cells start every max(1, width / 2) cells. See kernels/host/peak_finder.hpp.
-struct WidthRule {
+struct Boxcar {
   std::uint32_t width = 1;
-  /// The least sum of a window that is lit.
+  /// The least sum of a window that is above threshold.
   float threshold = 0;
-  /// The largest mean cell in a flank that is still plain noise.
-  float quiet_flank = 0;
+  /// The largest mean cell in a reference window that is still plain noise.
+  float quiet_reference = 0;
 };
 
 struct BankPlan {
@@ -125,16 +125,16 @@ struct BankPlan {
   std::optional<Tuner> tuner{};
   /// With it, noise alone gives each power a mean of 1. Without it, frames are only given zeros for missing samples.
   std::optional<Conditioning> conditioning{};
-  std::variant<DriftTrials, DispersionTrials, ReplicaTrials> trials{};
+  std::variant<QuadraticPhases, PhaseFilters, MatchedFilters> trials{};
 
   /// Consecutive powers of two. With none, the bank returns its rows instead of their peaks.
-  std::vector<WidthRule> widths{};
+  std::vector<Boxcar> boxcars{};
   /// A row keeps its best peaks, at most kMaxRowPeaks.
   std::uint32_t row_peaks = 0;
   /// What messages call it.
   std::string name{};
 
-  [[nodiscard]] bool returns_rows() const { return widths.empty(); }
+  [[nodiscard]] bool returns_rows() const { return boxcars.empty(); }
   [[nodiscard]] std::uint32_t trial_count() const;
   [[nodiscard]] std::int64_t span_length() const { return std::int64_t{integrate - 1} * hop + length; }
   /// The most spans that one job can complete.

@@ -140,7 +140,7 @@ class SeriesReader final : public ArrayReader {
 }  // namespace
 
 std::unique_ptr<SpanReader> make_array_reader(const SearchPlan& plan, const EpochContext& context) {
-  if (std::holds_alternative<DriftTrials>(plan.bank.trials)) return std::make_unique<SpectrumReader>(plan, context);
+  if (std::holds_alternative<QuadraticPhases>(plan.bank.trials)) return std::make_unique<SpectrumReader>(plan, context);
   return std::make_unique<SeriesReader>(plan, context);
 }
 

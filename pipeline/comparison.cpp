@@ -34,12 +34,12 @@ std::size_t thin(std::vector<T>& values, std::size_t most) {
   return stride;
 }
 
-void thin_trials(DriftTrials& trials, std::size_t most) { thin(trials.rates, most); }
-void thin_trials(DispersionTrials& trials, std::size_t most) {
+void thin_trials(QuadraticPhases& trials, std::size_t most) { thin(trials.rates, most); }
+void thin_trials(PhaseFilters& trials, std::size_t most) {
   const std::size_t stride = thin(trials.dms, most);
   if (trials.step) *trials.step *= static_cast<double>(stride);
 }
-void thin_trials(ReplicaTrials& trials, std::size_t most) {
+void thin_trials(MatchedFilters& trials, std::size_t most) {
   thin(trials.responses, most / 2);
   thin(trials.dopplers, most / trials.responses.size());
 }
@@ -57,7 +57,7 @@ BankPlan sample_of(BankPlan bank, std::size_t work) {
 
 BankPlan probe_of(const BankPlan& search) {
   BankPlan probe = sample_of(search, kProbeWork);
-  probe.widths.clear();
+  probe.boxcars.clear();
   return probe;
 }
 

@@ -26,7 +26,7 @@ EpochRun::EpochRun(Epoch epoch, const std::vector<bool>& wanted, History& histor
       tallies_(tallies),
       timeline_(compute.settings->input.sample_rate_hz),
       context_{sink, timeline_, epoch.number, epoch.center_frequency_hz},
-      lanes_(wanted.size()),
+      states_(wanted.size()),
       first_index_(history.waiting()->index),
       taken_end_(first_index_) {
   for (std::size_t bank = 0; bank < wanted.size(); ++bank) want(bank, wanted[bank]);
@@ -41,17 +41,17 @@ void EpochRun::measure_reach() {
   }
 }
 
-std::shared_ptr<Lane> EpochRun::make_lane(std::size_t bank, std::int64_t from) {
+std::shared_ptr<BankState> EpochRun::make_state(std::size_t bank, std::int64_t from) {
   const SearchPlan& plan = (*compute_.searches)[bank];
   SearchTally* const tally =
       plan.role == SearchPlan::Role::detections ? &tallies_.searches[plan.settings.name] : nullptr;
-  return std::make_shared<Lane>(std::shared_ptr<const SearchPlan>(compute_.searches, &plan),
-                                compute_.plan.banks[bank].max_frames, from, context_, tally);
+  return std::make_shared<BankState>(std::shared_ptr<const SearchPlan>(compute_.searches, &plan),
+                                     compute_.plan.banks[bank].max_frames, from, context_, tally);
 }
 
 void EpochRun::want(std::size_t bank, bool wanted) {
-  if (!wanted) lanes_[bank].reset();
-  if (wanted && !lanes_[bank]) lanes_[bank] = make_lane(bank, position_);
+  if (!wanted) states_[bank].reset();
+  if (wanted && !states_[bank]) states_[bank] = make_state(bank, position_);
 }
 
 void EpochRun::abandon() {
@@ -60,46 +60,46 @@ void EpochRun::abandon() {
 }
 
 void EpochRun::resume(const std::vector<bool>& wanted) {
-  replace_lanes(wanted);
+  replace_states(wanted);
   measure_reach();
   rewind();
 }
 
-void EpochRun::replace_lanes(const std::vector<bool>& wanted) {
-  std::vector<std::shared_ptr<Lane>> old_lanes =
-      std::exchange(lanes_, std::vector<std::shared_ptr<Lane>>(wanted.size()));
+void EpochRun::replace_states(const std::vector<bool>& wanted) {
+  std::vector<std::shared_ptr<BankState>> old_states =
+      std::exchange(states_, std::vector<std::shared_ptr<BankState>>(wanted.size()));
   for (std::size_t bank = 0; bank < wanted.size(); ++bank) {
     if (!wanted[bank]) continue;
     const SearchPlan& plan = (*compute_.searches)[bank];
-    const auto namesake = std::ranges::find_if(old_lanes, [&](const auto& lane) {
-      return lane && lane->plan().role == plan.role && lane->plan().settings.name == plan.settings.name &&
-             lane->plan().settings.kind.index() == plan.settings.kind.index() &&
-             lane->plan().bank.circular == plan.bank.circular;
+    const auto namesake = std::ranges::find_if(old_states, [&](const auto& state) {
+      return state && state->plan().role == plan.role && state->plan().settings.name == plan.settings.name &&
+             state->plan().settings.kind.index() == plan.settings.kind.index() &&
+             state->plan().bank.circular == plan.bank.circular;
     });
-    const std::shared_ptr<Lane> old = namesake == old_lanes.end() ? nullptr : std::move(*namesake);
+    const std::shared_ptr<BankState> old = namesake == old_states.end() ? nullptr : std::move(*namesake);
     if (old && is_same_search(old->plan(), plan)) {
-      lanes_[bank] = old;
+      states_[bank] = old;
       old->resume(compute_.plan.banks[bank].max_frames);
     } else {
-      lanes_[bank] = make_lane(bank, settled());
-      if (!lanes_[bank]->is_search()) continue;
+      states_[bank] = make_state(bank, settled());
+      if (!states_[bank]->is_search()) continue;
       const auto removed = removed_.find(plan.settings.name);
       const std::int64_t from = std::max(settled(), removed == removed_.end() ? -kNever : removed->second);
       // What the old search was holding back, the new one finds again.
-      lanes_[bank]->follow((old ? old->progress() : std::nullopt).value_or(Lane::Progress{from, from}));
+      states_[bank]->follow((old ? old->progress() : std::nullopt).value_or(BankState::Progress{from, from}));
     }
   }
-  for (const auto& lane : old_lanes) {
-    if (!lane) continue;
-    lane->flush();
-    if (const auto progress = lane->progress(); progress && lane->is_search()) {
-      removed_[lane->plan().settings.name] = progress->covered;
+  for (const auto& state : old_states) {
+    if (!state) continue;
+    state->flush();
+    if (const auto progress = state->progress(); progress && state->is_search()) {
+      removed_[state->plan().settings.name] = progress->covered;
     }
   }
   std::erase_if(removed_, [this](const auto& removed) { return removed.second <= settled(); });
 }
 
-/// Moves each lane back far enough to rebuild its noise estimate, and the input back to the earliest of them.
+/// Moves each bank back far enough to rebuild its noise estimate, and the input back to the earliest of them.
 void EpochRun::rewind() {
   const std::int64_t kept_from = history_.count_back({epoch_.number, taken_end_}, kNever);
   if (const std::int64_t forgotten = timeline_.count(settled_, kept_from); settled_ < kept_from && forgotten > 0) {
@@ -108,10 +108,10 @@ void EpochRun::rewind() {
     settled_ = kept_from;
   }
   position_ = taken_end_;
-  for (const auto& lane : lanes_) {
-    if (!lane) continue;
-    FrameCursor& cursor = lane->cursor();
-    if (lane->plan().bank.conditioning) {
+  for (const auto& state : states_) {
+    if (!state) continue;
+    FrameCursor& cursor = state->cursor();
+    if (state->plan().bank.conditioning) {
       cursor.go_back_to(history_.count_back({epoch_.number, cursor.unfinished_from()}, cursor.noise_reach()));
     }
     position_ = std::min(position_, cursor.unfinished_from());
@@ -148,9 +148,9 @@ bool EpochRun::submit_one(bool closed) {
 
   std::int64_t limit = 2 * kNever;
   std::int64_t first_needed = gap_end;
-  for (const auto& lane : lanes_) {
-    if (!lane) continue;
-    FrameCursor& cursor = lane->cursor();
+  for (const auto& state : states_) {
+    if (!state) continue;
+    FrameCursor& cursor = state->cursor();
     limit = std::min(limit, cursor.prepare(data_end_, gap_end));
     first_needed = std::min(first_needed, cursor.frame_start(cursor.next_frame()));
   }
@@ -184,16 +184,16 @@ bool EpochRun::submit_one(bool closed) {
 bool EpochRun::cut_frames(Flight& flight) {
   bool completes_span = false;
   flight.settled = position_;
-  flight.parts.resize(lanes_.size());
-  job_.banks.resize(lanes_.size());
-  for (std::size_t bank = 0; bank < lanes_.size(); ++bank) {
+  flight.parts.resize(states_.size());
+  job_.banks.resize(states_.size());
+  for (std::size_t bank = 0; bank < states_.size(); ++bank) {
     job_.banks[bank] = {};
-    if (!lanes_[bank]) continue;
-    FrameCursor& cursor = lanes_[bank]->cursor();
+    if (!states_[bank]) continue;
+    FrameCursor& cursor = states_[bank]->cursor();
     const std::int64_t first_frame = cursor.next_frame();
-    flight.parts[bank] = {lanes_[bank], first_frame};
+    flight.parts[bank] = {states_[bank], first_frame};
     job_.banks[bank] = cursor.advance(position_);
-    if (!lanes_[bank]->is_search()) continue;
+    if (!states_[bank]->is_search()) continue;
     flight.settled = std::min(flight.settled, cursor.unfinished_from());
     const BankPlan& plan = compute_.plan.banks[bank];
     const std::int64_t spans = cursor.next_frame() / plan.integrate - first_frame / plan.integrate;
@@ -246,14 +246,14 @@ void EpochRun::settle(std::int64_t end) {
 }
 
 void EpochRun::deliver(Flight& flight, std::size_t bank, const BankResults& results) {
-  const std::shared_ptr<Lane> lane = std::move(flight.parts[bank].lane);
-  if (!lane) return;
-  const std::span<const Span> spans = lane->read(flight.parts[bank].first_frame, results);
-  if (!lane->is_search() || flight.arrivals.empty()) return;
+  const std::shared_ptr<BankState> state = std::move(flight.parts[bank].state);
+  if (!state) return;
+  const std::span<const Span> spans = state->read(flight.parts[bank].first_frame, results);
+  if (!state->is_search() || flight.arrivals.empty()) return;
   const TimePoint now = Clock::now();
   const std::int64_t integrate = compute_.plan.banks[bank].integrate;
   for (const Span& span : spans) {
-    const std::int64_t end = lane->cursor().frame_end((span.number + 1) * integrate - 1);
+    const std::int64_t end = state->cursor().frame_end((span.number + 1) * integrate - 1);
     const TimePoint received = std::ranges::lower_bound(flight.arrivals, end, {}, &Arrival::end)->time;
     tallies_.latency.add(now - received);
     flight.record.received = std::min(received, flight.record.received.value_or(received));
@@ -261,8 +261,8 @@ void EpochRun::deliver(Flight& flight, std::size_t bank, const BankResults& resu
 }
 
 void EpochRun::flush() {
-  for (const auto& lane : lanes_) {
-    if (lane) lane->flush();
+  for (const auto& state : states_) {
+    if (state) state->flush();
   }
   // After a reload to no searches, no job has done so.
   settle(taken_end_);

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "pipeline/backend_choice.hpp"
+#include "pipeline/bank_state.hpp"
 #include "pipeline/history.hpp"
 #include "pipeline/job_meter.hpp"
-#include "pipeline/lane.hpp"
 #include "pipeline/latency.hpp"
 
 namespace dechirp {
@@ -76,9 +76,9 @@ class EpochRun {
     std::int64_t end = 0;
     TimePoint time;
   };
-  /// A bank's part in a job. A lane that is stopped meanwhile lives until its last job is back.
+  /// A bank's part in a job. A bank that is stopped meanwhile lives until its last job is back.
   struct Part {
-    std::shared_ptr<Lane> lane;
+    std::shared_ptr<BankState> state;
     std::int64_t first_frame = 0;
   };
   struct Flight {
@@ -90,9 +90,9 @@ class EpochRun {
     JobRecord record;
   };
 
-  [[nodiscard]] std::shared_ptr<Lane> make_lane(std::size_t bank, std::int64_t from);
+  [[nodiscard]] std::shared_ptr<BankState> make_state(std::size_t bank, std::int64_t from);
   void measure_reach();
-  void replace_lanes(const std::vector<bool>& wanted);
+  void replace_states(const std::vector<bool>& wanted);
   void rewind();
   bool submit_one(bool closed);
   void stage(std::int64_t limit, Flight& flight);
@@ -107,7 +107,7 @@ class EpochRun {
   Timeline timeline_;
   EpochContext context_;
   /// One for each bank; null while it stands idle.
-  std::vector<std::shared_ptr<Lane>> lanes_;
+  std::vector<std::shared_ptr<BankState>> states_;
   /// By name, how far the searches that a reload removed had got, in case another brings them back.
   std::map<std::string, std::int64_t> removed_;
   /// Taken in turn, and reused so that a job allocates nothing.

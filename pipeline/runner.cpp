@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "dechirp/error.hpp"
 #include "pipeline/planning/history_size.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {

@@ -25,7 +25,7 @@ class Runner {
   void follow(Place latest, double center_frequency_hz, bool open);
   /// Starts on what waits, unless the back end is busy.
   void start();
-  /// See Pipeline for these.
+  /// See Engine for these.
   bool advance(std::chrono::microseconds patience);
   void reload(const Settings& settings);
   void want(SearchPlan::Role role, const std::string& name, bool wanted);

@@ -28,7 +28,7 @@ class Disagreement : public std::runtime_error {
 ExerciseResults reference_results(const BackendPlan& plan, std::size_t bank, const Exercise& exercise) {
   BackendPlan alone{plan.input, {plan.banks[bank]}};
   BankPlan& rows = alone.banks.front();
-  rows.widths.clear();
+  rows.boxcars.clear();
   // Its rings and frames need only hold the exercise.
   rows.max_frames = exercise.job_frames;
   const std::uint32_t hops = (exercise.job_frames - 1) * rows.hop * (rows.tuner ? rows.tuner->decimation : 1);
@@ -37,22 +37,23 @@ ExerciseResults reference_results(const BackendPlan& plan, std::size_t bank, con
 }
 
 /// Thresholds that a few windows of each width reach in each row, and that lie between the sums of two windows.
-std::vector<WidthRule> rules_for_noise(const BankPlan& bank, std::span<const float> rows, double cell_powers) {
-  std::vector<WidthRule> rules = bank.widths;
-  for (WidthRule& rule : rules) {
+std::vector<Boxcar> boxcars_for_noise(const BankPlan& bank, std::span<const float> rows, double cell_powers) {
+  std::vector<Boxcar> boxcars = bank.boxcars;
+  for (Boxcar& boxcar : boxcars) {
     std::vector<float> sums;
     for (std::size_t row = 0; row < rows.size(); row += bank.cells) {
-      for (std::size_t cell = row; cell + rule.width <= row + bank.cells; cell += rule.width) {
-        sums.push_back(std::accumulate(&rows[cell], &rows[cell] + rule.width, 0.0F));
+      for (std::size_t cell = row; cell + boxcar.width <= row + bank.cells; cell += boxcar.width) {
+        sums.push_back(std::accumulate(&rows[cell], &rows[cell] + boxcar.width, 0.0F));
       }
     }
     sums.resize(std::max<std::size_t>(sums.size(), 2));
-    const std::size_t lit = std::min(2 * rows.size() / bank.cells, sums.size() / 2);
-    std::ranges::partial_sort(sums, sums.begin() + lit + 1, std::greater{});
+    const std::size_t passing = std::min(2 * rows.size() / bank.cells, sums.size() / 2);
+    std::ranges::partial_sort(sums, sums.begin() + passing + 1, std::greater{});
     // The peak rule ranks no sum that is under the mean of noise.
-    rule.threshold = std::max<double>(std::midpoint(sums[lit - 1], sums[lit]), 1.01 * rule.width * cell_powers);
+    boxcar.threshold =
+        std::max<double>(std::midpoint(sums[passing - 1], sums[passing]), 1.01 * boxcar.width * cell_powers);
   }
-  return rules;
+  return boxcars;
 }
 
 /// Compares one exercise's results with the reference's. Its members throw Disagreement.
@@ -61,7 +62,7 @@ class Examiner {
   Examiner(const BankPlan& bank, std::uint32_t channels, const Rehearsal& rehearsal, const ExerciseResults& expected)
       : bank_(bank),
         channels_(channels),
-        rules_(rehearsal.widths),
+        boxcars_(rehearsal.boxcars),
         expected_(expected),
         mean_cell_(std::accumulate(expected.rows.begin(), expected.rows.end(), 0.0) / expected.rows.size()),
         front_end_(bank.tuner ? "unpacking or tuning" : "unpacking"),
@@ -150,7 +151,7 @@ class Examiner {
     }
 
     PeakFinder<float> finder(bank_, channels_);
-    finder.use_rules(rules_);
+    finder.use_boxcars(boxcars_);
     std::size_t wanted = 0;
     std::size_t unmatched = 0;
     for (std::size_t row = 0; row < rows; ++row) {
@@ -173,15 +174,15 @@ class Examiner {
       const auto check = [&](const char* what, float Peak::*field) {
         if (!is_near(twin.*field, expected.*field)) differ("the peak search", what, twin.*field, expected.*field);
       };
-      check("the flank before a peak", &Peak::flank_before);
-      check("the flank after a peak", &Peak::flank_after);
-      check("a peak's crest", &Peak::crest);
+      check("the reference window before a peak", &Peak::reference_before);
+      check("the reference window after a peak", &Peak::reference_after);
+      check("a peak's maximum", &Peak::maximum);
       if (!(std::abs(twin.centroid - expected.centroid) <= kSelfTestTolerance * twin.width)) {
         differ("the peak search", "a peak's centre", twin.centroid, expected.centroid);
       }
-      if (twin.crest_cell != expected.crest_cell) continue;  // A tie, since the crests agree.
-      check("the cell before a crest", &Peak::crest_before);
-      check("the cell after a crest", &Peak::crest_after);
+      if (twin.maximum_cell != expected.maximum_cell) continue;  // A tie, since the maxima agree.
+      check("the cell before a maximum", &Peak::maximum_before);
+      check("the cell after a maximum", &Peak::maximum_after);
     }
   }
 
@@ -196,7 +197,7 @@ class Examiner {
 
   const BankPlan& bank_;
   std::uint32_t channels_;
-  std::span<const WidthRule> rules_;
+  std::span<const Boxcar> boxcars_;
   const ExerciseResults& expected_;
   double mean_cell_;
   /// What a difference may be blamed on.
@@ -211,7 +212,7 @@ void self_test_bank(Backend& backend, const BackendPlan& plan, std::size_t index
   for (Exercise exercise = design_exercise(plan.input, bank);; ++exercise.seed) {
     const ExerciseResults expected = reference_results(plan, index, exercise);
     const double cell_powers = std::min(exercise.frames, bank.integrate) * channels;
-    exercise.rehearsal.widths = rules_for_noise(bank, expected.rows, cell_powers);
+    exercise.rehearsal.boxcars = boxcars_for_noise(bank, expected.rows, cell_powers);
     try {
       return Examiner(bank, channels, exercise.rehearsal, expected)
           .examine(run_exercise(backend, plan, index, exercise, patience));

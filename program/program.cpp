@@ -14,9 +14,9 @@
 #include <system_error>
 
 #include "config/hints.hpp"
+#include "dechirp/error.hpp"
 #include "pipeline/background.hpp"
 #include "program/command_text.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {

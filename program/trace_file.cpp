@@ -9,7 +9,7 @@
 #include <fstream>
 #include <system_error>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 namespace {

@@ -52,7 +52,7 @@ void add_pulse(const Scene& scene, const PlantedPulse& pulse, std::int64_t first
   const double rate = scene.sample_rate_hz;
   const double center = scene.center_frequency_hz;
   const auto arrival = [&](double offset_hz) {
-    return pulse.index + (pulse.dm == 0 ? 0 : rate * dispersion_delay_s(pulse.dm, center + offset_hz, center));
+    return pulse.index + (pulse.dm == 0 ? 0 : rate * dm_delay_s(pulse.dm, center + offset_hz, center));
   };
   const double start = std::min(arrival(rate / 2), arrival(-rate / 2));
   const double end = std::max(arrival(rate / 2), arrival(-rate / 2));
@@ -73,8 +73,8 @@ void add_pulse(const Scene& scene, const PlantedPulse& pulse, std::int64_t first
   }
   add(first, samples, std::llround(start), std::llround(end), [&](std::int64_t n) {
     const double t = (n - pulse.index) / rate;
-    const double frequency = 1 / std::sqrt(t / (kDispersionHz2S * pulse.dm) + 1 / (center * center));
-    const double hz_per_s = std::pow(frequency, 3) / (2 * kDispersionHz2S * std::abs(pulse.dm));
+    const double frequency = 1 / std::sqrt(t / (kDmConstantHz2S * pulse.dm) + 1 / (center * center));
+    const double hz_per_s = std::pow(frequency, 3) / (2 * kDmConstantHz2S * std::abs(pulse.dm));
     return std::polar(std::sqrt(pulse.energy * hz_per_s) / rate, kTwoPi * turns(frequency - center, t));
   });
 }

@@ -6,7 +6,7 @@
 
 #include "config/settings.hpp"
 #include "config/value.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp::config {
 namespace {

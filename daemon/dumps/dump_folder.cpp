@@ -17,9 +17,9 @@
 #include <utility>
 
 #include "daemon/dumps/sigmf_meta.hpp"
-#include "formats/utc.hpp"
-#include "formats/writers/file_series.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/utc.hpp"
+#include "io/sinks/file_series.hpp"
 
 namespace dechirp {
 namespace {

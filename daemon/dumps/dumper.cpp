@@ -11,8 +11,8 @@
 
 #include "daemon/dumps/dump_queue.hpp"
 #include "daemon/dumps/requests.hpp"
+#include "dechirp/error.hpp"
 #include "pipeline/planning/dump_window.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -65,7 +65,7 @@ DumpWindows windows_when_tuned(const Settings& settings, double center_frequency
 
 class HistoryDumper final : public Dumper {
  public:
-  HistoryDumper(const Settings& settings, const Pipeline& pipeline, ResultSink& events, std::function<void()> wake)
+  HistoryDumper(const Settings& settings, const Engine& pipeline, ResultSink& events, std::function<void()> wake)
       : settings_(std::make_shared<const Settings>(settings)),
         pipeline_(pipeline),
         events_(events),
@@ -303,7 +303,7 @@ class HistoryDumper final : public Dumper {
   /// Planned when they are first wanted after a reload or a retuning.
   std::shared_ptr<const DumpWindows> windows_;
   double windows_center_hz_ = 0;
-  const Pipeline& pipeline_;
+  const Engine& pipeline_;
   ResultSink& events_;
   std::deque<Detection> recent_;
   /// They wait for `poll`, since the pipeline cannot be asked anything from inside its calls, and may just have
@@ -320,7 +320,7 @@ class HistoryDumper final : public Dumper {
 
 }  // namespace
 
-std::unique_ptr<Dumper> start_dumper(const Settings& settings, const Pipeline& pipeline, ResultSink& events,
+std::unique_ptr<Dumper> start_dumper(const Settings& settings, const Engine& pipeline, ResultSink& events,
                                      std::function<void()> wake) {
   if (!settings.dump) return nullptr;
   return std::make_unique<HistoryDumper>(settings, pipeline, events, std::move(wake));

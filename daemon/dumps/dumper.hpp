@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "pipeline/pipeline.hpp"
+#include "pipeline/engine.hpp"
 
 namespace dechirp {
 
@@ -49,7 +49,7 @@ class Dumper {
 
 /// Null without [dump]. Each dump ends in a `dump` or `dump_failed` event, from `poll`. `wake` is called on the
 /// dumper's thread when `poll` has something to report. Throws InputError if the folder cannot be used.
-std::unique_ptr<Dumper> start_dumper(const Settings& settings, const Pipeline& pipeline, ResultSink& events,
+std::unique_ptr<Dumper> start_dumper(const Settings& settings, const Engine& pipeline, ResultSink& events,
                                      std::function<void()> wake);
 
 }  // namespace dechirp

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/utc.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/utc.hpp"
 
 namespace dechirp {
 namespace {

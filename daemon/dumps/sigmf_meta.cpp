@@ -5,8 +5,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "formats/utc.hpp"
-#include "net/results.hpp"
+#include "io/recordings/utc.hpp"
+#include "io/zmq/results.hpp"
 
 namespace dechirp {
 namespace {

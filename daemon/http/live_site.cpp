@@ -5,7 +5,7 @@
 #include "daemon/http/access.hpp"
 #include "daemon/http/metrics.hpp"
 #include "daemon/http/page_files.hpp"
-#include "net/results.hpp"
+#include "io/zmq/results.hpp"
 
 namespace dechirp::http {
 namespace {

@@ -7,7 +7,7 @@
 #include "daemon/http/health.hpp"
 #include "daemon/http/waterfall.hpp"
 
-// The JSON objects that only the page gets. The rest are those of net/results.hpp.
+// The JSON objects that only the page gets. The rest are those of io/zmq/results.hpp.
 namespace dechirp::http {
 
 /// How many of each kind of message there have been. With each message's `seq`, it tells a page what it missed.

@@ -6,7 +6,7 @@
 
 #include "daemon/http/listener.hpp"
 #include "daemon/http/live_site.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 namespace {

@@ -74,8 +74,8 @@ Conditioner<Real>::Conditioner(const BankPlan& bank)
   for (std::uint32_t n = 0; n < bank.length; ++n) {
     hann_squared_.push_back(std::pow(std::sin(std::numbers::pi * n / bank.length), 4));
   }
-  if (const auto* drift = std::get_if<DriftTrials>(&bank.trials)) std::ranges::copy(drift->window, window_.begin());
-  if (const auto* dispersion = std::get_if<DispersionTrials>(&bank.trials)) {
+  if (const auto* drift = std::get_if<QuadraticPhases>(&bank.trials)) std::ranges::copy(drift->window, window_.begin());
+  if (const auto* dispersion = std::get_if<PhaseFilters>(&bank.trials)) {
     for (std::uint64_t k = 0; k < bank.length; ++k) {
       const double turns = static_cast<double>(k * dispersion->lead % bank.length) / bank.length;
       lead_shift_.emplace_back(std::polar(1.0 / bank.length, 2 * std::numbers::pi * turns));
@@ -184,8 +184,8 @@ void Conditioner<Real>::flatten(const Frame& frame, const NoiseEstimate<Real>& n
 
   // A drift cell gathers every valid sample; a circular filter's gathers its share of them; a series is judged where
   // it is whole.
-  const bool is_drift = std::holds_alternative<DriftTrials>(bank_.trials);
-  const Real gathered = is_drift ? frame.exposure : bank_.circular ? frame.exposure / length : 1;
+  const bool rows_are_spectra = std::holds_alternative<QuadraticPhases>(bank_.trials);
+  const Real gathered = rows_are_spectra ? frame.exposure : bank_.circular ? frame.exposure / length : 1;
   const Real scale = 1 / std::sqrt(noise.remainder * gathered);
   const auto centre = [&](std::uint32_t s) { return (plan.edges[s] + plan.edges[s + 1]) / 2; };
   const auto apply = [&](std::uint32_t first, std::uint32_t end, Real level, Real level_at_end) {

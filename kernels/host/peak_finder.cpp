@@ -22,8 +22,8 @@ Real at(std::span<const Real> values, std::int64_t i, bool wraps) {
 
 template <class Real>
 PeakFinder<Real>::PeakFinder(const BankPlan& bank, std::uint32_t channels, Sieve sieve)
-    : bank_(bank), rules_(bank.widths), powers_per_cell_(bank.integrate * channels), sieve_(sieve) {
-  const std::uint32_t largest = bank.widths.empty() ? 1 : step_of(bank.widths.back().width);
+    : bank_(bank), boxcars_(bank.boxcars), powers_per_cell_(bank.integrate * channels), sieve_(sieve) {
+  const std::uint32_t largest = bank.boxcars.empty() ? 1 : step_of(bank.boxcars.back().width);
   for (std::uint32_t size = 2; size <= largest; size *= 2) blocks_.emplace_back(bank.cells / size);
 }
 
@@ -37,76 +37,76 @@ void PeakFinder<Real>::sum_blocks() {
 }
 
 template <class Real>
-std::span<const Real> PeakFinder<Real>::steps(std::uint32_t rule) const {
-  const int level = std::countr_zero(step_of(rules_[rule].width));
+std::span<const Real> PeakFinder<Real>::steps(std::uint32_t boxcar) const {
+  const int level = std::countr_zero(step_of(boxcars_[boxcar].width));
   return level == 0 ? row_ : blocks_[level - 1];
 }
 
 /// 0 for a window that does not fit.
 template <class Real>
-Real PeakFinder<Real>::sum(std::uint32_t rule, std::int64_t window) const {
-  const std::span<const Real> values = steps(rule);
-  if (rules_[rule].width == 1) return at(values, window, bank_.circular);
+Real PeakFinder<Real>::sum(std::uint32_t boxcar, std::int64_t window) const {
+  const std::span<const Real> values = steps(boxcar);
+  if (boxcars_[boxcar].width == 1) return at(values, window, bank_.circular);
   return window >= 0 && window + 1 < std::ssize(values) ? values[window] + values[window + 1] : 0;
 }
 
 template <class Real>
-Real PeakFinder<Real>::lit_score(std::uint32_t rule, std::int64_t window) const {
-  const WidthRule& width = rules_[rule];
-  const Real total = sum(rule, window);
+Real PeakFinder<Real>::score_of(std::uint32_t boxcar, std::int64_t window) const {
+  const Boxcar& width = boxcars_[boxcar];
+  const Real total = sum(boxcar, window);
   return total >= width.threshold ? window_score<Real>(total, width.width * powers_per_cell_) : 0;
 }
 
 template <class Real>
 bool PeakFinder<Real>::is_outscored(const Summit& summit) const {
-  const std::int64_t width = rules_[summit.rule].width;
+  const std::int64_t width = boxcars_[summit.boxcar].width;
   const std::int64_t start = summit.window * step_of(width);
   // Over the windows of a rule that start from `first` to `last`.
-  const auto any_better = [&](std::uint32_t rule, std::int64_t first, std::int64_t last) {
-    const std::int64_t step = step_of(rules_[rule].width);
+  const auto any_better = [&](std::uint32_t boxcar, std::int64_t first, std::int64_t last) {
+    const std::int64_t step = step_of(boxcars_[boxcar].width);
     for (std::int64_t window = (std::max<std::int64_t>(first, 0) + step - 1) / step; window * step <= last; ++window) {
-      if (lit_score(rule, window) > summit.score) return true;
+      if (score_of(boxcar, window) > summit.score) return true;
     }
     return false;
   };
-  return (summit.rule + 1 < rules_.size() && any_better(summit.rule + 1, start - width, start)) ||
-         (summit.rule > 0 && any_better(summit.rule - 1, start, start + width / 2));
+  return (summit.boxcar + 1 < boxcars_.size() && any_better(summit.boxcar + 1, start - width, start)) ||
+         (summit.boxcar > 0 && any_better(summit.boxcar - 1, start, start + width / 2));
 }
 
 template <class Real>
-void PeakFinder<Real>::measure_flanks(Summit& summit) const {
-  const std::uint32_t width = rules_[summit.rule].width;
-  const std::span<const Real> values = steps(summit.rule);
-  const auto flank = [&](std::int64_t first) -> std::optional<Real> {
-    if (!bank_.circular && (first < 0 || first + kFlankSteps > std::ssize(values))) return std::nullopt;
+void PeakFinder<Real>::measure_references(Summit& summit) const {
+  const std::uint32_t width = boxcars_[summit.boxcar].width;
+  const std::span<const Real> values = steps(summit.boxcar);
+  const auto reference = [&](std::int64_t first) -> std::optional<Real> {
+    if (!bank_.circular && (first < 0 || first + kReferenceSteps > std::ssize(values))) return std::nullopt;
     Real total = 0;
-    for (std::int64_t i = first; i < first + kFlankSteps; ++i) total += at(values, i, true);
-    return total / (kFlankSteps * step_of(width));
+    for (std::int64_t i = first; i < first + kReferenceSteps; ++i) total += at(values, i, true);
+    return total / (kReferenceSteps * step_of(width));
   };
-  const std::optional<Real> before = flank(summit.window - kFlankGapSteps - kFlankSteps);
-  const std::optional<Real> after = flank(summit.window + steps_in(width) + kFlankGapSteps);
-  summit.flank_before = before.value_or(after.value_or(0));
-  summit.flank_after = after.value_or(summit.flank_before);
+  const std::optional<Real> before = reference(summit.window - kGuardSteps - kReferenceSteps);
+  const std::optional<Real> after = reference(summit.window + steps_in(width) + kGuardSteps);
+  summit.reference_before = before.value_or(after.value_or(0));
+  summit.reference_after = after.value_or(summit.reference_before);
 }
 
 template <class Real>
 Peak PeakFinder<Real>::describe(const Summit& summit) const {
-  const std::uint32_t width = rules_[summit.rule].width;
+  const std::uint32_t width = boxcars_[summit.boxcar].width;
   const std::int64_t start = summit.window * step_of(width);
   const std::span<const Real> cells = row_.subspan(start, width);
-  const std::int64_t crest = start + (std::ranges::max_element(cells) - cells.begin());
-  const Real total = sum(summit.rule, summit.window);
+  const std::int64_t maximum = start + (std::ranges::max_element(cells) - cells.begin());
+  const Real total = sum(summit.boxcar, summit.window);
   Real centroid = 0;
   for (std::uint32_t i = 0; i < width; ++i) centroid += i * (cells[i] / total);
   return {.cell = static_cast<std::uint32_t>(start),
           .width = width,
           .sum = static_cast<float>(total),
-          .flank_before = static_cast<float>(summit.flank_before),
-          .flank_after = static_cast<float>(summit.flank_after),
-          .crest_cell = static_cast<std::uint32_t>(crest),
-          .crest = static_cast<float>(row_[crest]),
-          .crest_before = static_cast<float>(at(row_, crest - 1, bank_.circular)),
-          .crest_after = static_cast<float>(at(row_, crest + 1, bank_.circular)),
+          .reference_before = static_cast<float>(summit.reference_before),
+          .reference_after = static_cast<float>(summit.reference_after),
+          .maximum_cell = static_cast<std::uint32_t>(maximum),
+          .maximum = static_cast<float>(row_[maximum]),
+          .maximum_before = static_cast<float>(at(row_, maximum - 1, bank_.circular)),
+          .maximum_after = static_cast<float>(at(row_, maximum + 1, bank_.circular)),
           .centroid = static_cast<float>(centroid)};
 }
 
@@ -119,20 +119,20 @@ std::uint32_t PeakFinder<Real>::find(std::span<const Real> row, std::uint32_t sp
   std::optional<Summit> best;
   bool best_is_sharp = false;
   // Widest first, which finds the best summit of a plateau early.
-  for (std::uint32_t rule = rules_.size(); rule-- > 0;) {
-    const WidthRule& width = rules_[rule];
-    const std::span<const Real> values = steps(rule);
+  for (std::uint32_t boxcar = boxcars_.size(); boxcar-- > 0;) {
+    const Boxcar& width = boxcars_[boxcar];
+    const std::span<const Real> values = steps(boxcar);
     Real bar = 0;  // A sum of this width that is known not to beat the best summit.
     const auto sift = [&](std::int64_t first) { return sieve_ ? sieve_(values, width, first, bar) : first; };
     for (std::int64_t window = 0; window + steps_in(width.width) <= std::ssize(values); window = sift(window + 1)) {
       const Real total = width.width == 1 ? values[window] : values[window] + values[window + 1];
-      if (total < width.threshold || total <= sum(rule, window - 1) || total < sum(rule, window + 1)) continue;
-      Summit summit{rule, window, lit_score(rule, window)};
+      if (total < width.threshold || total <= sum(boxcar, window - 1) || total < sum(boxcar, window + 1)) continue;
+      Summit summit{boxcar, window, score_of(boxcar, window)};
       if (best && summit.score <= best->score) bar = std::max(bar, total);
       if (is_outscored(summit)) continue;
-      measure_flanks(summit);
+      measure_references(summit);
       const bool sharp =
-          total * width.quiet_flank >= width.threshold * std::min(summit.flank_before, summit.flank_after);
+          total * width.quiet_reference >= width.threshold * std::min(summit.reference_before, summit.reference_after);
       if (sharp) kept_.push_back(summit);
       if (!best || summit.score > best->score) {
         best = summit;

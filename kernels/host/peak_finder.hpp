@@ -10,22 +10,22 @@
 
 // The peak rule. At each width a row is covered by windows that start every step = max(1, width / 2) cells:
 //
-//      flank before       gap    window    gap       flank after
+//      reference window before       gap    window    gap       reference window after
 //   |---- 8 steps ----|2 steps|-- width --|2 steps|---- 8 steps ----|
 //
-// A window is lit when its sum reaches its width's threshold. A lit window is a summit when its sum is above that of
-// the window before and no less than that of the window after, and no lit window of half the width inside it, or of
-// twice the width around it, has a higher score. A summit is sharp when it would still be lit if the quieter flank were
-// the loudest that noise gives: sum * quiet_flank >= threshold * flank. In a row that does not wrap, a flank that does
-// not fit takes the other's value, or 0.
+// A window is above threshold when its sum reaches its width's threshold. A window above threshold is a summit when its
+// sum is above that of the window before and no less than that of the window after, and no window above threshold of
+// half the width inside it, or of twice the width around it, has a higher score. A summit is sharp when it would still
+// be above threshold if the quieter reference window were the loudest that noise gives: sum * quiet_flank >= threshold
+// * reference window. In a row that does not wrap, a reference window that does not fit takes the other's value, or 0.
 //
 // A row's peaks are its sharp summits and its best summit, sharp or not; it keeps the `row_peaks` with the best scores.
 // A strong signal is a broad plateau at every wrong trial. That costs one or two entries of the list, and leaves the
 // rest for the weaker signals that this trial does focus.
 namespace dechirp {
 
-inline constexpr std::uint32_t kFlankGapSteps = 2;
-inline constexpr std::uint32_t kFlankSteps = 8;
+inline constexpr std::uint32_t kGuardSteps = 2;
+inline constexpr std::uint32_t kReferenceSteps = 8;
 
 /// Close to -ln Q(powers, sum), the significance of a sum of that many noise powers, and cheap enough for a device.
 template <class Real>
@@ -38,38 +38,38 @@ Real window_score(Real sum, Real powers) {
 template <class Real>
 class PeakFinder {
  public:
-  /// Returns a window from `first` on, and may pass over any that is not lit, is no local maximum, or is neither sharp
-  /// nor above `bar`. `steps` are the sums of the row's runs of one step.
-  using Sieve = std::int64_t (*)(std::span<const Real> steps, const WidthRule& rule, std::int64_t first, Real bar);
+  /// Returns a window from `first` on, and may pass over any that is not above threshold, is no local maximum, or is
+  /// neither sharp nor above `bar`. `steps` are the sums of the row's runs of one step.
+  using Sieve = std::int64_t (*)(std::span<const Real> steps, const Boxcar& boxcar, std::int64_t first, Real bar);
 
   /// A sieve changes nothing but the speed.
   PeakFinder(const BankPlan& bank, std::uint32_t channels, Sieve sieve = nullptr);
 
   /// Replaces the bank's rules by others of the same widths, which must last while they are in use.
-  void use_rules(std::span<const WidthRule> rules) { rules_ = rules; }
+  void use_boxcars(std::span<const Boxcar> boxcars) { boxcars_ = boxcars; }
 
   /// Appends the peaks of a row of `bank.cells`, and returns how many more did not fit.
   std::uint32_t find(std::span<const Real> row, std::uint32_t span, std::uint32_t trial, std::vector<Peak>& peaks);
 
  private:
   struct Summit {
-    std::uint32_t rule = 0;
+    std::uint32_t boxcar = 0;
     std::int64_t window = 0;
     Real score = 0;
-    Real flank_before = 0;
-    Real flank_after = 0;
+    Real reference_before = 0;
+    Real reference_after = 0;
   };
 
   void sum_blocks();
-  [[nodiscard]] std::span<const Real> steps(std::uint32_t rule) const;
-  [[nodiscard]] Real sum(std::uint32_t rule, std::int64_t window) const;
-  [[nodiscard]] Real lit_score(std::uint32_t rule, std::int64_t window) const;
+  [[nodiscard]] std::span<const Real> steps(std::uint32_t boxcar) const;
+  [[nodiscard]] Real sum(std::uint32_t boxcar, std::int64_t window) const;
+  [[nodiscard]] Real score_of(std::uint32_t boxcar, std::int64_t window) const;
   [[nodiscard]] bool is_outscored(const Summit& summit) const;
-  void measure_flanks(Summit& summit) const;
+  void measure_references(Summit& summit) const;
   [[nodiscard]] Peak describe(const Summit& summit) const;
 
   const BankPlan& bank_;
-  std::span<const WidthRule> rules_;
+  std::span<const Boxcar> boxcars_;
   Real powers_per_cell_;
   Sieve sieve_;
   std::span<const Real> row_;

@@ -1,12 +1,12 @@
 #include "kernels/opencl/bank.hpp"
 
-#include "kernels/opencl/vetting.hpp"
+#include "kernels/opencl/validation.hpp"
 
 namespace dechirp::opencl {
 namespace {
 
 std::uint32_t shifts_of(const BankPlan& plan) {
-  const auto* replica = std::get_if<ReplicaTrials>(&plan.trials);
+  const auto* replica = std::get_if<MatchedFilters>(&plan.trials);
   return replica == nullptr ? 1 : replica->dopplers.size();
 }
 
@@ -23,31 +23,34 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
       channels_(channels),
       task_(task_of(plan, channels)),
       shifts_(shifts_of(plan)),
-      variants_(plan.trial_count() / shifts_),
-      form_maker_(device, plan.length, std::size_t{plan.max_spans()} * plan.trial_count() * task_.terms, task_.terms),
-      form_(form_maker_.make(task_)),
-      transform_(plan.conditioning || task_.kind != Kind::drift ? form_maker_.make({.cells = plan.length}) : nullptr),
-      tables_(upload_trials(device, plan, form_->traits().even_first)),
+      factors_(plan.trial_count() / shifts_),
+      variant_maker_(device, plan.length, std::size_t{plan.max_spans()} * plan.trial_count() * task_.terms,
+                     task_.terms),
+      variant_(variant_maker_.make(task_)),
+      transform_(plan.conditioning || task_.factor != Factor::quadratic ? variant_maker_.make({.cells = plan.length})
+                                                                        : nullptr),
+      tables_(upload_trials(device, plan, variant_->traits().even_first)),
       frame_maker_(device, plan, channels,
-                   {source, transform_.get(), tables_.window(), tables_.carrier(), form_->traits().even_first}, layout),
+                   {source, transform_.get(), tables_.window(), tables_.carrier(), variant_->traits().even_first},
+                   layout),
       frames_(device.filled(std::size_t{plan.max_frames + plan.integrate - 1} * channels * plan.length, Iq{})),
       shift_frames_(device.kernel("shift_frames")) {
   const std::size_t source_points = std::size_t{task_.terms} * plan.length;
   const std::size_t most_rows =
-      std::min(device.batch_bytes() / (plan.cells * sizeof(float)), form_->traits().max_transforms / task_.terms);
-  std::size_t most_sources = std::min(most_rows / variants_, kMaxGridRows);
-  if (task_.kind == Kind::responses) {
+      std::min(device.batch_bytes() / (plan.cells * sizeof(float)), variant_->traits().max_transforms / task_.terms);
+  std::size_t most_sources = std::min(most_rows / factors_, kMaxGridRows);
+  if (task_.factor == Factor::responses) {
     most_sources = std::min(most_sources, device.batch_bytes() / (source_points * sizeof(Iq)));
   }
-  batch_variants_ = even_piece(variants_, most_rows);
+  batch_factors_ = even_piece(factors_, most_rows);
   batch_sources_ = even_piece(std::size_t{plan.max_spans()} * shifts_, most_sources);
-  if (task_.kind == Kind::responses) {
+  if (task_.factor == Factor::responses) {
     shifted_ = device.allocate<Iq>(batch_sources_ * source_points);
     shifted_spectra_ = device.allocate<Iq>(batch_sources_ * source_points);
   }
   if (!plan.returns_rows()) {
-    peak_search_.emplace(device, plan, task_, std::size_t{batch_sources_} * batch_variants_,
-                         form_->traits().screens_windows, layout);
+    peak_search_.emplace(device, plan, task_, std::size_t{batch_sources_} * batch_factors_,
+                         variant_->traits().tests_boxcars, layout);
     return;
   }
   no_thresholds_ = device.filled(kMaxWidthLevels, std::numeric_limits<float>::quiet_NaN());
@@ -77,7 +80,7 @@ void Bank::enqueue(const BankJob& job, const Packed& packed, std::size_t slot, c
   if (job.rehearsal) {
     rehearse(*job.rehearsal, slot, summary);
   } else {
-    search(spans * shifts_, variants_, slot, summary);
+    search(spans * shifts_, factors_, slot, summary);
   }
   held_frames_ = (held_frames_ + job.frames) % plan_.integrate;
   if (spans > 0 && held_frames_ > 0) {
@@ -92,13 +95,13 @@ void Bank::warm_up(const cl::Buffer& summary) {
   search(1, 1, 0, summary);
 }
 
-void Bank::search(std::uint32_t sources, std::uint32_t variants, std::size_t slot, const cl::Buffer& summary) {
+void Bank::search(std::uint32_t sources, std::uint32_t factors, std::size_t slot, const cl::Buffer& summary) {
   for (Batch batch; batch.first_source < sources; batch.first_source += batch.sources) {
     batch.sources = std::min(batch_sources_, sources - batch.first_source);
-    if (task_.kind == Kind::responses) shift_and_transform(batch.first_source, batch.sources);
-    for (batch.first_variant = 0; batch.first_variant < variants; batch.first_variant += batch.variants) {
-      batch.variants = std::min(batch_variants_, variants - batch.first_variant);
-      launch(batch, std::size_t{batch.first_source} * variants_ + batch.first_variant, slot, summary);
+    if (task_.factor == Factor::responses) shift_and_transform(batch.first_source, batch.sources);
+    for (batch.first_factor = 0; batch.first_factor < factors; batch.first_factor += batch.factors) {
+      batch.factors = std::min(batch_factors_, factors - batch.first_factor);
+      launch(batch, std::size_t{batch.first_source} * factors_ + batch.first_factor, slot, summary);
     }
   }
 }
@@ -109,33 +112,33 @@ void Bank::rehearse(const Rehearsal& rehearsal, std::size_t slot, const cl::Buff
     for (const TrialBlock& block : rehearsal.trials) {
       const std::uint32_t end = block.first + block.count;
       for (std::uint32_t trial = block.first; trial < end;) {
-        Batch batch{.first_source = span * shifts_ + trial / variants_, .first_variant = trial % variants_};
-        batch.variants = std::min({batch_variants_, variants_ - batch.first_variant, end - trial});
-        if (task_.kind == Kind::responses) shift_and_transform(batch.first_source, 1);
+        Batch batch{.first_source = span * shifts_ + trial / factors_, .first_factor = trial % factors_};
+        batch.factors = std::min({batch_factors_, factors_ - batch.first_factor, end - trial});
+        if (task_.factor == Factor::responses) shift_and_transform(batch.first_source, 1);
         launch(batch, rows, slot, summary);
-        trial += batch.variants;
-        rows += batch.variants;
+        trial += batch.factors;
+        rows += batch.factors;
       }
     }
   }
 }
 
 void Bank::launch(Batch batch, std::size_t first_result, std::size_t slot, const cl::Buffer& summary) {
-  const bool shifted = task_.kind == Kind::responses;
+  const bool shifted = task_.factor == Factor::responses;
   const Operands operands{.frames = shifted ? shifted_spectra_() : frames_(),
                           .table = tables_.table(),
                           .window = tables_.window(),
                           .thresholds = no_thresholds_(),
                           .results = slots_[slot].rows()};
-  const std::size_t first_row = std::size_t{batch.first_source} * variants_ + batch.first_variant;
+  const std::size_t first_row = std::size_t{batch.first_source} * factors_ + batch.first_factor;
   if (shifted) batch.first_source = 0;
   batch.channels = channels_;
   batch.integrate = plan_.integrate;
   batch.hop = plan_.hop;
-  if (peak_search_) return peak_search_->enqueue(*form_, batch, operands, first_row, slot, summary);
+  if (peak_search_) return peak_search_->enqueue(*variant_, batch, operands, first_row, slot, summary);
   batch.first_row = first_result;
   batch.keep_rows = 1;
-  form_->enqueue(batch, operands);
+  variant_->enqueue(batch, operands);
 }
 
 void Bank::shift_and_transform(std::uint32_t first_source, std::uint32_t sources) {
@@ -156,7 +159,7 @@ BankResults Bank::take(std::size_t slot, const std::byte* summary) {
   BankResults results{.frames = frame_maker_.reports(summary, done.frames),
                       .rows = {reinterpret_cast<const float*>(done.host_rows.get()), row_cells(done)}};
   if (peak_search_) peak_search_->take(slot, summary, results);
-  vet(plan_, done.spans, results);
+  validate(plan_, done.spans, results);
   return results;
 }
 

@@ -15,7 +15,7 @@ class Bank {
  public:
   Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const Ring& source, SummaryLayout& layout);
 
-  [[nodiscard]] const std::string& method() const { return form_->traits().method; }
+  [[nodiscard]] const std::string& method() const { return variant_->traits().method; }
 
   /// As in FrameMaker.
   [[nodiscard]] bool can_unpack(const BankJob& job, std::uint32_t samples) const {
@@ -44,7 +44,7 @@ class Bank {
   };
 
   void restart(const Rehearsal* rehearsal);
-  void search(std::uint32_t sources, std::uint32_t variants, std::size_t slot, const cl::Buffer& summary);
+  void search(std::uint32_t sources, std::uint32_t factors, std::size_t slot, const cl::Buffer& summary);
   void rehearse(const Rehearsal& rehearsal, std::size_t slot, const cl::Buffer& summary);
   /// Runs one batch, whose sources count from the job's first. Rows, if it returns them, go to `first_result` on.
   void launch(Batch batch, std::size_t first_result, std::size_t slot, const cl::Buffer& summary);
@@ -58,14 +58,14 @@ class Bank {
   const cl::CommandQueue& queue_;
   std::uint32_t channels_;
   Task task_;
-  /// A span's trials are [shift][variant]. Only replicas have more than one shift, and each shift is a source.
+  /// A span's trials are [shift][factor]. Only replicas have more than one shift, and each shift is a source.
   std::uint32_t shifts_;
-  std::uint32_t variants_;
-  FormMaker form_maker_;
-  std::unique_ptr<Form> form_;
-  std::unique_ptr<Form> transform_;
+  std::uint32_t factors_;
+  VariantMaker variant_maker_;
+  std::unique_ptr<KernelVariant> variant_;
+  std::unique_ptr<KernelVariant> transform_;
   std::uint32_t batch_sources_ = 0;
-  std::uint32_t batch_variants_ = 0;
+  std::uint32_t batch_factors_ = 0;
   TrialTables tables_;
   FrameMaker frame_maker_;
   std::optional<PeakSearch> peak_search_;

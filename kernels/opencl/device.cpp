@@ -93,10 +93,14 @@ std::string text_of(const Defines& defines) {
 
 /// The constants that the kernels share with the code that defines them.
 std::string shared_constants() {
-  const Defines integers{{"MAX_SEGMENTS", kMaxSegments},   {"NOISE_FRAMES", kNoiseFrames},
-                         {"STUCK_RUN", kStuckRun},         {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
-                         {"KURTOSIS_BINS", kKurtosisBins}, {"MAX_ROW_PEAKS", kMaxRowPeaks},
-                         {"FLANK_STEPS", kFlankSteps},     {"FLANK_GAP_STEPS", kFlankGapSteps}};
+  const Defines integers{{"MAX_SEGMENTS", kMaxSegments},
+                         {"NOISE_FRAMES", kNoiseFrames},
+                         {"STUCK_RUN", kStuckRun},
+                         {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
+                         {"KURTOSIS_BINS", kKurtosisBins},
+                         {"MAX_ROW_PEAKS", kMaxRowPeaks},
+                         {"REFERENCE_STEPS", kReferenceSteps},
+                         {"GUARD_STEPS", kGuardSteps}};
   const std::pair<const char*, double> reals[] = {
       {"LARGEST_SAMPLE", kLargestSample}, {"U8_ZERO", kU8Zero},
       {"KURTOSIS_LOW", kKurtosisLow},     {"KURTOSIS_HIGH", kKurtosisHigh},
@@ -149,7 +153,7 @@ Device::Device(const OpenClOptions& options, std::size_t banks) {
 
   merges_conditioning_ = options.merge_conditioning.value_or(info_.is_gpu);
   native_trig_ = trig_is_accurate();
-  shared_program_ = build({"batch", "unpack", "front_end", "measure", "flatten", "staged", "screen", "peaks"},
+  shared_program_ = build({"batch", "unpack", "front_end", "measure", "flatten", "staged", "boxcars", "peaks"},
                           {{"GROUP_SIZE", kGroupSize}});
 }
 

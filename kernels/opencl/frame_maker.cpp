@@ -51,7 +51,7 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   job_.hop = bank.hop;
   job_.channels = channels;
   job_.parts = std::min(divide_up(bank.length, kPartPoints), kMaxParts);
-  job_.is_drift = std::holds_alternative<DriftTrials>(bank.trials);
+  job_.rows_are_spectra = std::holds_alternative<QuadraticPhases>(bank.trials);
   job_.windowed = parts.window != nullptr;
   job_.circular = bank.circular;
   job_.even_first = parts.even_first;
@@ -84,7 +84,7 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   }
 }
 
-/// Its transform of a random frame must match that of the form, which is already checked.
+/// Its transform of a random frame must match that of the variant, which is already checked.
 std::optional<Kernel> FrameMaker::checked_single_kernel(const Device& device, std::size_t summary_words) {
   const std::size_t local_bytes = std::min(device.info().local_memory_bytes, device.local_bytes_to_try());
   const std::optional<Shape> shape = shape_filling_group(job_.length, {kGroupSize, local_bytes});

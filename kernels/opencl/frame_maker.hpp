@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "kernels/opencl/form.hpp"
 #include "kernels/opencl/front_end.hpp"
+#include "kernels/opencl/kernel_variant.hpp"
 #include "kernels/opencl/summary.hpp"
 
 namespace dechirp::opencl {
@@ -11,7 +11,7 @@ namespace dechirp::opencl {
 /// What the kernels of cl/measure.cl and cl/flatten.cl know of a bank and a job. Mirrors the former.
 struct FrameJob {
   std::uint32_t length, hop, channels, parts;
-  std::uint32_t remove_dc, is_drift, windowed, circular, has_shares, even_first;
+  std::uint32_t remove_dc, rows_are_spectra, windowed, circular, has_shares, even_first;
   std::uint32_t first_bin, end_bin, segments, flatten_reach, history_frames;
   float impulse_limit, segment_sigma, frame_novelty;
   std::uint32_t ring_mask, first_sample;
@@ -26,8 +26,8 @@ class FrameMaker {
   /// What it borrows from its bank.
   struct Parts {
     const Ring& source;
-    /// Of Kind::plain; needed with conditioning, and for dispersion.
-    Form* transform;
+    /// Of Factor::plain; needed with conditioning, and for dispersion.
+    KernelVariant* transform;
     cl_mem window;
     /// [bin], for dispersion only.
     cl_mem carrier;

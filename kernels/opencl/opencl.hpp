@@ -28,7 +28,7 @@ struct OpenClOptions {
   /// Part of the device's name; empty takes the best.
   std::string device{};
   bool require_gpu = false;
-  /// Keeps to the kernel forms of a device with this much local memory; 0 is no limit.
+  /// Keeps to the kernel variants of a device with this much local memory; 0 is no limit.
   std::uint64_t local_memory_bytes = 0;
   /// The size of each buffer that a bank works through, which sets how many rows a launch takes; 0 suits the device.
   std::uint64_t batch_bytes = 0;

@@ -1,6 +1,6 @@
 #include "kernels/opencl/peak_search.hpp"
 
-#include "kernels/opencl/vetting.hpp"
+#include "kernels/opencl/validation.hpp"
 
 namespace dechirp::opencl {
 namespace {
@@ -8,21 +8,21 @@ namespace {
 /// These mirror cl/batch.cl and cl/peaks.cl.
 constexpr std::uint32_t kChunk = 32;
 struct PeakJob {
-  std::uint32_t cells, circular, rules, row_peaks, powers_per_cell, trials;
+  std::uint32_t cells, circular, boxcars, row_peaks, powers_per_cell, trials;
   std::uint32_t first_span, first_trial;
   std::uint32_t parity;
   std::uint32_t counts_at, first_peaks_at, first_peaks, peaks_before;
 };
-static_assert(sizeof(Peak) == 48 && sizeof(WidthRule) == 12 && sizeof(FrameReport) == 16);
+static_assert(sizeof(Peak) == 48 && sizeof(Boxcar) == 12 && sizeof(FrameReport) == 16);
 
 constexpr std::size_t kGroupsPerUnit = 4;
 constexpr std::size_t kMostPinnedBytes = 16 << 20;
 
-/// By level. They are a little low, since screening adds in another order than the peak rule.
-std::vector<float> screening_thresholds(std::span<const WidthRule> rules) {
+/// By level. They are a little low, since testing adds in another order than the peak rule.
+std::vector<float> thresholds_by_level(std::span<const Boxcar> boxcars) {
   std::vector<float> thresholds(kMaxWidthLevels, std::numeric_limits<float>::infinity());
-  for (const WidthRule& rule : rules) {
-    thresholds[std::countr_zero(rule.width)] = rule.threshold * (rule.width <= kChunk ? 1 : 0.9999F);
+  for (const Boxcar& boxcar : boxcars) {
+    thresholds[std::countr_zero(boxcar.width)] = boxcar.threshold * (boxcar.width <= kChunk ? 1 : 0.9999F);
   }
   return thresholds;
 }
@@ -30,23 +30,23 @@ std::vector<float> screening_thresholds(std::span<const WidthRule> rules) {
 }  // namespace
 
 PeakSearch::PeakSearch(Device& device, const BankPlan& bank, const Task& task, std::size_t max_rows,
-                       bool form_screens_windows, SummaryLayout& layout)
+                       bool variant_tests_boxcars, SummaryLayout& layout)
     : bank_(bank),
       task_(task),
-      needs_screening_(task.width_levels > 1 && !form_screens_windows),
+      needs_boxcar_test_(task.width_levels > 1 && !variant_tests_boxcars),
       max_groups_(std::min(max_rows, kGroupsPerUnit * device.info().compute_units)),
       counts_at_(layout.reserve<Counts>(1)),
       first_peaks_(layout.peaks_per_bank()),
       first_peaks_at_(layout.reserve<Peak>(first_peaks_)),
       most_peaks_(std::size_t{bank.max_spans()} * bank.trial_count() * bank.row_peaks),
-      screen_narrow_(device.kernel("screen_narrow")),
-      screen_wide_(device.kernel("screen_wide")),
+      test_narrow_boxcars_(device.kernel("test_narrow_boxcars")),
+      test_wide_boxcars_(device.kernel("test_wide_boxcars")),
       find_peaks_(device.kernel("find_peaks")),
-      own_{device.upload(screening_thresholds(bank.widths)), device.upload(bank.widths)},
+      own_{device.upload(thresholds_by_level(bank.boxcars)), device.upload(bank.boxcars)},
       rows_(device.allocate<float>(max_rows * bank.cells)),
-      lit_(device.filled(1 + max_rows, cl_uint2{})),
-      chunk_sums_(device.allocate<float>(needs_screening_ ? max_rows * bank.cells / kChunk : 0)),
-      block_sums_(device.allocate<float>(bank.widths.back().width > 2 ? max_groups_ * bank.cells : 0)) {
+      row_list_(device.filled(1 + max_rows, cl_uint2{})),
+      chunk_sums_(device.allocate<float>(needs_boxcar_test_ ? max_rows * bank.cells / kChunk : 0)),
+      block_sums_(device.allocate<float>(bank.boxcars.back().width > 2 ? max_groups_ * bank.cells : 0)) {
   for (Slot& slot : slots_) slot.peaks = device.allocate<Peak>(most_peaks_);
   const std::size_t bytes = most_peaks_ * sizeof(Peak);
   all_peaks_ = bytes <= kMostPinnedBytes ? device.pinned(bytes) : device.pageable(bytes);
@@ -55,24 +55,24 @@ PeakSearch::PeakSearch(Device& device, const BankPlan& bank, const Task& task, s
 void PeakSearch::rehearse(const Rehearsal* rehearsal) {
   rehearsing_ = rehearsal != nullptr;
   if (!rehearsing_) return;
-  const auto copy = [context = own_.rules.getInfo<CL_MEM_CONTEXT>()](auto values) {
+  const auto copy = [context = own_.boxcars.getInfo<CL_MEM_CONTEXT>()](auto values) {
     return cl::Buffer(context, CL_MEM_COPY_HOST_PTR, values.size() * sizeof values.front(), values.data());
   };
-  rehearsed_ = {copy(screening_thresholds(rehearsal->widths)), copy(rehearsal->widths)};
+  rehearsed_ = {copy(thresholds_by_level(rehearsal->boxcars)), copy(rehearsal->boxcars)};
 }
 
-void PeakSearch::enqueue(Form& form, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
-                         const cl::Buffer& summary) {
+void PeakSearch::enqueue(KernelVariant& variant, Batch batch, Operands operands, std::size_t first_row,
+                         std::size_t slot, const cl::Buffer& summary) {
   batch.parity = parity_;
   operands.thresholds = thresholds().levels();
   operands.results = rows_();
-  operands.lit = lit_();
-  form.enqueue(batch, operands);
-  if (needs_screening_) screen_windows(batch.rows());
+  operands.row_list = row_list_();
+  variant.enqueue(batch, operands);
+  if (needs_boxcar_test_) test_boxcars(batch.rows());
   const std::uint32_t trials = bank_.trial_count();
   const PeakJob job{.cells = bank_.cells,
                     .circular = bank_.circular,
-                    .rules = static_cast<std::uint32_t>(bank_.widths.size()),
+                    .boxcars = static_cast<std::uint32_t>(bank_.boxcars.size()),
                     .row_peaks = bank_.row_peaks,
                     .powers_per_cell = task_.terms,
                     .trials = trials,
@@ -83,17 +83,18 @@ void PeakSearch::enqueue(Form& form, Batch batch, Operands operands, std::size_t
                     .first_peaks_at = first_peaks_at_,
                     .first_peaks = first_peaks_,
                     .peaks_before = slots_[slot].before.peaks};
-  find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, lit_, thresholds().rules, block_sums_, summary,
+  find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, row_list_, thresholds().boxcars, block_sums_, summary,
               slots_[slot].peaks);
   parity_ ^= 1;
 }
 
-void PeakSearch::screen_windows(std::size_t rows) {
+void PeakSearch::test_boxcars(std::size_t rows) {
   const std::uint32_t chunks = bank_.cells / kChunk;
   const auto groups = static_cast<std::uint32_t>(divide_up(chunks, kGroupSize));
-  screen_narrow_({rows * groups}, rows_, chunks, groups, thresholds().levels, chunk_sums_, lit_, parity_);
-  if (bank_.widths.back().width > kChunk) {
-    screen_wide_({rows * groups}, chunk_sums_, chunks, groups, thresholds().levels, task_.width_levels, lit_, parity_);
+  test_narrow_boxcars_({rows * groups}, rows_, chunks, groups, thresholds().levels, chunk_sums_, row_list_, parity_);
+  if (bank_.boxcars.back().width > kChunk) {
+    test_wide_boxcars_({rows * groups}, chunk_sums_, chunks, groups, thresholds().levels, task_.width_levels, row_list_,
+                       parity_);
   }
 }
 

@@ -2,22 +2,22 @@
 
 #include <array>
 
-#include "kernels/opencl/form.hpp"
+#include "kernels/opencl/kernel_variant.hpp"
 #include "kernels/opencl/summary.hpp"
 
 namespace dechirp::opencl {
 
-/// Takes the rows that a form has written and listed, and brings their peaks to the host.
+/// Takes the rows that a variant has written and listed, and brings their peaks to the host.
 class PeakSearch {
  public:
   /// No batch has more than `max_rows`.
-  PeakSearch(Device& device, const BankPlan& bank, const Task& task, std::size_t max_rows, bool form_screens_windows,
+  PeakSearch(Device& device, const BankPlan& bank, const Task& task, std::size_t max_rows, bool variant_tests_boxcars,
              SummaryLayout& layout);
 
   /// From now on takes the rehearsal's thresholds, or with none the bank's own.
   void rehearse(const Rehearsal* rehearsal);
-  /// Runs the form, and then the peak rule. The batch starts at the row `first_row` of the job's [span][trial].
-  void enqueue(Form& form, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
+  /// Runs the variant, and then the peak rule. The batch starts at the row `first_row` of the job's [span][trial].
+  void enqueue(KernelVariant& variant, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
                const cl::Buffer& summary);
   /// Given a slot's summary, starts to read the peaks if they did not all fit there. Returns whether it did.
   bool read_more(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done);
@@ -33,9 +33,9 @@ class PeakSearch {
     [[nodiscard]] std::uint64_t overflowed() const { return std::uint64_t{overflowed_high} << 32 | overflowed_low; }
   };
   struct Thresholds {
-    /// By level, for screening, and as the peak rule takes them.
+    /// By level, for testing, and as the peak rule takes them.
     cl::Buffer levels;
-    cl::Buffer rules;
+    cl::Buffer boxcars;
   };
   struct Slot {
     cl::Buffer peaks;
@@ -46,26 +46,26 @@ class PeakSearch {
     return summary_values<Counts>(summary, counts_at_, 1)[0];
   }
   [[nodiscard]] const Thresholds& thresholds() const { return rehearsing_ ? rehearsed_ : own_; }
-  void screen_windows(std::size_t rows);
+  void test_boxcars(std::size_t rows);
 
   const BankPlan& bank_;
   Task task_;
-  bool needs_screening_;
+  bool needs_boxcar_test_;
   std::size_t max_groups_;
   std::uint32_t counts_at_;
   std::uint32_t first_peaks_;
   std::uint32_t first_peaks_at_;
   std::size_t most_peaks_;
   std::uint32_t parity_ = 0;
-  Kernel screen_narrow_;
-  Kernel screen_wide_;
+  Kernel test_narrow_boxcars_;
+  Kernel test_wide_boxcars_;
   Kernel find_peaks_;
   Thresholds own_;
   /// Kept when a rehearsal ends, so that nothing is released in service.
   Thresholds rehearsed_;
   bool rehearsing_ = false;
   cl::Buffer rows_;
-  cl::Buffer lit_;
+  cl::Buffer row_list_;
   cl::Buffer chunk_sums_;
   cl::Buffer block_sums_;
   std::array<Slot, Backend::kSlots> slots_;

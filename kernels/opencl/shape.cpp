@@ -34,7 +34,7 @@ Shape shape_for(std::uint32_t log_length) { return {.log_length = log_length, .l
 std::size_t Shape::local_bytes() const {
   const std::size_t tile = (std::size_t{threads() + 1} << log_points) * (split_tile ? sizeof(float) : sizeof(Iq));
   const std::size_t stash = std::size_t{stashed} * threads() * sizeof(Iq);
-  const std::size_t row = (screened_cells / 32 + 1) * 33 * sizeof(float);
+  const std::size_t row = (tested_cells / 32 + 1) * 33 * sizeof(float);
   return (lanes * std::max(tile + stash, row) + sizeof(Iq) - 1) / sizeof(Iq) * sizeof(Iq);
 }
 
@@ -43,13 +43,13 @@ Defines Shape::defines() const {
           {"GROUP_SIZE", group_size()}, {"SPLIT_TILE", split_tile}, {"LOCAL_BYTES", local_bytes()}};
 }
 
-std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t screened_cells, bool may_fold, GroupLimits limits) {
+std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t tested_cells, bool may_fold, GroupLimits limits) {
   const std::uint32_t log_length = std::countr_zero(length);
   if (!std::has_single_bit(length) || log_length < kLogShortest) return {};
   std::vector<Shape> shapes;
   if (log_length <= kLogLongestOnChip) {
     Shape shape = shape_for(log_length);
-    shape.screened_cells = screened_cells;
+    shape.tested_cells = tested_cells;
     shape.lanes = std::max(1U, kLeastGroupSize / shape.threads());
     shapes.push_back(shape);
     shape.split_tile = true;
@@ -59,7 +59,7 @@ std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t screened_cel
                       .log_points = shape_for(kLogLongestOnChip).log_points,
                       .folds = 2,
                       .stashed = kStashedPoints,
-                      .screened_cells = screened_cells});
+                      .tested_cells = tested_cells});
   }
   std::erase_if(shapes, [&](const Shape& shape) { return !fits(shape, limits); });
   return shapes;

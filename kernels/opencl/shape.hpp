@@ -17,8 +17,8 @@ struct Shape {
   bool split_tile = false;
   std::uint32_t folds = 1;
   std::uint32_t stashed = 0;
-  /// Of a row that is screened in local memory, or 0.
-  std::uint32_t screened_cells = 0;
+  /// Of a row that is tested in local memory, or 0.
+  std::uint32_t tested_cells = 0;
 
   [[nodiscard]] std::uint32_t threads() const { return 1U << (log_length - log_points); }
   [[nodiscard]] std::uint32_t group_size() const { return threads() * lanes; }
@@ -38,7 +38,7 @@ struct GroupLimits {
 };
 
 /// The shapes within the limits, fastest first; none unless `length` is a power of two.
-std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t screened_cells, bool may_fold, GroupLimits limits);
+std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t tested_cells, bool may_fold, GroupLimits limits);
 std::vector<TwoPassShape> two_pass_shapes(std::uint32_t length, GroupLimits limits);
 /// A shape whose work-group is exactly as large as the limit, if there is one.
 std::optional<Shape> shape_filling_group(std::uint32_t length, GroupLimits limits);

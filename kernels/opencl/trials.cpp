@@ -8,10 +8,10 @@ namespace {
 /// Beyond this many trials the rounding of a 32-bit step, multiplied by the trial's number, would show.
 constexpr std::size_t kMaxPhaseSteps = 1 << 16;
 
-Kind kind_of(const DriftTrials& /*trials*/) { return Kind::drift; }
-Kind kind_of(const ReplicaTrials& /*trials*/) { return Kind::responses; }
-Kind kind_of(const DispersionTrials& trials) {
-  return trials.step && trials.dms.size() <= kMaxPhaseSteps ? Kind::phase_steps : Kind::phase_list;
+Factor factor_of(const QuadraticPhases& /*trials*/) { return Factor::quadratic; }
+Factor factor_of(const MatchedFilters& /*trials*/) { return Factor::responses; }
+Factor factor_of(const PhaseFilters& trials) {
+  return trials.step && trials.dms.size() <= kMaxPhaseSteps ? Factor::phase_steps : Factor::phase_list;
 }
 
 /// The number of bits before the point in the largest of them, at least 0.
@@ -22,7 +22,7 @@ int integer_bits(const std::vector<double>& values) {
 }
 
 /// The kernel takes the bits 64 to 95 of a product as its phase, so the factors share 96 bits after the point.
-std::vector<std::int64_t> phase_list(const DispersionTrials& trials, bool even_first) {
+std::vector<std::int64_t> phase_list(const PhaseFilters& trials, bool even_first) {
   const std::size_t length = trials.turns_per_dm.size();
   const int dm_bits = 48 + (integer_bits(trials.turns_per_dm) - integer_bits(trials.dms)) / 2;
   std::vector<std::int64_t> table(length);
@@ -33,7 +33,7 @@ std::vector<std::int64_t> phase_list(const DispersionTrials& trials, bool even_f
   return table;
 }
 
-std::vector<std::uint32_t> phase_steps(const DispersionTrials& trials, double step, bool even_first) {
+std::vector<std::uint32_t> phase_steps(const PhaseFilters& trials, double step, bool even_first) {
   const std::size_t length = trials.turns_per_dm.size();
   std::vector<std::uint32_t> table(length);
   for (std::size_t k = 0; k < length; ++k) {
@@ -42,15 +42,15 @@ std::vector<std::uint32_t> phase_steps(const DispersionTrials& trials, double st
   return table;
 }
 
-TrialTables upload(Device& device, const DriftTrials& trials, bool /*even_first*/) {
+TrialTables upload(Device& device, const QuadraticPhases& trials, bool /*even_first*/) {
   return {.table = device.upload(trials.rates), .window = device.upload(trials.window)};
 }
 
 /// Filters are conjugated throughout. The carrier holds the shift by `lead`, the factor 1 / length, and for a grid its
 /// first trial.
-TrialTables upload(Device& device, const DispersionTrials& trials, bool even_first) {
+TrialTables upload(Device& device, const PhaseFilters& trials, bool even_first) {
   const std::size_t length = trials.turns_per_dm.size();
-  const bool is_grid = kind_of(trials) == Kind::phase_steps;
+  const bool is_grid = factor_of(trials) == Factor::phase_steps;
   std::vector<Iq> carrier(length);
   for (std::size_t k = 0; k < length; ++k) {
     const double lead_turns = static_cast<double>(k * trials.lead % length) / length;
@@ -62,7 +62,7 @@ TrialTables upload(Device& device, const DispersionTrials& trials, bool even_fir
           .carrier = device.upload(carrier)};
 }
 
-TrialTables upload(Device& device, const ReplicaTrials& trials, bool /*even_first*/) {
+TrialTables upload(Device& device, const MatchedFilters& trials, bool /*even_first*/) {
   std::vector<Iq> table;
   for (const std::vector<Iq>& response : trials.responses) {
     for (const Iq gain : response) table.push_back(std::conj(gain) / static_cast<float>(response.size()));
@@ -73,12 +73,12 @@ TrialTables upload(Device& device, const ReplicaTrials& trials, bool /*even_firs
 }  // namespace
 
 Task task_of(const BankPlan& bank, std::uint32_t channels) {
-  const auto* drift = std::get_if<DriftTrials>(&bank.trials);
+  const auto* drift = std::get_if<QuadraticPhases>(&bank.trials);
   return {
-      .kind = std::visit([](const auto& trials) { return kind_of(trials); }, bank.trials),
+      .factor = std::visit([](const auto& trials) { return factor_of(trials); }, bank.trials),
       .cells = bank.cells,
       .terms = bank.integrate * channels,
-      .width_levels = bank.returns_rows() ? 1 : static_cast<std::uint32_t>(std::bit_width(bank.widths.back().width)),
+      .width_levels = bank.returns_rows() ? 1 : static_cast<std::uint32_t>(std::bit_width(bank.boxcars.back().width)),
       .windowed = drift != nullptr && !drift->window.empty()};
 }
 

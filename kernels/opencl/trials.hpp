@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/opencl/form.hpp"
+#include "kernels/opencl/kernel_variant.hpp"
 
 namespace dechirp::opencl {
 

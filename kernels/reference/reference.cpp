@@ -36,7 +36,7 @@ class Bank {
 
   BankOutput run(const BankJob& job, const FrontEnd<double>& front_end, std::size_t bank) {
     BankOutput output;
-    const Rehearsal whole{.trials = {{0, plan_.trial_count()}}, .widths = plan_.widths};
+    const Rehearsal whole{.trials = {{0, plan_.trial_count()}}, .boxcars = plan_.boxcars};
     const Rehearsal& scope = job.rehearsal ? *job.rehearsal : whole;
     if (job.restart) {
       frames_done_ = 0;
@@ -54,7 +54,7 @@ class Bank {
       }
       ++frames_done_;
       if (++frame_in_span_ < plan_.integrate) continue;
-      peak_finder_.use_rules(scope.widths);
+      peak_finder_.use_boxcars(scope.boxcars);
       for (const TrialBlock& block : scope.trials) search_span(spans, block, output);
       ++spans;
       frame_in_span_ = 0;
@@ -88,7 +88,8 @@ class Bank {
     }
   }
 
-  void transform(const DriftTrials& trials, std::uint32_t trial, const Complex* samples, std::int64_t frame_in_span) {
+  void transform(const QuadraticPhases& trials, std::uint32_t trial, const Complex* samples,
+                 std::int64_t frame_in_span) {
     for (std::uint32_t n = 0; n < plan_.length; ++n) {
       const std::int64_t t = frame_in_span * plan_.hop + n - plan_.span_length() / 2;
       in_[n] = times(samples[n], unwind(trials.rates[trial] * static_cast<Turns>(t * t)));
@@ -96,14 +97,14 @@ class Bank {
     forward_(in_.data(), out_.data());
   }
 
-  void transform(const DispersionTrials& trials, std::uint32_t trial, const Complex* spectrum, std::int64_t /*frame*/) {
+  void transform(const PhaseFilters& trials, std::uint32_t trial, const Complex* spectrum, std::int64_t /*frame*/) {
     for (std::uint32_t k = 0; k < plan_.length; ++k) {
       in_[k] = times(spectrum[k], std::polar(1.0, -2 * std::numbers::pi * trials.dms[trial] * trials.turns_per_dm[k]));
     }
     inverse_(in_.data(), out_.data());
   }
 
-  void transform(const ReplicaTrials& trials, std::uint32_t trial, const Complex* samples, std::int64_t /*frame*/) {
+  void transform(const MatchedFilters& trials, std::uint32_t trial, const Complex* samples, std::int64_t /*frame*/) {
     const Turns doppler = trials.dopplers[trial / trials.responses.size()];
     const std::vector<Iq>& response = trials.responses[trial % trials.responses.size()];
     for (std::uint32_t n = 0; n < plan_.length; ++n) in_[n] = times(samples[n], unwind(doppler * n));

@@ -133,9 +133,9 @@ void Bank::run_task(std::size_t slot, Step step, std::size_t task, std::size_t t
   if (present_[place] != 0) trials_->stage(conditioner.frame(active.number + frame), staged_frame(place));
 }
 
-bool Bank::is_lit(std::span<const WidthRule> widths, const float* row, float largest, Workspace& workspace) const {
-  if (widths.front().width == 1 && largest >= widths.front().threshold) return true;
-  return kernels_.any_wide_window_lit({row, plan_.cells}, widths, workspace.sums.data());
+bool Bank::passes(std::span<const Boxcar> boxcars, const float* row, float largest, Workspace& workspace) const {
+  if (boxcars.front().width == 1 && largest >= boxcars.front().threshold) return true;
+  return kernels_.any_wide_boxcar_passes({row, plan_.cells}, boxcars, workspace.sums.data());
 }
 
 void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searcher, Workspace& workspace) {
@@ -155,10 +155,10 @@ void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searche
   while (first < end && present_[place_of(end - 1)] == 0) --end;
   if (first == end && plan_.returns_rows()) std::fill_n(result_row(0), std::size_t{block.count} * plan_.cells, 0.0F);
 
-  const std::span<const WidthRule> widths = slot.job.rehearsal ? slot.job.rehearsal->widths : plan_.widths;
-  searcher.finder.use_rules(widths);
-  // Where cells are single powers and are tested one by one, only a lit row is ever written out.
-  const bool screens = terms() == 1 && !plan_.returns_rows() && widths.back().width == 1;
+  const std::span<const Boxcar> boxcars = slot.job.rehearsal ? slot.job.rehearsal->boxcars : plan_.boxcars;
+  searcher.finder.use_boxcars(boxcars);
+  // Where cells are single powers and are tested one by one, only a row above threshold is ever written out.
+  const bool screens = terms() == 1 && !plan_.returns_rows() && boxcars.back().width == 1;
 
   for (std::uint32_t term = first; term < end; ++term) {
     const std::size_t place = place_of(term);
@@ -167,7 +167,7 @@ void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searche
     const std::uint32_t frame_in_span = term / channels;
     for (std::uint32_t member = 0; member < block.count; ++member) {
       trials_->run(frame, frame_in_span, block, member, workspace);
-      if (screens && !transform.may_reach(workspace.tile.data(), widths.front().threshold)) continue;
+      if (screens && !transform.may_reach(workspace.tile.data(), boxcars.front().threshold)) continue;
       float* row = &workspace.rows[terms() > 1 ? member * transform.row_cells() : 0];
       const RowUse use = term == first ? RowUse::store : RowUse::add;
       const float largest = transform.write_row(workspace.tile.data(), use, row);
@@ -175,7 +175,7 @@ void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searche
 
       if (plan_.returns_rows()) {
         std::copy_n(row, plan_.cells, result_row(member));
-      } else if (is_lit(widths, row, largest, workspace)) {
+      } else if (passes(boxcars, row, largest, workspace)) {
         searcher.peaks_overflowed +=
             searcher.finder.find({row, plan_.cells}, span, block.first + member, searcher.peaks);
       }

@@ -88,7 +88,7 @@ class Bank {
   }
   [[nodiscard]] float* staged_frame(std::size_t place) { return as_floats(&staged_[place * padded(plan_.length)]); }
   void search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searcher, Workspace& workspace);
-  [[nodiscard]] bool is_lit(std::span<const WidthRule> widths, const float* row, float largest,
+  [[nodiscard]] bool passes(std::span<const Boxcar> boxcars, const float* row, float largest,
                             Workspace& workspace) const;
 
   const BankPlan& plan_;

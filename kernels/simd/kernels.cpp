@@ -23,7 +23,7 @@ const Kernels kKernels{.target = hwy::TargetName(HWY_TARGET),
                        .gather_split = gather_split,
                        .fused_transform = fused_transform,
                        .row_kernels = row_kernels,
-                       .any_wide_window_lit = any_wide_window_lit,
+                       .any_wide_boxcar_passes = any_wide_boxcar_passes,
                        .sieve = sieve};
 
 }  // namespace dechirp::simd::HWY_NAMESPACE

@@ -86,7 +86,7 @@ struct Kernels {
   RowKernels (*row_kernels)(std::size_t radix, Layout layout) = nullptr;
   /// Of the widths above 1, with the very sums that PeakFinder makes. `row` may have any size, and `sums` is scratch
   /// of half that.
-  bool (*any_wide_window_lit)(std::span<const float> row, std::span<const WidthRule> widths, float* sums) = nullptr;
+  bool (*any_wide_boxcar_passes)(std::span<const float> row, std::span<const Boxcar> boxcars, float* sums) = nullptr;
   PeakFinder<float>::Sieve sieve = nullptr;
 };
 

@@ -78,7 +78,7 @@ class Drift final : public PhaseTrials {
   Drift(const BankPlan& bank, const Kernels& kernels, std::uint32_t block)
       : PhaseTrials(bank, kernels, Direction::forward, [&](std::int64_t n) { return n - bank.length / 2; }),
         bank_(bank),
-        rates_(std::get<DriftTrials>(bank.trials).rates) {
+        rates_(std::get<QuadraticPhases>(bank.trials).rates) {
     const double range = static_cast<std::int64_t>(rates_.back() - rates_.front());
     const Turns step = block == 1 ? 0 : std::llround(range / static_cast<double>(rates_.size() - 1));
     use_blocks(bank, follows_grid(step, block) ? block : 1, [&](std::uint32_t frame, std::int64_t n) {
@@ -112,7 +112,7 @@ class Drift final : public PhaseTrials {
 
 class Dispersion final : public PhaseTrials {
  public:
-  Dispersion(const BankPlan& bank, const DispersionTrials& trials, const Kernels& kernels, std::uint32_t block)
+  Dispersion(const BankPlan& bank, const PhaseFilters& trials, const Kernels& kernels, std::uint32_t block)
       : PhaseTrials(bank, kernels, Direction::inverse, [&](std::uint32_t k) { return trials.turns_per_dm[k]; }),
         dms_(trials.dms) {
     const double step = trials.step.value_or(0);
@@ -132,7 +132,7 @@ class Dispersion final : public PhaseTrials {
 /// A block is one Doppler shift, whose spectrum all its replicas share.
 class Replica final : public Trials {
  public:
-  Replica(const BankPlan& bank, const ReplicaTrials& trials, const Kernels& kernels, std::uint32_t max_block)
+  Replica(const BankPlan& bank, const MatchedFilters& trials, const Kernels& kernels, std::uint32_t max_block)
       : Trials(RowTransform::make(kernels, bank.length, Direction::inverse)),
         kernels_(kernels),
         length_(bank.length),
@@ -191,11 +191,11 @@ void Trials::add_blocks(std::uint32_t first, std::uint32_t count, std::uint32_t 
 }
 
 std::unique_ptr<Trials> Trials::make(const BankPlan& bank, const Kernels& kernels, std::uint32_t max_block) {
-  if (const auto* replica = std::get_if<ReplicaTrials>(&bank.trials)) {
+  if (const auto* replica = std::get_if<MatchedFilters>(&bank.trials)) {
     return std::make_unique<Replica>(bank, *replica, kernels, max_block);
   }
   const std::uint32_t block = std::clamp(bank.trial_count() / kLeastBlocks, 1U, std::min(kMostSteps, max_block));
-  if (const auto* dispersion = std::get_if<DispersionTrials>(&bank.trials)) {
+  if (const auto* dispersion = std::get_if<PhaseFilters>(&bank.trials)) {
     return std::make_unique<Dispersion>(bank, *dispersion, kernels, block);
   }
   return std::make_unique<Drift>(bank, kernels, block);

@@ -41,17 +41,17 @@ inline float widen(std::span<const float> parts, float* sums) {
   return most;
 }
 
-inline bool any_wide_window_lit(std::span<const float> row, std::span<const WidthRule> widths, float* sums) {
+inline bool any_wide_boxcar_passes(std::span<const float> row, std::span<const Boxcar> boxcars, float* sums) {
   std::span<const float> halves = row;
   std::uint32_t width = 1;
-  for (const WidthRule& rule : widths) {
-    if (rule.width == 1) continue;
+  for (const Boxcar& boxcar : boxcars) {
+    if (boxcar.width == 1) continue;
     float largest = 0;
-    for (; width < rule.width; width *= 2) {
+    for (; width < boxcar.width; width *= 2) {
       largest = widen(halves, sums);
       halves = {sums, halves.size() / 2};
     }
-    if (largest >= rule.threshold) return true;
+    if (largest >= boxcar.threshold) return true;
   }
   return false;
 }
@@ -62,32 +62,33 @@ HWY_INLINE Vector sum_of_steps(const float* first, std::size_t count) {
   return sum;
 }
 
-/// Leaves the ends of the row, where flanks wrap or do not fit, to the caller.
+/// Leaves the ends of the row, where reference windows wrap or do not fit, to the caller.
 template <std::size_t kWindowSteps>
-std::int64_t sift_windows(std::span<const float> steps, const WidthRule& rule, std::size_t first, float bar) {
-  constexpr std::size_t kReach = kFlankGapSteps + kFlankSteps;
+std::int64_t sift_windows(std::span<const float> steps, const Boxcar& boxcar, std::size_t first, float bar) {
+  constexpr std::size_t kReach = kGuardSteps + kReferenceSteps;
   if (first < kReach) return first;
-  const Vector threshold = hn::Set(kFloats, rule.threshold);
-  const std::uint32_t flank_cells = kFlankSteps * rule.width / kWindowSteps;
-  const Vector least_contrast = hn::Set(kFloats, kRoundingMargin * rule.threshold / flank_cells);
+  const Vector threshold = hn::Set(kFloats, boxcar.threshold);
+  const std::uint32_t reference_cells = kReferenceSteps * boxcar.width / kWindowSteps;
+  const Vector least_contrast = hn::Set(kFloats, kRoundingMargin * boxcar.threshold / reference_cells);
   for (; first + kLanes + kWindowSteps + kReach <= steps.size(); first += kLanes) {
     const float* window = &steps[first];
     const Vector sum = sum_of_steps(window, kWindowSteps);
-    const auto lit = hn::Ge(sum, threshold);
-    if (hn::AllFalse(kFloats, lit)) continue;
+    const auto passes = hn::Ge(sum, threshold);
+    if (hn::AllFalse(kFloats, passes)) continue;
     const auto summit = hn::And(hn::Gt(sum, sum_of_steps(window - 1, kWindowSteps)),
                                 hn::Ge(sum, sum_of_steps(window + 1, kWindowSteps)));
-    const Vector flank = hn::Min(sum_of_steps(window - kReach, kFlankSteps),
-                                 sum_of_steps(window + kWindowSteps + kFlankGapSteps, kFlankSteps));
-    const auto sharp = hn::Ge(hn::Mul(sum, hn::Set(kFloats, rule.quiet_flank)), hn::Mul(least_contrast, flank));
-    const auto wanted = hn::And(hn::And(lit, summit), hn::Or(sharp, hn::Gt(sum, hn::Set(kFloats, bar))));
+    const Vector reference = hn::Min(sum_of_steps(window - kReach, kReferenceSteps),
+                                     sum_of_steps(window + kWindowSteps + kGuardSteps, kReferenceSteps));
+    const auto sharp =
+        hn::Ge(hn::Mul(sum, hn::Set(kFloats, boxcar.quiet_reference)), hn::Mul(least_contrast, reference));
+    const auto wanted = hn::And(hn::And(passes, summit), hn::Or(sharp, hn::Gt(sum, hn::Set(kFloats, bar))));
     if (!hn::AllFalse(kFloats, wanted)) return first + hn::FindFirstTrue(kFloats, wanted);
   }
   return first;
 }
 
-inline std::int64_t sieve(std::span<const float> steps, const WidthRule& rule, std::int64_t first, float bar) {
-  return rule.width == 1 ? sift_windows<1>(steps, rule, first, bar) : sift_windows<2>(steps, rule, first, bar);
+inline std::int64_t sieve(std::span<const float> steps, const Boxcar& boxcar, std::int64_t first, float bar) {
+  return boxcar.width == 1 ? sift_windows<1>(steps, boxcar, first, bar) : sift_windows<2>(steps, boxcar, first, bar);
 }
 
 }  // namespace dechirp::simd::HWY_NAMESPACE

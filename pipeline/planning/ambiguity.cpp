@@ -12,7 +12,7 @@ Ambiguity::Ambiguity(const SearchPlan& plan)
       samples_(plan.bank.length) {}
 
 std::vector<float> Ambiguity::powers(std::size_t signal, std::size_t filter, double doppler_hz) {
-  const std::vector<std::vector<Iq>>& responses = std::get<ReplicaTrials>(plan_.bank.trials).responses;
+  const std::vector<std::vector<Iq>>& responses = std::get<MatchedFilters>(plan_.bank.trials).responses;
   const std::vector<std::uint8_t>& usable = plan_.bank.conditioning.value().usable;
   const std::uint32_t length = plan_.bank.length;
   const std::uint32_t shift = plan_.middle_trial_bins();

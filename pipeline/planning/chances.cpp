@@ -61,7 +61,7 @@ double spans_per_second(const SearchPlan& plan) {
   return plan.passband.sample_rate_hz / plan.bank.hop / plan.bank.integrate;
 }
 
-Chances chances(const SearchPlan& plan, const DriftTrials& drift) {
+Chances chances(const SearchPlan& plan, const QuadraticPhases& drift) {
   const BankPlan& bank = plan.bank;
   const double frame_s = bank.length / plan.passband.sample_rate_hz;
   Neighbours neighbours;
@@ -75,7 +75,7 @@ Chances chances(const SearchPlan& plan, const DriftTrials& drift) {
     }
     neighbours.emplace_back(std::sqrt(power), count);
   }
-  // A track that leaves the band gathers less noise, and is all but never lit.
+  // A track that leaves the band gathers less noise, and is all but never above threshold.
   const double share = usable_share(plan);
   double inside = 0;
   for (const double rate : plan.trials) {
@@ -91,13 +91,13 @@ Chances chances(const SearchPlan& plan, const DriftTrials& drift) {
 
 /// A change of DM moves energy across the two ends of a window: smoothly while the sweep changes by a sample or two,
 /// and from then on as a random walk.
-Chances chances(const SearchPlan& plan, const DispersionTrials& /*dispersion*/) {
+Chances chances(const SearchPlan& plan, const PhaseFilters& /*dispersion*/) {
   const double rate_hz = plan.passband.sample_rate_hz;
   const EdgeDelays delays = plan.delays_per_dm();
   const double share = usable_share(plan);
   // In independent samples, as are the widths below.
   const double sweep_per_dm = share * (delays.late + delays.early);
-  const std::uint32_t narrowest = plan.bank.widths.front().width;
+  const std::uint32_t narrowest = plan.bank.boxcars.front().width;
   return [=, gaps = trial_gaps(plan.trials)](std::uint32_t width, double height) {
     constexpr double kSmoothSweep = 1.5;
     const double samples = std::max(1.0, share * width);
@@ -118,7 +118,7 @@ Chances chances(const SearchPlan& plan, const DispersionTrials& /*dispersion*/) 
   };
 }
 
-Chances chances(const SearchPlan& plan, const ReplicaTrials& replica) {
+Chances chances(const SearchPlan& plan, const MatchedFilters& replica) {
   Ambiguity ambiguity(plan);
   const double next_cell = std::sqrt(ambiguity.powers(0, 0, 0)[1]);
   Neighbours neighbours;

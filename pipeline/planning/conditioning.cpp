@@ -71,7 +71,7 @@ double add_shares(Conditioning& conditioning, double weight, Gain gain) {
 }
 
 void normalise_replicas(SearchPlan& plan, Conditioning& conditioning) {
-  std::vector<std::vector<Iq>>& responses = std::get<ReplicaTrials>(plan.bank.trials).responses;
+  std::vector<std::vector<Iq>>& responses = std::get<MatchedFilters>(plan.bank.trials).responses;
   const std::int64_t length = plan.bank.length;
   const std::int64_t shift = plan.middle_trial_bins();
   for (std::size_t r = 0; r < responses.size(); ++r) {
@@ -103,10 +103,10 @@ void plan_conditioning(SearchPlan& plan) {
   if (settings.blank_kurtosis && conditioning.edges.back() - conditioning.edges.front() < 2 * kKurtosisBins) {
     refuse(plan, fmt::format("blank_kurtosis needs {} bins or more in the band. Raise fft_length.", 2 * kKurtosisBins));
   }
-  if (std::holds_alternative<DispersionTrials>(bank.trials)) {
+  if (std::holds_alternative<PhaseFilters>(bank.trials)) {
     const double passed = static_cast<double>(std::ranges::count(conditioning.usable, 1)) / bank.length;
     add_shares(conditioning, passed, [](std::uint32_t /*bin*/) { return 1.0; });
-  } else if (std::holds_alternative<ReplicaTrials>(bank.trials)) {
+  } else if (std::holds_alternative<MatchedFilters>(bank.trials)) {
     normalise_replicas(plan, conditioning);
   }
   bank.conditioning = std::move(conditioning);

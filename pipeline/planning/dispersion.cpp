@@ -26,7 +26,7 @@ void plan_trials(const DispersionSettings& dispersion, SearchPlan& plan) {
                              "input.center_frequency_hz.",
                              band.high_hz - band.low_hz, center));
   }
-  DispersionTrials trials;
+  PhaseFilters trials;
   trials.step = choose_trials(plan, "dm", dispersion.dm, default_step);
   trials.dms = plan.trials;
 
@@ -46,7 +46,7 @@ void plan_trials(const DispersionSettings& dispersion, SearchPlan& plan) {
 void tabulate_trials(const DispersionSettings& /*dispersion*/, SearchPlan& plan) {
   const Passband& band = plan.passband;
   const double center = plan.center_frequency_hz + band.offset_hz;
-  auto& trials = std::get<DispersionTrials>(plan.bank.trials);
+  auto& trials = std::get<PhaseFilters>(plan.bank.trials);
   for (std::uint32_t k = 0; k < plan.bank.length; ++k) {
     const double offset = static_cast<double>(signed_bin(k, plan.bank.length)) * band.sample_rate_hz / plan.bank.length;
     trials.turns_per_dm.push_back(turns_per_dm(std::clamp(offset, band.low_hz, band.high_hz), center));

@@ -22,8 +22,8 @@ DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
   const double rate_hz = plan.passband.sample_rate_hz * static_cast<double>(decimation);
   const std::int64_t span = bank.span_length();
   // A chirp's index is the middle of its span, and any other may lie anywhere in it.
-  const bool is_drift = std::holds_alternative<DriftTrials>(bank.trials);
-  const std::int64_t reach = (is_drift ? (span + 1) / 2 : span + plan.horizon()) * decimation +
+  const bool rows_are_spectra = std::holds_alternative<QuadraticPhases>(bank.trials);
+  const std::int64_t reach = (rows_are_spectra ? (span + 1) / 2 : span + plan.horizon()) * decimation +
                              (bank.tuner ? std::ssize(bank.tuner->taps) : 0);
   const std::int64_t hop = bank.hop * decimation;
   const double noise_frames =
@@ -32,7 +32,7 @@ DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
   return {.before = dump.before_s ? whole(*dump.before_s * rate_hz) : reach + whole(noise_frames * hop),
           .after = std::max<std::int64_t>(dump.after_s ? whole(*dump.after_s * rate_hz) : reach, 1),
           .delay = reach + hop,
-          .signal = (is_drift ? span : plan.replica_samples) * decimation};
+          .signal = (rows_are_spectra ? span : plan.replica_samples) * decimation};
 }
 
 bool is_dump_trigger(const DumpSettings& dump, const SearchPlan& plan) {

@@ -6,10 +6,10 @@
 #include <numeric>
 #include <thread>
 
+#include "dechirp/error.hpp"
 #include "kernels/memory_estimate.hpp"
 #include "pipeline/planning/dump_window.hpp"
 #include "pipeline/planning/history_size.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dechirp/error.hpp"
 #include "kernels/backend.hpp"
 #include "pipeline/check.hpp"
 #include "pipeline/planning/memory.hpp"
 #include "pipeline/planning/steps.hpp"
 #include "signal/delay_law.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -85,8 +85,8 @@ std::uint32_t SearchPlan::middle_trial_bins() const {
 
 EdgeDelays SearchPlan::delays_per_dm() const {
   const double center = center_frequency_hz + passband.offset_hz;
-  return {passband.sample_rate_hz * dispersion_delay_s(1, center + passband.low_hz, center),
-          -passband.sample_rate_hz * dispersion_delay_s(1, center + passband.high_hz, center)};
+  return {passband.sample_rate_hz * dm_delay_s(1, center + passband.low_hz, center),
+          -passband.sample_rate_hz * dm_delay_s(1, center + passband.high_hz, center)};
 }
 
 void refuse(const SearchPlan& plan, const std::string& reason) {

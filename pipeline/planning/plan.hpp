@@ -49,8 +49,9 @@ struct SearchPlan {
   /// Of the longest replica.
   std::uint32_t replica_samples = 0;
 
-  /// The most that a signal puts into each cell of its own flanks, as a share of its peak, where that is wide.
-  double own_flank_share = 0;
+  /// The most that a signal puts into each cell of its own reference windows, as a share of its peak, where that is
+  /// wide.
+  double own_reference_share = 0;
   /// The natural logarithm of the chance that noise lights one window.
   double log_false_alarm = 0;
   /// For each width, the threshold when the noise estimate rests on one frame. The bank holds that for a full estimate.
@@ -66,7 +67,7 @@ struct SearchPlan {
   [[nodiscard]] EdgeDelays delays_per_dm() const;
   /// How far from a signal, in a series, its ghosts can lie; a detection waits until that much more is searched.
   [[nodiscard]] std::int64_t horizon() const {
-    return bank.circular ? 0 : std::int64_t{lead} + tail + bank.widths.back().width;
+    return bank.circular ? 0 : std::int64_t{lead} + tail + bank.boxcars.back().width;
   }
   /// Noise powers in one cell.
   [[nodiscard]] double cell_powers() const { return static_cast<double>(bank.integrate) * channels; }

@@ -16,9 +16,9 @@ namespace {
 constexpr double kMaxDrawnSamples = 1U << 26U;
 
 /// Draws a replica at the input's rate, about the search's own 0 Hz.
-class Draughtsman {
+class ReplicaGenerator {
  public:
-  explicit Draughtsman(const SearchPlan& plan)
+  explicit ReplicaGenerator(const SearchPlan& plan)
       : plan_(plan), rate_(plan.passband.sample_rate_hz * static_cast<double>(plan.decimation())) {}
 
   [[nodiscard]] double samples(const GpsCode& /*code*/) const { return rate_ * kGpsChips / kGpsChipRateHz; }
@@ -95,12 +95,12 @@ void choose_period(SearchPlan& plan, const std::vector<double>& periods) {
 }  // namespace
 
 void plan_trials(const ReplicaSettings& replica, SearchPlan& plan) {
-  const Draughtsman draughtsman(plan);
+  const ReplicaGenerator generator(plan);
   const std::int64_t decimation = plan.decimation();
   std::vector<double> lengths;
   for (const ReplicaSource& source : replica.replicas) {
     plan.replicas.push_back(source.name);
-    lengths.push_back(std::visit([&](const auto& waveform) { return draughtsman.samples(waveform); }, source.waveform));
+    lengths.push_back(std::visit([&](const auto& waveform) { return generator.samples(waveform); }, source.waveform));
     if (lengths.back() < 1 || lengths.back() > kMaxDrawnSamples) {
       refuse(plan, fmt::format("the replica {} lasts {:g} samples, outside 1 to {:.0f}. Change its duration.",
                                source.name, lengths.back(), kMaxDrawnSamples));
@@ -124,14 +124,14 @@ void plan_trials(const ReplicaSettings& replica, SearchPlan& plan) {
 
   const double rate = plan.passband.sample_rate_hz;
   choose_trials(plan, "doppler_hz", replica.doppler_hz, rate / (2 * longest));
-  ReplicaTrials trials;
+  MatchedFilters trials;
   for (const double doppler_hz : plan.trials) trials.dopplers.push_back(to_turns(doppler_hz / rate));
   trials.responses.resize(lengths.size());
   plan.bank.trials = std::move(trials);
 }
 
 void tabulate_trials(const ReplicaSettings& replica, SearchPlan& plan) {
-  const Draughtsman draughtsman(plan);
+  const ReplicaGenerator generator(plan);
   const std::int64_t decimation = plan.decimation();
   const std::uint32_t length = plan.bank.length;
   const std::int64_t drawn = length * decimation;
@@ -142,12 +142,12 @@ void tabulate_trials(const ReplicaSettings& replica, SearchPlan& plan) {
   for (std::size_t r = 0; r < replica.replicas.size(); ++r) {
     std::ranges::fill(samples, Iq{});
     const auto draw = [&](const auto& waveform) {
-      const auto count = std::min<std::int64_t>(std::llround(draughtsman.samples(waveform)), drawn);
-      draughtsman.draw(waveform, std::span(&samples[plan.lead * decimation], count));
+      const auto count = std::min<std::int64_t>(std::llround(generator.samples(waveform)), drawn);
+      generator.draw(waveform, std::span(&samples[plan.lead * decimation], count));
     };
     std::visit(draw, replica.replicas[r].waveform);
     forward(samples.data(), spectrum.data());
-    std::vector<Iq>& response = std::get<ReplicaTrials>(plan.bank.trials).responses[r];
+    std::vector<Iq>& response = std::get<MatchedFilters>(plan.bank.trials).responses[r];
     response.resize(length);
     for (std::uint32_t k = 0; k < length; ++k) {
       response[k] = std::conj(spectrum[(signed_bin(k, length) + drawn) % drawn]) / static_cast<float>(decimation);

@@ -15,8 +15,8 @@ namespace {
 
 /// The count of chances is approximate, and too many false alarms are worse than too few.
 constexpr double kAim = 0.95;
-/// The most that a signal off the grid puts into each cell of its flanks through a Hann window.
-constexpr double kHannFlankShare = 4e-4;
+/// The most that a signal off the grid puts into each cell of its reference windows through a Hann window.
+constexpr double kHannReferenceShare = 4e-4;
 /// Longer sums are treated as several independent groups.
 constexpr std::uint32_t kLargestGroup = 64;
 
@@ -24,7 +24,7 @@ constexpr std::uint32_t kLargestGroup = 64;
 double frame_correlation(const BankPlan& bank, std::uint64_t frames_apart) {
   const std::uint64_t shift = frames_apart * bank.hop;
   if (shift >= bank.length) return 0;
-  const auto* drift = std::get_if<DriftTrials>(&bank.trials);
+  const auto* drift = std::get_if<QuadraticPhases>(&bank.trials);
   if (drift == nullptr || drift->window.empty()) return 1 - static_cast<double>(shift) / bank.length;
   const std::vector<float>& w = drift->window;
   return std::inner_product(w.begin() + shift, w.end(), w.begin(), 0.0) /
@@ -70,44 +70,44 @@ double one_frame_variance(const SearchPlan& plan) {
 
 /// Wider windows get the same Q as the narrowest.
 void set_from_level(SearchPlan& plan, double threshold_db) {
-  const double narrowest = plan.bank.widths.front().width * plan.cell_powers();
+  const double narrowest = plan.bank.boxcars.front().width * plan.cell_powers();
   plan.log_false_alarm = log_tail(narrowest, narrowest * std::pow(10, threshold_db / 10));
-  for (WidthRule& rule : plan.bank.widths) {
-    const double powers = rule.width * plan.cell_powers();
-    rule.threshold = solve_falling(powers, [&](double sum) { return log_tail(powers, sum) - plan.log_false_alarm; });
-    plan.first_frame_thresholds.push_back(rule.threshold);
+  for (Boxcar& boxcar : plan.bank.boxcars) {
+    const double powers = boxcar.width * plan.cell_powers();
+    boxcar.threshold = solve_falling(powers, [&](double sum) { return log_tail(powers, sum) - plan.log_false_alarm; });
+    plan.first_frame_thresholds.push_back(boxcar.threshold);
   }
 }
 
 /// Every width gets the same true probability, such that all chances together make the rate.
 void set_from_rate(SearchPlan& plan, double per_hour) {
-  std::vector<WidthRule>& rules = plan.bank.widths;
+  std::vector<Boxcar>& boxcars = plan.bank.boxcars;
   const Chances chances = chances_per_second(plan);
   std::vector<WindowNoise> noise;
-  noise.reserve(rules.size());
-  for (const WidthRule& rule : rules) noise.push_back(window_noise(plan, rule.width));
+  noise.reserve(boxcars.size());
+  for (const Boxcar& boxcar : boxcars) noise.push_back(window_noise(plan, boxcar.width));
 
   // The chances depend on the thresholds, but so weakly that this settles at once.
   plan.log_false_alarm = -20;
   for (int round = 0; round < 3; ++round) {
     double per_second = 0;
-    for (std::size_t i = 0; i < rules.size(); ++i) {
+    for (std::size_t i = 0; i < boxcars.size(); ++i) {
       const NoiseSum& sum = noise[i].sum;
       const double threshold = sum.threshold(plan.log_false_alarm, 0);
       const double height = 2 * std::pow(threshold - sum.mean(), 2) / (threshold * sum.dispersion());
-      // A window is often lit together with a narrower one inside it.
-      per_second += chances(rules[i].width, height) * (i == 0 ? 1 : std::erf(std::sqrt(height) / 12));
+      // A window is often above threshold together with a narrower one inside it.
+      per_second += chances(boxcars[i].width, height) * (i == 0 ? 1 : std::erf(std::sqrt(height) / 12));
     }
     plan.log_false_alarm = std::clamp(std::log(kAim * per_hour / 3600 / per_second), -200.0, -3.0);
   }
 
   // A long span meets several estimates, whose errors average out.
   const double variance = one_frame_variance(plan) / (1 + (plan.bank.integrate - 1.0) / kNoiseFrames);
-  for (std::size_t i = 0; i < rules.size(); ++i) {
+  for (std::size_t i = 0; i < boxcars.size(); ++i) {
     const auto threshold = [&](double evidence) {
       return noise[i].scale * noise[i].sum.threshold(plan.log_false_alarm, variance / evidence);
     };
-    rules[i].threshold = threshold(plan.full_evidence());
+    boxcars[i].threshold = threshold(plan.full_evidence());
     plan.first_frame_thresholds.push_back(threshold(1));
   }
 }
@@ -118,12 +118,12 @@ void allow_for_wide_peaks(SearchPlan& plan) {
   Ambiguity ambiguity(plan);
   for (std::size_t replica = 0; replica < plan.replicas.size(); ++replica) {
     const std::vector<float> powers = ambiguity.powers(replica, replica, 0);
-    const auto flank = powers.begin() + kFlankGapSteps + 1;
-    const double share = kOffGrid * std::accumulate(flank, flank + kFlankSteps, 0.0) / kFlankSteps;
-    plan.own_flank_share = std::max(plan.own_flank_share, share);
+    const auto reference = powers.begin() + kGuardSteps + 1;
+    const double share = kOffGrid * std::accumulate(reference, reference + kReferenceSteps, 0.0) / kReferenceSteps;
+    plan.own_reference_share = std::max(plan.own_reference_share, share);
   }
-  WidthRule& rule = plan.bank.widths.front();
-  rule.quiet_flank += plan.own_flank_share * rule.threshold;
+  Boxcar& boxcar = plan.bank.boxcars.front();
+  boxcar.quiet_reference += plan.own_reference_share * boxcar.threshold;
 }
 
 }  // namespace
@@ -132,9 +132,9 @@ void plan_widths(SearchPlan& plan) {
   const auto* dispersion = std::get_if<DispersionSettings>(&plan.settings.kind);
   const DispersionSettings widths = dispersion != nullptr ? *dispersion : DispersionSettings{.max_width = 1};
   for (std::uint32_t width = widths.min_width; width <= widths.max_width; width *= 2) {
-    const double flank_powers = kFlankSteps * std::max(1U, width / 2) * plan.cell_powers();
-    const double quiet = plan.cell_powers() * (1 + 3 / std::sqrt(flank_powers));
-    plan.bank.widths.push_back({.width = width, .quiet_flank = static_cast<float>(quiet)});
+    const double reference_powers = kReferenceSteps * std::max(1U, width / 2) * plan.cell_powers();
+    const double quiet = plan.cell_powers() * (1 + 3 / std::sqrt(reference_powers));
+    plan.bank.boxcars.push_back({.width = width, .quiet_reference = static_cast<float>(quiet)});
   }
   // Very large banks keep fewer peaks a row, which bounds a span's list.
   plan.bank.row_peaks = std::clamp((1U << 20U) / plan.bank.trial_count(), 4U, kMaxRowPeaks);
@@ -147,8 +147,8 @@ void plan_thresholds(SearchPlan& plan) {
     set_from_rate(plan, plan.settings.false_alarms_per_hour);
   }
   if (!plan.replicas.empty()) allow_for_wide_peaks(plan);
-  const auto* drift = std::get_if<DriftTrials>(&plan.bank.trials);
-  if (drift != nullptr && !drift->window.empty()) plan.own_flank_share = kHannFlankShare;
+  const auto* drift = std::get_if<QuadraticPhases>(&plan.bank.trials);
+  if (drift != nullptr && !drift->window.empty()) plan.own_reference_share = kHannReferenceShare;
 }
 
 }  // namespace dechirp

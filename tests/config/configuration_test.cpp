@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 namespace {

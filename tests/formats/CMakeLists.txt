@@ -1,5 +1,5 @@
 dechirp_sources(sources *.cpp)
-dechirp_test(formats SOURCES ${sources} LIBRARIES dechirp_formats)
+dechirp_test(formats SOURCES ${sources} LIBRARIES dechirp_io)
 
 # A SoapySDR driver for the tests from outside, alone in a folder for SOAPY_SDR_PLUGIN_PATH.
 add_library(dechirp_test_radio MODULE radio/test_driver.cpp)

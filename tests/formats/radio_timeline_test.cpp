@@ -1,4 +1,4 @@
-#include "formats/radio/radio_timeline.hpp"
+#include "io/sources/radio_timeline.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "formats/file_recording.hpp"
+#include "io/recordings/file_recording.hpp"
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <fstream>
 
-#include "formats/replica_files.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/replica_files.hpp"
 
 namespace dechirp {
 namespace {
@@ -68,7 +68,7 @@ class Recordings : public testing::Test {
   std::string layout() const { return std::to_string(info_.channels) + " " + info_.format.name(); }
 
   std::string path_ = testing::TempDir() + "dechirp-recording-" + std::to_string(getpid());
-  RecordingInfo info_;
+  SourceInfo info_;
   std::string log_;
 };
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "net/keys.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/keys.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view text(reinterpret_cast<const char*>(data), size);

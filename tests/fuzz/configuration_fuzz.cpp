@@ -9,8 +9,8 @@
 #include <cstdlib>
 
 #include "config/hints.hpp"
+#include "dechirp/error.hpp"
 #include "pipeline/planning/plan.hpp"
-#include "signal/error.hpp"
 
 namespace dechirp {
 namespace {
@@ -29,8 +29,8 @@ void check_bank(const BankPlan& bank) {
   expect_of_plan(bank.length >= kMinFftLength && bank.length <= kMaxFftLength);
   expect_of_plan(bank.hop > 0 && bank.max_frames > 0 && bank.trial_count() > 0);
   expect_of_plan(bank.circular ? bank.cells == bank.length : bank.cells <= bank.length && bank.cells % 32 == 0);
-  for (const WidthRule& rule : bank.widths) expect_of_plan(rule.threshold > 0 && rule.width <= bank.cells);
-  if (const auto* dispersion = std::get_if<DispersionTrials>(&bank.trials)) {
+  for (const Boxcar& boxcar : bank.boxcars) expect_of_plan(boxcar.threshold > 0 && boxcar.width <= bank.cells);
+  if (const auto* dispersion = std::get_if<PhaseFilters>(&bank.trials)) {
     expect_of_plan(std::ranges::all_of(dispersion->turns_per_dm, [](double turns) { return std::isfinite(turns); }));
   }
 }

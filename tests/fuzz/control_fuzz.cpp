@@ -1,9 +1,9 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "net/control.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/control.hpp"
 #include "signal/block.hpp"
-#include "signal/error.hpp"
 
 namespace {
 

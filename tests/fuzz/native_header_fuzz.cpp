@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "net/native.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/native.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace dechirp;

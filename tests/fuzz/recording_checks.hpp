@@ -10,9 +10,9 @@
 #include <string>
 #include <string_view>
 
-#include "formats/file_recording.hpp"
-#include "formats/readers/readers.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/file_recording.hpp"
+#include "io/recordings/readers/readers.hpp"
 
 // What the fuzz targets of the recording formats share.
 namespace dechirp::fuzz {
@@ -37,7 +37,7 @@ inline void check_recording(const std::function<ContainerPtr(const ReadOptions&)
   std::int64_t read = 0;
   try {
     FileRecording recording(open(options), options);
-    const RecordingInfo& info = recording.info();
+    const SourceInfo& info = recording.info();
     must_hold(info.channels >= 1 && info.channels <= kMaxChannels);
     must_hold(info.sample_rate_hz.value_or(1) > 0 && std::isfinite(info.sample_rate_hz.value_or(1)));
     for (Block block = recording.read(61); !block.samples.empty(); block = recording.read(61)) {

@@ -2,11 +2,11 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "formats/writers/array_headers.hpp"
-#include "formats/writers/descriptions.hpp"
-#include "formats/writers/detection_rows.hpp"
-#include "net/result_parser.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/sinks/array_headers.hpp"
+#include "io/sinks/descriptions.hpp"
+#include "io/sinks/detection_rows.hpp"
+#include "io/zmq/result_parser.hpp"
 
 namespace dechirp {
 namespace {

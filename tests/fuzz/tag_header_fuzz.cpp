@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "net/gnuradio.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/gnuradio.hpp"
 
 namespace {
 

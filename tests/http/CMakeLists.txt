@@ -1,4 +1,2 @@
-find_package(nlohmann_json REQUIRED)
-
 dechirp_sources(sources *.cpp)
 dechirp_test(http SOURCES ${sources} LIBRARIES dechirp_http dechirp_config nlohmann_json::nlohmann_json)

@@ -6,7 +6,7 @@
 #include "config/configuration.hpp"
 #include "daemon/http/access.hpp"
 #include "daemon/http/live_site.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp::http {
 namespace {

@@ -108,11 +108,12 @@ void expect_same_rows(const BankPlan& bank, const BankRecord& actual, const Bank
 
 /// Whether rounding could have decided that `peak` is in one list and not in `others`.
 bool is_marginal(const BankPlan& bank, double cell_powers, const Peak& peak, const std::vector<Peak>& others) {
-  const WidthRule& rule = *std::ranges::find(bank.widths, peak.width, &WidthRule::width);
+  const Boxcar& boxcar = *std::ranges::find(bank.boxcars, peak.width, &Boxcar::width);
   const auto near = [](double a, double b) { return std::abs(a - b) <= kHundredthDb * std::max(a, b); };
   const auto score = [&](const Peak& p) { return window_score<double>(p.sum, p.width * cell_powers); };
-  return near(peak.sum, rule.threshold) ||
-         near(peak.sum * rule.quiet_flank, rule.threshold * std::min(peak.flank_before, peak.flank_after)) ||
+  return near(peak.sum, boxcar.threshold) ||
+         near(peak.sum * boxcar.quiet_reference,
+              boxcar.threshold * std::min(peak.reference_before, peak.reference_after)) ||
          std::ranges::any_of(others, [&](const Peak& other) { return near(score(peak), score(other)); });
 }
 
@@ -134,13 +135,13 @@ void expect_peaks_within(const BankPlan& bank, double cell_powers, const BankRec
         continue;
       }
       const double allowed = kTolerance * largest[row.first];
-      for (const auto field : {&Peak::sum, &Peak::flank_before, &Peak::flank_after, &Peak::crest}) {
+      for (const auto field : {&Peak::sum, &Peak::reference_before, &Peak::reference_after, &Peak::maximum}) {
         ASSERT_NEAR(peak.*field, *twin.*field, allowed);
       }
       ASSERT_NEAR(peak.centroid, twin->centroid, 0.01 * peak.width);
-      if (peak.crest_cell != twin->crest_cell) continue;  // A tie, since the crests agree.
-      ASSERT_NEAR(peak.crest_before, twin->crest_before, allowed);
-      ASSERT_NEAR(peak.crest_after, twin->crest_after, allowed);
+      if (peak.maximum_cell != twin->maximum_cell) continue;  // A tie, since the maxima agree.
+      ASSERT_NEAR(peak.maximum_before, twin->maximum_before, allowed);
+      ASSERT_NEAR(peak.maximum_after, twin->maximum_after, allowed);
     }
   }
 }

@@ -5,9 +5,9 @@
 
 #include <fstream>
 
+#include "dechirp/error.hpp"
 #include "kernels/memory_estimate.hpp"
 #include "kernels/simd/simd.hpp"
-#include "signal/error.hpp"
 #include "tests/support/scenes.hpp"
 
 namespace dechirp::test {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "kernels/opencl/vetting.hpp"
+#include "kernels/opencl/validation.hpp"
 #include "pipeline/self_test.hpp"
 #include "tests/kernels/opencl_support.hpp"
 
@@ -58,7 +58,7 @@ TEST(OpenCl, ConditioningInOneKernelIsRightOverMoreFramesThanItRemembers) {
   expect_agreement(merged, search_at(512, "kind = 'dispersion'\ndm = [0.2]\nmax_width = 8"), samples);
 }
 
-TEST(OpenCl, AFormThatGivesAWrongAnswerYieldsToTheNext) {
+TEST(OpenCl, AVariantThatGivesAWrongAnswerYieldsToTheNext) {
   const ScopedVariable find("CL_SPY_FIND", "0.707106781f");
   const ScopedVariable put("CL_SPY_PUT", "0.7f");
   expect_agreement(opencl_case({.merge_conditioning = true}, "general (VkFFT)"), search_at(64, kDrift),
@@ -67,19 +67,19 @@ TEST(OpenCl, AFormThatGivesAWrongAnswerYieldsToTheNext) {
 
 constexpr std::uint32_t kManyFrames = 256;
 
-/// One bank of one trial, in which every cell is lit.
+/// One bank of one trial, in which every cell is above threshold.
 BackendPlan plain_plan(std::uint32_t length) {
   return {.input = {.format = {Component::u8}, .slot_samples = kManyFrames * length},
           .banks = {{.length = length,
                      .hop = length,
                      .cells = length,
                      .max_frames = kManyFrames,
-                     .trials = DriftTrials{.rates = {Turns{1} << 50}},
-                     .widths = {{.threshold = 1, .quiet_flank = 1e6}},
+                     .trials = QuadraticPhases{.rates = {Turns{1} << 50}},
+                     .boxcars = {{.threshold = 1, .quiet_reference = 1e6}},
                      .row_peaks = kMaxRowPeaks}}};
 }
 
-TEST(OpenCl, WhenNoFormIsRightTheErrorSaysSo) {
+TEST(OpenCl, WhenNoVariantIsRightTheErrorSaysSo) {
   const ScopedVariable find("CL_SPY_FIND", "float2 x = walk->frame[at];");
   const ScopedVariable put("CL_SPY_PUT", "float2 x = 1.01f * walk->frame[at];");
   EXPECT_THAT([] { make_opencl_backend(plain_plan(64), {}); }, ThrowsMessage<BackendError>(HasSubstr("wrong answer")));
@@ -135,18 +135,18 @@ TEST(OpenCl, ResultsThatCannotBeRightAreAnError) {
 
 TEST(OpenCl, APeakOutsideItsBankIsRejected) {
   const BankPlan bank = plain_plan(64).banks.front();
-  const Peak sound{.cell = 63, .width = 1, .sum = 5, .crest_cell = 63, .crest = 5};
+  const Peak sound{.cell = 63, .width = 1, .sum = 5, .maximum_cell = 63, .maximum = 5};
   const auto vet_with = [&](auto Peak::*field, auto value) {
     Peak peak = sound;
     peak.*field = value;
-    opencl::vet(bank, 2, {.peaks = {&peak, 1}});
+    opencl::validate(bank, 2, {.peaks = {&peak, 1}});
   };
   EXPECT_NO_THROW(vet_with(&Peak::span, 1));
   EXPECT_THROW(vet_with(&Peak::span, 2), BackendError);
   EXPECT_THROW(vet_with(&Peak::trial, 1), BackendError);
   EXPECT_THROW(vet_with(&Peak::cell, 64), BackendError);
   EXPECT_THROW(vet_with(&Peak::width, 0), BackendError);
-  EXPECT_THROW(vet_with(&Peak::crest_cell, 62), BackendError);
+  EXPECT_THROW(vet_with(&Peak::maximum_cell, 62), BackendError);
   EXPECT_THROW(vet_with(&Peak::sum, std::nanf("")), BackendError);
 }
 

@@ -36,7 +36,7 @@ std::vector<std::pair<int, int>> peaks_of(const BankPlan& bank, const std::vecto
 }
 
 TEST(PeakFinder, APlateauCostsOneEntryAndHidesNothingBesideIt) {
-  const BankPlan bank{.length = 256, .cells = 256, .widths = {{1, 20, 2}}, .row_peaks = 4};
+  const BankPlan bank{.length = 256, .cells = 256, .boxcars = {{1, 20, 2}}, .row_peaks = 4};
   std::vector<double> row(256, 1);
   for (int cell = 40; cell < 160; ++cell) row[cell] = 900 - 7 * std::abs(cell - 100) + 20 * (cell % 2 == 0);
   for (int cell = 40; cell < 56; ++cell) row[cell] = row[199 - cell] = 20 * (cell - 39);
@@ -47,7 +47,7 @@ TEST(PeakFinder, APlateauCostsOneEntryAndHidesNothingBesideIt) {
 }
 
 TEST(PeakFinder, AFullRowKeepsItsBestAndCountsTheRest) {
-  const BankPlan bank{.length = 256, .cells = 256, .widths = {{1, 20, 2}}, .row_peaks = 2};
+  const BankPlan bank{.length = 256, .cells = 256, .boxcars = {{1, 20, 2}}, .row_peaks = 2};
   std::vector<double> row(256, 1);
   for (int i = 1; i <= 5; ++i) row[40 * i] = 30 + i;
   EXPECT_THAT(peaks_of(bank, row, 3), ElementsAre(Pair(200, 1), Pair(160, 1)));
@@ -55,7 +55,7 @@ TEST(PeakFinder, AFullRowKeepsItsBestAndCountsTheRest) {
 
 TEST(PeakFinder, EachPulseComesOutOnceAtItsOwnWidth) {
   const BankPlan bank{
-      .circular = false, .cells = 256, .widths = {{1, 20, 2}, {2, 23, 2}, {4, 28, 2}, {8, 37, 2}}, .row_peaks = 8};
+      .circular = false, .cells = 256, .boxcars = {{1, 20, 2}, {2, 23, 2}, {4, 28, 2}, {8, 37, 2}}, .row_peaks = 8};
   std::vector<double> row(256, 1);
   row[31] = 90;
   std::fill_n(row.begin() + 102, 4, 15);

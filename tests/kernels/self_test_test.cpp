@@ -43,7 +43,7 @@ TEST(SelfTest, NamesTheBankAndTheStepThatIsWrong) {
     EXPECT_THAT(error_with(defect), testing::AllOf(testing::HasSubstr(bank), testing::HasSubstr(step)));
   };
   const char* search = "test of search \"s\"";
-  const auto rates = [](BankPlan& bank) -> std::vector<Turns>& { return std::get<DriftTrials>(bank.trials).rates; };
+  const auto rates = [](BankPlan& bank) -> std::vector<Turns>& { return std::get<QuadraticPhases>(bank.trials).rates; };
   EXPECT_EQ(error_with([](BackendPlan&) {}), "");
   expect_error(search, "unpacking", [](BackendPlan& plan) { plan.input.format.component = Component::u8; });
   expect_error(search, "wrong answer", [](BackendPlan& plan) { plan.input.conjugate = true; });
@@ -53,7 +53,7 @@ TEST(SelfTest, NamesTheBankAndTheStepThatIsWrong) {
   expect_error(search, "transform", [&](BackendPlan& plan) { rates(plan.banks[0]).back() = 0; });
   expect_error(search, "peak search", [](BackendPlan& plan) { plan.banks[0].row_peaks = 1; });
   expect_error("the spectrum", "transform",
-               [](BackendPlan& plan) { std::get<DriftTrials>(plan.banks[2].trials).window.clear(); });
+               [](BackendPlan& plan) { std::get<QuadraticPhases>(plan.banks[2].trials).window.clear(); });
 }
 
 /// Each would take minutes or hours if a whole span were searched, or a whole frame tuned.

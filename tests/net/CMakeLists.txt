@@ -1,2 +1,2 @@
 dechirp_sources(sources *.cpp)
-dechirp_test(net SOURCES ${sources} LIBRARIES dechirp_config dechirp_net)
+dechirp_test(net SOURCES ${sources} LIBRARIES dechirp_config dechirp_io)

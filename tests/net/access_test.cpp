@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "config/tables/sockets.hpp"
-#include "net/keys.hpp"
-#include "net/subscriptions.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/sinks/subscriptions.hpp"
+#include "io/zmq/keys.hpp"
 
 namespace dechirp {
 namespace {

@@ -1,4 +1,4 @@
-#include "net/connections.hpp"
+#include "io/zmq/connections.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/resource.h>

@@ -1,11 +1,11 @@
-#include "net/framing.hpp"
+#include "io/zmq/framing.hpp"
 
 #include <gmock/gmock.h>
 
 #include <bit>
 #include <limits>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 
 namespace dechirp {
 namespace {

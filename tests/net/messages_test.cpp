@@ -3,9 +3,9 @@
 #include <array>
 #include <limits>
 
-#include "net/native.hpp"
-#include "net/results.hpp"
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/native.hpp"
+#include "io/zmq/results.hpp"
 
 namespace dechirp {
 namespace {

@@ -1,9 +1,9 @@
-#include "net/publisher.hpp"
+#include "io/sinks/publisher.hpp"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "net/socket.hpp"
+#include "io/zmq/socket.hpp"
 
 namespace dechirp {
 namespace {

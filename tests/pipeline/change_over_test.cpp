@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 #include "tests/pipeline/faulty_device.hpp"
 #include "tests/support/search_run.hpp"
 

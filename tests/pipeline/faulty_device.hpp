@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernels/simd/simd.hpp"
-#include "pipeline/pipeline.hpp"
+#include "pipeline/engine.hpp"
 
 namespace dechirp::test {
 
@@ -24,7 +24,7 @@ class FaultyDevice {
   void never_seem_late() { state_->blocking = true; }
   [[nodiscard]] int builds() const { return state_->builds; }
 
-  [[nodiscard]] Pipeline::DeviceMaker maker() const {
+  [[nodiscard]] Engine::DeviceMaker maker() const {
     return [state = state_](const BackendPlan& plan) {
       ++state->builds;
       state->fault.wait(Fault::hung_build);

@@ -3,9 +3,9 @@
 #include <boost/math/special_functions/gamma.hpp>
 #include <cmath>
 
+#include "dechirp/error.hpp"
 #include "pipeline/planning/noise_sum.hpp"
 #include "pipeline/planning/plan.hpp"
-#include "signal/error.hpp"
 #include "tests/support/scenes.hpp"
 
 namespace dechirp::test {
@@ -59,9 +59,10 @@ TEST(Planning, ARefusalNamesThePlaceAndTheChangeThatFits) {
 
 TEST(Planning, WiderWindowsGetTheNarrowestOnesProbability) {
   const SearchPlan pulses = plan("kind = 'dispersion'\ndm = [10]\nthreshold_db = 13");
-  ASSERT_EQ(pulses.bank.widths.size(), 10);
-  for (const WidthRule& rule : pulses.bank.widths) {
-    EXPECT_NEAR(std::log(boost::math::gamma_q<double, double>(rule.width, rule.threshold)), -std::pow(10, 1.3), 1e-3);
+  ASSERT_EQ(pulses.bank.boxcars.size(), 10);
+  for (const Boxcar& boxcar : pulses.bank.boxcars) {
+    EXPECT_NEAR(std::log(boost::math::gamma_q<double, double>(boxcar.width, boxcar.threshold)), -std::pow(10, 1.3),
+                1e-3);
   }
 }
 

@@ -10,7 +10,7 @@
 #include "pipeline/planning/plan.hpp"
 #include "tests/support/search_run.hpp"
 
-// Injection sweeps. Each prints its recovery curve, which scripts/plot.py draws.
+// Injection sweeps. Each prints its recovery curve, which bench/plot.py draws.
 namespace dechirp::test {
 namespace {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "signal/error.hpp"
+#include "dechirp/error.hpp"
 #include "tests/support/search_run.hpp"
 
 namespace dechirp::test {
@@ -164,9 +164,9 @@ TEST(Stream, OverloadShedsWholeSpansAndEndsByItself) {
 
 TEST(Stream, ABlockLongerThanTheBufferGoesInAtOnceAndIsShedOnlyOnceItIsOverdue) {
   SearchRun run(one_search(kTone, {"input.buffer_s=0.01", "input.on_overload=drop"}));
-  Pipeline& pipeline = run.pipeline();
+  Engine& pipeline = run.pipeline();
   const std::vector<std::byte> wire(8 * pipeline.footprint().slot_samples * sizeof(Iq));
-  const auto now = Pipeline::Clock::now();
+  const auto now = Engine::Clock::now();
   pipeline.push({.samples = wire}, now + std::chrono::hours(1));
   EXPECT_EQ(pipeline.status().samples_pending, wire.size() / sizeof(Iq));
   EXPECT_FALSE(pipeline.takes_more());
@@ -181,7 +181,7 @@ TEST(Stream, ABlockLongerThanTheBufferGoesInAtOnceAndIsShedOnlyOnceItIsOverdue) 
 
 TEST(Stream, TheHistoryLetsGoOfAMessageThatWasMostlyShed) {
   SearchRun run(one_search(kTone, {"input.buffer_s=0.01", "input.history_s=10", "input.on_overload=drop"}));
-  Pipeline& pipeline = run.pipeline();
+  Engine& pipeline = run.pipeline();
   auto wire =
       std::make_shared<std::vector<std::byte>>(8 * pipeline.footprint().slot_samples * sizeof(Iq), std::byte{7});
   const std::weak_ptr<void> watched = wire;

@@ -39,14 +39,14 @@ std::vector<std::string> sorted_text(const std::vector<Detection>& detections) {
   return lines;
 }
 
-SearchRun::SearchRun(Settings settings, const Pipeline::DeviceMaker& make_device) : format_(settings.input.format) {
+SearchRun::SearchRun(Settings settings, const Engine::DeviceMaker& make_device) : format_(settings.input.format) {
   const char* name = std::getenv("DECHIRP_TEST_BACKEND");
   using Backend = ComputeSettings::Backend;
   const bool on_device = make_device || (name != nullptr && std::string_view(name) == "opencl");
   settings.compute.backend = on_device ? Backend::opencl : Backend::cpu;
   if (!make_device) settings.compute.failover = false;
   compute_ = settings.compute;
-  pipeline_ = std::make_unique<Pipeline>(settings, static_cast<ResultSink&>(*this), nullptr, make_device);
+  pipeline_ = std::make_unique<Engine>(settings, static_cast<ResultSink&>(*this), nullptr, make_device);
 }
 
 /// A test program leaves through its static destructors, which a driver at work would not survive.

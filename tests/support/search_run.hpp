@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/pipeline.hpp"
+#include "pipeline/engine.hpp"
 #include "tests/support/scenes.hpp"
 
 namespace dechirp {
@@ -27,7 +27,7 @@ struct KeptArray {
 class SearchRun final : private ResultSink {
  public:
   /// A failing device fails the test, unless it is one from `make_device`.
-  explicit SearchRun(Settings settings, const Pipeline::DeviceMaker& make_device = {});
+  explicit SearchRun(Settings settings, const Engine::DeviceMaker& make_device = {});
   ~SearchRun() override;
 
   /// Pushes samples, [sample][channel], as one block with the given header, and advances only to make room.
@@ -43,7 +43,7 @@ class SearchRun final : private ResultSink {
   Event await(Event::Kind kind, std::size_t count = 1);
   [[nodiscard]] std::vector<Event> events_of(Event::Kind kind) const;
 
-  Pipeline& pipeline() { return *pipeline_; }
+  Engine& pipeline() { return *pipeline_; }
 
   std::vector<Detection> detections;
   std::vector<Event> events;
@@ -58,7 +58,7 @@ class SearchRun final : private ResultSink {
 
   SampleFormat format_;
   ComputeSettings compute_;
-  std::unique_ptr<Pipeline> pipeline_;
+  std::unique_ptr<Engine> pipeline_;
 };
 
 /// The detections as text without their epochs, sorted, for comparing two runs.

@@ -208,7 +208,7 @@ INLINE float estimate_noise(const FrameJob* job, uint item, __global const Recor
   const float chance = 1 + 5 * job->segment_sigma * rsqrt(fmax(e->ranked[kRise].count, 1.0f));
   const float sudden_rise = job->circular ? fmax(1, fmin(rise, 1 + 4 * (rise - chance))) : 1;
   const float remainder = (job->has_shares ? filtered : 1) * sudden_rise;
-  const float gathered = job->is_drift ? exposure : job->circular ? exposure / job->length : 1;
+  const float gathered = job->rows_are_spectra ? exposure : job->circular ? exposure / job->length : 1;
   if (me < segments) {
     const float gain = evidence > 0 && exposure > 0 ? rsqrt(remainder * gathered) * rsqrt(bandpass) : 0;
     e->gains[me] = (float2)(gain, 0.5f * log2(bandpass / fmax(e->bandpass[min(me + 1, segments - 1)], least)));

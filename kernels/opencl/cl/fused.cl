@@ -1,11 +1,11 @@
-// The fused form: each lane of a work-group takes a row from its frames to the threshold test, and writes it out only
-// if it is lit.
+// The fused variant: each lane of a work-group takes a row from its frames to the threshold test, and writes it out
+// only if it is above threshold.
 //
 // With FOLDS = 2 the frame is twice as long as the transform. The even points are transformed and put aside, STASHED
 // of each work-item's in local memory and the others in registers; then come the odd points, and one last butterfly.
 //
 //   memory:   | tile | stash |      while transforming
-//             | row          |      while screening: [chunk][CHUNK cells and their sum][lane]
+//             | row          |      while testing: [chunk][CHUNK cells and their sum][lane]
 
 /// Work-item t ends with the cells t + THREADS i.
 #define OWN_CELLS ((CELLS + THREADS - 1) / THREADS)
@@ -20,27 +20,27 @@ INLINE void load(float2* v, Walk walk, uint fold) {
 }
 
 #define WALK(fold) \
-  start_walk(batch, frames, table, window, source, variant, term, fold + FOLDS * my_thread(), FOLDS * THREADS)
+  start_walk(batch, frames, table, window, source, factor, term, fold + FOLDS * my_thread(), FOLDS * THREADS)
 
-#if KIND == KIND_PLAIN
+#if FACTOR == FACTOR_PLAIN
 
-KERNEL(GROUP_SIZE) fused(FORM_PARAMETERS) {
+KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
   __local float2 memory[LOCAL_BYTES / sizeof(float2)];
   const uint source = 0, term = 0, wanted = get_group_id(0) * LANES + my_lane();
-  const uint variant = min(wanted, batch.variants - 1);
+  const uint factor = min(wanted, batch.factors - 1);
   float2 v[POINTS];
   load(v, WALK(0), 0);
   transform(v, memory, my_thread(), false);
-  __global float2* bins = results + (size_t)(batch.first_row + variant) * LENGTH + my_thread();
-  if (variant == wanted) UNROLLED(i, POINTS) bins[i * THREADS] = v[i];
+  __global float2* bins = results + (size_t)(batch.first_row + factor) * LENGTH + my_thread();
+  if (factor == wanted) UNROLLED(i, POINTS) bins[i * THREADS] = v[i];
 }
 
 #else
 
-DEFINE_WIDE_WINDOW_IS_LIT(__local)
+DEFINE_WIDE_BOXCAR_PASSES(__local)
 
-/// Whether any of this work-item's share of the windows is lit.
-INLINE bool screen(const float* powers, __local float* memory, __global const float* thresholds) {
+/// Whether any of this work-item's share of the windows is above threshold.
+INLINE bool any_boxcar_passes(const float* powers, __local float* memory, __global const float* thresholds) {
   const uint t = my_thread();
 #if WIDTH_LEVELS == 1
   float largest = 0;
@@ -55,18 +55,18 @@ INLINE bool screen(const float* powers, __local float* memory, __global const fl
     if (HAS_CELL(t, i) || cell < CELLS + CHUNK / 2) row[(cell + chunk) * LANES] = power;
   }
   SYNC_LOCAL();
-  bool lit = false;
+  bool passes = false;
   for (uint chunk = t; chunk < CHUNKS; chunk += THREADS) {
     float cells[CHUNK_AND_HALO];
     UNROLLED(i, CHUNK_AND_HALO) cells[i] = row[chunk * CHUNK_PITCH + (i + i / CHUNK) * LANES];
-    lit |= narrow_window_is_lit(cells, thresholds);
+    passes |= narrow_boxcar_passes(cells, thresholds);
     row[chunk * CHUNK_PITCH + CHUNK * LANES] = cells[0];
   }
   SYNC_LOCAL();
   for (uint chunk = t; chunk < CHUNKS; chunk += THREADS) {
-    lit |= wide_window_is_lit(row + CHUNK * LANES, CHUNK_PITCH, chunk, CHUNKS, WIDTH_LEVELS, thresholds);
+    passes |= wide_boxcar_passes(row + CHUNK * LANES, CHUNK_PITCH, chunk, CHUNKS, WIDTH_LEVELS, thresholds);
   }
-  return lit;
+  return passes;
 #endif
 }
 
@@ -74,12 +74,12 @@ INLINE void add_power(float* powers, int i, float2 z) {
   if (i < OWN_CELLS) powers[i] = ONE_TERM ? power_of(z) : powers[i] + power_of(z);
 }
 
-KERNEL(GROUP_SIZE) fused(FORM_PARAMETERS) {
+KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
   __local float2 memory[LOCAL_BYTES / sizeof(float2)];
-  __local uint lane_is_lit[LANES];
+  __local uint lane_passes[LANES];
   const uint t = my_thread(), source = get_group_id(1), wanted = get_group_id(0) * LANES + my_lane();
-  const uint variant = min(wanted, batch.variants - 1);
-  if (t == 0) lane_is_lit[my_lane()] = 0;
+  const uint factor = min(wanted, batch.factors - 1);
+  if (t == 0) lane_passes[my_lane()] = 0;
 
   float powers[OWN_CELLS];
   UNROLLED(i, OWN_CELLS) powers[i] = 0;
@@ -111,14 +111,14 @@ KERNEL(GROUP_SIZE) fused(FORM_PARAMETERS) {
 #endif
   } while (++term < terms_of(batch));
 
-  if (screen(powers, (__local float*)memory, thresholds)) atomic_or(&lane_is_lit[my_lane()], 1);
+  if (any_boxcar_passes(powers, (__local float*)memory, thresholds)) atomic_or(&lane_passes[my_lane()], 1);
   SYNC_LOCAL();
-  const bool is_lit = lane_is_lit[my_lane()];
-  if (variant == wanted && (is_lit || batch.keep_rows)) {
-    const uint row = source * batch.variants + variant;
+  const bool passes = lane_passes[my_lane()];
+  if (factor == wanted && (passes || batch.keep_rows)) {
+    const uint row = source * batch.factors + factor;
     __global float* cells = results + (size_t)(batch.first_row + row) * CELLS + t;
     UNROLLED(i, OWN_CELLS) if (HAS_CELL(t, i)) cells[i * THREADS] = powers[i];
-    if (is_lit && t == 0) list_row(lit, batch.parity, row);
+    if (passes && t == 0) list_row(row_list, batch.parity, row);
   }
 }
 

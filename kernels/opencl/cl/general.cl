@@ -1,14 +1,14 @@
-// The general form's steps before and after the library's transform, which works in place on work[row][term][point].
+// The general variant's steps before and after the library's transform, which works in place on work[row][term][point].
 // A work-group takes a piece of one transform, or of one row.
 
 #define OWN_POINTS (PIECE / GROUP_SIZE)
 
-KERNEL(GROUP_SIZE) multiply(FORM_PARAMETERS) {
+KERNEL(GROUP_SIZE) multiply(VARIANT_PARAMETERS) {
   const uint pieces = (LENGTH + PIECE - 1) / PIECE, matrix = get_group_id(0) / pieces;
   const uint row = matrix / terms_of(batch), term = matrix % terms_of(batch);
   const uint first = get_group_id(0) % pieces * PIECE + get_local_id(0);
   Walk walk =
-      start_walk(batch, frames, table, window, row / batch.variants, row % batch.variants, term, first, GROUP_SIZE);
+      start_walk(batch, frames, table, window, row / batch.factors, row % batch.factors, term, first, GROUP_SIZE);
   __global float2* points = work + (size_t)matrix * LENGTH;
   UNROLLED(i, OWN_POINTS) {
     const uint at = first + i * GROUP_SIZE;
@@ -17,11 +17,11 @@ KERNEL(GROUP_SIZE) multiply(FORM_PARAMETERS) {
   }
 }
 
-KERNEL(GROUP_SIZE) square(FORM_PARAMETERS) {
-  __local uint is_lit;
+KERNEL(GROUP_SIZE) square(VARIANT_PARAMETERS) {
+  __local uint passes;
   const uint pieces = (CELLS + PIECE - 1) / PIECE, row = get_group_id(0) / pieces;
   const uint first = get_group_id(0) % pieces * PIECE + get_local_id(0);
-  if (get_local_id(0) == 0) is_lit = 0;
+  if (get_local_id(0) == 0) passes = 0;
   SYNC_LOCAL();
   float powers[OWN_POINTS];
   UNROLLED(i, OWN_POINTS) powers[i] = 0;
@@ -31,12 +31,12 @@ KERNEL(GROUP_SIZE) square(FORM_PARAMETERS) {
   }
   float largest = 0;
   UNROLLED(i, OWN_POINTS) largest = fmax(largest, powers[i]);
-  if (largest >= thresholds[0]) atomic_or(&is_lit, 1);
+  if (largest >= thresholds[0]) atomic_or(&passes, 1);
   SYNC_LOCAL();
   // Only a work-group that sees all of a row's windows can tell that nobody will read it.
-  if (is_lit || batch.keep_rows || pieces > 1 || WIDTH_LEVELS > 1) {
+  if (passes || batch.keep_rows || pieces > 1 || WIDTH_LEVELS > 1) {
     __global float* cells = results + (size_t)(batch.first_row + row) * CELLS;
     UNROLLED(i, OWN_POINTS) if (first + i * GROUP_SIZE < CELLS) cells[first + i * GROUP_SIZE] = powers[i];
   }
-  if (get_local_id(0) == 0 && is_lit) list_row(lit, batch.parity, row);
+  if (get_local_id(0) == 0 && passes) list_row(row_list, batch.parity, row);
 }

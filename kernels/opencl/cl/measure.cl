@@ -9,7 +9,7 @@ typedef struct {
 
 typedef struct {
   uint length, hop, channels, parts;
-  uint remove_dc, is_drift, windowed, circular, has_shares, even_first;
+  uint remove_dc, rows_are_spectra, windowed, circular, has_shares, even_first;
   uint first_bin, end_bin, segments, flatten_reach, history_frames;
   float impulse_limit, segment_sigma, frame_novelty;
   uint ring_mask, first_sample;

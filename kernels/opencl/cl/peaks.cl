@@ -1,21 +1,21 @@
-// The peak rule of kernels/host/peak_finder.hpp, for the lit rows of a launch of any form. A work-group takes one row
-// at a time. Each work-item keeps the best of its own summits, and the group then picks among them.
+// The peak rule of kernels/host/peak_finder.hpp, for the rows above threshold of a launch of any variant. A work-group
+// takes one row at a time. Each work-item keeps the best of its own summits, and the group then picks among them.
 
-/// These mirror Peak in backend.hpp, WidthRule in plan.hpp and the structures of peak_search.cpp.
+/// These mirror Peak in backend.hpp, Boxcar in plan.hpp and the structures of peak_search.cpp.
 typedef struct {
   uint span, trial, cell, width;
-  float sum, flank_before, flank_after;
-  uint crest_cell;
-  float crest, crest_before, crest_after, centroid;
+  float sum, reference_before, reference_after;
+  uint maximum_cell;
+  float maximum, maximum_before, maximum_after, centroid;
 } Peak;
 
 typedef struct {
   uint width;
-  float threshold, quiet_flank;
-} WidthRule;
+  float threshold, quiet_reference;
+} Boxcar;
 
 typedef struct {
-  uint cells, circular, rules, row_peaks, powers_per_cell, trials;
+  uint cells, circular, boxcars, row_peaks, powers_per_cell, trials;
   /// Of the launch's first row.
   uint first_span, first_trial;
   uint parity;
@@ -27,13 +27,13 @@ typedef struct {
   __global const float* cells;
   /// The sums of aligned pairs of cells, then of pairs of those, and so on.
   __global float* blocks;
-  __global const WidthRule* rules;
+  __global const Boxcar* boxcars;
   PeakJob job;
 } Row;
 
 /// The windows of one width, which start at every step.
 typedef struct {
-  WidthRule rule;
+  Boxcar boxcar;
   __global const float* steps;
   int step, count;
 } Windows;
@@ -42,10 +42,10 @@ INLINE __global const float* block_sums(const Row* row, uint size) {
   return size == 1 ? row->cells : row->blocks + (row->job.cells - (row->job.cells >> (30 - clz(size))));
 }
 
-INLINE Windows windows_of(const Row* row, uint rule) {
+INLINE Windows windows_of(const Row* row, uint boxcar) {
   Windows windows;
-  windows.rule = row->rules[rule];
-  windows.step = max(1U, windows.rule.width / 2);
+  windows.boxcar = row->boxcars[boxcar];
+  windows.step = max(1U, windows.boxcar.width / 2);
   windows.steps = block_sums(row, windows.step);
   windows.count = row->job.cells >> (31 - clz(windows.step));
   return windows;
@@ -59,7 +59,7 @@ INLINE float value_at(__global const float* values, int count, int i, bool wraps
 
 /// 0 for a window that does not fit.
 INLINE float window_sum(const Row* row, const Windows* windows, int window) {
-  if (windows->rule.width == 1) return value_at(windows->steps, windows->count, window, row->job.circular);
+  if (windows->boxcar.width == 1) return value_at(windows->steps, windows->count, window, row->job.circular);
   return window >= 0 && window + 1 < windows->count ? windows->steps[window] + windows->steps[window + 1] : 0;
 }
 
@@ -68,40 +68,40 @@ static float window_score(float sum, float powers) {
   return fmax(excess - powers * log1p(excess / powers) + log1p(2.5066283f * excess * rsqrt(powers)), 0);
 }
 
-/// The best score of a rule's lit windows that start from the cell `first` to the cell `last`.
-INLINE float best_score(const Row* row, uint rule, int first, int last) {
-  const Windows windows = windows_of(row, rule);
+/// The best score of a rule's windows above threshold that start from the cell `first` to the cell `last`.
+INLINE float best_score(const Row* row, uint boxcar, int first, int last) {
+  const Windows windows = windows_of(row, boxcar);
   float sum = 0;
   for (int window = (max(first, 0) + windows.step - 1) / windows.step; window * windows.step <= last; ++window) {
     sum = fmax(sum, window_sum(row, &windows, window));
   }
-  return sum < windows.rule.threshold ? 0 : window_score(sum, (float)windows.rule.width * row->job.powers_per_cell);
+  return sum < windows.boxcar.threshold ? 0 : window_score(sum, (float)windows.boxcar.width * row->job.powers_per_cell);
 }
 
 /// Negative if it does not fit.
-INLINE float flank(const Row* row, const Windows* windows, int first) {
+INLINE float reference(const Row* row, const Windows* windows, int first) {
   float sum = 0;
-  if (first >= 0 && first + FLANK_STEPS <= windows->count) {
-    UNROLLED(i, FLANK_STEPS) sum += windows->steps[first + i];
+  if (first >= 0 && first + REFERENCE_STEPS <= windows->count) {
+    UNROLLED(i, REFERENCE_STEPS) sum += windows->steps[first + i];
   } else if (row->job.circular) {
-    for (int i = 0; i < FLANK_STEPS; ++i) sum += value_at(windows->steps, windows->count, first + i, true);
+    for (int i = 0; i < REFERENCE_STEPS; ++i) sum += value_at(windows->steps, windows->count, first + i, true);
   } else {
     return -1;
   }
-  return sum / (FLANK_STEPS * windows->step);
+  return sum / (REFERENCE_STEPS * windows->step);
 }
 
 /// Before and after.
-INLINE float2 flanks(const Row* row, const Windows* windows, int window) {
-  const float before = flank(row, windows, window - FLANK_GAP_STEPS - FLANK_STEPS);
-  const float after = flank(row, windows, window + min(windows->rule.width, 2U) + FLANK_GAP_STEPS);
+INLINE float2 references(const Row* row, const Windows* windows, int window) {
+  const float before = reference(row, windows, window - GUARD_STEPS - REFERENCE_STEPS);
+  const float after = reference(row, windows, window + min(windows->boxcar.width, 2U) + GUARD_STEPS);
   return fmax((float2)(before < 0 ? after : before, after < 0 ? before : after), 0);
 }
 
 /// A summit's score, rule and window, ordered by merit and never equal to another's. 0 is none.
 typedef ulong Key;
-INLINE Key key_of(float score, uint rule, uint window) { return upsample(as_uint(score), ~(rule << 24 | window)); }
-INLINE uint rule_of(Key key) { return ~(uint)key >> 24; }
+INLINE Key key_of(float score, uint boxcar, uint window) { return upsample(as_uint(score), ~(boxcar << 24 | window)); }
+INLINE uint boxcar_of(Key key) { return ~(uint)key >> 24; }
 INLINE uint window_of(Key key) { return ~(uint)key & 0xFFFFFF; }
 
 /// What one work-item has found.
@@ -120,65 +120,65 @@ INLINE void offer(Key* list, Findings* found, Key key) {
   list[at] = key;
 }
 
-INLINE void judge_lit_window(const Row* row, const Windows* windows, uint rule, int window, Key* list, Findings* found,
-                             __local uint* group_score) {
+INLINE void judge_window(const Row* row, const Windows* windows, uint boxcar, int window, Key* list, Findings* found,
+                         __local uint* group_score) {
   const float sum = window_sum(row, windows, window);
   if (sum <= window_sum(row, windows, window - 1) || sum < window_sum(row, windows, window + 1)) return;
-  const float2 beside = flanks(row, windows, window);
-  const bool sharp = sum * windows->rule.quiet_flank >= windows->rule.threshold * fmin(beside.x, beside.y);
+  const float2 beside = references(row, windows, window);
+  const bool sharp = sum * windows->boxcar.quiet_reference >= windows->boxcar.threshold * fmin(beside.x, beside.y);
   // A blunt summit counts only as the row's best, and no score exceeds its sum. That dismisses most of a plateau.
   if (!sharp && sum >= found->known_score) found->known_score = as_float(atomic_max(group_score, 0));
   if (!sharp && sum < found->known_score) return;
 
-  const int width = windows->rule.width, start = window * windows->step;
+  const int width = windows->boxcar.width, start = window * windows->step;
   const float score = window_score(sum, (float)width * row->job.powers_per_cell);
-  if (rule + 1 < row->job.rules && best_score(row, rule + 1, start - width, start) > score) return;
-  if (rule > 0 && best_score(row, rule - 1, start, start + width / 2) > score) return;
+  if (boxcar + 1 < row->job.boxcars && best_score(row, boxcar + 1, start - width, start) > score) return;
+  if (boxcar > 0 && best_score(row, boxcar - 1, start, start + width / 2) > score) return;
   atomic_max(group_score, as_uint(score));
-  const Key key = key_of(score, rule, window);
+  const Key key = key_of(score, boxcar, window);
   if (sharp) offer(list, found, key);
   if (key > found->best) found->best = key, found->best_is_sharp = sharp;
 }
 
 /// The widest windows come first, since on a plateau they score best.
 INLINE void find_summits(const Row* row, Key* list, Findings* found, __local uint* group_score) {
-  for (uint rule = row->job.rules; rule-- > 0;) {
-    const Windows windows = windows_of(row, rule);
-    const uint second = windows.rule.width > 1, count = windows.count - second;
+  for (uint boxcar = row->job.boxcars; boxcar-- > 0;) {
+    const Windows windows = windows_of(row, boxcar);
+    const uint second = windows.boxcar.width > 1, count = windows.count - second;
     ROUNDS(first, 0, count) {
-      uint lit = 0;
+      uint passing = 0;
       IN_ROUND(i) {
         const int window = min(first + i * GROUP_SIZE, count - 1);
         const float sum = windows.steps[window] + (second ? windows.steps[window + 1] : 0);
-        lit |= (first + i * GROUP_SIZE < count && sum >= windows.rule.threshold) << i;
+        passing |= (first + i * GROUP_SIZE < count && sum >= windows.boxcar.threshold) << i;
       }
-      while (lit) {
-        const int i = 31 - clz(lit);
-        lit ^= 1U << i;
-        judge_lit_window(row, &windows, rule, first + i * GROUP_SIZE, list, found, group_score);
+      while (passing) {
+        const int i = 31 - clz(passing);
+        passing ^= 1U << i;
+        judge_window(row, &windows, boxcar, first + i * GROUP_SIZE, list, found, group_score);
       }
     }
   }
 }
 
 INLINE Peak describe(const Row* row, Key key) {
-  const Windows windows = windows_of(row, rule_of(key));
-  const float2 beside = flanks(row, &windows, window_of(key));
+  const Windows windows = windows_of(row, boxcar_of(key));
+  const float2 beside = references(row, &windows, window_of(key));
   Peak peak;
   peak.cell = window_of(key) * windows.step;
-  peak.width = windows.rule.width;
+  peak.width = windows.boxcar.width;
   peak.sum = window_sum(row, &windows, window_of(key));
-  peak.flank_before = beside.x;
-  peak.flank_after = beside.y;
-  peak.crest = -1;
+  peak.reference_before = beside.x;
+  peak.reference_after = beside.y;
+  peak.maximum = -1;
   peak.centroid = 0;
   for (uint i = 0; i < peak.width; ++i) {
     const float cell = row->cells[peak.cell + i];
     peak.centroid += i * (cell / peak.sum);
-    if (cell > peak.crest) peak.crest = cell, peak.crest_cell = peak.cell + i;
+    if (cell > peak.maximum) peak.maximum = cell, peak.maximum_cell = peak.cell + i;
   }
-  peak.crest_before = value_at(row->cells, row->job.cells, peak.crest_cell - 1, row->job.circular);
-  peak.crest_after = value_at(row->cells, row->job.cells, peak.crest_cell + 1, row->job.circular);
+  peak.maximum_before = value_at(row->cells, row->job.cells, peak.maximum_cell - 1, row->job.circular);
+  peak.maximum_after = value_at(row->cells, row->job.cells, peak.maximum_cell + 1, row->job.circular);
   return peak;
 }
 
@@ -200,21 +200,21 @@ INLINE Key group_best(Key mine, __local Key* keys) {
 
 /// The bank's counts in `summary` only ever grow: peaks, then the low and the high word of those that overflowed.
 KERNEL(GROUP_SIZE)
-find_peaks(PeakJob job, __global const float* rows, __global LitRows* lit, __global const WidthRule* rules,
+find_peaks(PeakJob job, __global const float* rows, __global RowList* row_list, __global const Boxcar* boxcars,
            __global float* blocks, __global uint* summary, __global Peak* peaks) {
   __local Key keys[GROUP_SIZE + KEY_TEAMS];
   __local uint group_score, group_offered;
-  const uint me = get_local_id(0), lit_rows = lit[job.parity];
-  const uint largest_step = rules[job.rules - 1].width / 2;
+  const uint me = get_local_id(0), listed_rows = row_list[job.parity];
+  const uint largest_step = boxcars[job.boxcars - 1].width / 2;
   __global uint* counts = summary + job.counts_at;
-  if (get_global_id(0) == 0) lit[job.parity ^ 1] = 0;
+  if (get_global_id(0) == 0) row_list[job.parity ^ 1] = 0;
 
-  for (uint entry = get_group_id(0); entry < lit_rows; entry += get_num_groups(0)) {
-    const uint index = *lit_row(lit, entry);
+  for (uint entry = get_group_id(0); entry < listed_rows; entry += get_num_groups(0)) {
+    const uint index = *listed_row(row_list, entry);
     const Row row = {rows + (size_t)index * job.cells, blocks + (largest_step > 1 ? get_group_id(0) * job.cells : 0),
-                     rules, job};
-    if (me == 0) group_score = group_offered = *is_listed(lit, index) = 0;
-    // Each loop with a barrier runs at least once, which is the form that compilers for CPUs get right.
+                     boxcars, job};
+    if (me == 0) group_score = group_offered = *is_listed(row_list, index) = 0;
+    // Each loop with a barrier runs at least once, which is the variant that compilers for CPUs get right.
     uint size = 2;
     do {
       __global const float* halves = block_sums(&row, size / 2);

@@ -1,31 +1,31 @@
-// The first step of every form: a frame's points times the trial's factor. KIND says what the factor is, and what
+// The first step of every variant: a frame's points times the trial's factor. FACTOR says what the factor is, and what
 // `table` holds. Filters arrive conjugated, so that a forward transform gives the powers of their inverse one.
 
-#define KIND_PLAIN 0        // No factor, and complex results. Each variant is a frame.
-#define KIND_DRIFT 1        // [variant] rates, in 2^-64 turn per sample squared
-#define KIND_PHASE_STEPS 2  // [point] what one variant adds to the phase, in 2^-32 turn
-#define KIND_PHASE_LIST 3   // [point], then [variant]: fixed-point numbers whose product is the phase
-#define KIND_RESPONSES 4    // [variant][point]
+#define FACTOR_PLAIN 0        // No factor, and complex results. Each factor is a frame.
+#define FACTOR_QUADRATIC 1    // [factor] rates, in 2^-64 turn per sample squared
+#define FACTOR_PHASE_STEPS 2  // [point] what one factor adds to the phase, in 2^-32 turn
+#define FACTOR_PHASE_LIST 3   // [point], then [factor]: fixed-point numbers whose product is the phase
+#define FACTOR_RESPONSES 4    // [factor][point]
 
-#if KIND == KIND_PHASE_STEPS
+#if FACTOR == FACTOR_PHASE_STEPS
 typedef uint Entry;
-#elif KIND == KIND_RESPONSES
+#elif FACTOR == FACTOR_RESPONSES
 typedef float2 Entry;
 #else
 typedef long Entry;
 #endif
 
-#if KIND == KIND_PLAIN
+#if FACTOR == FACTOR_PLAIN
 typedef float2 Result;
 #else
 typedef float Result;
 #endif
 
-/// Mirrors `launch` in form.cpp.
-#define FORM_PARAMETERS                                                                      \
+/// Mirrors `launch` in kernel_variant.cpp.
+#define VARIANT_PARAMETERS                                                                   \
   Batch batch, __global const float2 *restrict frames, __global const Entry *restrict table, \
       __global const float *restrict window, __global const float *restrict thresholds,      \
-      __global Result *restrict results, __global LitRows *restrict lit, __global float2 *restrict work
+      __global Result *restrict results, __global RowList *restrict row_list, __global float2 *restrict work
 
 /// How many transforms a row sums.
 INLINE uint terms_of(Batch batch) { return ONE_TERM ? 1 : batch.integrate * batch.channels; }
@@ -35,29 +35,29 @@ typedef struct {
   __global const float2* frame;
   __global const Entry* table;
   __global const float* window;
-  uint variant;
+  uint factor;
   /// A chirp's phase, with its first and second differences.
   uint phase, step, curve;
   long multiplier;
 } Walk;
 
 INLINE Walk start_walk(Batch batch, __global const float2* frames, __global const Entry* table,
-                       __global const float* window, uint source, uint variant, uint term, uint first, uint stride) {
+                       __global const float* window, uint source, uint factor, uint term, uint first, uint stride) {
   Walk walk;
-  walk.variant = batch.first_variant + variant;
-  const size_t frame = KIND == KIND_PLAIN ? walk.variant : (batch.first_source + source) * terms_of(batch) + term;
+  walk.factor = batch.first_factor + factor;
+  const size_t frame = FACTOR == FACTOR_PLAIN ? walk.factor : (batch.first_source + source) * terms_of(batch) + term;
   walk.frame = frames + frame * LENGTH;
-  walk.table = table + (KIND == KIND_RESPONSES ? (size_t)walk.variant * LENGTH : 0);
+  walk.table = table + (FACTOR == FACTOR_RESPONSES ? (size_t)walk.factor * LENGTH : 0);
   walk.window = window;
-#if KIND == KIND_DRIFT
+#if FACTOR == FACTOR_QUADRATIC
   const long span = ONE_TERM ? LENGTH : (long)(batch.integrate - 1) * batch.hop + LENGTH;
   const ulong time = (ONE_TERM ? 0 : (long)(term / batch.channels) * batch.hop) + first - span / 2;
-  const ulong rate = table[walk.variant];
+  const ulong rate = table[walk.factor];
   walk.phase = rate * time * time >> 32;
   walk.step = (rate * stride * (2 * time + stride) + 0x80000000UL) >> 32;
   walk.curve = (rate * stride * stride * 2 + 0x80000000UL) >> 32;
-#elif KIND == KIND_PHASE_LIST
-  walk.multiplier = table[LENGTH + walk.variant];
+#elif FACTOR == FACTOR_PHASE_LIST
+  walk.multiplier = table[LENGTH + walk.factor];
 #endif
   return walk;
 }
@@ -65,16 +65,16 @@ INLINE Walk start_walk(Batch batch, __global const float2* frames, __global cons
 /// The walk's next point, which is stored at `at`.
 INLINE float2 next_point(Walk* walk, size_t at) {
   float2 x = walk->frame[at];
-#if KIND == KIND_DRIFT
+#if FACTOR == FACTOR_QUADRATIC
   if (WINDOWED) x *= walk->window[at];
   x = times(x, unwind(walk->phase));
   walk->phase += walk->step;
   walk->step += walk->curve;
-#elif KIND == KIND_PHASE_STEPS
-  x = times(x, unwind(walk->table[at] * walk->variant));
-#elif KIND == KIND_PHASE_LIST
+#elif FACTOR == FACTOR_PHASE_STEPS
+  x = times(x, unwind(walk->table[at] * walk->factor));
+#elif FACTOR == FACTOR_PHASE_LIST
   x = times(x, unwind((uint)mul_hi(walk->table[at], walk->multiplier)));
-#elif KIND == KIND_RESPONSES
+#elif FACTOR == FACTOR_RESPONSES
   x = times(conjugate(x), walk->table[at]);
 #endif
   return x;

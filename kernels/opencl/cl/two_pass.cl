@@ -1,6 +1,6 @@
-// The two-pass form, for frames that do not fit on chip. The frame is a matrix, and each pass transforms its columns,
-// LANES neighbouring ones to a work-group. Between the passes it is transposed, and stored so that a work-group of the
-// second pass reads one block:
+// The two-pass variant, for frames that do not fit on chip. The frame is a matrix, and each pass transforms its
+// columns, LANES neighbouring ones to a work-group. Between the passes it is transposed, and stored so that a
+// work-group of the second pass reads one block:
 //
 //   frame    [point of the first pass][point of the second]
 //   work     [row][term][bin of the first / LANES][point of the second][bin of the first % LANES]
@@ -14,12 +14,12 @@
 
 INLINE uint my_column(void) { return (uint)get_group_id(0) % BLOCKS * LANES + my_lane(); }
 
-KERNEL(GROUP_SIZE) first_pass(FORM_PARAMETERS) {
+KERNEL(GROUP_SIZE) first_pass(VARIANT_PARAMETERS) {
   __local float2 memory[LOCAL_BYTES / sizeof(float2)];
   const uint t = my_thread(), column = my_column(), matrix = get_group_id(0) / BLOCKS;
   const uint row = matrix / terms_of(batch), term = matrix % terms_of(batch);
   const size_t first = t * COLUMNS + column;
-  Walk walk = start_walk(batch, frames, table, window, row / batch.variants, row % batch.variants, term, first,
+  Walk walk = start_walk(batch, frames, table, window, row / batch.factors, row % batch.factors, term, first,
                          THREADS * COLUMNS);
   float2 v[POINTS];
   UNROLLED(i, POINTS) v[i] = next_point(&walk, first + i * THREADS * COLUMNS);
@@ -39,17 +39,17 @@ INLINE void transform_block(float2* v, __global const float2* matrix, __local fl
   transform(v, memory, t, !ONE_TERM);
 }
 
-KERNEL(GROUP_SIZE) second_pass(FORM_PARAMETERS) {
+KERNEL(GROUP_SIZE) second_pass(VARIANT_PARAMETERS) {
   __local float2 memory[LOCAL_BYTES / sizeof(float2)];
   const uint row = get_group_id(0) / BLOCKS, first = my_thread() * COLUMNS + my_column();
   __global Result* cells = results + (size_t)(batch.first_row + row) * CELLS + first;
   float2 v[POINTS];
-#if KIND == KIND_PLAIN
+#if FACTOR == FACTOR_PLAIN
   transform_block(v, work + (size_t)row * LENGTH, memory);
   UNROLLED(i, POINTS) cells[i * THREADS * COLUMNS] = v[i];
 #else
-  __local uint is_lit;
-  if (get_local_id(0) == 0) is_lit = 0;
+  __local uint passes;
+  if (get_local_id(0) == 0) passes = 0;
   float powers[POINTS];
   UNROLLED(i, POINTS) powers[i] = 0;
   uint term = 0;
@@ -63,8 +63,8 @@ KERNEL(GROUP_SIZE) second_pass(FORM_PARAMETERS) {
     cells[i * THREADS * COLUMNS] = powers[i];
     largest = fmax(largest, powers[i]);
   }
-  if (largest >= thresholds[0]) atomic_or(&is_lit, 1);
+  if (largest >= thresholds[0]) atomic_or(&passes, 1);
   SYNC_LOCAL();
-  if (get_local_id(0) == 0 && is_lit) list_row(lit, batch.parity, row);
+  if (get_local_id(0) == 0 && passes) list_row(row_list, batch.parity, row);
 #endif
 }

@@ -1,0 +1,94 @@
+#include "bench/workload.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "pipeline/planning/plan.hpp"
+#include "signal/delay_law.hpp"
+
+namespace dechirp::bench {
+namespace {
+
+constexpr double kDriftRateHz = 4.096e6;
+constexpr double kPulseRateHz = 2.5e6;
+constexpr double kCenterHz = 1420e6;
+constexpr double kSweptShare = 0.45;
+constexpr double kPlantedSnr = 200;
+
+/// Of rates or DMs.
+struct Trials {
+  double last = 0;
+  double step = 0;
+};
+
+Trials trials_of(const Workload& work) {
+  if (!work.is_dispersion) {
+    const double step = 2 * std::pow(kDriftRateHz / work.length, 2);
+    return {std::floor(work.trials / 2.0) * step, step};
+  }
+  const double dm_per_sample =
+      1 / (kPulseRateHz * dm_delay_s(1, kCenterHz - kPulseRateHz / 2, kCenterHz + kPulseRateHz / 2));
+  const double last = std::floor(kSweptShare * work.length) * dm_per_sample;
+  // More trials than the frame has room for at the default step lie closer together.
+  return {last, std::min(dm_per_sample, 2 * last / work.trials)};
+}
+
+}  // namespace
+
+Settings Workload::settings(const ComputeSettings& compute) const {
+  const auto [last, step] = trials_of(*this);
+  const TrialGrid grid{.min = last - (trials - 1) * step, .max = last + step / 2, .step = step};
+  SearchSettings search{.name = kind(), .fft_length = length};
+  if (is_dispersion) {
+    search.kind = DispersionSettings{.dm = grid};
+  } else {
+    search.kind = DriftSettings{.rate_hz_per_s = grid, .hop = length};
+  }
+  return {.input = {.format = {.component = Component::i16},
+                    .sample_rate_hz = is_dispersion ? kPulseRateHz : kDriftRateHz,
+                    .center_frequency_hz = kCenterHz},
+          .compute = compute,
+          .searches = {search}};
+}
+
+std::uint32_t Workload::cells() const { return plan_searches(settings({})).front().bank.cells; }
+
+std::vector<Workload> standard_workloads() {
+  std::vector<Workload> workloads;
+  for (std::uint32_t length = 256; length <= 16384; length *= 2) workloads.push_back({.length = length});
+  workloads.insert(workloads.end(), {{false, 1U << 20U, 256}, {false, 4000, 2048}});
+  workloads.insert(workloads.end(), {{true, 32768, 8192}, {true, 1U << 20U, 256}});
+  return workloads;
+}
+
+Throughput measure(const Workload& workload, const ComputeSettings& compute, double seconds) {
+  const Settings settings = workload.settings(compute);
+  const Trials trials = trials_of(workload);
+  Scene scene{.sample_rate_hz = settings.input.sample_rate_hz, .center_frequency_hz = kCenterHz};
+  if (workload.is_dispersion) {
+    scene.pulses = {{.index = std::round(0.3 * workload.length), .dm = trials.last, .energy = kPlantedSnr}};
+  } else {
+    scene.chirps = {{.length = workload.length,
+                     .offset_hz = kDriftRateHz / 8,
+                     .rate_hz_per_s = trials.last,
+                     .amplitude = std::sqrt(kPlantedSnr / workload.length)}};
+  }
+  Throughput throughput = measure_throughput(settings, seconds, scene);
+
+  const auto is_planted = [&](const Detection& detection) {
+    const double trial =
+        workload.is_dispersion ? std::get<Pulse>(detection.signal).dm : std::get<Chirp>(detection.signal).rate_hz_per_s;
+    return detection.index < workload.length &&
+           std::abs(trial - trials.last) <= trials.step * (4 + workload.trials / 50.0);
+  };
+  if (std::ranges::none_of(throughput.detections, is_planted)) {
+    throw std::runtime_error(fmt::format("{} missed the signal planted at the last trial, so its speed is not reported",
+                                         throughput.status.device));
+  }
+  return throughput;
+}
+
+}  // namespace dechirp::bench

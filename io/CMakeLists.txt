@@ -1,0 +1,36 @@
+find_package(cppzmq REQUIRED)
+pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET GLOBAL libarchive)
+pkg_check_modules(SOAPYSDR REQUIRED IMPORTED_TARGET GLOBAL SoapySDR)
+
+dechirp_sources(sources recordings/*.cpp recordings/readers/*.cpp)
+dechirp_library(recordings
+  SOURCES ${sources}
+  PUBLIC dechirp_signal
+  PRIVATE dechirp_config nlohmann_json::nlohmann_json PkgConfig::ARCHIVE spdlog::spdlog)
+
+dechirp_sources(sources zmq/*.cpp)
+dechirp_library(zmq
+  SOURCES ${sources}
+  PUBLIC dechirp_signal cppzmq nlohmann_json::nlohmann_json
+  PRIVATE dechirp_config spdlog::spdlog)
+
+dechirp_sources(sources sources/*.cpp)
+dechirp_library(sources
+  SOURCES ${sources}
+  PUBLIC dechirp_zmq
+  PRIVATE dechirp_config dechirp_recordings PkgConfig::SOAPYSDR spdlog::spdlog)
+
+dechirp_sources(sources sinks/*.cpp)
+dechirp_library(sinks
+  SOURCES ${sources}
+  PUBLIC dechirp_zmq
+  PRIVATE dechirp_recordings spdlog::spdlog)
+
+# dechirpd opens neither archives nor radios, and so need not load their libraries.
+set_source_files_properties(
+  recordings/open_recording.cpp recordings/readers/sigmf_archive.cpp sources/radio.cpp sources/soapy_receiver.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_options(dechirp_recordings INTERFACE LINKER:--as-needed)
+
+add_library(dechirp_io INTERFACE)
+target_link_libraries(dechirp_io INTERFACE dechirp_recordings dechirp_sinks dechirp_sources)

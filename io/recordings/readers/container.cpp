@@ -1,0 +1,20 @@
+#include "io/recordings/readers/container.hpp"
+
+#include <fmt/core.h>
+
+#include "dechirp/error.hpp"
+
+namespace dechirp {
+
+void refuse_file(std::string_view name, std::string_view why) { throw InputError(fmt::format("{}: {}.", name, why)); }
+
+std::string printable(std::string_view text) {
+  constexpr std::size_t kLongest = 200;
+  std::string safe(text.substr(0, kLongest));
+  for (char& letter : safe) {
+    if (static_cast<unsigned char>(letter) < ' ' || letter == '\x7f') letter = ' ';
+  }
+  return text.size() > kLongest ? safe + "..." : safe;
+}
+
+}  // namespace dechirp

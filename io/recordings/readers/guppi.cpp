@@ -1,0 +1,262 @@
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <utility>
+
+#include "io/recordings/readers/guppi_header.hpp"
+#include "io/recordings/readers/readers.hpp"
+#include "io/recordings/utc.hpp"
+#include "signal/block.hpp"
+
+namespace dechirp {
+namespace {
+
+/// The name that comes `step` files after STEM.NNNN.raw, if there is such a file.
+std::optional<std::string> later_guppi_file(const std::string& path, int step = 1) {
+  constexpr std::size_t kEndingLength = std::string_view(".0000.raw").size();
+  if (path.size() < kEndingLength || !path.ends_with(".raw")) return std::nullopt;
+  const std::size_t dot = path.size() - kEndingLength;
+  if (path[dot] != '.' || path.find_first_not_of("0123456789", dot + 1) != dot + 5) return std::nullopt;
+  const std::string later = fmt::format("{}.{:04}.raw", path.substr(0, dot), std::stoi(path.substr(dot + 1, 4)) + step);
+  std::error_code error;
+  return std::filesystem::is_regular_file(later, error) ? std::optional(later) : std::nullopt;
+}
+
+/// Places each block in the stream by its PKTIDX.
+class PacketCounter {
+ public:
+  explicit PacketCounter(const GuppiHeader& first) : packet_(packet_of(first)) {
+    const GuppiShape& shape = first.shape;
+    const std::uint64_t step_bytes = shape.step_samples() * shape.channels * shape.sample_bytes();
+    const std::uint64_t packet_bytes = first.cards.whole("PKTSIZE", 0, kMaxIndex, 0);
+    const bool packets_fit = packet_bytes > 0 && step_bytes % packet_bytes == 0;
+    per_block_ = first.cards.whole("PIPERBLK", 0, kMaxIndex, packets_fit ? step_bytes / packet_bytes : 0);
+  }
+
+  /// From the start of the scan to the first block, if the header tells.
+  [[nodiscard]] std::optional<long double> blocks_into_scan(const GuppiHeader& first) const {
+    const std::int64_t packets = packet_of(first) - first.cards.whole("PKTSTART", 0, kMaxIndex, 0);
+    if (packets == 0) return 0;
+    return per_block_ > 0 ? std::optional(static_cast<long double>(packets) / per_block_) : std::nullopt;
+  }
+
+  /// How many blocks on from the last this one is: 1, unless some are missing.
+  std::int64_t step_to(const GuppiHeader& next) {
+    const std::int64_t before = std::exchange(packet_, packet_of(next));
+    const std::int64_t packets = packet_ - before;
+    if (packets > 0 && per_block_ == 0) per_block_ = packets;
+    if (packets > 0 && packets % per_block_ == 0) return packets / per_block_;
+    if (!std::exchange(warned_, true)) {
+      spdlog::warn(
+          "{}: PKTIDX goes from {} to {}, which is no whole number of blocks on; taking such blocks to be "
+          "consecutive",
+          next.cards.file(), before, packet_);
+    }
+    return 1;
+  }
+
+ private:
+  static std::int64_t packet_of(const GuppiHeader& header) { return header.cards.whole("PKTIDX", 0, kMaxIndex, 0); }
+
+  std::int64_t packet_;
+  /// 0 until it is known.
+  std::int64_t per_block_ = 0;
+  bool warned_ = false;
+};
+
+GuppiHeader first_guppi_header(ByteStream& stream) {
+  std::optional<GuppiHeader> header = take_guppi_header(stream);
+  if (!header) refuse_file(stream.name(), "cut short: it ends inside its first GUPPI header");
+  return std::move(*header);
+}
+
+/// Each block is a segment. Its last OVERLAP samples repeat in the next, so they are held back, and make a segment of
+/// their own only where no next block follows on.
+class Guppi final : public Container {
+ public:
+  Guppi(ByteStream stream, const ReadOptions& options)
+      : stream_(std::move(stream)), header_(first_guppi_header(stream_)), shape_(header_.shape), packets_(header_) {
+    channel_ = choose_frequency_channel(stream_.name(), shape_.channels, options);
+    describe();
+    if (shape_.overlap * layout_.row_bytes() > kMaxOverlapBytes) header_.cards.reject("OVERLAP", "at most 256 MiB");
+    enter_block();
+    if (stream_.peek(layout_.row_bytes()).size() < layout_.row_bytes()) {
+      refuse_file(stream_.name(), cut_short() + fmt::format(", and so no samples of channel {}", channel_));
+    }
+    waiting_ = Segment{0, start_time_ns(), center_hz()};
+  }
+
+  std::optional<Segment> next_segment() override {
+    body_left_ = 0;
+    if (!waiting_ && !ended_) {
+      const std::int64_t tail_index = index_ + shape_.step_samples();
+      tail_ = stream_.take(shape_.overlap * layout_.row_bytes());
+      waiting_ = next_block();
+      ended_ = !waiting_;
+      if (!tail_.empty() && (ended_ || index_ != tail_index)) {
+        tail_left_ = tail_.size();
+        return Segment{std::min(tail_index, kMaxIndex)};
+      }
+    }
+    if (waiting_) body_left_ = shape_.step_samples() * layout_.row_bytes();
+    return std::exchange(waiting_, std::nullopt);
+  }
+
+  std::uint64_t advance(std::uint64_t count, std::byte* into) override {
+    if (tail_left_ > 0) {
+      count = std::min(count, tail_left_);
+      if (into != nullptr) std::memcpy(into, &tail_[tail_.size() - tail_left_], count);
+      tail_left_ -= count;
+      return count;
+    }
+    const std::uint64_t got = stream_.advance(std::min(count, body_left_), into);
+    body_left_ -= got;
+    return got;
+  }
+
+ private:
+  static constexpr std::uint64_t kMaxOverlapBytes = 256 << 20;
+  static constexpr int kMostMissingFiles = 16;
+
+  void describe() {
+    const Keywords& cards = header_.cards;
+    const std::uint32_t antennas = cards.whole("NANTS", 1, shape_.channels, 1);
+    if (shape_.channels % antennas != 0) cards.reject("NANTS", "a divisor of OBSNCHAN");
+    band_channels_ = shape_.channels / antennas;
+    const std::optional<double> stated_hz = cards.megahertz("CHAN_BW");
+    channel_hz_ = shape_.bandwidth_hz ? *shape_.bandwidth_hz / band_channels_ : stated_hz.value_or(0);
+    if (stated_hz && std::abs(*stated_hz - channel_hz_) > 1e-4 * std::abs(channel_hz_)) {
+      spdlog::warn("{}: CHAN_BW gives channels of {} Hz, but OBSBW gives {}; using OBSBW", stream_.name(), *stated_hz,
+                   channel_hz_);
+    }
+    layout_ = {.name = stream_.name(),
+               .kind = "GUPPI raw",
+               .type = {.bytes = shape_.value_bytes},
+               .channels = shape_.polarizations,
+               .row_channels = shape_.time_major ? shape_.channels : 1,
+               .row_channel = shape_.time_major ? channel_ : 0,
+               .sample_rate_hz = sampling_rate_hz(cards, "TBIN", 1, std::abs(channel_hz_)),
+               .has_channels = true};
+    if (channel_hz_ != 0) layout_.lower_sideband = channel_hz_ < 0;
+    cards.note({"SRC_NAME", "TELESCOP", "BACKEND", "OBSNCHAN", "NANTS", "OVERLAP"}, layout_);
+    if (const auto left = stream_.left()) {
+      std::uint64_t bytes = stream_.position() + *left;
+      int files = 1;
+      for (auto file = later_guppi_file(stream_.name()); file; file = later_guppi_file(*file), ++files) {
+        bytes += std::filesystem::file_size(*file);
+      }
+      const double blocks = static_cast<double>(bytes) / static_cast<double>(stream_.position() + shape_.block_bytes);
+      layout_.rows = static_cast<std::uint64_t>(blocks * shape_.step_samples()) + shape_.overlap;
+      layout_.notes.emplace_back("files", std::to_string(files));
+    }
+  }
+
+  [[nodiscard]] std::optional<double> center_hz() const {
+    const std::optional<double> middle_hz = header_.cards.megahertz("OBSFREQ");
+    if (!middle_hz) return std::nullopt;
+    if (channel_hz_ == 0 && band_channels_ > 1) header_.cards.reject("OBSBW", "a bandwidth in MHz");
+    return channel_center_hz(*middle_hz, channel_hz_ * band_channels_, channel_ % band_channels_, band_channels_);
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> start_time_ns() const {
+    constexpr long double kMjdOf1970 = 40587;
+    const Keywords& cards = header_.cards;
+    const std::optional<double> day = cards.number("STT_IMJD");
+    if (!day) return std::nullopt;
+    std::optional<std::int64_t> time_ns;
+    if (const auto blocks = packets_.blocks_into_scan(header_); blocks && layout_.sample_rate_hz) {
+      const auto scan_ns = seconds_after(0, (*day - kMjdOf1970) * 86400 + cards.number("STT_SMJD").value_or(0));
+      time_ns = seconds_after(
+          scan_ns, cards.number("STT_OFFS").value_or(0) + *blocks * shape_.step_samples() / *layout_.sample_rate_hz);
+    }
+    if (!time_ns) spdlog::warn("{}: cannot tell the time from STT_IMJD, PKTIDX and PKTSIZE", stream_.name());
+    return time_ns;
+  }
+
+  /// Goes from the end of a header to the chosen channel.
+  void enter_block() {
+    block_start_ = stream_.position();
+    if (!shape_.time_major) stream_.advance(shape_.block_bytes / shape_.channels * channel_);
+  }
+
+  /// Moves to the end of the block, or of the file if that comes first.
+  bool finish_block() {
+    stream_.advance(block_start_ + shape_.block_bytes - stream_.position());
+    return stream_.position() == block_start_ + shape_.block_bytes;
+  }
+
+  std::string cut_short() {
+    finish_block();
+    return fmt::format("cut short: its last block has {} of {} bytes", stream_.position() - block_start_,
+                       shape_.block_bytes);
+  }
+
+  std::optional<GuppiHeader> next_header() {
+    if (!finish_block()) spdlog::warn("{}: {}", stream_.name(), cut_short());
+    if (header_.direct_io && !starts_as_guppi(stream_)) stream_.advance(-shape_.block_bytes % kGuppiAlignment);
+    while (true) {
+      if (!stream_.peek(1).empty()) {
+        if (auto header = take_guppi_header(stream_)) return header;
+        spdlog::warn("{}: cut short: it ends inside a header", stream_.name());
+      }
+      std::optional<std::string> file = later_guppi_file(stream_.name());
+      for (int step = 2; !file && step <= kMostMissingFiles + 1; ++step) {
+        file = later_guppi_file(stream_.name(), step);
+        if (file) spdlog::warn("{}: the next file is missing; going on with {}", stream_.name(), *file);
+      }
+      if (!file) return std::nullopt;
+      stream_ = ByteStream(*file);
+    }
+  }
+
+  std::optional<Segment> next_block() {
+    std::optional<GuppiHeader> header = next_header();
+    if (!header) return std::nullopt;
+    header_ = std::move(*header);
+    if (header_.shape != shape_) {
+      refuse_file(stream_.name(), fmt::format("the header that ends at byte {} changes the size, layout or rate of the "
+                                              "blocks.\nSplit the recording there",
+                                              stream_.position()));
+    }
+    const std::int64_t blocks = packets_.step_to(header_);
+    if (blocks > (kMaxIndex - index_) / shape_.step_samples()) header_.cards.reject("PKTIDX", "near the one before");
+    if (blocks > 1)
+      spdlog::warn("{}: {} block(s) are missing before byte {}", stream_.name(), blocks - 1, stream_.position());
+    if (header_.cards.number("NDROP").value_or(0) > 0 && !std::exchange(warned_of_drops_, true)) {
+      spdlog::warn("{}: NDROP says that the recorder lost packets inside some blocks", stream_.name());
+    }
+    index_ += blocks * shape_.step_samples();
+    enter_block();
+    return Segment{index_, std::nullopt, center_hz()};
+  }
+
+  ByteStream stream_;
+  GuppiHeader header_;
+  GuppiShape shape_;
+  PacketCounter packets_;
+  std::uint32_t channel_ = 0;
+  /// Of one antenna.
+  std::uint32_t band_channels_ = 1;
+  double channel_hz_ = 0;
+
+  /// Of the block whose header was read last: where its samples start in the file, and in the stream.
+  std::uint64_t block_start_ = 0;
+  std::int64_t index_ = 0;
+  /// That block's segment, until it is given out.
+  std::optional<Segment> waiting_;
+  std::uint64_t body_left_ = 0;
+  std::string tail_;
+  std::uint64_t tail_left_ = 0;
+  bool ended_ = false;
+  bool warned_of_drops_ = false;
+};
+
+}  // namespace
+
+ContainerPtr open_guppi(ByteStream stream, const ReadOptions& options) {
+  return std::make_unique<Guppi>(std::move(stream), options);
+}
+
+}  // namespace dechirp

@@ -1,0 +1,83 @@
+#include "io/recordings/readers/keywords.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <cmath>
+
+#include "config/hints.hpp"
+
+namespace dechirp {
+
+void Keywords::add(std::string_view key, std::string_view value) {
+  value = config::trimmed(value);
+  if (value != "unset") values_.emplace(config::trimmed(key), value);
+}
+
+std::string Keywords::text(std::string_view key) const {
+  const auto found = values_.find(key);
+  return found == values_.end() ? "" : found->second;
+}
+
+std::optional<double> Keywords::number(std::string_view key) const {
+  const std::string value = text(key);
+  if (value.empty()) return std::nullopt;
+  if (const auto parsed = config::parse_number(value)) return parsed;
+  reject(key, "a number");
+}
+
+std::int64_t Keywords::whole(std::string_view key, std::int64_t least, std::int64_t most,
+                             std::optional<std::int64_t> fallback) const {
+  const std::optional<double> value = number(key);
+  if (!value && fallback) return *fallback;
+  if (!value) refuse_file(file_, fmt::format("its header has no {}", key));
+  if (*value < least || *value > most || *value != std::floor(*value)) {
+    reject(key, fmt::format("a whole number from {} to {}", least, most));
+  }
+  return static_cast<std::int64_t>(*value);
+}
+
+std::optional<double> Keywords::megahertz(std::string_view key) const {
+  const std::optional<double> value = number(key);
+  if (!value) return std::nullopt;
+  if (std::abs(*value) * 1e6 > kMaxStreamHz) reject(key, "a frequency in MHz");
+  return *value * 1e6;
+}
+
+void Keywords::note(std::initializer_list<std::string_view> keys, FileLayout& layout) const {
+  for (const std::string_view key : keys) {
+    if (const std::string value = text(key); !value.empty()) layout.notes.emplace_back(key, printable(value));
+  }
+}
+
+void Keywords::reject(std::string_view key, std::string_view expected) const {
+  refuse_file(file_, fmt::format("its header's {} is \"{}\", but must be {}", key, printable(text(key)), expected));
+}
+
+std::optional<double> sampling_rate_hz(const Keywords& header, std::string_view key, double unit_s,
+                                       std::optional<double> implied_hz) {
+  constexpr double kRounding = 1e-5;
+  if (implied_hz.value_or(0) <= 0) implied_hz.reset();
+  const std::optional<double> interval = header.number(key);
+  if (!interval) return implied_hz;
+  const double rate_hz = *interval > 0 ? 1 / unit_s / *interval : 0;
+  if (rate_hz <= 0 || rate_hz > kMaxStreamHz) header.reject(key, "a sampling interval above 0");
+  if (!implied_hz) return rate_hz;
+  if (std::abs(*implied_hz - rate_hz) <= kRounding * rate_hz) return implied_hz;
+  spdlog::warn("{}: {} gives {} samples/s, but the bandwidth implies {}; using {}", header.file(), key, rate_hz,
+               *implied_hz, key);
+  return rate_hz;
+}
+
+std::uint32_t choose_frequency_channel(const std::string& file, std::uint32_t channels, const ReadOptions& options) {
+  if (options.channel.value_or(0) >= channels) {
+    refuse_file(file,
+                fmt::format("it has no channel {}.\nGive --channel from 0 to {}", *options.channel, channels - 1));
+  }
+  if (!options.channel && channels > 1) {
+    spdlog::warn("{}: reading only the first of its {} frequency channels; --channel 0 to {} picks one", file, channels,
+                 channels - 1);
+  }
+  return options.channel.value_or(0);
+}
+
+}  // namespace dechirp

@@ -1,0 +1,92 @@
+#include "io/sinks/array_headers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "io/sinks/file_series.hpp"
+
+namespace dechirp {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+class SigprocHeader {
+ public:
+  SigprocHeader& word(std::string_view text) {
+    number(static_cast<std::int32_t>(text.size()));
+    bytes_ += text;
+    return *this;
+  }
+  SigprocHeader& text(std::string_view key, std::string_view value) { return word(key).word(value); }
+  SigprocHeader& whole(std::string_view key, std::int32_t value) { return word(key).number(value); }
+  SigprocHeader& real(std::string_view key, double value) { return word(key).number(value); }
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+
+ private:
+  template <class T>
+  SigprocHeader& number(T value) {
+    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    return *this;
+  }
+
+  std::string bytes_;
+};
+
+/// A stream without UTC counts from 1970, which keeps the files of one epoch in step with each other.
+double modified_julian_date(const PowerArray& array) {
+  constexpr double kMjdOf1970 = 40587;
+  const double time_s = array.time_ns ? static_cast<double>(*array.time_ns) * 1e-9
+                                      : static_cast<double>(array.index) / array.sample_rate_hz;
+  return kMjdOf1970 + time_s / 86400;
+}
+
+}  // namespace
+
+ArrayShape::ArrayShape(const PowerArray& array)
+    : trials(std::max<std::size_t>(array.trials.size(), 1)),
+      index_step(std::visit([](const auto& axis) { return axis.index_step; }, array.axis)) {
+  (std::holds_alternative<TimeAxis>(array.axis) ? rows : bins) = array.power.size() / trials;
+}
+
+std::string npy_header(const PowerArray& array, std::uint64_t rows) {
+  constexpr std::string_view kMagicAndLength("\x93NUMPY\x01\x00\x76\x00", 10);
+  const ArrayShape shape(array);
+  const std::string bins = std::holds_alternative<TimeAxis>(array.axis) ? "" : fmt::format(", {}", shape.bins);
+  const std::string fields =
+      fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}{}), }}", rows, shape.trials, bins);
+  return fmt::format("{}{:<{}}\n", kMagicAndLength, fields, 0x76 - 1);
+}
+
+std::string sigproc_header(const PowerArray& array, std::size_t trial, std::string_view source_name) {
+  const ArrayShape shape(array);
+  SigprocHeader header;
+  header.word("HEADER_START")
+      .text("rawdatafile", fmt::format("dechirp_format_version_{}", kStoredFormatVersion))
+      .text("source_name", source_name)
+      .whole("telescope_id", 0)
+      .whole("machine_id", 0)
+      .real("src_raj", 0)
+      .real("src_dej", 0)
+      .whole("barycentric", 0);
+  if (const auto* axis = std::get_if<FrequencyAxis>(&array.axis)) {
+    const double highest_hz = axis->first_frequency_hz + static_cast<double>(shape.bins - 1) * axis->bin_hz;
+    header.whole("data_type", 1).real("fch1", highest_hz / 1e6).real("foff", -axis->bin_hz / 1e6);
+  } else {
+    // Readers insist on a channel width. The input's is the only one that an array states.
+    header.whole("data_type", 2)
+        .real("fch1", array.center_frequency_hz / 1e6)
+        .real("foff", -array.sample_rate_hz / 1e6)
+        .real("refdm", array.replicas.empty() && !array.trials.empty() ? array.trials[trial] : 0);
+  }
+  return header.whole("nchans", static_cast<std::int32_t>(shape.bins))
+      .whole("nbits", 32)
+      .whole("nifs", 1)
+      .real("tstart", modified_julian_date(array))
+      .real("tsamp", static_cast<double>(shape.index_step) / array.sample_rate_hz)
+      .word("HEADER_END")
+      .bytes();
+}
+
+}  // namespace dechirp

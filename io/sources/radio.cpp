@@ -1,0 +1,168 @@
+#include "io/sources/radio.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "io/recordings/utc.hpp"
+#include "io/sources/radio_timeline.hpp"
+#include "io/sources/soapy_receiver.hpp"
+
+namespace dechirp {
+namespace {
+
+/// How long one wait lasts, and so how soon a request to stop is seen.
+constexpr std::chrono::milliseconds kRadioWait{100};
+/// Many drivers only fall silent when their radio is unplugged.
+constexpr double kLongestRadioSilenceS = 3;
+constexpr double kFirstReopenWaitS = 0.1;
+constexpr double kLongestReopenWaitS = 10;
+
+double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+class Radio final : public Source {
+ public:
+  Radio(const RadioOptions& options, const std::atomic<bool>& stop)
+      : options_(options),
+        stop_(stop),
+        receiver_(std::make_unique<SoapyReceiver>(options)),
+        info_(receiver_->info()),
+        rate_hz_(info_.sample_rate_hz.value_or(1)),
+        timeline_(rate_hz_) {
+    spdlog::info("the radio gives {} at {} samples/s, tuned to {} Hz", info_.format.name(), rate_hz_,
+                 info_.center_frequency_hz.value_or(0));
+    if (options.stream.sample_rate_hz.value_or(rate_hz_) != rate_hz_) {
+      spdlog::warn("that is not the rate asked for; the service needs input.sample_rate_hz = {}", rate_hz_);
+    }
+    if (options.duration_s) info_.samples = std::llround(std::min<double>(*options.duration_s * rate_hz_, kMaxIndex));
+    // A radio that comes back must carry on the same stream.
+    options_.stream.format = info_.format;
+    options_.stream.sample_rate_hz = options.stream.sample_rate_hz.value_or(rate_hz_);
+  }
+
+  [[nodiscard]] const SourceInfo& info() const override { return info_; }
+
+  Block read(std::size_t count) override {
+    const std::int64_t end = info_.samples.value_or(kMaxIndex);
+    Block block;
+    bytes_.clear();
+    for (std::int64_t held = 0; held < static_cast<std::int64_t>(count) && next_index_ < end;) {
+      // Samples in hand do not wait for a radio that has failed.
+      if (unread_.empty() && !receive(held == 0)) break;
+      if (held == 0) {
+        const long double into_transfer_s = (next_index_ - place_.index) / static_cast<long double>(rate_hz_);
+        block = {{}, next_index_, seconds_after(place_.time_ns, into_transfer_s), center_hz_};
+      }
+      if (block.index != next_index_ - held || next_index_ >= end) break;
+      const auto taken = std::min<std::size_t>(
+          {count - held, unread_.size() / info_.sample_bytes(), static_cast<std::size_t>(end - next_index_)});
+      const std::span<const std::byte> samples = unread_.first(taken * info_.sample_bytes());
+      bytes_.insert(bytes_.end(), samples.begin(), samples.end());
+      unread_ = unread_.subspan(samples.size());
+      held += static_cast<std::int64_t>(taken);
+      next_index_ += static_cast<std::int64_t>(taken);
+    }
+    block.samples = bytes_;
+    return block;
+  }
+
+ private:
+  /// Returns whether there are samples.
+  bool receive(bool may_reopen) {
+    while (!stop_ && (receiver_ || may_reopen)) {
+      try {
+        if (!receiver_) reopen();
+        return receive_from_open_radio();
+      } catch (const std::exception& error) {
+        const std::string_view why = error.what();
+        spdlog::warn("the radio failed ({}); reopening it in {} s", why.substr(0, why.find(".\n")), reopen_wait_s_);
+        receiver_.reset();
+        timeline_.note_reopening();
+      }
+    }
+    return false;
+  }
+
+  void reopen() {
+    const double due_s = steady_seconds() + reopen_wait_s_;
+    reopen_wait_s_ = std::min(2 * reopen_wait_s_, kLongestReopenWaitS);
+    while (!stop_ && steady_seconds() < due_s) std::this_thread::sleep_for(kRadioWait);
+    if (stop_) return;
+    receiver_ = std::make_unique<SoapyReceiver>(options_);
+    if (receiver_->info().sample_rate_hz != rate_hz_) throw std::runtime_error("it came back at another rate");
+    spdlog::info("the radio is open again");
+  }
+
+  bool receive_from_open_radio() {
+    const double asked_s = steady_seconds();
+    while (!stop_) {
+      const SoapyReceiver::Transfer transfer = receiver_->receive(kRadioWait);
+      const double now_s = steady_seconds();
+      if (!transfer.samples.empty()) accept(transfer, now_s, now_s - asked_s);
+      if (transfer.overflowed) timeline_.note_overflow();
+      overflowed_ |= transfer.overflowed;
+      if (!transfer.samples.empty()) return true;
+      if (now_s - asked_s > kLongestRadioSilenceS + transfer_s_) throw std::runtime_error("it gives no samples");
+    }
+    return false;
+  }
+
+  void accept(const SoapyReceiver::Transfer& transfer, double now_s, double waited_s) {
+    const auto samples = static_cast<std::int64_t>(transfer.samples.size() / info_.sample_bytes());
+    transfer_s_ = samples / rate_hz_;
+    place_ = timeline_.place({samples, transfer.hardware_ns, now_s, now_ns(), waited_s > transfer_s_ / 2});
+    if (place_.lost > 0) report_gap(now_s);
+    if (std::exchange(overflowed_, false) && place_.lost == 0) {
+      spdlog::warn("the radio reports an overflow at index {}, though its timestamps show no loss there", next_index_);
+    }
+    unread_ = transfer.samples;
+    next_index_ = place_.index;
+    center_hz_ = receiver_->info().center_frequency_hz;
+    reopen_wait_s_ = kFirstReopenWaitS;
+  }
+
+  /// At most once a second, as a host that is too slow overflows without pause. The service reports each gap.
+  void report_gap(double now_s) {
+    lost_ += place_.lost;
+    ++gaps_;
+    if (now_s < next_report_s_) return;
+    next_report_s_ = now_s + 1;
+    spdlog::warn("gap: the radio lost {}{} samples from index {}; {} in {} gap(s) so far",
+                 place_.estimated ? "about " : "", place_.lost, next_index_, lost_, gaps_);
+  }
+
+  RadioOptions options_;
+  const std::atomic<bool>& stop_;
+  std::unique_ptr<SoapyReceiver> receiver_;
+  SourceInfo info_;
+  double rate_hz_;
+  RadioTimeline timeline_;
+  double reopen_wait_s_ = kFirstReopenWaitS;
+
+  /// Of the last transfer. What is left of it starts at `next_index_`.
+  RadioTimeline::Place place_;
+  std::optional<double> center_hz_;
+  double transfer_s_ = 0;
+  std::span<const std::byte> unread_;
+  std::int64_t next_index_ = 0;
+  std::vector<std::byte> bytes_;
+
+  bool overflowed_ = false;
+  std::int64_t lost_ = 0;
+  std::int64_t gaps_ = 0;
+  double next_report_s_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_radio(const RadioOptions& options, const std::atomic<bool>& stop) {
+  return std::make_unique<Radio>(options, stop);
+}
+
+}  // namespace dechirp

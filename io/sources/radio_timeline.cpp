@@ -1,0 +1,59 @@
+#include "io/sources/radio_timeline.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/recordings/utc.hpp"
+
+namespace dechirp {
+namespace {
+
+constexpr std::int64_t kStartOf2010Ns = 1'262'304'000'000'000'000;
+/// A radio's clock that gains more than this on the host's between two transfers has been set, and lost no samples.
+constexpr double kLongestClockGainS = 60;
+
+}  // namespace
+
+void RadioTimeline::note_reopening() {
+  interrupted_ = true;
+  if (hardware_ && hardware_->ns < kStartOf2010Ns) hardware_.reset();
+}
+
+std::optional<std::int64_t> RadioTimeline::lost_by_hardware(const Arrival& arrival) const {
+  if (!hardware_ || !arrival.hardware_ns || !fresh_s_) return std::nullopt;
+  const long double elapsed_s = (static_cast<long double>(*arrival.hardware_ns) - hardware_->ns) / 1e9L;
+  if (elapsed_s <= 0 || elapsed_s > arrival.host_s - *fresh_s_ + kLongestClockGainS) return std::nullopt;
+  const std::int64_t lost = hardware_->index + std::llround(elapsed_s * rate_hz_) - next_index_;
+  // Some drivers round their timestamps to microseconds.
+  const double rounding = interrupted_ ? 0 : std::floor(1e-6 * rate_hz_ + 0.5);
+  return lost > rounding ? lost : 0;
+}
+
+RadioTimeline::Place RadioTimeline::place(const Arrival& arrival) {
+  Place place;
+  if (const auto lost = lost_by_hardware(arrival)) {
+    place.lost = *lost;
+  } else if (interrupted_ && fresh_s_) {
+    const std::int64_t now_taking = fresh_index_ + std::llround((arrival.host_s - *fresh_s_) * rate_hz_);
+    place.lost = std::max<std::int64_t>(now_taking - arrival.samples - next_index_, 1);
+    place.estimated = true;
+  }
+  place.index = next_index_ + place.lost;
+  next_index_ = place.index + arrival.samples;
+  interrupted_ = false;
+
+  if (arrival.hardware_ns) hardware_ = Mark{place.index, *arrival.hardware_ns};
+  if (arrival.hardware_ns >= kStartOf2010Ns) {
+    utc_ = hardware_;
+  } else if (!utc_ || place.estimated) {
+    utc_ = Mark{next_index_, arrival.host_utc_ns};
+  }
+  if (arrival.fresh || place.estimated || !fresh_s_) {
+    fresh_index_ = next_index_;
+    fresh_s_ = arrival.host_s;
+  }
+  if (utc_) place.time_ns = seconds_after(utc_->ns, (place.index - utc_->index) / static_cast<long double>(rate_hz_));
+  return place;
+}
+
+}  // namespace dechirp

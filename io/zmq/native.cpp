@@ -1,0 +1,164 @@
+#include "io/zmq/native.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include <cstring>
+#include <iterator>
+#include <limits>
+
+#include "dechirp/error.hpp"
+#include "io/zmq/tag_header.hpp"
+
+namespace dechirp {
+namespace {
+
+using Json = nlohmann::json;
+
+/// The magic number, version 1, an index, and a believable count of tags.
+bool has_gnuradio_header(Bytes part) {
+  constexpr std::size_t kTagCountOffset = 11;
+  std::uint64_t tags = 0;
+  if (part.size() < kTagCountOffset + sizeof tags || !as_text(part).starts_with(kTagHeaderStart)) return false;
+  std::memcpy(&tags, &part[kTagCountOffset], sizeof tags);
+  return tags < 4096;
+}
+
+bool is_json_object(std::string_view text) {
+  return text.size() <= kMaxHeaderBytes && text.starts_with("{\"") && text.ends_with('}') && Json::accept(text);
+}
+
+/// Checks each key as the parser meets it. Building no tree keeps allocations off the latency path.
+class HeaderReader {
+ public:
+  HeaderReader(const InputSettings& input, Block& block) : input_(input), block_(block) {}
+
+  bool null() { return value(Json()); }
+  bool boolean(bool flag) { return value(flag); }
+  bool number_integer(std::int64_t number) { return value(number); }
+  bool number_unsigned(std::uint64_t number) { return value(number); }
+  bool number_float(double number, const std::string& /*text*/) { return value(number); }
+  bool string(std::string& text) { return value(text); }
+  static bool binary(Json::binary_t& /*bytes*/) { return false; }
+  bool start_object(std::size_t /*size*/) { return (depth_ == 0 || value(Json::object())) && descend(); }
+  bool start_array(std::size_t /*size*/) { return value(Json::array()) && descend(); }
+  bool end_object() { return --depth_ >= 0; }
+  bool end_array() { return --depth_ >= 0; }
+  bool key(std::string& name) {
+    key_ = name;
+    return true;
+  }
+  static bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& /*error*/) {
+    throw InputError(fmt::format("the first of two parts must be a JSON object, and is not JSON at byte {}", position));
+  }
+
+ private:
+  bool descend() {
+    if (++depth_ > kMaxHeaderDepth) throw InputError(fmt::format("the header nests deeper than {}", kMaxHeaderDepth));
+    return true;
+  }
+
+  /// Keys that are unknown or null are ignored.
+  bool value(const Json& item) {
+    if (depth_ == 0) throw InputError("the header is JSON, but not an object");
+    if (depth_ > 1 || item.is_null()) return true;
+    const std::string_view name = key_;
+    if (name == "index") {
+      block_.index = whole(item, 0, kMaxIndex);
+    } else if (name == "time_ns") {
+      block_.time_ns = whole(item, 0, std::numeric_limits<std::int64_t>::max());
+    } else if (name == "center_frequency_hz") {
+      block_.center_frequency_hz = number(item);
+    } else if (name == "end") {
+      if (!item.is_boolean()) reject(item, "it must be true or false");
+      block_.end = item.get<bool>();
+    } else if (name == "format") {
+      const bool matches = item.is_string() && parse_sample_format(item.get_ref<const std::string&>()) == input_.format;
+      if (!matches) reject(item, fmt::format("input.format is \"{}\"", input_.format.name()));
+    } else if (name == "sample_rate_hz") {
+      if (!is_input_rate(number(item), input_))
+        reject(item, fmt::format("input.sample_rate_hz is {}", input_.sample_rate_hz));
+    } else if (name == "sideband") {
+      const char* const ours = input_.sideband == InputSettings::Sideband::lower ? "lower" : "upper";
+      if (item != ours) reject(item, fmt::format("input.sideband is \"{}\"", ours));
+    } else if (name == "channels") {
+      if (number(item) != input_.channels) reject(item, fmt::format("input.channels is {}", input_.channels));
+    }
+    return true;
+  }
+
+  [[nodiscard]] double number(const Json& item) const {
+    if (!item.is_number()) reject(item, "it must be a number");
+    return item.get<double>();
+  }
+
+  [[nodiscard]] std::int64_t whole(const Json& item, std::int64_t least, std::int64_t most) const {
+    const double rounded = number(item);
+    if (rounded == std::floor(rounded) && std::abs(rounded) < 0x1p63) {
+      if (const auto exact = item.get<std::int64_t>(); exact >= least && exact <= most) return exact;
+    }
+    reject(item, fmt::format("it must be a whole number from {} to {}", least, most));
+  }
+
+  [[noreturn]] void reject(const Json& item, std::string_view why) const {
+    // Escaped and cut, because the sender's text ends up in the log.
+    throw InputError(fmt::format("the header's {} is {:.60}, but {}", key_, item.dump(-1, ' ', true), why));
+  }
+
+  const InputSettings& input_;
+  Block& block_;
+  std::string key_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+bool is_input_rate(double rate_hz, const InputSettings& input) {
+  constexpr double kTolerance = 1e-7;
+  return std::abs(rate_hz - input.sample_rate_hz) <= kTolerance * input.sample_rate_hz;
+}
+
+Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
+  if (parts.empty() || parts.size() > 2) {
+    throw InputError("it has more than two parts; send [samples] or [JSON header][samples]");
+  }
+  Block block{.samples = parts.back()};
+  if (has_gnuradio_header(block.samples)) {
+    throw InputError(
+        "it starts with GNU Radio's tag header, which input.framing = \"native\" does not read; set input.framing = "
+        "\"gnuradio\", or turn the sink's pass_tags off");
+  }
+  if (parts.size() == 2) {
+    if (parts[0].size() > kMaxHeaderBytes) {
+      throw InputError(fmt::format("its header has {} bytes, and the limit is {}", parts[0].size(), kMaxHeaderBytes));
+    }
+    HeaderReader reader(input, block);
+    Json::sax_parse(as_text(parts[0]), &reader);
+  } else if (is_json_object(as_text(block.samples))) {
+    throw InputError("it is a header alone; follow it with a part of samples, which may be empty");
+  }
+
+  const std::size_t sample_bytes = input.sample_bytes();
+  if (block.samples.size() % sample_bytes != 0) {
+    throw InputError(fmt::format("its {} bytes are not a whole number of {}-byte samples ({} channel(s) of {})",
+                                 block.samples.size(), sample_bytes, input.channels, input.format.name()));
+  }
+  if (block.index.value_or(0) > kMaxIndex - static_cast<std::int64_t>(block.samples.size() / sample_bytes)) {
+    throw InputError(fmt::format("its samples run past the last index, {}", kMaxIndex));
+  }
+  return block;
+}
+
+std::string encode_native_header(const Block& block, const InputSettings& input) {
+  std::string header = fmt::format(R"({{"format":"{}","sample_rate_hz":{},"channels":{})", input.format.name(),
+                                   input.sample_rate_hz, input.channels);
+  const auto out = std::back_inserter(header);
+  if (block.index) fmt::format_to(out, R"(,"index":{})", *block.index);
+  if (block.time_ns) fmt::format_to(out, R"(,"time_ns":{})", *block.time_ns);
+  if (block.center_frequency_hz) fmt::format_to(out, R"(,"center_frequency_hz":{})", *block.center_frequency_hz);
+  if (block.lower_sideband) fmt::format_to(out, R"(,"sideband":"{}")", *block.lower_sideband ? "lower" : "upper");
+  return header + (block.end ? R"(,"end":true})" : "}");
+}
+
+}  // namespace dechirp

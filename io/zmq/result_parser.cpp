@@ -1,0 +1,117 @@
+#include "io/zmq/result_parser.hpp"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "dechirp/error.hpp"
+#include "io/zmq/results.hpp"
+#include "signal/block.hpp"
+
+namespace dechirp {
+namespace {
+
+[[noreturn]] void reject_result_field(std::string_view key) {
+  throw InputError(fmt::format("its \"{}\" is missing or wrong", key));
+}
+
+class ResultFields {
+ public:
+  explicit ResultFields(const nlohmann::json& object) : object_(object) {}
+
+  [[nodiscard]] bool has(const char* key) const { return object_.contains(key); }
+  [[nodiscard]] double number(const char* key) const { return at(key, &nlohmann::json::is_number); }
+  [[nodiscard]] double positive(const char* key) const {
+    if (!(number(key) > 0)) reject_result_field(key);
+    return number(key);
+  }
+  [[nodiscard]] std::string text(const char* key) const { return at(key, &nlohmann::json::is_string); }
+  [[nodiscard]] std::int64_t whole(const char* key, std::int64_t least = -2 * kMaxIndex,
+                                   std::int64_t most = 2 * kMaxIndex) const {
+    const nlohmann::json& field = at(key, &nlohmann::json::is_number_integer);
+    const auto value = field.get<std::int64_t>();
+    if (value < least || value > most || (field.is_number_unsigned() && value < 0)) reject_result_field(key);
+    return value;
+  }
+  [[nodiscard]] std::optional<std::int64_t> time_ns() const {
+    using Limits = std::numeric_limits<std::int64_t>;
+    return has("time_ns") ? std::optional(whole("time_ns", Limits::min(), Limits::max())) : std::nullopt;
+  }
+
+  using TypeTest = bool (nlohmann::json::*)() const noexcept;
+  template <class T>
+  [[nodiscard]] std::vector<T> list(const char* key, TypeTest is_item) const {
+    std::vector<T> items;
+    for (const nlohmann::json& item : at(key, &nlohmann::json::is_array)) {
+      if (!(item.*is_item)()) reject_result_field(key);
+      items.push_back(item.get<T>());
+    }
+    return items;
+  }
+
+ private:
+  [[nodiscard]] const nlohmann::json& at(const char* key, TypeTest is_right) const {
+    const auto field = object_.find(key);
+    if (field == object_.end() || !((*field).*is_right)()) reject_result_field(key);
+    return *field;
+  }
+
+  const nlohmann::json& object_;
+};
+
+decltype(Detection::signal) parse_signal(const ResultFields& fields) {
+  const std::string kind = fields.text("kind");
+  if (kind == "drift") return Chirp{fields.number("rate_hz_per_s"), fields.number("frequency_hz")};
+  if (kind == "dispersion") return Pulse{fields.number("dm"), fields.whole("width", 1)};
+  if (kind == "replica") return Match{fields.text("replica"), fields.number("doppler_hz")};
+  reject_result_field("kind");
+}
+
+}  // namespace
+
+Detection parse_detection(const Result& result) {
+  const ResultFields fields(result.object);
+  return {.search = fields.text("search"),
+          .epoch = fields.whole("epoch"),
+          .index = fields.whole("index"),
+          .time_s = fields.number("time_s"),
+          .time_ns = fields.time_ns(),
+          .snr_db = fields.number("snr_db"),
+          .log10_p = fields.number("log10_p"),
+          .valid_fraction = fields.number("valid_fraction"),
+          .signal = parse_signal(fields)};
+}
+
+ParsedArray::ParsedArray(const Result& result) {
+  const ResultFields fields(result.object);
+  const auto shape = fields.list<std::uint64_t>("shape", &nlohmann::json::is_number_unsigned);
+  if (result.topic != kSpectrumTopic) {
+    array_.search = fields.text("search");
+    if (array_.search.empty()) reject_result_field("search");
+    trials_ = fields.list<double>("trials", &nlohmann::json::is_number);
+    if (fields.has("replicas")) replicas_ = fields.list<std::string>("replicas", &nlohmann::json::is_string);
+    if (trials_.empty()) reject_result_field("trials");
+    if (!replicas_.empty() && replicas_.size() != trials_.size()) reject_result_field("replicas");
+  }
+  const std::size_t values = result.array.size();
+  const std::size_t rows = std::max<std::size_t>(trials_.size(), 1);
+  const auto expected = trials_.empty() ? decltype(shape){values} : decltype(shape){rows, values / rows};
+  if (values == 0 || values % rows != 0 || shape != expected) reject_result_field("shape");
+
+  array_.epoch = fields.whole("epoch");
+  array_.index = fields.whole("index");
+  array_.time_ns = fields.time_ns();
+  array_.sample_rate_hz = fields.positive("sample_rate_hz");
+  array_.center_frequency_hz = fields.number("center_frequency_hz");
+  const std::int64_t step = fields.whole("index_step", 1);
+  if (trials_.empty() || fields.has("bin_hz")) {
+    array_.axis = FrequencyAxis{fields.number("first_frequency_hz"), fields.positive("bin_hz"), step};
+  } else {
+    array_.axis = TimeAxis{step};
+  }
+  array_.trials = trials_;
+  array_.replicas = replicas_;
+  array_.power = result.array;
+}
+
+}  // namespace dechirp

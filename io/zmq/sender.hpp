@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <string>
+#include <zmq.hpp>
+
+#include "config/settings.hpp"
+#include "io/zmq/connection_keeper.hpp"
+#include "io/zmq/ipc_lock.hpp"
+#include "io/zmq/keys.hpp"
+#include "io/zmq/monitor.hpp"
+#include "io/zmq/refusals.hpp"
+#include "signal/block.hpp"
+
+namespace dechirp {
+
+struct SenderOptions {
+  std::string endpoint = InputSettings{}.endpoint;
+  /// PUB in place of PUSH.
+  bool publish = false;
+  bool bind = false;
+  /// How long the receiver may take nothing before sending fails; 0 is for ever.
+  double timeout_s = 60;
+  ClientKeys keys{};
+  /// Accepts the risk of binding beyond this machine without keys.
+  bool allow_unauthenticated = false;
+};
+
+/// Sends blocks in native framing, waiting for a slow receiver so that none is lost. Members throw runtime_error
+/// after `timeout_s`, and give up quietly once `stop` is set. They throw InputError if the receiver refuses this
+/// client.
+class Sender {
+ public:
+  /// Returns once a receiver is there. `stream` gives the format, rate and channels for the headers.
+  Sender(SenderOptions options, InputSettings stream, const std::atomic<bool>& stop);
+
+  /// Returns whether the block was sent.
+  bool send(const Block& block);
+  /// Waits until the receiver has all that was sent.
+  void close();
+
+ private:
+  bool keep_trying(const std::function<bool()>& attempt);
+  void follow_connections();
+
+  SenderOptions options_;
+  InputSettings stream_;
+  const std::atomic<bool>& stop_;
+  IpcLock lock_;
+  zmq::context_t context_;
+  zmq::socket_t socket_;
+  Monitor monitor_;
+  ConnectionKeeper connections_;
+  Refusals refusals_;
+};
+
+}  // namespace dechirp

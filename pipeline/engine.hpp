@@ -1,0 +1,73 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "pipeline/excerpt.hpp"
+#include "pipeline/status.hpp"
+#include "signal/block.hpp"
+#include "signal/result_sink.hpp"
+
+namespace dechirp {
+
+class Backend;
+struct BackendPlan;
+class Trace;
+
+/// Samples in, results out. One thread drives it: `push` what arrives, and call `advance` until it returns false.
+class Engine {
+ public:
+  using Clock = std::chrono::steady_clock;
+  using DeviceMaker = std::function<std::unique_ptr<Backend>(const BackendPlan&)>;
+
+  /// Plans the searches, picks a back end, and runs every kernel once. Throws InputError for an impossible plan.
+  /// With a trace, which must outlive it, every job is timed. `make_device`, which any thread may call, stands for the
+  /// OpenCL device.
+  Engine(const Settings& settings, ResultSink& sink, Trace* trace = nullptr, DeviceMaker make_device = {});
+  ~Engine();
+
+  /// Takes a whole block in without waiting, starts on it if the back end is idle, and returns its index. With
+  /// `on_overload` at drop, it sheds the backlog if the buffer is full. Throws InputError, having taken no sample, for
+  /// a centre frequency at which the searches are impossible.
+  std::int64_t push(const Block& block, Clock::time_point received = Clock::now());
+  /// Whether the buffer is at least half empty.
+  [[nodiscard]] bool has_room() const;
+  /// Whether `on_overload` allows a `push` now. Asking this first is what bounds the buffer.
+  [[nodiscard]] bool takes_more() const;
+  /// Searches until it does.
+  void make_room();
+
+  /// Starts what can start and delivers what is finished, waiting up to `patience` for the back end.
+  /// Returns whether work remains that needs no further input. Reloads and retries of a device do not count, so call it
+  /// a few times a second even when nothing arrives.
+  bool advance(std::chrono::microseconds patience);
+  /// Closes the epoch and delivers everything.
+  void finish();
+
+  /// Prepares the searches, [compute] and spectrum of `settings` in the background while the old ones run, and changes
+  /// over between two jobs. One `reload` or `reload_failed` event answers each call, from a later `advance`. The input
+  /// must be as it was. Arrays stay wanted by name.
+  void reload(const Settings& settings);
+
+  /// The epochs of which the history holds any samples, oldest first.
+  [[nodiscard]] std::vector<HeldEpoch> held() const;
+  /// What it holds of an epoch's samples [first, end), in order. Nothing is copied.
+  [[nodiscard]] std::vector<Excerpt> recall(std::int64_t epoch, std::int64_t first, std::int64_t end) const;
+
+  /// Arrays are computed only while they are wanted; at first none is.
+  void want_power(std::string_view search, bool wanted);
+  void want_spectrum(bool wanted);
+
+  [[nodiscard]] Status status() const;
+  [[nodiscard]] Footprint footprint() const;
+
+ private:
+  class Intake;
+  std::unique_ptr<Intake> intake_;
+};
+
+}  // namespace dechirp

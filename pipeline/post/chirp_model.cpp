@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "kernels/host/arithmetic.hpp"
+#include "kernels/host/peak_finder.hpp"
+#include "pipeline/post/signal_model.hpp"
+
+namespace dechirp {
+namespace {
+
+/// At a wrong rate a chirp is a plateau, as many bins wide as the error sweeps, with sidelobes beyond its edges.
+class ChirpModel final : public SignalModel {
+ public:
+  explicit ChirpModel(const SearchPlan& plan)
+      : plan_(plan),
+        bins_per_rate_(std::pow(plan.bank.length / plan.passband.sample_rate_hz, 2)),
+        frames_per_span_(static_cast<double>(plan.bank.span_length()) / plan.bank.length),
+        windowed_(!std::get<QuadraticPhases>(plan.bank.trials).window.empty()) {
+    const std::vector<std::uint8_t>& usable = plan.bank.conditioning.value().usable;
+    for (std::uint32_t b = 0; b < usable.size(); ++b) {
+      const bool is_edge = usable[(b + 1) % usable.size()] != usable[b];
+      if (is_edge) mask_edges_.push_back(transform_bin(b, plan.bank.length));
+    }
+  }
+
+  /// A masked carrier leaves skirts, which rise to the mask and would pass for a peak with one quiet reference window.
+  void review(Candidate& candidate) const override {
+    Peak& peak = candidate.peak;
+    if (is_beside_mask(candidate))
+      peak.reference_before = peak.reference_after = std::max(peak.reference_before, peak.reference_after);
+  }
+
+  [[nodiscard]] Signal accept(const Candidate& candidate, std::span<const Candidate> all) const override {
+    // A signal that fills few of a span's frames looks as strong at nearby rates as at its own.
+    const auto is_as_strong = [&](const Candidate& other) {
+      const double drift = sweep(candidate, other) * frames_per_span_;
+      return drift >= 3 && drift <= 10 && distance(candidate, other) <= drift / 2 + 1 &&
+             other.energy() * drift > 2 * kGhostMargin * candidate.energy();
+    };
+    const auto is_eclipsed_at = [&](std::uint32_t trial) {
+      return energy_at(trial, candidate, all) == 0 && std::ranges::any_of(all, [&](const Candidate& other) {
+               return other.peak.trial == trial && other.score > candidate.score;
+             });
+    };
+    return {candidate, plan_.bank.integrate > 1 && std::ranges::none_of(all, is_as_strong),
+            is_eclipsed_at(candidate.peak.trial - 1) || is_eclipsed_at(candidate.peak.trial + 1) ||
+                is_beside_mask(candidate),
+            is_receivers_dc(candidate)};
+  }
+
+  double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
+    double amplitude = 0;
+    for (const Signal& signal : signals) {
+      const double in_frame = sweep(signal, candidate);
+      const double in_span = in_frame * frames_per_span_;
+      // A window makes the frame half as long in effect, and a clean signal's sidelobes fall far faster.
+      const double focus = windowed_ ? 4 : 1;
+      const double spread = std::max((signal.steady ? in_span : in_frame) / focus - kFocusedSweep, 1.0);
+      // A plateau wider than the band lies on itself.
+      const double folds = std::ceil(spread * focus / plan_.bank.length);
+      const double plateau = std::numbers::pi * std::numbers::pi * signal.sidelobe_constant() * folds * folds / spread;
+      const double beyond = distance(signal, candidate) - in_span / 2 - (windowed_ ? 2 : 1);
+      const double clean = signal.clean_sidelobes() / (windowed_ && beyond > 1 ? std::pow(beyond, 4) : 1);
+      const double sidelobes = std::max(clean, signal.measured_sidelobes());
+      const double power = beyond > 0 ? std::min(plateau, sidelobes / (beyond * beyond)) : plateau;
+      amplitude += std::sqrt(std::min(kGhostMargin * power, signal.energy()));
+    }
+    return amplitude * amplitude;
+  }
+
+  [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
+    return distance(signal, candidate) <= sweep(signal, candidate) * frames_per_span_ / 2 + plan_.bank.length / 8.0;
+  }
+
+  void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
+                Detection& detection) const override {
+    const std::uint32_t trial = signal.peak.trial;
+    const double bin = static_cast<double>(signed_bin(signal.peak.cell, plan_.bank.length)) +
+                       maximum_offset(signal.peak, signal.noise);
+    const Passband& band = plan_.passband;
+    detection.index = (plan_.span_start(signal.span) + plan_.bank.span_length() / 2) * plan_.decimation();
+    detection.signal =
+        Chirp{refine_trial(plan_.trials, trial, energy_at(trial - 1, signal, all), signal.energy(),
+                           energy_at(trial + 1, signal, all)),
+              context.center_frequency_hz + band.offset_hz + bin * band.sample_rate_hz / plan_.bank.length};
+  }
+
+ private:
+  /// The strongest cell may itself be this many bins of sweep from the true rate.
+  static constexpr double kFocusedSweep = 3;
+
+  /// The bins that the difference of two rates sweeps in one frame.
+  [[nodiscard]] double sweep(const Candidate& a, const Candidate& b) const {
+    return std::abs(plan_.trials[a.peak.trial] - plan_.trials[b.peak.trial]) * bins_per_rate_;
+  }
+
+  [[nodiscard]] double distance(std::uint32_t a, std::uint32_t b) const {
+    const std::uint32_t apart = std::max(a, b) - std::min(a, b);
+    return std::min(apart, plan_.bank.length - apart);
+  }
+  [[nodiscard]] double distance(const Candidate& a, const Candidate& b) const {
+    return distance(a.peak.cell, b.peak.cell);
+  }
+
+  /// The bins that a candidate's own rate sweeps in a span.
+  [[nodiscard]] double track(const Candidate& candidate) const {
+    return std::abs(plan_.trials[candidate.peak.trial]) * bins_per_rate_ * frames_per_span_;
+  }
+
+  [[nodiscard]] bool is_beside_mask(const Candidate& candidate) const {
+    const double reach = track(candidate) / 2 + kGuardSteps + kReferenceSteps;
+    return std::ranges::any_of(mask_edges_,
+                               [&](std::uint32_t edge) { return distance(candidate.peak.cell, edge) <= reach; });
+  }
+
+  /// Conditioning takes out DC only at a search's own centre, so a band may hold it as a tone.
+  [[nodiscard]] bool is_receivers_dc(const Candidate& candidate) const {
+    const Passband& band = plan_.passband;
+    const double dc_bin = -band.offset_hz / band.sample_rate_hz * plan_.bank.length;
+    return plan_.settings.remove_dc && band.offset_hz != 0 && track(candidate) <= kFocusedSweep &&
+           std::abs(static_cast<double>(signed_bin(candidate.peak.cell, plan_.bank.length)) - dc_bin) < 1;
+  }
+
+  /// Of the same peak at another trial; 0 if that trial's list lacks it.
+  [[nodiscard]] double energy_at(std::uint32_t trial, const Candidate& candidate,
+                                 std::span<const Candidate> all) const {
+    const auto found = std::ranges::find_if(
+        all, [&](const Candidate& other) { return other.peak.trial == trial && distance(candidate, other) <= 2; });
+    return found == all.end() ? 0 : found->energy();
+  }
+
+  const SearchPlan& plan_;
+  double bins_per_rate_;
+  double frames_per_span_;
+  bool windowed_;
+  /// The last bin before each change between masked and searched.
+  std::vector<std::uint32_t> mask_edges_;
+};
+
+}  // namespace
+
+std::unique_ptr<SignalModel> make_chirp_model(const SearchPlan& plan) { return std::make_unique<ChirpModel>(plan); }
+
+}  // namespace dechirp

@@ -1,0 +1,215 @@
+#include "pipeline/post/detector.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <tuple>
+
+#include "kernels/host/peak_finder.hpp"
+#include "pipeline/planning/frame_cursor.hpp"
+#include "pipeline/post/signal_model.hpp"
+#include "signal/significance.hpp"
+
+namespace dechirp {
+namespace {
+
+/// Bounds the cost of a span, which grows with candidates times signals.
+constexpr std::size_t kMaxSignals = 256;
+/// A pulse lies in up to three frames, so an estimate from fewer than this may have it in its median. That matters
+/// when the pulse holds this share of a frame's power.
+constexpr double kYoungEvidence = 6;
+constexpr double kSwampingShare = 0.1;
+
+struct ModelMaker {
+  const SearchPlan& plan;
+
+  auto operator()(const QuadraticPhases& /*trials*/) const { return make_chirp_model(plan); }
+  auto operator()(const PhaseFilters& /*trials*/) const { return make_pulse_model(plan); }
+  auto operator()(const MatchedFilters& /*trials*/) const { return make_match_model(plan); }
+};
+
+/// The mean cell around a peak. One reference window may hold a neighbour, which says nothing of the background.
+double background(const Peak& peak) {
+  const auto [quieter, louder] = std::minmax(peak.reference_before, peak.reference_after);
+  return std::min((quieter + louder) / 2, 2 * quieter);
+}
+
+/// Whether a peak could be a chance high in its own surroundings, taking those for noise measured from the reference
+/// windows.
+bool is_blurred(const Candidate& candidate) {
+  const Peak& peak = candidate.peak;
+  if (background(peak) <= candidate.quiet_reference) return false;
+  const double cell_noise = candidate.noise / peak.width;
+  const double reference_powers = 2 * kReferenceSteps * std::max(1U, peak.width / 2) * cell_noise;
+  const double doubt = (candidate.threshold - candidate.noise) / reference_powers;
+  return peak.sum < background(peak) / cell_noise * candidate.threshold * std::expm1(doubt) / doubt;
+}
+
+class Detector final : public SpanReader {
+ public:
+  Detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status, std::int64_t report_from)
+      : plan_(plan),
+        context_(context),
+        status_(status),
+        report_from_(report_from),
+        model_(std::visit(ModelMaker{plan}, plan.bank.trials)),
+        distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)) {}
+
+  void read(std::span<const Span> spans, const BankResults& results) override {
+    status_.peaks_overflowed += results.peaks_overflowed;
+    peaks_.assign(results.peaks.begin(), results.peaks.end());
+    if (spans.back().place > 0) std::ranges::sort(peaks_, {}, &Peak::span);
+    auto peak = std::ranges::lower_bound(peaks_, spans.front().place, {}, &Peak::span);
+    for (const Span& span : spans) {
+      for (; peak != peaks_.end() && peak->span == span.place; ++peak) consider(*peak, span);
+      // In a series, a signal in a later frame may yet explain what lies within the horizon.
+      resolve(plan_.bank.circular ? kNever : plan_.span_start(span.number + 1) - plan_.horizon());
+    }
+  }
+
+  void flush() override { resolve(kNever); }
+
+ private:
+  void consider(const Peak& peak, const Span& span) {
+    const std::size_t boxcar = std::countr_zero(peak.width / plan_.bank.boxcars.front().width);
+    const Boxcar& width = plan_.bank.boxcars[boxcar];
+    // The threshold rises with the variance of the noise estimate, which is one over its evidence.
+    const double least_doubt = 1 / plan_.full_evidence();
+    const double youth = std::max(span.doubt - least_doubt, 0.0) / (1 - least_doubt);
+    const double threshold =
+        (width.threshold + youth * (plan_.first_frame_thresholds[boxcar] - width.threshold)) * leakage(span);
+    if (peak.sum < threshold) return;
+    const double noise = peak.width * span.cell_powers;
+    candidates_.push_back(
+        {.peak = peak,
+         .span = span.number,
+         .row_start = plan_.bank.circular ? 0 : plan_.span_start(span.number),
+         .noise = noise,
+         .threshold = threshold,
+         .quiet_reference = width.quiet_reference + plan_.own_reference_share * (peak.sum - width.threshold),
+         .score = window_score<double>(peak.sum, noise),
+         .valid_fraction = span.valid_fraction,
+         .swamps_estimate = span.doubt > 1 / kYoungEvidence &&
+                            peak.sum - noise > kSwampingShare * span.cell_powers * plan_.bank.length});
+    model_->review(candidates_.back());
+  }
+
+  /// Few samples cannot resolve the bandpass: its loud parts leak into the quiet ones, which flattening then lifts.
+  [[nodiscard]] double leakage(const Span& span) const {
+    const Conditioning& conditioning = plan_.bank.conditioning.value();
+    if (!plan_.bank.circular || conditioning.flatten_reach == 0) return 1;
+    const double valid = span.valid_fraction * plan_.cell_powers() / span.cell_powers;
+    return 1 + conditioning.segments() * (1 / valid - 1) / plan_.bank.length;
+  }
+
+  bool is_explained(const Candidate& candidate) {
+    if (signals_.empty()) return false;
+    double ghost = model_->ghost(signals_, candidate);
+    const bool blurred = is_blurred(candidate);
+    // A loud background that a signal accounts for, even in small part, is that signal's skirt.
+    const double loudness = background(candidate.peak) * candidate.peak.width - candidate.noise;
+    if (blurred && ghost > 0.05 * loudness) return true;
+    for (const Signal& signal : signals_) {
+      // A pulse at the widest width may run on past the end of its row, where its reference window does not show it.
+      const bool is_patch =
+          is_blurred(signal) || (signal.peak.width > 1 && signal.peak.width == plan_.bank.boxcars.back().width);
+      if (blurred && is_patch && model_->is_near(signal, candidate)) return true;
+      if (std::abs(signal.start() - candidate.start()) <= plan_.bank.length) {
+        ghost = std::max(ghost, distortion_ * signal.energy());
+      }
+    }
+    // Ghost and noise add as amplitudes.
+    return candidate.peak.sum <=
+           candidate.threshold + ghost + 2 * std::sqrt(ghost * candidate.threshold / candidate.noise);
+  }
+
+  /// Reports the signals that start before `settled`.
+  void resolve(std::int64_t settled) {
+    std::ranges::sort(candidates_, {},
+                      [](const Candidate& c) { return std::tuple(-c.score, c.span, c.peak.trial, c.peak.cell); });
+    const std::size_t reported = signals_.size();
+    for (const Candidate& candidate : candidates_) {
+      if (candidate.start() < decided_) continue;
+      if (signals_.size() - reported == kMaxSignals) {
+        status_.peaks_overflowed += candidate.start() < settled;
+      } else if (!is_explained(candidate)) {
+        signals_.push_back(model_->accept(candidate, candidates_));
+      }
+    }
+    signals_.erase(std::remove_if(signals_.begin() + reported, signals_.end(),
+                                  [&](const Signal& signal) { return signal.start() >= settled; }),
+                   signals_.end());
+    report(std::span(signals_).subspan(reported));
+
+    // Decided candidates stay a little longer, to refine the signals just past them.
+    std::erase_if(candidates_,
+                  [&](const Candidate& c) { return c.start() + 4 * plan_.bank.boxcars.back().width < settled; });
+    std::erase_if(signals_,
+                  [&](const Signal& signal) { return signal.start() + kNearWidths * plan_.horizon() < settled; });
+    if (!plan_.bank.circular) decided_ = settled;
+  }
+
+  /// `signals` come strongest first, so that is who the cap favours; they leave in order of time.
+  void report(std::span<const Signal> signals) {
+    detections_.clear();
+    for (const Signal& signal : signals) {
+      if (signal.is_artefact || (is_blurred(signal) && (plan_.settings.sharp_only || signal.eclipsed))) continue;
+      if (!plan_.bank.circular && signal.start() * plan_.decimation() < report_from_) continue;
+      Detection detection{.search = plan_.settings.name,
+                          .epoch = context_.epoch,
+                          .time_ns = {},
+                          .snr_db = 10 * std::log10(signal.peak.sum / signal.noise),
+                          .log10_p = log_tail(signal.noise, signal.peak.sum) / std::numbers::ln10,
+                          .valid_fraction = signal.valid_fraction,
+                          .signal = {}};
+      model_->describe(signal, candidates_, context_, detection);
+      detection.time_s = static_cast<double>(detection.index) / (plan_.passband.sample_rate_hz * plan_.decimation());
+      detection.time_ns = context_.timeline.time_ns(detection.index);
+      if (is_within_cap(detection.time_s)) detections_.push_back(std::move(detection));
+    }
+    std::ranges::stable_sort(detections_, {}, &Detection::index);
+    status_.detections += detections_.size();
+    for (const Detection& detection : detections_) context_.sink.on_detection(detection);
+  }
+
+  /// Counts by the second of stream time, or by as many seconds as allow one detection.
+  bool is_within_cap(double time_s) {
+    if (!plan_.settings.max_detections_per_s) return true;
+    const double per_s = *plan_.settings.max_detections_per_s;
+    const double period = std::floor(time_s * std::min(per_s, 1.0));
+    if (period > cap_period_) {
+      cap_period_ = period;
+      in_cap_period_ = 0;
+    }
+    if (++in_cap_period_ <= std::max(per_s, 1.0)) return true;
+    ++status_.detections_capped;
+    return false;
+  }
+
+  const SearchPlan& plan_;
+  EpochContext context_;
+  SearchStatus& status_;
+  std::int64_t report_from_;
+  std::unique_ptr<SignalModel> model_;
+  double distortion_;
+
+  std::vector<Peak> peaks_;
+  std::vector<Candidate> candidates_;
+  /// Those reported that can still explain a candidate.
+  std::vector<Signal> signals_;
+  std::vector<Detection> detections_;
+  /// Candidates that start before this have been reported or explained.
+  std::int64_t decided_ = -kNever;
+  double cap_period_ = -1;
+  double in_cap_period_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
+                                          std::int64_t report_from) {
+  return std::make_unique<Detector>(plan, context, status, report_from);
+}
+
+}  // namespace dechirp

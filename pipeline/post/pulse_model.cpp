@@ -1,0 +1,153 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "pipeline/post/signal_model.hpp"
+
+namespace dechirp {
+namespace {
+
+/// At a wrong DM a pulse is smeared over the delays that the error leaves across the band, with sidelobes beyond.
+class PulseModel final : public SignalModel {
+ public:
+  explicit PulseModel(const SearchPlan& plan) : plan_(plan), delays_(plan.delays_per_dm()) {}
+
+  double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
+    double amplitude = 0;
+    for (const Signal& signal : signals) {
+      const double energy = kGhostMargin * smeared(signal, candidate) + aliased(signal, candidate);
+      amplitude += std::sqrt(std::min(energy, signal.energy()) * signal.gain_in_frame_of(candidate));
+    }
+    return amplitude * amplitude;
+  }
+
+  [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
+    return distance(signal, candidate) <= kNearWidths * std::max(signal.peak.width, candidate.peak.width);
+  }
+
+  void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
+                Detection& detection) const override {
+    const Candidate* sharpest = find_sharpest(signal, all);
+    const bool unresolved = sharpest != nullptr;
+    const Candidate& best = unresolved ? *sharpest : signal;
+    const auto power = [&](const Candidate& candidate) { return unresolved ? sharpness(candidate) : candidate.score; };
+    const auto power_at = [&](std::uint32_t trial) {
+      const auto found = std::ranges::find_if(all, [&](const Candidate& other) {
+        return other.peak.trial == trial && other.span == best.span && is_same(best, other);
+      });
+      return found == all.end() ? 0 : power(*found);
+    };
+    const std::uint32_t trial = best.peak.trial;
+    const double found_dm = refine_trial(plan_.trials, trial, power_at(trial - 1), power(best), power_at(trial + 1));
+    const double cell = unresolved ? best.peak.maximum_cell + maximum_offset(best.peak, best.noise / best.peak.width)
+                                   : best.peak.cell + double{best.peak.centroid};
+
+    const std::int64_t decimation = plan_.decimation();
+    detection.index = best.row_start * decimation + std::llround(cell * static_cast<double>(decimation));
+    detection.signal = Pulse{found_dm, signal.peak.width * decimation};
+    const Interval arrival = sweep(found_dm);
+    const auto start = static_cast<double>(signal.start());
+    detection.valid_fraction =
+        valid_share(plan_, context.timeline, signal, start + arrival.first, start + signal.peak.width + arrival.last);
+  }
+
+ private:
+  struct Interval {
+    double first = 0;
+    double last = 0;
+    [[nodiscard]] double length() const { return last - first; }
+  };
+
+  [[nodiscard]] double dm(const Candidate& candidate) const { return plan_.trials[candidate.peak.trial]; }
+
+  /// When the band's edges arrive, in samples after its centre.
+  [[nodiscard]] Interval sweep(double of_dm) const {
+    const double low_edge = of_dm * delays_.late;
+    const double high_edge = -of_dm * delays_.early;
+    return {std::min(low_edge, high_edge), std::max(low_edge, high_edge)};
+  }
+
+  /// From the candidate's window to where the signal lies at the candidate's DM; negative where they overlap.
+  [[nodiscard]] double distance(const Candidate& signal, const Candidate& candidate) const {
+    const Interval smear = sweep(dm(signal) - dm(candidate));
+    const auto start = static_cast<double>(candidate.start() - signal.start());
+    return std::max(start - (smear.last + signal.peak.width), smear.first - (start + candidate.peak.width));
+  }
+
+  /// The energy of a 1 / distance^2 tail in a window that lies `beyond` a plateau, which bounds it.
+  static double tail(double plateau, double constant, double beyond, double width) {
+    return beyond > 0 ? std::min(plateau, constant * width / (beyond * (beyond + width))) : plateau;
+  }
+
+  /// A pulse that outlasts the widest window runs on into a reference window, and perhaps further.
+  [[nodiscard]] bool runs_on(const Candidate& candidate) const {
+    const Peak& peak = candidate.peak;
+    const double reference = std::max(peak.reference_before, peak.reference_after) * peak.width - candidate.noise;
+    return peak.width == plan_.bank.boxcars.back().width && reference > 0.2 * candidate.energy();
+  }
+
+  [[nodiscard]] double smeared(const Signal& signal, const Candidate& candidate) const {
+    const double width = candidate.peak.width;
+    const double own_width = signal.peak.width;
+    const double extent = (runs_on(signal) || runs_on(candidate) ? kNearWidths : 1) * own_width;
+    // A wide pulse may be wide because it fills little of the band, and then it is smeared that much less.
+    const double narrowband = 2 * width >= own_width ? std::clamp(own_width / 2, 1.0, 4.0) : 1;
+    const double smear = std::max(sweep(dm(signal) - dm(candidate)).length(), 1.0);
+    const double plateau = signal.energy() * narrowband * std::max(width, extent) / smear;
+    return tail(plateau, signal.sidelobe_constant(), distance(signal, candidate) - extent, width);
+  }
+
+  /// What a receiver passes from just beyond one edge of the band appears at the other, and is dedispersed as if it
+  /// belonged there: an echo of the pulse, a whole sweep early or late, and as wide as its sliver of the band makes it.
+  [[nodiscard]] double aliased(const Signal& signal, const Candidate& candidate) const {
+    constexpr double kAliasedShare = 0.05;
+    const double width = candidate.peak.width;
+    const auto offset = static_cast<double>(candidate.start() - signal.start());
+    const double away = std::min(std::abs(offset - dm(signal) * delays_.late - dm(candidate) * delays_.early),
+                                 std::abs(offset + dm(signal) * delays_.early + dm(candidate) * delays_.late));
+    const double blur = 2 * std::sqrt(sweep(dm(signal)).length());
+    const double extent =
+        width + signal.peak.width + blur + 2 * kAliasedShare * sweep(dm(signal) - dm(candidate)).length();
+    return tail(kAliasedShare * std::min(kAliasedShare * width, 1.0) * signal.energy(), signal.sidelobe_constant(),
+                away - extent, width);
+  }
+
+  [[nodiscard]] bool is_same(const Candidate& signal, const Candidate& other) const {
+    return distance(signal, other) <= 0 && sweep(dm(signal) - dm(other)).length() <= 2 * signal.peak.width + 8;
+  }
+
+  /// The maximum, with what a pulse between two cells gives the other one. A wrong DM feeds both neighbours alike.
+  static double sharpness(const Candidate& candidate) {
+    return candidate.peak.maximum + std::abs(candidate.peak.maximum_after - candidate.peak.maximum_before);
+  }
+
+  /// The most significant window of a strong, narrow pulse is a wide one that gathers its sidelobes, and that says
+  /// little of its place and DM. The view of it with the highest single cell says much more. Null for a pulse that
+  /// no trial gathers into two cells.
+  [[nodiscard]] const Candidate* find_sharpest(const Signal& signal, std::span<const Candidate> all) const {
+    constexpr std::uint32_t kEdgeCells = 8;
+    // Two frames may both see it. Each has its own noise estimate, and one may have only part of it.
+    std::map<std::int64_t, double> energy_in_frame;
+    const auto rank = [&](const Candidate& c) {
+      return std::pair(c.peak.maximum_cell >= kEdgeCells && c.peak.maximum_cell + kEdgeCells < plan_.bank.cells,
+                       sharpness(c));
+    };
+    const Candidate* sharpest = nullptr;
+    for (const Candidate& other : all) {
+      if (!is_same(signal, other)) continue;
+      const double energy = energy_in_frame.try_emplace(other.span, other.energy()).first->second;
+      const double focus = other.peak.maximum + std::max(other.peak.maximum_before, other.peak.maximum_after);
+      if (focus >= 0.6 * energy && (sharpest == nullptr || rank(other) > rank(*sharpest))) sharpest = &other;
+    }
+    return sharpest;
+  }
+
+  const SearchPlan& plan_;
+  EdgeDelays delays_;
+};
+
+}  // namespace
+
+std::unique_ptr<SignalModel> make_pulse_model(const SearchPlan& plan) { return std::make_unique<PulseModel>(plan); }
+
+}  // namespace dechirp
