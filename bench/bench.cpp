@@ -6,7 +6,7 @@
 #include "cli/commands.hpp"
 #include "dechirp/error.hpp"
 #include "kernels/opencl/opencl.hpp"
-#include "pipeline/check.hpp"
+#include "pipeline/planning/plan.hpp"
 
 namespace dechirp::bench {
 namespace {
@@ -69,7 +69,7 @@ Workload chosen_workload(const BenchOptions& options) {
         fmt::format("--length is {}, but must be from {} to {}.", work.length, kMinFftLength, kMaxFftLength));
   }
   if (work.trials == 0) throw InputError("--trials is 0, but must be 1 or more.");
-  if (!options.sweep) check_plan(work.settings({}));
+  if (!options.sweep) plan_searches(work.settings({}));
   return work;
 }
 

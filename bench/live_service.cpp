@@ -8,8 +8,8 @@
 #include <stdexcept>
 
 #include "io/zmq/native.hpp"
-#include "io/zmq/results.hpp"
 #include "io/zmq/socket.hpp"
+#include "io/zmq/topics.hpp"
 
 namespace dechirp::bench {
 namespace {

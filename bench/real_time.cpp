@@ -11,6 +11,7 @@
 #include "dechirp/error.hpp"
 #include "pipeline/latency.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
+#include "searches/kinds.hpp"
 #include "signal/gps_code.hpp"
 
 namespace dechirp::bench {
@@ -20,7 +21,7 @@ using Seconds = std::chrono::duration<double>;
 
 enum class Pace { paced, flat_out, idle };
 
-struct Stream {
+struct BenchStream {
   std::string_view name;
   Pace pace;
   double sample_rate_hz;
@@ -31,21 +32,23 @@ struct Stream {
 constexpr std::string_view kDrift1024 =
     "kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = { min = -1.024e9, max = 1.022e9 }";
 constexpr std::array kStreams{
-    Stream{"latency", Pace::paced, 4.096e6, kDrift1024},
-    Stream{"wideband", Pace::paced, 102.4e6,
-           "kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = { min = -1.28e12, max = 1.27875e12 }"},
-    Stream{"astropulse", Pace::paced, 2.5e6, "kind = 'dispersion'\ndm = { min = -830, max = 830 }\nmax_width = 512"},
-    Stream{"gps", Pace::paced, 4e6,
-           "kind = 'replica'\nreplicas = ['gps-l1ca:1-32']\ndoppler_hz = { min = -5000, max = 5000, step = 250 }"},
-    Stream{"flat-out", Pace::flat_out, 102.4e6, "kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = [0]"},
-    Stream{"idle", Pace::idle, 4.096e6, kDrift1024}};
+    BenchStream{"latency", Pace::paced, 4.096e6, kDrift1024},
+    BenchStream{"wideband", Pace::paced, 102.4e6,
+                "kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = { min = -1.28e12, max = 1.27875e12 }"},
+    BenchStream{"astropulse", Pace::paced, 2.5e6,
+                "kind = 'dispersion'\ndm = { min = -830, max = 830 }\nmax_width = 512"},
+    BenchStream{"gps", Pace::paced, 4e6,
+                "kind = 'replica'\nreplicas = ['gps-l1ca:1-32']\ndoppler_hz = { min = -5000, max = 5000, step = 250 }"},
+    BenchStream{"flat-out", Pace::flat_out, 102.4e6,
+                "kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = [0]"},
+    BenchStream{"idle", Pace::idle, 4.096e6, kDrift1024}};
 
 /// One block in this many holds a signal: few enough to leave the 99th percentile that of noise.
 constexpr std::int64_t kPlantedEvery = 200;
 constexpr std::int64_t kPlantedAt = 20;
 constexpr double kMarkerSnr = 100;
 
-std::string configuration_of(const Stream& stream) {
+std::string configuration_of(const BenchStream& stream) {
   return fmt::format(
       "[input]\nformat = 'ci16_le'\nsample_rate_hz = {}\ncenter_frequency_hz = 1420e6\non_overload = '{}'\n"
       "[[search]]\nname = 'bench'\n{}\n",
@@ -74,8 +77,8 @@ class Blocks {
  private:
   /// An impulse, a frame of a tone, or a period of a GPS code.
   static void plant(const SearchPlan& plan, std::span<Iq> block) {
-    const bool is_pulse = std::holds_alternative<DispersionSettings>(plan.settings.kind);
-    const bool is_code = std::holds_alternative<ReplicaSettings>(plan.settings.kind);
+    const bool is_pulse = plan.settings.kind->name == "dispersion";
+    const bool is_code = plan.settings.kind->name == "replica";
     const std::size_t length = is_pulse ? 1 : std::min<std::size_t>(plan.bank.length, block.size());
     const double amplitude = kWireNoiseRms * std::sqrt(kMarkerSnr / static_cast<double>(length));
     const auto chips = gps_ca_code(1);
@@ -118,8 +121,8 @@ nlohmann::json wait_for_samples(LiveService& service, const char* key, std::int6
 /// One stream through one service. It adds what it finds to a row.
 class Run {
  public:
-  Run(const Stream& stream, const std::vector<std::string>& overrides, double seconds)
-      : settings_(Configuration(configuration_of(stream), "bench.toml", overrides).settings()),
+  Run(const BenchStream& stream, const std::vector<std::string>& overrides, double seconds)
+      : settings_(Configuration(configuration_of(stream), "bench.toml", overrides).settings(search_kinds())),
         plan_(plan_searches(settings_).front()),
         blocks_(settings_.input, plan_),
         service_(configuration_of(stream), overrides),
@@ -207,7 +210,7 @@ void show_stages(Report& report, const std::vector<Json>& rows) {
 void real_time(Report& report, const std::vector<std::string>& streams, const std::vector<std::string>& overrides,
                double seconds) {
   for (const std::string& name : streams) {
-    if (std::ranges::find(kStreams, name, &Stream::name) == kStreams.end()) {
+    if (std::ranges::find(kStreams, name, &BenchStream::name) == kStreams.end()) {
       throw InputError(
           fmt::format("--stream is \"{}\", but must be latency, wideband, astropulse, gps, flat-out or idle.", name));
     }
@@ -228,7 +231,7 @@ void real_time(Report& report, const std::vector<std::string>& streams, const st
                       {"peak MB", "/peak_memory_mb"},
                       {"buffers MB", "/buffers_mb"}});
   std::vector<Json> rows;
-  for (const Stream& stream : kStreams) {
+  for (const BenchStream& stream : kStreams) {
     if (!streams.empty() && std::ranges::count(streams, stream.name) == 0) continue;
     Run run(stream, overrides, seconds);
     const Json row = stream.pace == Pace::paced ? run.paced() : stream.pace == Pace::idle ? run.idle() : run.flat_out();

@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
+#include "config/configuration.hpp"
 #include "pipeline/planning/plan.hpp"
+#include "searches/kinds.hpp"
 #include "signal/delay_law.hpp"
 
 namespace dechirp::bench {
@@ -40,18 +43,17 @@ Trials trials_of(const Workload& work) {
 
 Settings Workload::settings(const ComputeSettings& compute) const {
   const auto [last, step] = trials_of(*this);
-  const TrialGrid grid{.min = last - (trials - 1) * step, .max = last + step / 2, .step = step};
-  SearchSettings search{.name = kind(), .fft_length = length};
-  if (is_dispersion) {
-    search.kind = DispersionSettings{.dm = grid};
-  } else {
-    search.kind = DriftSettings{.rate_hz_per_s = grid, .hop = length};
-  }
-  return {.input = {.format = {.component = Component::i16},
-                    .sample_rate_hz = is_dispersion ? kPulseRateHz : kDriftRateHz,
-                    .center_frequency_hz = kCenterHz},
-          .compute = compute,
-          .searches = {search}};
+  const std::string grid = fmt::format("{{ min = {:.17e}, max = {:.17e}, step = {:.17e} }}", last - (trials - 1) * step,
+                                       last + step / 2, step);
+  const std::string toml = fmt::format(
+      "input = {{ format = 'ci16_le', sample_rate_hz = {}, center_frequency_hz = {} }}\n"
+      "[[search]]\nname = '{}'\nkind = '{}'\nfft_length = {}\n{}",
+      is_dispersion ? kPulseRateHz : kDriftRateHz, kCenterHz, kind(), kind(), length,
+      is_dispersion ? "dm = " + grid : fmt::format("hop = {}\nrate_hz_per_s = {}", length, grid));
+  Settings settings = Configuration(toml, "bench").settings(search_kinds());
+  settings.compute = compute;
+  settings.searches.front().origin.clear();
+  return settings;
 }
 
 std::uint32_t Workload::cells() const { return plan_searches(settings({})).front().bank.cells; }
@@ -79,8 +81,7 @@ Throughput measure(const Workload& workload, const ComputeSettings& compute, dou
   Throughput throughput = measure_throughput(settings, seconds, scene);
 
   const auto is_planted = [&](const Detection& detection) {
-    const double trial =
-        workload.is_dispersion ? std::get<Pulse>(detection.signal).dm : std::get<Chirp>(detection.signal).rate_hz_per_s;
+    const double trial = detection.number(detection.kind->trial);
     return detection.index < workload.length &&
            std::abs(trial - trials.last) <= trials.step * (4 + workload.trials / 50.0);
   };

@@ -1,6 +1,9 @@
 dechirp_sources(sources *.cpp)
-add_executable(dechirp ${sources})
-target_link_libraries(dechirp PRIVATE
-  dechirp_bench dechirp_program dechirp_config dechirp_io dechirp_pipeline dechirp_opencl dechirp_simd
-  spdlog::spdlog)
+# The program without its list of kinds.
+add_library(dechirp_cli OBJECT ${sources})
+target_link_libraries(dechirp_cli PUBLIC dechirp_program dechirp_config dechirp_io dechirp_pipeline dechirp_opencl
+  dechirp_simd spdlog::spdlog INTERFACE $<TARGET_OBJECTS:dechirp_bench>)
+
+add_executable(dechirp)
+target_link_libraries(dechirp PRIVATE dechirp_cli dechirp_kinds)
 install(TARGETS dechirp)

@@ -11,6 +11,7 @@
 #include "io/recordings/utc.hpp"
 #include "io/zmq/control.hpp"
 #include "io/zmq/control_directory.hpp"
+#include "searches/kinds.hpp"
 #include "signal/block.hpp"
 
 namespace dechirp {
@@ -74,7 +75,8 @@ fs::path find_control_socket(const CtlOptions& options) {
   }
   // The file is read last, since it may have been spoilt since its service started.
   if (!options.config.file.empty()) {
-    const Settings settings = Configuration::load(options.config.file, options.config.overrides).settings();
+    const Settings settings =
+        Configuration::load(options.config.file, options.config.overrides).settings(search_kinds());
     if (!settings.service.control.empty()) return settings.service.control;
   }
   if (!running.empty()) throw std::runtime_error("no such service is running. These are:" + list_services(running));

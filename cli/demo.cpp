@@ -12,8 +12,9 @@
 #include "cli/simulated_radio.hpp"
 #include "config/configuration.hpp"
 #include "dechirp/error.hpp"
-#include "io/zmq/results.hpp"
+#include "io/zmq/topics.hpp"
 #include "program/stop_signal.hpp"
+#include "searches/kinds.hpp"
 
 namespace dechirp {
 namespace {
@@ -127,7 +128,7 @@ void introduce(const DemoOptions& options, const std::string& toml, const nlohma
   fmt::print("\nA simulated radio at {} MHz sends {}noise, chirps and dispersed pulses to dechirpd on {}.\n",
              kCenterHz / 1e6, options.forever ? "" : fmt::format("{} s of ", options.duration_s),
              status.value("device", ""));
-  const Settings settings = Configuration(toml, "demo.toml", options.overrides).settings();
+  const Settings settings = Configuration(toml, "demo.toml", options.overrides).settings(search_kinds());
   fmt::print("Live page: http://{}/  ({})\n\n", settings.http.value_or(HttpSettings{}).listen.text(),
              options.forever ? "Ctrl-C ends the demo" : "--forever keeps the demo running");
   fmt::print("{:<94}planted\n", table_heading());

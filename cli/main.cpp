@@ -2,8 +2,8 @@
 
 int main(int argc, char** argv) {
   using namespace dechirp;
-  return run_program("dechirp", "Searches recordings for chirps, pulses and replicas, and works with dechirpd.", argc,
-                     argv, [](Command& program) {
+  return run_program("dechirp", "Searches recordings for chirps, pulses and known waveforms, and works with dechirpd.",
+                     argc, argv, [](Command& program) {
                        add_demo(program);
                        add_search(program);
                        add_info(program);

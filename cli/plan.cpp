@@ -9,11 +9,12 @@
 #include "cli/throughput.hpp"
 #include "config/configuration.hpp"
 #include "dechirp/error.hpp"
-#include "io/recordings/replica_files.hpp"
+#include "io/recordings/waveforms.hpp"
 #include "pipeline/history.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "pipeline/planning/memory.hpp"
+#include "searches/kinds.hpp"
 
 namespace dechirp {
 namespace {
@@ -22,18 +23,6 @@ struct PlanOptions {
   ConfigOptions config;
   double seconds = 1;
 };
-
-struct KindWords {
-  const char* kind;
-  const char* trial_unit;
-};
-
-KindWords words_for(const SearchPlan& plan) {
-  constexpr std::array kWords{KindWords{"drift", "Hz/s"}, KindWords{"dispersion", "pc/cm^3"},
-                              KindWords{"replica", "Hz"}};
-  static_assert(kWords.size() == std::variant_size_v<decltype(plan.settings.kind)>);
-  return kWords.at(plan.settings.kind.index());
-}
 
 template <class... Args>
 void line(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
@@ -48,7 +37,7 @@ std::string duration(double seconds) {
 void print_frames(const SearchPlan& plan) {
   const BankPlan& bank = plan.bank;
   const Passband& band = plan.passband;
-  const double center_hz = plan.center_frequency_hz + band.offset_hz;
+  const double center_hz = plan.stream.center_frequency_hz + band.offset_hz;
   line("band", "{:.10g} to {:.10g} Hz, at {:.10g} samples a second", center_hz + band.low_hz, center_hz + band.high_hz,
        band.sample_rate_hz);
   if (plan.decimation() > 1)
@@ -67,13 +56,17 @@ void print_trials(const SearchPlan& plan) {
   const std::string spacing = trials.size() < 2 ? ""
                                                 : fmt::format(", {:.6g} apart on average",
                                                               (trials.back() - trials.front()) / (trials.size() - 1));
-  const std::string replicas =
-      plan.replicas.empty() ? "" : fmt::format(" for each of {} replica(s)", plan.replicas.size());
+  const Kind& kind = *plan.settings.kind;
+  const std::string each =
+      plan.labels.empty() ? "" : fmt::format(" for each of {} {}(s)", plan.labels.size(), kind.row_label);
   line("trials", "{}: {:.6g} to {:.6g} {}{}{}", plan.bank.trial_count(), trials.front(), trials.back(),
-       words_for(plan).trial_unit, spacing, replicas);
-  line(
-      "work", "{:.3g} G trial-samples a second",
-      1e-9 * plan.bank.trial_count() * plan.bank.length * plan.channels * plan.passband.sample_rate_hz / plan.bank.hop);
+       std::ranges::find(kind.fields, kind.trial, &Field::name)->unit, spacing, each);
+  std::vector<std::string_view> operations;
+  for (const Needs& operation : plan.bank.chain()) operations.emplace_back(operation.name);
+  line("operations", "{}", fmt::join(operations, " > "));
+  line("work", "{:.3g} G trial-samples a second",
+       1e-9 * plan.bank.trial_count() * plan.bank.length * plan.stream.channels * plan.passband.sample_rate_hz /
+           plan.bank.hop);
 }
 
 void print_thresholds(const SearchPlan& plan) {
@@ -95,7 +88,7 @@ void print_latency(const SearchPlan& plan, double sample_rate_hz) {
   const auto after = [&](std::int64_t cell) {
     return duration((span_end - static_cast<double>((plan.span_start(0) + cell) * plan.decimation())) / sample_rate_hz);
   };
-  if (std::holds_alternative<QuadraticPhases>(bank.trials)) {
+  if (bank.rows_are_spectra()) {
     line("least latency", "{} after a detection's index", after(bank.span_length() / 2));
   } else {
     line("least latency", "{} to {} after a detection's index", after(bank.hop - plan.horizon()),
@@ -127,13 +120,13 @@ void print_verdict(const Settings& settings, const std::vector<SearchPlan>& plan
 
 int run_plan(const PlanOptions& options) {
   if (options.seconds < 0) throw InputError("--seconds must not be negative.");
-  Settings settings = Configuration::load(options.config.file, options.config.overrides).settings();
+  Settings settings = Configuration::load(options.config.file, options.config.overrides).settings(search_kinds());
   if (settings.searches.empty()) throw InputError(options.config.file + ": there is no [[search]].\nAdd one.");
-  load_replica_files(settings);
+  load_waveforms(settings);
   const std::vector<SearchPlan> plans = plan_searches(settings);
   for (const SearchPlan& plan : plans) {
     if (plan.role != SearchPlan::Role::detections) continue;
-    fmt::print("Search \"{}\" ({})\n", plan.settings.name, words_for(plan).kind);
+    fmt::print("Search \"{}\" ({})\n", plan.settings.name, plan.settings.kind->name);
     print_frames(plan);
     print_trials(plan);
     print_thresholds(plan);

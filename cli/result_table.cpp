@@ -4,28 +4,33 @@
 
 #include <algorithm>
 
-#include "io/zmq/results.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/result_parser.hpp"
+#include "io/zmq/topics.hpp"
 
 namespace dechirp {
 namespace {
 
 using Json = nlohmann::json;
 
-std::string describe_signal(const Json& detection) {
-  if (detection.contains("rate_hz_per_s")) {
-    return fmt::format("{:+.5g} Hz/s at {:.1f} Hz", detection.value("rate_hz_per_s", 0.0),
-                       detection.value("frequency_hz", 0.0));
+/// One of a kind that only a newer service knows is shown as it came.
+std::string describe_signal(const Result& result) try {
+  const Detection detection = parse_detection(result);
+  std::string text;
+  for (std::size_t i = 0; i < detection.values.size(); ++i) {
+    const auto shown = fmt::runtime(detection.kind->fields[i].shown);
+    text += std::visit([&](const auto& value) { return fmt::format(shown, value); }, detection.values[i]);
   }
-  if (detection.contains("dm")) {
-    return fmt::format("DM {:.2f}, width {}", detection.value("dm", 0.0), detection.value("width", 0L));
-  }
-  return fmt::format("{} at {:+.1f} Hz", detection.value("replica", ""), detection.value("doppler_hz", 0.0));
+  return text;
+} catch (const InputError&) {
+  return result.object.dump();
 }
 
-std::string detection_row(const Json& detection) {
+std::string detection_row(const Result& result) {
+  const Json& detection = result.object;
   return fmt::format("{:>12.6f} {:>12}  {:<12} {:>6.1f} {:>9.4g}  {}", detection.value("time_s", 0.0),
                      detection.value("index", 0L), detection.value("search", ""), detection.value("snr_db", 0.0),
-                     detection.value("log10_p", 0.0), describe_signal(detection));
+                     detection.value("log10_p", 0.0), describe_signal(result));
 }
 
 std::string status_row(const Json& status) {
@@ -59,7 +64,7 @@ std::string event_row(const Json& event) {
 }
 
 std::string any_row(const Result& result) {
-  if (result.topic.starts_with("detection/")) return detection_row(result.object);
+  if (result.topic.starts_with("detection/")) return detection_row(result);
   if (result.topic == kStatusTopic) return status_row(result.object);
   if (result.topic == kEventTopic) return event_row(result.object);
   return result.topic + " " + result.object.dump();
@@ -74,7 +79,7 @@ std::string table_heading() {
 
 std::string table_row(const Result& result) {
   std::string row = any_row(result);
-  // A replica is named by a path, which must not steer the terminal.
+  // A field may hold a path, which must not steer the terminal.
   const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
   std::replace_if(row.begin(), row.end(), is_control, '?');
   return row;

@@ -13,11 +13,13 @@
 #include "config/configuration.hpp"
 #include "dechirp/error.hpp"
 #include "io/recordings/file_recording.hpp"
-#include "io/recordings/replica_files.hpp"
-#include "io/zmq/results.hpp"
-#include "pipeline/check.hpp"
+#include "io/recordings/waveforms.hpp"
 #include "pipeline/engine.hpp"
+#include "pipeline/planning/plan.hpp"
 #include "program/trace_file.hpp"
+#include "program/workers.hpp"
+#include "searches/kinds.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {
@@ -89,7 +91,7 @@ void heed_sideband(const SourceInfo& recording, Settings& settings) {
 std::string refusal_at(Settings settings, double center_hz) {
   settings.input.center_frequency_hz = center_hz;
   try {
-    check_plan(settings);
+    plan_searches(settings);
   } catch (const InputError& error) {
     return error.what();
   }
@@ -99,7 +101,7 @@ std::string refusal_at(Settings settings, double center_hz) {
 /// A refusal that the recording's centre frequency brought about says so, since no edit of [input] would mend it.
 Engine start_search(const Settings& settings, const StreamClaims& claims, ResultSink& sink, TraceFile& trace) {
   try {
-    return {settings, sink, trace.trace()};
+    return {settings, sink, {.trace = trace.trace(), .workers = &program_workers()}};
   } catch (const InputError&) {
     const double recorded_hz = settings.input.center_frequency_hz;
     const double configured_hz = claims.assumed.center_frequency_hz.value_or(0);
@@ -136,11 +138,11 @@ int run_search(const SearchOptions& options) {
   ReadOptions read = options.stretch.checked();
   read.claims = configuration.claims();
   const auto recording = open_recording(options.recording, read);
-  Settings settings = configuration.settings(recording->info().facts());
+  Settings settings = configuration.settings(search_kinds(), recording->info().facts());
   if (settings.searches.empty()) throw InputError(options.config.file + ": there is no [[search]].\nAdd one.");
   settings.input.on_overload = InputSettings::Overload::wait;
   heed_sideband(recording->info(), settings);
-  load_replica_files(settings);
+  load_waveforms(settings);
 
   ProgressBar progress(recording->info());
   Storage storage(options.storage);

@@ -13,8 +13,9 @@
 #include "io/sinks/array_headers.hpp"
 #include "io/sinks/array_writer.hpp"
 #include "io/sinks/detection_rows.hpp"
-#include "io/zmq/results.hpp"
+#include "io/zmq/topics.hpp"
 #include "pipeline/engine.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {
@@ -83,13 +84,13 @@ struct Storage::Writers {
         fmt::format("results name over {} searches.\nPick some with --search.", kMaxStoredSearches));
   }
 
-  void write_cand(const Detection& detection, const Pulse& pulse) {
+  void write_cand(const Detection& detection) {
     const std::string topic = detection_topic(detection.search);
     if (!cands.contains(topic)) cands.emplace(topic, CandFile{{shelf, "detections_" + detection.search, ".cand"}});
     check_room();
     CandFile& file = cands.at(topic);
     if (std::exchange(file.epoch, detection.epoch) != detection.epoch) file.lines.close();
-    file.lines.write(cand_row(detection, pulse), detection.time_s, describe_cand_file(detection));
+    file.lines.write(cand_row(detection), detection.time_s, describe_cand_file(detection));
   }
 
   void write_array(const std::string& topic, ArrayFormat format, const PowerArray& array) {
@@ -212,11 +213,11 @@ void Storage::store_detection(const Detection& detection, std::string_view objec
   if (lists(formats, "jsonl")) writers_->json_lines.write(json_row(object), detection.time_s);
   if (lists(formats, "csv")) writers_->csv.write(csv_row(detection), detection.time_s);
   if (!lists(formats, "cand")) return;
-  if (const auto* pulse = std::get_if<Pulse>(&detection.signal)) {
-    writers_->write_cand(detection, *pulse);
+  if (suits_cand(detection)) {
+    writers_->write_cand(detection);
   } else if (!lists(formats, "jsonl") && !lists(formats, "csv")) {
     if (!std::exchange(writers_->has_diverted, true)) {
-      spdlog::warn(".cand files hold only dispersion searches; the other detections are stored as JSON lines");
+      spdlog::warn(".cand files hold only pulses with a DM; the other detections are stored as JSON lines");
     }
     writers_->json_lines.write(json_row(object), detection.time_s);
   }

@@ -11,6 +11,7 @@
 #include "dechirp/error.hpp"
 #include "pipeline/engine.hpp"
 #include "pipeline/planning/plan.hpp"
+#include "program/workers.hpp"
 
 namespace dechirp {
 namespace {
@@ -90,7 +91,7 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
   flat_out.input.buffer_s = 0;
   flat_out.compute.failover = false;
   FirstDetections sink;
-  Engine pipeline(flat_out, sink);
+  Engine pipeline(flat_out, sink, {.workers = &program_workers()});
   Driver driver(pipeline, settings.input, planted, noise_period(searches));
 
   // Until the history has filled once, each new page of it costs a fault.
@@ -114,7 +115,8 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
       throw std::runtime_error(fmt::format("search \"{}\" took {} frames from {} samples, which is too few.",
                                            after.searches[s].name, after.searches[s].frames, after.samples_processed));
     }
-    throughput.trial_samples_per_s += frames * searches[s].channels * bank.trial_count() * bank.length / elapsed_s;
+    throughput.trial_samples_per_s +=
+        frames * searches[s].stream.channels * bank.trial_count() * bank.length / elapsed_s;
   }
   return throughput;
 }

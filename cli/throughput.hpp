@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "pipeline/status.hpp"
 #include "signal/results.hpp"
 #include "signal/simulator.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 

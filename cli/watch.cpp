@@ -10,7 +10,7 @@
 #include "config/hints.hpp"
 #include "config/settings.hpp"
 #include "dechirp/error.hpp"
-#include "io/zmq/results.hpp"
+#include "io/zmq/topics.hpp"
 #include "program/stop_signal.hpp"
 
 namespace dechirp {

@@ -33,7 +33,7 @@ endfunction()
 function(dechirp_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name}_test ${ARG_SOURCES})
-  target_link_libraries(${name}_test PRIVATE dechirp_options GTest::gmock GTest::gtest_main ${ARG_LIBRARIES})
+  target_link_libraries(${name}_test PRIVATE dechirp_options GTest::gmock GTest::gtest_main dechirp_kinds ${ARG_LIBRARIES})
   # Test bodies compile in half the time like this, and the arithmetic is in the libraries.
   target_compile_options(${name}_test PRIVATE -O1)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)

@@ -47,7 +47,7 @@ ComputeSettings read_compute(const Value& table) {
   return compute;
 }
 
-std::vector<SearchSettings> read_searches(const Value& list, const std::filesystem::path& folder) {
+std::vector<SearchSettings> read_searches(const Value& list, const std::filesystem::path& folder, SearchKinds kinds) {
   if (!list.is(Node::Type::list))
     list.reject("a list of tables", "Start each search with [[search]], in double brackets.");
   if (const std::size_t count = list.node().children.size(); count > config::kMaxSearches) {
@@ -57,7 +57,7 @@ std::vector<SearchSettings> read_searches(const Value& list, const std::filesyst
   std::vector<SearchSettings> searches;
   std::set<std::string> names;
   for (const Value& table : list.items()) {
-    searches.push_back(config::read_search(table.node(), folder));
+    searches.push_back(config::read_search(table.node(), folder, kinds));
     if (!names.insert(searches.back().name).second) {
       table.fail(fmt::format("repeats the name \"{}\"", searches.back().name), "Give each search its own name.");
     }
@@ -90,11 +90,11 @@ Configuration::Configuration(std::string_view toml, const std::filesystem::path&
 
 StreamClaims Configuration::claims() const { return config::read_stream_claims(top_level(document_)); }
 
-Settings Configuration::settings(const StreamFacts& recording) const {
+Settings Configuration::settings(SearchKinds kinds, const StreamFacts& recording) const {
   const Value top = top_level(document_);
   Settings settings{.text = text_, .overrides = overrides_};
   if (const auto table = top.find("compute")) settings.compute = read_compute(*table);
-  if (const auto list = top.find("search")) settings.searches = read_searches(*list, folder_);
+  if (const auto list = top.find("search")) settings.searches = read_searches(*list, folder_, kinds);
   config::read_sockets(top, folder_, recording, settings);
   config::read_service(top, folder_, settings);
   config::read_http(top, folder_, settings);

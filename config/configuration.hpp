@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/document.hpp"
-#include "config/settings.hpp"
+#include "config/search.hpp"
 #include "config/stream_facts.hpp"
 
 namespace dechirp {
@@ -22,7 +22,7 @@ class Configuration {
   /// What [input] says of the stream, for opening a recording.
   [[nodiscard]] StreamClaims claims() const;
   /// The facts of an opened recording replace those in [input]; a difference is logged.
-  [[nodiscard]] Settings settings(const StreamFacts& recording = {}) const;
+  [[nodiscard]] Settings settings(SearchKinds kinds, const StreamFacts& recording = {}) const;
 
  private:
   config::Node document_;

@@ -11,7 +11,5 @@ inline constexpr std::size_t kMaxValues = 1U << 18U;
 /// Of tables and lists within one another. The keys that exist need 5.
 inline constexpr std::size_t kMaxNesting = 16;
 inline constexpr std::size_t kMaxSearches = 1024;
-/// Of one search.
-inline constexpr std::size_t kMaxReplicas = 4096;
 
 }  // namespace dechirp::config

@@ -1,23 +1,17 @@
 #include "config/search.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cctype>
 
-#include "config/replicas.hpp"
 #include "config/value.hpp"
 #include "signal/block.hpp"
 
 namespace dechirp::config {
 namespace {
 
-using Kind = decltype(SearchSettings::kind);
-
 constexpr std::size_t kMaxNameLength = 64;
-constexpr std::uint32_t kMaxCount = 1U << 30;
 /// Keeps a power ratio well inside the range of a float.
 constexpr double kMaxDb = 300;
 
@@ -45,85 +39,36 @@ FrequencyRange read_ends(const Value& table) {
   return ends;
 }
 
-TrialRange read_trials(const Value& value) {
-  if (!value.is(Node::Type::table)) return value.numbers();
-  value.expect_keys({"min", "max", "step"});
-  const auto [min, max] = read_ends(value);
-  TrialGrid grid{min, max};
-  if (const auto step = value.find("step")) grid.step = step->positive();
-  return grid;
-}
-
-Kind read_drift(const Value& search, const std::filesystem::path& /*folder*/) {
-  static_cast<void>(search.require("fft_length", "4096"));
-  DriftSettings drift{.rate_hz_per_s = read_trials(search.require("rate_hz_per_s", "{ min = -1e8, max = 1e8 }"))};
-  if (const auto value = search.find("hop")) drift.hop = value->count(1, kMaxCount);
-  if (const auto value = search.find("window")) drift.window = DriftSettings::Window(value->choice({"none", "hann"}));
-  return drift;
-}
-
-std::uint32_t read_width(const Value& value) {
-  const std::uint32_t width = value.count(1, kMaxFftLength);
-  if (!std::has_single_bit(width)) {
-    value.reject("a power of two", fmt::format("Use {} or {}.", std::bit_floor(width), std::bit_ceil(width)));
-  }
-  return width;
-}
-
-Kind read_dispersion(const Value& search, const std::filesystem::path& /*folder*/) {
-  DispersionSettings dispersion{.dm = read_trials(search.require("dm", "{ min = 0, max = 100 }"))};
-  if (const auto value = search.find("max_width")) dispersion.max_width = read_width(*value);
-  if (const auto value = search.find("min_width")) {
-    dispersion.min_width = read_width(*value);
-    if (dispersion.min_width > dispersion.max_width) {
-      value->reject(fmt::format("at most max_width, which is {}", dispersion.max_width), "Raise max_width.");
-    }
-  }
-  return dispersion;
-}
-
-Kind read_replica(const Value& search, const std::filesystem::path& folder) {
-  ReplicaSettings replica{.replicas = read_replicas(search.require("replicas", R"(["gps-l1ca:1-32"])"), folder)};
-  if (const auto value = search.find("doppler_hz")) replica.doppler_hz = read_trials(*value);
-  if (const auto value = search.find("periodic")) replica.periodic = value->boolean();
-  return replica;
-}
-
-struct KindReader {
-  std::string_view name;
-  /// Beside the common ones.
-  Words keys;
-  Kind (*read)(const Value& search, const std::filesystem::path& folder);
-};
-
-const std::array kKindReaders{KindReader{"drift", {"rate_hz_per_s", "hop", "window", "integrate"}, read_drift},
-                              KindReader{"dispersion", {"dm", "min_width", "max_width"}, read_dispersion},
-                              KindReader{"replica", {"replicas", "doppler_hz", "periodic", "integrate"}, read_replica}};
-static_assert(std::tuple_size_v<decltype(kKindReaders)> == std::variant_size_v<Kind>);
-
 /// Returns the search's kind, once every key is known to belong to it.
-const KindReader& check_keys(const Value& search) {
+const SearchKind& check_keys(const Value& search, SearchKinds kinds) {
   Words known = kCommonKeys;
   Words names;
-  for (const KindReader& kind : kKindReaders) {
-    names.push_back(kind.name);
-    for (const std::string_view key : kind.keys) {
+  for (const SearchKind* kind : kinds) {
+    names.push_back(kind->name);
+    for (const std::string_view key : kind->keys) {
       if (std::ranges::count(known, key) == 0) known.push_back(key);
     }
   }
   search.expect_keys(known);
 
-  const KindReader& own = kKindReaders.at(search.require("kind", "\"drift\"").choice(names));
-  for (const KindReader& other : kKindReaders) {
-    for (const std::string_view key : other.keys) {
+  const SearchKind& own = *kinds[search.require("kind", fmt::format("\"{}\"", names.front())).choice(names)];
+  for (const SearchKind* other : kinds) {
+    for (const std::string_view key : other->keys) {
       const std::optional<Value> value = search.find(key);
       if (value && std::ranges::count(own.keys, key) == 0) {
-        value->fail(fmt::format("belongs to a {} search, and this is a {} search", other.name, own.name),
+        value->fail(fmt::format("belongs to a {} search, and this is a {} search", other->name, own.name),
                     "Remove it, or change kind.");
       }
     }
   }
   return own;
+}
+
+/// The same for values that are the same, wherever they were written.
+std::string spell(const Node& node) {
+  std::string text = node.key + '=' + (node.type == Node::Type::number ? fmt::to_string(node.number) : node.text);
+  for (const Node& child : node.children) text += '{' + spell(child) + '}';
+  return text;
 }
 
 BandSettings read_band(const Value& table) {
@@ -170,14 +115,26 @@ void read_conditioning(const Value& table, SearchSettings& search) {
 
 }  // namespace
 
-SearchSettings read_search(const Node& node, const std::filesystem::path& folder) {
+TrialRange read_trials(const Value& value) {
+  if (!value.is(Node::Type::table)) return value.numbers();
+  value.expect_keys({"min", "max", "step"});
+  const auto [min, max] = read_ends(value);
+  TrialGrid grid{min, max};
+  if (const auto step = value.find("step")) grid.step = step->positive();
+  return grid;
+}
+
+SearchSettings read_search(const Node& node, const std::filesystem::path& folder, SearchKinds kinds) {
   const Node* name = node.find("name");
   const std::string label = name != nullptr ? fmt::format("search \"{}\"", shown(name->text)) : "[[search]]";
   const Value table(node, label, label + ": ");
-  const KindReader& kind = check_keys(table);
+  const SearchKind& kind = check_keys(table, kinds);
 
-  SearchSettings search{.name = read_name(table.require("name", "\"chirps\"")), .origin = node.origin};
-  search.kind = kind.read(table, folder);
+  SearchSettings search{.name = read_name(table.require("name", "\"chirps\"")), .origin = node.origin, .kind = &kind};
+  search.search = kind.read(table, folder, search);
+  for (const std::string_view key : kind.keys) {
+    if (const Node* own = node.find(key)) search.own_keys += spell(*own) + ';';
+  }
   if (const auto value = table.find("fft_length")) search.fft_length = value->count(kMinFftLength, kMaxFftLength);
   if (const auto value = table.find("frame_offset")) search.frame_offset = value->whole(0, kMaxIndex - 1);
   if (const auto value = table.find("integrate")) search.integrate = value->count(1, kMaxCount);

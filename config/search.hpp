@@ -1,13 +1,34 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
+#include <span>
 
-#include "config/document.hpp"
 #include "config/settings.hpp"
+#include "config/value.hpp"
 
-namespace dechirp::config {
+namespace dechirp {
+
+/// What a folder of searches/ defines: its results, its keys, and how to read those.
+struct SearchKind : Kind {
+  /// Beside the keys of every search.
+  config::Words keys;
+  /// Reads them from a [[search]] table of a file in `folder`. It sets `settings.trials`, and may add `waveforms`.
+  std::shared_ptr<const Search> (*read)(const config::Value& table, const std::filesystem::path& folder,
+                                        SearchSettings& settings);
+};
+using SearchKinds = std::span<const SearchKind* const>;
+
+namespace config {
+
+/// Of any count in a search.
+inline constexpr std::uint32_t kMaxCount = 1U << 30;
+
+/// A number, a list, or { min, max, step }.
+TrialRange read_trials(const Value& value);
 
 /// Reads one [[search]] table of a file in `folder`.
-SearchSettings read_search(const Node& table, const std::filesystem::path& folder);
+SearchSettings read_search(const Node& table, const std::filesystem::path& folder, SearchKinds kinds);
 
-}  // namespace dechirp::config
+}  // namespace config
+}  // namespace dechirp

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -10,6 +11,7 @@
 #include "config/tables/http.hpp"
 #include "config/tables/service.hpp"
 #include "config/tables/sockets.hpp"
+#include "dechirp/detection.hpp"
 #include "signal/iq.hpp"
 
 // A configuration after each value has been checked by itself. What depends on several values, such as whether a
@@ -52,39 +54,6 @@ struct TrialGrid {
 /// A list, which is not empty, or a grid.
 using TrialRange = std::variant<std::vector<double>, TrialGrid>;
 
-struct DriftSettings {
-  enum class Window { none, hann };
-
-  TrialRange rate_hz_per_s{};
-  std::optional<std::uint32_t> hop{};
-  Window window = Window::none;
-
-  bool operator==(const DriftSettings&) const = default;
-};
-
-struct DispersionSettings {
-  TrialRange dm{};
-  /// Powers of two, in order.
-  std::uint32_t min_width = 1;
-  std::uint32_t max_width = 512;
-
-  bool operator==(const DispersionSettings&) const = default;
-};
-
-/// A GPS L1 C/A code, 1 to 32.
-struct GpsCode {
-  int prn = 1;
-
-  bool operator==(const GpsCode&) const = default;
-};
-/// A linear sweep between two offsets from the input's 0 Hz.
-struct Sweep {
-  double start_hz = 0;
-  double stop_hz = 0;
-  double duration_s = 0;
-
-  bool operator==(const Sweep&) const = default;
-};
 /// A recorded waveform, whose 0 Hz is the input's. The configuration gives `path`; whoever reads files fills in the
 /// rest before planning.
 struct RecordedWaveform {
@@ -93,22 +62,6 @@ struct RecordedWaveform {
   std::vector<Iq> samples{};
 
   bool operator==(const RecordedWaveform&) const = default;
-};
-struct ReplicaSource {
-  /// What detections call it: "gps-l1ca:12", "sweep:1000:15000:0.3", or a path as it was written.
-  std::string name;
-  std::variant<GpsCode, Sweep, RecordedWaveform> waveform;
-
-  bool operator==(const ReplicaSource&) const = default;
-};
-
-struct ReplicaSettings {
-  std::vector<ReplicaSource> replicas{};
-  TrialRange doppler_hz = std::vector<double>{0};
-  /// Whether the waveform repeats without a pause. By default GPS codes do and the others do not.
-  std::optional<bool> periodic{};
-
-  bool operator==(const ReplicaSettings&) const = default;
 };
 
 struct BandSettings {
@@ -135,16 +88,21 @@ struct PowerSettings {
   bool operator==(const PowerSettings&) const = default;
 };
 
+class Search;
+
 struct SearchSettings {
   std::string name;
   /// Where it was defined, such as "site.toml:14", for messages.
   std::string origin{};
-  std::variant<DriftSettings, DispersionSettings, ReplicaSettings> kind{};
-  /// Drift always has one.
+  const Kind* kind = nullptr;
+  /// What its kind has read from its own keys, and those keys as text, which tells whether a reload changes them.
+  std::shared_ptr<const Search> search{};
+  std::string own_keys{};
+  TrialRange trials = std::vector<double>{0};
+  std::vector<RecordedWaveform> waveforms{};
   std::optional<std::uint32_t> fft_length{};
   /// Not negative.
   std::int64_t frame_offset = 0;
-  /// Always 1 for dispersion.
   std::uint32_t integrate = 1;
   std::optional<BandSettings> band{};
 

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "pipeline/status.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 

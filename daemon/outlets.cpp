@@ -1,6 +1,6 @@
 #include "daemon/outlets.hpp"
 
-#include "io/zmq/results.hpp"
+#include "io/zmq/topics.hpp"
 
 namespace dechirp {
 

@@ -6,11 +6,12 @@
 #include "config/configuration.hpp"
 #include "daemon/restart_keys.hpp"
 #include "dechirp/error.hpp"
-#include "io/recordings/replica_files.hpp"
+#include "io/recordings/waveforms.hpp"
 #include "io/zmq/access.hpp"
-#include "pipeline/background.hpp"
-#include "pipeline/check.hpp"
 #include "pipeline/planning/dump_window.hpp"
+#include "pipeline/planning/plan.hpp"
+#include "program/workers.hpp"
+#include "searches/kinds.hpp"
 
 namespace dechirp {
 namespace {
@@ -22,7 +23,7 @@ std::shared_ptr<const Settings> load_successor(const ConfigOptions& config, cons
     throw InputError(fmt::format("{}: a change of {} needs a restart.\nRestart the service, or undo that and reload.",
                                  config.file, fmt::join(keys, ", ")));
   }
-  check_plan(*wanted);
+  plan_searches(*wanted);
   return wanted;
 }
 
@@ -45,9 +46,9 @@ std::string announce_reload(const Settings& settings, double history_s) {
 }  // namespace
 
 Settings load_settings(const ConfigOptions& config) {
-  Settings settings = Configuration::load(config.file, config.overrides).settings();
+  Settings settings = Configuration::load(config.file, config.overrides).settings(search_kinds());
   check_access(settings);
-  load_replica_files(settings);
+  load_waveforms(settings);
   plan_dumps(settings);
   if (settings.searches.empty()) spdlog::warn("{} has no [[search]], so nothing will be detected", config.file);
   return settings;
@@ -74,7 +75,8 @@ void Reloader::start() {
   next_askers_.reset();
   manager_.reloading();
   // A file on a dead mount must not hold up the exit, so the thread owns all that it uses.
-  reading_ = in_background([config = config_, running = settings_] { return load_successor(config, *running); });
+  reading_ =
+      program_workers().run([config = config_, running = settings_] { return load_successor(config, *running); });
 }
 
 void Reloader::poll() {

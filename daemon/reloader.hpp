@@ -13,7 +13,7 @@
 
 namespace dechirp {
 
-/// The file with its `--set` arguments, its replicas and the history that its dumps need. Throws InputError.
+/// The file with its `--set` arguments, its waveforms and the history that its dumps need. Throws InputError.
 Settings load_settings(const ConfigOptions& config);
 
 /// Keeps the settings in force, and replaces them one reload at a time. A thread of its own reads the files, and the

@@ -14,9 +14,10 @@
 #include "dechirp/error.hpp"
 #include "io/zmq/control_directory.hpp"
 #include "io/zmq/socket.hpp"
-#include "pipeline/check.hpp"
+#include "pipeline/planning/plan.hpp"
 #include "program/stop_signal.hpp"
 #include "program/trace_file.hpp"
+#include "program/workers.hpp"
 
 namespace dechirp {
 namespace {
@@ -64,7 +65,7 @@ class Service {
         config_(config),
         listener_(listen_for_control(config, settings->service)),
         outlets_(*settings),
-        pipeline_(*settings, outlets_, trace),
+        pipeline_(*settings, outlets_, {.trace = trace, .workers = &program_workers()}),
         reloader_(config, settings, pipeline_, outlets_, manager_),
         input_(*settings, pipeline_, outlets_),
         input_watch_(io, input_.socket(), [this] { wake(); }),
@@ -257,7 +258,7 @@ class Service {
 int run_service(const ServiceOptions& options) {
   log_with_journal_priorities();
   if (options.check_only) {
-    check_plan(load_settings(options.config));
+    plan_searches(load_settings(options.config));
     spdlog::info("{} is valid", options.config.file);
     return kExitDone;
   }

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "pipeline/status.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 

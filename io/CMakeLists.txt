@@ -24,7 +24,7 @@ dechirp_sources(sources sinks/*.cpp)
 dechirp_library(sinks
   SOURCES ${sources}
   PUBLIC dechirp_zmq
-  PRIVATE dechirp_recordings spdlog::spdlog)
+  PRIVATE dechirp_recordings Boost::headers spdlog::spdlog)
 
 # dechirpd opens neither archives nor radios, and so need not load their libraries.
 set_source_files_properties(

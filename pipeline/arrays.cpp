@@ -12,8 +12,8 @@ class ArrayReader : public SpanReader {
   ArrayReader(const SearchPlan& plan, const EpochContext& context)
       : plan_(plan), context_(context), average_(plan.settings.power ? plan.settings.power->average : 1) {
     for (const double trial : plan.trials) {
-      trials_.insert(trials_.end(), std::max<std::size_t>(plan.replicas.size(), 1), trial);
-      replicas_.insert(replicas_.end(), plan.replicas.begin(), plan.replicas.end());
+      trials_.insert(trials_.end(), std::max<std::size_t>(plan.labels.size(), 1), trial);
+      labels_.insert(labels_.end(), plan.labels.begin(), plan.labels.end());
     }
   }
 
@@ -42,12 +42,13 @@ class ArrayReader : public SpanReader {
                            .epoch = context_.epoch,
                            .index = index,
                            .trials = trials_,
-                           .replicas = replicas_,
+                           .labels = labels_,
                            .axis = axis,
                            .power = power_,
                            .time_ns = context_.timeline.time_ns(index),
                            .sample_rate_hz = context_.timeline.sample_rate_hz(),
-                           .center_frequency_hz = context_.center_frequency_hz + plan_.passband.offset_hz};
+                           .center_frequency_hz = context_.center_frequency_hz + plan_.passband.offset_hz,
+                           .labels_key = labels_.empty() ? "" : std::string(plan_.settings.kind->row_label) + 's'};
     if (plan_.role == SearchPlan::Role::spectrum) {
       context_.sink.on_spectrum(array);
     } else {
@@ -59,7 +60,7 @@ class ArrayReader : public SpanReader {
   EpochContext context_;
   std::int64_t average_;
   std::vector<double> trials_;
-  std::vector<std::string> replicas_;
+  std::vector<std::string> labels_;
   std::vector<float> power_;
 };
 
@@ -140,7 +141,7 @@ class SeriesReader final : public ArrayReader {
 }  // namespace
 
 std::unique_ptr<SpanReader> make_array_reader(const SearchPlan& plan, const EpochContext& context) {
-  if (std::holds_alternative<QuadraticPhases>(plan.bank.trials)) return std::make_unique<SpectrumReader>(plan, context);
+  if (plan.bank.rows_are_spectra()) return std::make_unique<SpectrumReader>(plan, context);
   return std::make_unique<SeriesReader>(plan, context);
 }
 

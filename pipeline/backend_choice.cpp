@@ -7,7 +7,6 @@
 #include "kernels/opencl/opencl.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/simd/simd.hpp"
-#include "pipeline/background.hpp"
 #include "pipeline/self_test.hpp"
 
 namespace dechirp {
@@ -57,7 +56,7 @@ Compute start_chosen(const BuildOrder& order) {
     self_test(*compute.backend, compute.plan);
     return compute;
   } catch (const BackendError& error) {
-    if (compute.backend) discard(std::move(compute.backend));
+    if (compute.backend) order.workers->discard(std::move(compute.backend));
     const bool found = order.had_device || compute.place != Compute::Place::host;
     if (order.device_only || !(is_auto || (found && choice.failover))) throw;
     spdlog::warn("searching on the CPU, because {}: {}", found ? "the device failed" : "no GPU can be used",

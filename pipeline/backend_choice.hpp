@@ -9,6 +9,7 @@
 #include "kernels/backend.hpp"
 #include "pipeline/comparison.hpp"
 #include "pipeline/planning/plan.hpp"
+#include "pipeline/workers.hpp"
 
 namespace dechirp {
 
@@ -32,6 +33,7 @@ struct BuildOrder {
   std::shared_ptr<const Settings> settings;
   /// Null if they are yet to be planned.
   Searches searches{};
+  Workers* workers = nullptr;
   std::shared_ptr<ComparisonLog> comparisons{};
   /// Stands for the OpenCL device if it is set.
   std::function<std::unique_ptr<Backend>(const BackendPlan&)> make_device{};

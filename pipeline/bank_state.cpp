@@ -19,14 +19,14 @@ BankState::BankState(std::shared_ptr<const SearchPlan> plan, std::uint32_t max_f
 
 std::span<const Span> BankState::read(std::int64_t first_frame, const BankResults& results) {
   const BankPlan& bank = plan_->bank;
-  const std::size_t frames = results.frames.size() / plan_->channels;
+  const std::size_t frames = results.frames.size() / plan_->stream.channels;
   spans_.clear();
   std::uint32_t place = 0;
   for (std::size_t i = 0; i < frames; ++i) {
     const std::int64_t frame = first_frame + static_cast<std::int64_t>(i);
     const bool is_counted = tally_ != nullptr && frame >= unread_frame_;
     if (is_counted) ++tally_->status.frames;
-    for (const FrameReport& report : results.frames.subspan(i * plan_->channels, plan_->channels)) {
+    for (const FrameReport& report : results.frames.subspan(i * plan_->stream.channels, plan_->stream.channels)) {
       open_.valid_fraction += report.valid_samples;
       if (report.valid_samples > 0 && (report.evidence > 0 || !bank.conditioning)) {
         ++open_.cell_powers;

@@ -6,7 +6,7 @@
 
 #include "pipeline/planning/frame_cursor.hpp"
 #include "pipeline/span_reader.hpp"
-#include "pipeline/status.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 

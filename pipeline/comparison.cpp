@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "kernels/simd/simd.hpp"
-#include "pipeline/background.hpp"
+#include "pipeline/workers.hpp"
 
 namespace dechirp {
 namespace {
@@ -36,7 +36,7 @@ std::size_t thin(std::vector<T>& values, std::size_t most) {
 
 void thin_trials(QuadraticPhases& trials, std::size_t most) { thin(trials.rates, most); }
 void thin_trials(PhaseFilters& trials, std::size_t most) {
-  const std::size_t stride = thin(trials.dms, most);
+  const std::size_t stride = thin(trials.scales, most);
   if (trials.step) *trials.step *= static_cast<double>(stride);
 }
 void thin_trials(MatchedFilters& trials, std::size_t most) {
@@ -141,8 +141,8 @@ class ComparingBackend final : public Backend {
     for (std::size_t b = 0; b < plan.banks.size(); ++b) {
       const BankPlan& bank = plan.banks[b];
       if (bank.returns_rows()) continue;
-      searches_.push_back({b, bank.length, bank.hop, bank.tuner ? bank.tuner->decimation : 1,
-                           bank.tuner ? std::ssize(bank.tuner->taps) / 2 : 0});
+      searches_.push_back(
+          {b, bank.length, bank.hop, bank.decimation(), bank.tuner ? std::ssize(bank.tuner->taps) / 2 : 0});
     }
   }
 

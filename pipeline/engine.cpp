@@ -24,18 +24,19 @@ double share(std::uint64_t part, std::uint64_t whole) {
 
 }  // namespace
 
-/// Takes the stream into the history, and keeps the ledger.
+/// Takes the stream into the history, and accounts for every sample.
 class Engine::Intake {
  public:
-  Intake(const Settings& settings, ResultSink& sink, Trace* trace, DeviceMaker make_device)
+  Intake(const Settings& settings, ResultSink& sink, const Options& options)
       : input_(settings.input),
         sink_(sink),
-        trace_(trace),
+        trace_(options.trace),
         history_(input_),
-        tallies_{JobMeter(input_.sample_rate_hz, trace, Clock::now())},
+        tallies_{JobMeter(input_.sample_rate_hz, trace_, Clock::now())},
         runner_({.settings = std::make_shared<const Settings>(settings),
+                 .workers = options.workers != nullptr ? options.workers : &own_workers_,
                  .comparisons = comparisons_,
-                 .make_device = std::move(make_device)},
+                 .make_device = options.make_device},
                 history_, sink, tallies_),
         center_hz_(input_.center_frequency_hz) {}
 
@@ -227,6 +228,8 @@ class Engine::Intake {
     }
   }
 
+  /// First, so that they are joined last.
+  Workers own_workers_;
   InputSettings input_;
   ResultSink& sink_;
   Trace* trace_;
@@ -256,8 +259,8 @@ class Engine::Intake {
   std::uint64_t samples_lost_ = 0;
 };
 
-Engine::Engine(const Settings& settings, ResultSink& sink, Trace* trace, DeviceMaker make_device)
-    : intake_(std::make_unique<Intake>(settings, sink, trace, std::move(make_device))) {}
+Engine::Engine(const Settings& settings, ResultSink& sink, const Options& options)
+    : intake_(std::make_unique<Intake>(settings, sink, options)) {}
 
 Engine::~Engine() = default;
 

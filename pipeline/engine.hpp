@@ -8,15 +8,16 @@
 
 #include "config/settings.hpp"
 #include "pipeline/excerpt.hpp"
-#include "pipeline/status.hpp"
 #include "signal/block.hpp"
 #include "signal/result_sink.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 
 class Backend;
 struct BackendPlan;
 class Trace;
+class Workers;
 
 /// Samples in, results out. One thread drives it: `push` what arrives, and call `advance` until it returns false.
 class Engine {
@@ -24,10 +25,18 @@ class Engine {
   using Clock = std::chrono::steady_clock;
   using DeviceMaker = std::function<std::unique_ptr<Backend>(const BackendPlan&)>;
 
+  /// What these point to must outlive the engine.
+  struct Options {
+    /// With it, every job is timed.
+    Trace* trace = nullptr;
+    /// Without them the engine has its own, and its end waits for any driver that has hung.
+    Workers* workers = nullptr;
+    /// Stands for the OpenCL device. Any thread may call it.
+    DeviceMaker make_device{};
+  };
+
   /// Plans the searches, picks a back end, and runs every kernel once. Throws InputError for an impossible plan.
-  /// With a trace, which must outlive it, every job is timed. `make_device`, which any thread may call, stands for the
-  /// OpenCL device.
-  Engine(const Settings& settings, ResultSink& sink, Trace* trace = nullptr, DeviceMaker make_device = {});
+  Engine(const Settings& settings, ResultSink& sink, const Options& options);
   ~Engine();
 
   /// Takes a whole block in without waiting, starts on it if the back end is idle, and returns its index. With

@@ -1,6 +1,7 @@
 #include "pipeline/epoch_run.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "pipeline/planning/history_size.hpp"
@@ -13,6 +14,7 @@ using Clock = std::chrono::steady_clock;
 bool is_same_search(const SearchPlan& old, const SearchPlan& plan) {
   SearchSettings moved = old.settings;
   moved.origin = plan.settings.origin;
+  moved.search = plan.settings.search;
   return old.role == plan.role && moved == plan.settings;
 }
 
@@ -73,8 +75,7 @@ void EpochRun::replace_states(const std::vector<bool>& wanted) {
     const SearchPlan& plan = (*compute_.searches)[bank];
     const auto namesake = std::ranges::find_if(old_states, [&](const auto& state) {
       return state && state->plan().role == plan.role && state->plan().settings.name == plan.settings.name &&
-             state->plan().settings.kind.index() == plan.settings.kind.index() &&
-             state->plan().bank.circular == plan.bank.circular;
+             state->plan().settings.kind == plan.settings.kind && state->plan().bank.circular == plan.bank.circular;
     });
     const std::shared_ptr<BankState> old = namesake == old_states.end() ? nullptr : std::move(*namesake);
     if (old && is_same_search(old->plan(), plan)) {
@@ -111,8 +112,8 @@ void EpochRun::rewind() {
   for (const auto& state : states_) {
     if (!state) continue;
     FrameCursor& cursor = state->cursor();
-    if (state->plan().bank.conditioning) {
-      cursor.go_back_to(history_.count_back({epoch_.number, cursor.unfinished_from()}, cursor.noise_reach()));
+    if (const auto warm_up = std::llround(state->plan().bank.needs().warm_up_samples); warm_up > 0) {
+      cursor.go_back_to(history_.count_back({epoch_.number, cursor.unfinished_from()}, warm_up));
     }
     position_ = std::min(position_, cursor.unfinished_from());
   }

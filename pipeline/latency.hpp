@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "pipeline/status.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 

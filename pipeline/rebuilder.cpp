@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/background.hpp"
-
 namespace dechirp {
 namespace {
 
@@ -37,7 +35,7 @@ void Rebuilder::start(Purpose purpose, BuildOrder order) {
   purpose_ = purpose;
   order_ = std::move(order);
   deadline_ = Clock::now() + to_clock(longest_build_s());
-  build_ = in_background([order = order_] { return start_backend(order); });
+  build_ = order_.workers->run([order = order_] { return start_backend(order); });
 }
 
 double Rebuilder::longest_build_s() const {
@@ -48,7 +46,7 @@ double Rebuilder::longest_build_s() const {
 
 void Rebuilder::cancel() {
   if (!build_.valid()) return;
-  leave(in_background([build = std::move(build_)]() mutable {
+  leave(order_.workers->run([build = std::move(build_)]() mutable {
     const std::future<Compute> last_owner = std::move(build);
     last_owner.wait();
   }));
@@ -73,7 +71,7 @@ bool Rebuilder::wait(std::chrono::microseconds patience) {
 Compute Rebuilder::take() { return std::exchange(build_, {}).get(); }
 
 void Rebuilder::retire(std::unique_ptr<Backend> backend) {
-  if (backend) leave(discard(std::move(backend)));
+  if (backend) leave(order_.workers->discard(std::move(backend)));
 }
 
 void Rebuilder::leave(std::future<void> work) {

@@ -15,8 +15,8 @@
 
 #include "config/hints.hpp"
 #include "dechirp/error.hpp"
-#include "pipeline/background.hpp"
 #include "program/command_text.hpp"
+#include "program/workers.hpp"
 
 namespace dechirp {
 namespace {
@@ -168,7 +168,7 @@ int run_program(const std::string& name, const std::string& description, int arg
   spdlog::set_pattern("%H:%M:%S.%e %n %^%l%$: %v");
 
   const int status = parse_and_run(name, description, argc, argv, define);
-  if (background_work_remains()) {
+  if (program_workers().busy()) {
     // A thread that is stuck in a GPU's driver would hold up, or crash, the destructors that follow main.
     spdlog::default_logger()->flush();
     std::fflush(nullptr);

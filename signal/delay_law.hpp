@@ -2,7 +2,7 @@
 
 namespace dechirp {
 
-/// The dispersion constant, in Hz^2 s per unit of DM (pc cm^-3).
+/// The DM constant, in Hz^2 s per unit of DM (pc/cm^3).
 inline constexpr double kDmConstantHz2S = 1e12 / 2.41e-4;
 
 /// How much later a pulse arrives at `frequency_hz` than at `center_hz`.

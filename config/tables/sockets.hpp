@@ -7,25 +7,18 @@
 #include <vector>
 
 #include "config/stream_facts.hpp"
-#include "signal/sample_format.hpp"
+#include "signal/stream.hpp"
 
 namespace dechirp {
 
-struct InputSettings {
+struct InputSettings : Stream {
   enum class Socket { pull, sub };
   enum class Framing { native, gnuradio };
-  enum class Sideband { upper, lower };
   enum class Overload { drop, wait };
 
   std::string endpoint = "tcp://127.0.0.1:5550";
   Socket socket = Socket::pull;
   bool bind = true;
-  SampleFormat format{};
-  double sample_rate_hz = 0;
-  double center_frequency_hz = 0;
-  Sideband sideband = Sideband::upper;
-  /// 1 to 16.
-  std::uint32_t channels = 1;
   Overload on_overload = Overload::drop;
   /// How much of the stream may wait to be searched.
   double buffer_s = 1;
@@ -43,8 +36,6 @@ struct InputSettings {
   /// The path of the sender's public key, if the sender is the CURVE server.
   std::string server_key{};
 
-  /// Of one sample of every channel.
-  [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * channels; }
   /// The samples that wait, and those that are kept, each stop at 4 GiB.
   [[nodiscard]] double longest_history_s() const {
     return 0x1p32 / (sample_rate_hz * static_cast<double>(sample_bytes()));

@@ -16,8 +16,6 @@ namespace dechirp {
 struct Dump {
   /// Those in force when it was triggered; `dump` is set.
   std::shared_ptr<const Settings> settings{};
-  /// Of their searches, at its centre frequency.
-  std::shared_ptr<const DumpWindows> windows{};
   /// The search of the first detection that triggered it; empty for a request.
   std::string trigger{};
   std::string comment{};

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "daemon/dumps/dump_folder.hpp"
-#include "pipeline/background.hpp"
+#include "program/workers.hpp"
 
 namespace dechirp {
 
@@ -59,7 +59,7 @@ struct DumpQueue::Shared {
 
 DumpQueue::DumpQueue(const std::string& folder, std::function<void()> wake)
     : shared_(std::make_shared<Shared>(folder, std::move(wake))),
-      writer_(in_background([shared = shared_] { shared->run(); })) {}
+      writer_(program_workers().run([shared = shared_] { shared->run(); })) {}
 
 DumpQueue::~DumpQueue() {
   std::unique_lock lock(shared_->mutex);

@@ -161,7 +161,6 @@ class HistoryDumper final : public Dumper {
 
   [[nodiscard]] OpenDump make_open(const HeldEpoch& epoch, std::int64_t first, std::int64_t end) {
     return {.dump = {.settings = settings_,
-                     .windows = windows_at(epoch.center_frequency_hz),
                      .epoch = epoch.epoch,
                      .center_frequency_hz = epoch.center_frequency_hz,
                      .first = first,

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/recordings/utc.hpp"
-#include "io/zmq/results.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {
@@ -53,26 +53,16 @@ std::int64_t file_position(const std::vector<DumpCapture>& captures, std::int64_
   return capture.sample_start + std::min(index - capture.index, capture.samples);
 }
 
-/// The length of a chirp's span or of a replica; 1 if a reload has taken its search away.
-std::int64_t signal_samples(const Dump& dump, const Detection& detection) {
-  if (const auto* pulse = std::get_if<Pulse>(&detection.signal)) return pulse->width;
-  const auto window = dump.windows->find(detection.search);
-  return window == dump.windows->end() ? 1 : window->second.signal;
-}
-
-MetaJson annotate(const Dump& dump, const std::vector<DumpCapture>& captures, const Detection& detection) {
-  const std::int64_t samples = signal_samples(dump, detection);
-  const std::int64_t first = detection.index - (std::holds_alternative<Match>(detection.signal) ? 0 : samples / 2);
-  const std::int64_t start = file_position(captures, first);
+MetaJson annotate(const std::vector<DumpCapture>& captures, const Detection& detection) {
+  const Extent& extent = detection.extent;
+  const std::int64_t start = file_position(captures, extent.first);
   MetaJson annotation;
   annotation["core:sample_start"] = start;
-  annotation["core:sample_count"] = file_position(captures, first + samples) - start;
+  annotation["core:sample_count"] = file_position(captures, extent.first + extent.samples) - start;
   annotation["core:label"] = detection.search;
-  if (const auto* chirp = std::get_if<Chirp>(&detection.signal)) {
-    const double span_s = static_cast<double>(samples) / dump.settings->input.sample_rate_hz;
-    const double half_width_hz = (std::abs(chirp->rate_hz_per_s) * span_s + 1 / span_s) / 2;
-    annotation["core:freq_lower_edge"] = chirp->frequency_hz - half_width_hz;
-    annotation["core:freq_upper_edge"] = chirp->frequency_hz + half_width_hz;
+  if (extent.high_hz > extent.low_hz) {
+    annotation["core:freq_lower_edge"] = extent.low_hz;
+    annotation["core:freq_upper_edge"] = extent.high_hz;
   }
   MetaJson& object = annotation["dechirp:detection"] = MetaJson::parse(to_json(detection, 0));
   object.erase("seq");
@@ -119,7 +109,7 @@ std::string sigmf_meta(const Dump& dump, const std::string& name) {
   }
   std::multimap<std::int64_t, MetaJson> by_start;
   for (const Detection& detection : dump.detections) {
-    MetaJson annotation = annotate(dump, captures, detection);
+    MetaJson annotation = annotate(captures, detection);
     const auto start = annotation["core:sample_start"].get<std::int64_t>();
     by_start.emplace(start, std::move(annotation));
   }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "pipeline/status.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp::http {
 

@@ -5,7 +5,7 @@
 #include "daemon/http/access.hpp"
 #include "daemon/http/metrics.hpp"
 #include "daemon/http/page_files.hpp"
-#include "io/zmq/results.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp::http {
 namespace {

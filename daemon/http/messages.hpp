@@ -7,7 +7,7 @@
 #include "daemon/http/health.hpp"
 #include "daemon/http/waterfall.hpp"
 
-// The JSON objects that only the page gets. The rest are those of io/zmq/results.hpp.
+// The JSON objects that only the page gets. The rest are those of signal/json.hpp.
 namespace dechirp::http {
 
 /// How many of each kind of message there have been. With each message's `seq`, it tells a page what it missed.
@@ -17,7 +17,7 @@ struct MessageCounts {
   std::uint64_t spectrum = 0;
 };
 
-/// The input and the searches.
+/// The input, the searches, and the fields of every kind.
 std::string setup_json(const Settings& settings);
 /// `run` differs each time that the service starts. `counts` are the numbers of the next messages.
 std::string hello_json(std::int64_t run, const MessageCounts& counts);

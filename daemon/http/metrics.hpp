@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
-#include "pipeline/status.hpp"
 #include "signal/event.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp::http {
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "config/settings.hpp"
-#include "pipeline/status.hpp"
 #include "signal/result_sink.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 

@@ -78,7 +78,7 @@ std::string sigproc_header(const PowerArray& array, std::size_t trial, std::stri
     header.whole("data_type", 2)
         .real("fch1", array.center_frequency_hz / 1e6)
         .real("foff", -array.sample_rate_hz / 1e6)
-        .real("refdm", array.replicas.empty() && !array.trials.empty() ? array.trials[trial] : 0);
+        .real("refdm", array.labels.empty() && !array.trials.empty() ? array.trials[trial] : 0);
   }
   return header.whole("nchans", static_cast<std::int32_t>(shape.bins))
       .whole("nbits", 32)

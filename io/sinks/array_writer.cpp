@@ -29,7 +29,7 @@ bool same_layout(const PowerArray& one, const PowerArray& other) {
   const ArrayShape other_shape(other);
   return same_frequencies && shape.bins == other_shape.bins && shape.index_step == other_shape.index_step &&
          one.sample_rate_hz == other.sample_rate_hz && one.center_frequency_hz == other.center_frequency_hz &&
-         std::ranges::equal(one.trials, other.trials) && std::ranges::equal(one.replicas, other.replicas);
+         std::ranges::equal(one.trials, other.trials) && std::ranges::equal(one.labels, other.labels);
 }
 
 /// How far the UTC of `later` is from where its index puts it.
@@ -111,11 +111,11 @@ void ArrayWriter::open(const PowerArray& array) {
     }
   }
   first_trials_.assign(array.trials.begin(), array.trials.end());
-  first_replicas_.assign(array.replicas.begin(), array.replicas.end());
+  first_labels_.assign(array.labels.begin(), array.labels.end());
   first_power_.assign(array.power.begin(), array.power.end());
   first_ = array;
   first_->trials = first_trials_;
-  first_->replicas = first_replicas_;
+  first_->labels = first_labels_;
   first_->power = first_power_;
   rows_ = 0;
 }

@@ -47,7 +47,7 @@ class ArrayWriter {
   /// The array that the open files start with. Its views are of the three vectors.
   std::optional<PowerArray> first_;
   std::vector<double> first_trials_;
-  std::vector<std::string> first_replicas_;
+  std::vector<std::string> first_labels_;
   std::vector<float> first_power_;
   std::int64_t rows_ = 0;
   std::vector<float> scratch_;

@@ -50,7 +50,7 @@ std::string describe_array_file(const PowerArray& array, std::optional<std::size
   object["sample_rate_hz"] = array.sample_rate_hz;
   object["center_frequency_hz"] = array.center_frequency_hz;
   describe_rows(object, "trials", array.trials, trial);
-  describe_rows(object, "replicas", array.replicas, trial);
+  describe_rows(object, array.labels_key.c_str(), array.labels, trial);
   if (const auto* axis = std::get_if<FrequencyAxis>(&array.axis)) {
     object["bins"] = shape.bins;
     object["first_frequency_hz"] = axis->first_frequency_hz;

@@ -2,30 +2,41 @@
 
 #include <fmt/core.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "io/recordings/utc.hpp"
 #include "io/sinks/file_series.hpp"
+#include "searches/kinds.hpp"
+#include "signal/solve.hpp"
 
 namespace dechirp {
 namespace {
 
 /// Quoted as RFC 4180 has it. A spreadsheet would run text that starts like a formula, unless an apostrophe leads it.
-std::string csv_text(std::string_view text) {
+std::string csv_cell(const std::string& text) {
   std::string cell = text.find_first_of("=+-@\t\r'") == 0 ? "\"'" : "\"";
   for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
   return cell + '"';
 }
 
-std::string csv_signal(const Chirp& chirp) {
-  return fmt::format("drift,{},{},,,,", chirp.rate_hz_per_s, chirp.frequency_hz);
+/// The fields of every kind. Kinds that share a name share its column.
+const std::vector<std::string_view>& field_columns() {
+  static const std::vector<std::string_view> kColumns = [] {
+    std::vector<std::string_view> names;
+    for (const Kind* kind : search_kinds()) {
+      for (const Field& field : kind->fields) {
+        if (std::ranges::count(names, field.name) == 0) names.push_back(field.name);
+      }
+    }
+    return names;
+  }();
+  return kColumns;
 }
-std::string csv_signal(const Pulse& pulse) { return fmt::format("dispersion,,,{},{},,", pulse.dm, pulse.width); }
-std::string csv_signal(const Match& match) {
-  return fmt::format("replica,,,,,{},{}", csv_text(match.replica), match.doppler_hz);
-}
+
+std::string csv_cell(auto number) { return fmt::to_string(number); }
 
 /// The natural logarithm of a unit Gaussian's upper tail. Past 30 the tail underflows, and its expansion serves.
 double log_gaussian_tail(double sigmas) {
@@ -40,35 +51,41 @@ std::string json_row(std::string_view object) {
 }
 
 std::string csv_heading() {
-  return "format_version,search,epoch,index,time_s,time_ns,utc,snr_db,log10_p,valid_fraction,"
-         "kind,rate_hz_per_s,frequency_hz,dm,width,replica,doppler_hz\n";
+  return fmt::format("format_version,search,epoch,index,time_s,time_ns,utc,snr_db,log10_p,valid_fraction,kind,{}\n",
+                     fmt::join(field_columns(), ","));
 }
 
 std::string csv_row(const Detection& detection) {
   const std::string utc =
       detection.time_ns ? fmt::format("{},{}", *detection.time_ns, iso_timestamp(*detection.time_ns)) : ",";
-  return fmt::format("{},{},{},{},{},{},{},{},{},{}\n", kStoredFormatVersion, csv_text(detection.search),
-                     detection.epoch, detection.index, detection.time_s, utc, detection.snr_db, detection.log10_p,
-                     detection.valid_fraction,
-                     std::visit([](const auto& signal) { return csv_signal(signal); }, detection.signal));
+  std::string row = fmt::format("{},{},{},{},{},{},{},{},{},{}", kStoredFormatVersion, csv_cell(detection.search),
+                                detection.epoch, detection.index, detection.time_s, utc, detection.snr_db,
+                                detection.log10_p, detection.valid_fraction, detection.kind->name);
+  for (const std::string_view column : field_columns()) {
+    row += ',';
+    if (const FieldValue* value = detection.find(column))
+      row += std::visit([](const auto& v) { return csv_cell(v); }, *value);
+  }
+  return row + '\n';
 }
 
 double gaussian_sigmas(double log10_p) {
   const double log_p = std::clamp(log10_p, -1e300, 0.0) * std::numbers::ln10;
-  double low = 0;
-  double high = std::sqrt(-2 * log_p);
-  for (int halving = 0; halving < 40; ++halving) {
-    const double middle = (low + high) / 2;
-    (log_gaussian_tail(middle) > log_p ? low : high) = middle;
-  }
-  return low;
+  // The answer lies below this.
+  const double most = std::sqrt(-2 * log_p);
+  if (log_p >= log_gaussian_tail(1e-9)) return 0;
+  return most / solve_falling(1, [&](double shrink) { return log_p - log_gaussian_tail(most / shrink); });
 }
 
-std::string cand_row(const Detection& detection, const Pulse& pulse) {
-  const std::int64_t width = std::max<std::int64_t>(pulse.width, 1);
+bool suits_cand(const Detection& detection) {
+  return detection.find("dm") != nullptr && detection.find("width") != nullptr;
+}
+
+std::string cand_row(const Detection& detection) {
+  const std::int64_t width = std::max<std::int64_t>(std::llround(detection.number("width")), 1);
   const std::int64_t first = detection.index - width / 2;
   return fmt::format("{:.3f}\t{}\t{:.9f}\t{}\t0\t{}\t1\t{}\t{}\n", gaussian_sigmas(detection.log10_p), detection.index,
-                     detection.time_s, std::lround(std::log2(width)), pulse.dm, first, first + width);
+                     detection.time_s, std::lround(std::log2(width)), detection.number("dm"), first, first + width);
 }
 
 }  // namespace dechirp

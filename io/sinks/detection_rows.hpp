@@ -14,8 +14,9 @@ std::string json_row(std::string_view object);
 std::string csv_heading();
 std::string csv_row(const Detection& detection);
 
-/// The nine columns of heimdall's .cand files.
-std::string cand_row(const Detection& detection, const Pulse& pulse);
+/// Whether it has a DM and a width, and so the nine columns of heimdall's .cand files.
+bool suits_cand(const Detection& detection);
+std::string cand_row(const Detection& detection);
 /// How many standard deviations a Gaussian exceeds with this probability; 0 for one half or more.
 double gaussian_sigmas(double log10_p);
 

@@ -10,8 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "io/zmq/results.hpp"
 #include "io/zmq/socket.hpp"
+#include "io/zmq/topics.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {

@@ -11,8 +11,8 @@
 #include "config/settings.hpp"
 #include "io/sinks/subscriptions.hpp"
 #include "io/zmq/port.hpp"
-#include "pipeline/status.hpp"
 #include "signal/result_sink.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 

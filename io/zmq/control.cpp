@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "dechirp/error.hpp"
-#include "io/zmq/results.hpp"
 #include "signal/block.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {

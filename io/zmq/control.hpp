@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "config/settings.hpp"
-#include "pipeline/status.hpp"
+#include "signal/status.hpp"
 
 // The control protocol. A client connects, writes one JSON object and a newline, and reads one in return.
 namespace dechirp {

@@ -150,7 +150,7 @@ Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
   return block;
 }
 
-std::string encode_native_header(const Block& block, const InputSettings& input) {
+std::string encode_native_header(const Block& block, const Stream& input) {
   std::string header = fmt::format(R"({{"format":"{}","sample_rate_hz":{},"channels":{})", input.format.name(),
                                    input.sample_rate_hz, input.channels);
   const auto out = std::back_inserter(header);

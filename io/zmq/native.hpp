@@ -21,6 +21,6 @@ bool is_input_rate(double rate_hz, const InputSettings& input);
 Block decode_native(std::span<const Bytes> parts, const InputSettings& input);
 
 /// A header with all that `block` knows, and the format, rate and channels of `input` for the receiver to check.
-std::string encode_native_header(const Block& block, const InputSettings& input);
+std::string encode_native_header(const Block& block, const Stream& input);
 
 }  // namespace dechirp

@@ -5,7 +5,8 @@
 #include <limits>
 
 #include "dechirp/error.hpp"
-#include "io/zmq/results.hpp"
+#include "io/zmq/topics.hpp"
+#include "searches/kinds.hpp"
 #include "signal/block.hpp"
 
 namespace dechirp {
@@ -59,19 +60,25 @@ class ResultFields {
   const nlohmann::json& object_;
 };
 
-decltype(Detection::signal) parse_signal(const ResultFields& fields) {
-  const std::string kind = fields.text("kind");
-  if (kind == "drift") return Chirp{fields.number("rate_hz_per_s"), fields.number("frequency_hz")};
-  if (kind == "dispersion") return Pulse{fields.number("dm"), fields.whole("width", 1)};
-  if (kind == "replica") return Match{fields.text("replica"), fields.number("doppler_hz")};
-  reject_result_field("kind");
+std::vector<FieldValue> parse_values(const ResultFields& fields, const Kind& kind) {
+  std::vector<FieldValue> values;
+  for (const Field& field : kind.fields) {
+    const std::string key(field.name);
+    if (field.type == Field::Type::real) values.emplace_back(fields.number(key.c_str()));
+    if (field.type == Field::Type::whole) values.emplace_back(fields.whole(key.c_str()));
+    if (field.type == Field::Type::text) values.emplace_back(fields.text(key.c_str()));
+  }
+  return values;
 }
 
 }  // namespace
 
 Detection parse_detection(const Result& result) {
   const ResultFields fields(result.object);
+  const Kind* const kind = find_kind(fields.text("kind"));
+  if (kind == nullptr) reject_result_field("kind");
   return {.search = fields.text("search"),
+          .kind = kind,
           .epoch = fields.whole("epoch"),
           .index = fields.whole("index"),
           .time_s = fields.number("time_s"),
@@ -79,7 +86,7 @@ Detection parse_detection(const Result& result) {
           .snr_db = fields.number("snr_db"),
           .log10_p = fields.number("log10_p"),
           .valid_fraction = fields.number("valid_fraction"),
-          .signal = parse_signal(fields)};
+          .values = parse_values(fields, *kind)};
 }
 
 ParsedArray::ParsedArray(const Result& result) {
@@ -89,9 +96,14 @@ ParsedArray::ParsedArray(const Result& result) {
     array_.search = fields.text("search");
     if (array_.search.empty()) reject_result_field("search");
     trials_ = fields.list<double>("trials", &nlohmann::json::is_number);
-    if (fields.has("replicas")) replicas_ = fields.list<std::string>("replicas", &nlohmann::json::is_string);
+    for (const Kind* kind : search_kinds()) {
+      const std::string key = std::string(kind->row_label) + 's';
+      if (!fields.has(key.c_str())) continue;
+      array_.labels_key = key;
+      labels_ = fields.list<std::string>(key.c_str(), &nlohmann::json::is_string);
+    }
     if (trials_.empty()) reject_result_field("trials");
-    if (!replicas_.empty() && replicas_.size() != trials_.size()) reject_result_field("replicas");
+    if (!labels_.empty() && labels_.size() != trials_.size()) reject_result_field(array_.labels_key);
   }
   const std::size_t values = result.array.size();
   const std::size_t rows = std::max<std::size_t>(trials_.size(), 1);
@@ -110,7 +122,7 @@ ParsedArray::ParsedArray(const Result& result) {
     array_.axis = TimeAxis{step};
   }
   array_.trials = trials_;
-  array_.replicas = replicas_;
+  array_.labels = labels_;
   array_.power = result.array;
 }
 

@@ -24,7 +24,7 @@ class ParsedArray {
 
  private:
   std::vector<double> trials_;
-  std::vector<std::string> replicas_;
+  std::vector<std::string> labels_;
   PowerArray array_;
 };
 

@@ -25,7 +25,7 @@ constexpr double kSendQueueBytes = 64 << 20;
 
 }  // namespace
 
-Sender::Sender(SenderOptions options, InputSettings stream, const std::atomic<bool>& stop)
+Sender::Sender(SenderOptions options, Stream stream, const std::atomic<bool>& stop)
     : options_(std::move(options)),
       stream_(std::move(stream)),
       stop_(stop),

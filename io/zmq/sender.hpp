@@ -34,7 +34,7 @@ struct SenderOptions {
 class Sender {
  public:
   /// Returns once a receiver is there. `stream` gives the format, rate and channels for the headers.
-  Sender(SenderOptions options, InputSettings stream, const std::atomic<bool>& stop);
+  Sender(SenderOptions options, Stream stream, const std::atomic<bool>& stop);
 
   /// Returns whether the block was sent.
   bool send(const Block& block);
@@ -46,7 +46,7 @@ class Sender {
   void follow_connections();
 
   SenderOptions options_;
-  InputSettings stream_;
+  Stream stream_;
   const std::atomic<bool>& stop_;
   IpcLock lock_;
   zmq::context_t context_;

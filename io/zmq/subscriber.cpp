@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "io/zmq/access.hpp"
-#include "io/zmq/results.hpp"
 #include "io/zmq/socket.hpp"
+#include "io/zmq/topics.hpp"
 
 namespace dechirp {
 

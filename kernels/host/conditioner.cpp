@@ -74,10 +74,11 @@ Conditioner<Real>::Conditioner(const BankPlan& bank)
   for (std::uint32_t n = 0; n < bank.length; ++n) {
     hann_squared_.push_back(std::pow(std::sin(std::numbers::pi * n / bank.length), 4));
   }
-  if (const auto* drift = std::get_if<QuadraticPhases>(&bank.trials)) std::ranges::copy(drift->window, window_.begin());
-  if (const auto* dispersion = std::get_if<PhaseFilters>(&bank.trials)) {
+  if (const auto* quadratic = std::get_if<QuadraticPhases>(&bank.trials))
+    std::ranges::copy(quadratic->window, window_.begin());
+  if (const auto* filters = std::get_if<PhaseFilters>(&bank.trials)) {
     for (std::uint64_t k = 0; k < bank.length; ++k) {
-      const double turns = static_cast<double>(k * dispersion->lead % bank.length) / bank.length;
+      const double turns = static_cast<double>(k * filters->lead % bank.length) / bank.length;
       lead_shift_.emplace_back(std::polar(1.0 / bank.length, 2 * std::numbers::pi * turns));
     }
   }
@@ -182,9 +183,9 @@ void Conditioner<Real>::flatten(const Frame& frame, const NoiseEstimate<Real>& n
   std::fill_n(spectrum, length, Complex{});
   if (noise.evidence == 0 || frame.exposure == 0) return;
 
-  // A drift cell gathers every valid sample; a circular filter's gathers its share of them; a series is judged where
-  // it is whole.
-  const bool rows_are_spectra = std::holds_alternative<QuadraticPhases>(bank_.trials);
+  // A spectrum's cell gathers every valid sample; a circular filter's gathers its share of them; a series is judged
+  // where it is whole.
+  const bool rows_are_spectra = bank_.rows_are_spectra();
   const Real gathered = rows_are_spectra ? frame.exposure : bank_.circular ? frame.exposure / length : 1;
   const Real scale = 1 / std::sqrt(noise.remainder * gathered);
   const auto centre = [&](std::uint32_t s) { return (plan.edges[s] + plan.edges[s + 1]) / 2; };

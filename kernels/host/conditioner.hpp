@@ -29,9 +29,9 @@ class Conditioner {
   /// Estimates the noise, flattens, masks and scales.
   FrameReport finish(std::uint64_t number, Scratch& scratch);
 
-  /// A finished frame of this job, aligned. For drift and replica trials it holds samples, with the window applied.
-  /// For dispersion it holds the spectrum, with the shift by `lead` and the factor 1 / length applied. A frame with no
-  /// valid sample adds nothing to any row, and its values are undefined.
+  /// A finished frame of this job, aligned. For quadratic phases and matched filters it holds samples, with the window
+  /// applied. For phase filters it holds the spectrum, with the shift by `lead` and the factor 1 / length applied. A
+  /// frame with no valid sample adds nothing to any row, and its values are undefined.
   [[nodiscard]] const Complex* frame(std::uint64_t number) const {
     return frames_[number % frames_.size()].values.data();
   }

@@ -6,8 +6,8 @@ namespace dechirp::opencl {
 namespace {
 
 std::uint32_t shifts_of(const BankPlan& plan) {
-  const auto* replica = std::get_if<MatchedFilters>(&plan.trials);
-  return replica == nullptr ? 1 : replica->dopplers.size();
+  const auto* matched = std::get_if<MatchedFilters>(&plan.trials);
+  return matched == nullptr ? 1 : matched->dopplers.size();
 }
 
 /// The size of the fewest equal pieces of `count` that are no larger than `limit`, or 1.

@@ -58,7 +58,7 @@ class Bank {
   const cl::CommandQueue& queue_;
   std::uint32_t channels_;
   Task task_;
-  /// A span's trials are [shift][factor]. Only replicas have more than one shift, and each shift is a source.
+  /// A span's trials are [shift][factor]. Only matched filters have more than one shift, and each shift is a source.
   std::uint32_t shifts_;
   std::uint32_t factors_;
   VariantMaker variant_maker_;
@@ -72,7 +72,7 @@ class Bank {
   /// [frame][channel][point]: the frames of an unfinished span, and then the job's.
   cl::Buffer frames_;
   std::uint32_t held_frames_ = 0;
-  /// For replicas, [source][frame][channel][point].
+  /// For matched filters, [source][frame][channel][point].
   Kernel shift_frames_;
   cl::Buffer shifted_;
   cl::Buffer shifted_spectra_;

@@ -51,7 +51,7 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   job_.hop = bank.hop;
   job_.channels = channels;
   job_.parts = std::min(divide_up(bank.length, kPartPoints), kMaxParts);
-  job_.rows_are_spectra = std::holds_alternative<QuadraticPhases>(bank.trials);
+  job_.rows_are_spectra = bank.rows_are_spectra();
   job_.windowed = parts.window != nullptr;
   job_.circular = bank.circular;
   job_.even_first = parts.even_first;

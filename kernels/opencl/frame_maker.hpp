@@ -20,16 +20,16 @@ struct FrameJob {
 };
 
 /// Everything that one bank does to its frames before their trials: it cuts them from a ring and conditions them.
-/// The results are samples, without the window; or, for dispersion, conjugated spectra times a carrier.
+/// The results are samples, without the window; or, for phase filters, conjugated spectra times a carrier.
 class FrameMaker {
  public:
   /// What it borrows from its bank.
   struct Parts {
     const Ring& source;
-    /// Of Factor::plain; needed with conditioning, and for dispersion.
+    /// Of Factor::plain; needed with conditioning, and for phase filters.
     KernelVariant* transform;
     cl_mem window;
-    /// [bin], for dispersion only.
+    /// [bin], for phase filters only.
     cl_mem carrier;
     bool even_first;
   };

@@ -74,7 +74,7 @@ const cl::CommandQueue& Queues::end_kernels(JobEvents& events) {
 
 std::optional<DeviceTimes> Queues::times(const JobEvents& events, const cl::Event& done) {
   if (!events.timed) return std::nullopt;
-  // The clocks have their own origins and drift apart. The driver stamped the marker as queued during the call that
+  // The clocks have their own origins and wander apart. The driver stamped the marker as queued during the call that
   // made it, which bounds the offset; moving it no further than that demands keeps the host's jitter out of it.
   const Clock::time_point queued = device_time<CL_PROFILING_COMMAND_QUEUED>(events.kernels_start);
   offset_ = std::clamp(offset_, events.before - queued, events.after - queued);

@@ -11,7 +11,7 @@ constexpr std::size_t kMaxPhaseSteps = 1 << 16;
 Factor factor_of(const QuadraticPhases& /*trials*/) { return Factor::quadratic; }
 Factor factor_of(const MatchedFilters& /*trials*/) { return Factor::responses; }
 Factor factor_of(const PhaseFilters& trials) {
-  return trials.step && trials.dms.size() <= kMaxPhaseSteps ? Factor::phase_steps : Factor::phase_list;
+  return trials.step && trials.scales.size() <= kMaxPhaseSteps ? Factor::phase_steps : Factor::phase_list;
 }
 
 /// The number of bits before the point in the largest of them, at least 0.
@@ -23,21 +23,21 @@ int integer_bits(const std::vector<double>& values) {
 
 /// The kernel takes the bits 64 to 95 of a product as its phase, so the factors share 96 bits after the point.
 std::vector<std::int64_t> phase_list(const PhaseFilters& trials, bool even_first) {
-  const std::size_t length = trials.turns_per_dm.size();
-  const int dm_bits = 48 + (integer_bits(trials.turns_per_dm) - integer_bits(trials.dms)) / 2;
+  const std::size_t length = trials.unit_turns.size();
+  const int scale_bits = 48 + (integer_bits(trials.unit_turns) - integer_bits(trials.scales)) / 2;
   std::vector<std::int64_t> table(length);
   for (std::size_t k = 0; k < length; ++k) {
-    table[stored_at(k, length, even_first)] = std::llround(std::ldexp(-trials.turns_per_dm[k], 96 - dm_bits));
+    table[stored_at(k, length, even_first)] = std::llround(std::ldexp(-trials.unit_turns[k], 96 - scale_bits));
   }
-  for (const double dm : trials.dms) table.push_back(std::llround(std::ldexp(dm, dm_bits)));
+  for (const double scale : trials.scales) table.push_back(std::llround(std::ldexp(scale, scale_bits)));
   return table;
 }
 
 std::vector<std::uint32_t> phase_steps(const PhaseFilters& trials, double step, bool even_first) {
-  const std::size_t length = trials.turns_per_dm.size();
+  const std::size_t length = trials.unit_turns.size();
   std::vector<std::uint32_t> table(length);
   for (std::size_t k = 0; k < length; ++k) {
-    table[stored_at(k, length, even_first)] = (to_turns(-step * trials.turns_per_dm[k]) + (Turns{1} << 31)) >> 32;
+    table[stored_at(k, length, even_first)] = (to_turns(-step * trials.unit_turns[k]) + (Turns{1} << 31)) >> 32;
   }
   return table;
 }
@@ -49,12 +49,12 @@ TrialTables upload(Device& device, const QuadraticPhases& trials, bool /*even_fi
 /// Filters are conjugated throughout. The carrier holds the shift by `lead`, the factor 1 / length, and for a grid its
 /// first trial.
 TrialTables upload(Device& device, const PhaseFilters& trials, bool even_first) {
-  const std::size_t length = trials.turns_per_dm.size();
+  const std::size_t length = trials.unit_turns.size();
   const bool is_grid = factor_of(trials) == Factor::phase_steps;
   std::vector<Iq> carrier(length);
   for (std::size_t k = 0; k < length; ++k) {
     const double lead_turns = static_cast<double>(k * trials.lead % length) / length;
-    const double first_turns = is_grid ? trials.dms.front() * trials.turns_per_dm[k] : 0;
+    const double first_turns = is_grid ? trials.scales.front() * trials.unit_turns[k] : 0;
     carrier[k] = unwind(to_turns(lead_turns) - to_turns(first_turns)) / static_cast<double>(length);
   }
   return {.table = is_grid ? device.upload(phase_steps(trials, *trials.step, even_first))
@@ -73,13 +73,13 @@ TrialTables upload(Device& device, const MatchedFilters& trials, bool /*even_fir
 }  // namespace
 
 Task task_of(const BankPlan& bank, std::uint32_t channels) {
-  const auto* drift = std::get_if<QuadraticPhases>(&bank.trials);
+  const auto* quadratic = std::get_if<QuadraticPhases>(&bank.trials);
   return {
       .factor = std::visit([](const auto& trials) { return factor_of(trials); }, bank.trials),
       .cells = bank.cells,
       .terms = bank.integrate * channels,
       .width_levels = bank.returns_rows() ? 1 : static_cast<std::uint32_t>(std::bit_width(bank.boxcars.back().width)),
-      .windowed = drift != nullptr && !drift->window.empty()};
+      .windowed = quadratic != nullptr && !quadratic->window.empty()};
 }
 
 TrialTables upload_trials(Device& device, const BankPlan& bank, bool even_first) {

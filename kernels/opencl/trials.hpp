@@ -9,11 +9,11 @@ namespace dechirp::opencl {
 /// A bank's trials as the kernels read them. See cl/trials.cl.
 struct TrialTables {
   cl::Buffer table{};
-  /// For drift with a window.
+  /// For quadratic phases with a window.
   cl::Buffer window{};
-  /// For dispersion: the factor of each bin that all trials share.
+  /// For phase filters: the factor of each bin that all trials share.
   cl::Buffer carrier{};
-  /// For replicas.
+  /// For matched filters.
   cl::Buffer dopplers{};
 };
 

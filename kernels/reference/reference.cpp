@@ -99,7 +99,7 @@ class Bank {
 
   void transform(const PhaseFilters& trials, std::uint32_t trial, const Complex* spectrum, std::int64_t /*frame*/) {
     for (std::uint32_t k = 0; k < plan_.length; ++k) {
-      in_[k] = times(spectrum[k], std::polar(1.0, -2 * std::numbers::pi * trials.dms[trial] * trials.turns_per_dm[k]));
+      in_[k] = times(spectrum[k], std::polar(1.0, -2 * std::numbers::pi * trials.scales[trial] * trials.unit_turns[k]));
     }
     inverse_(in_.data(), out_.data());
   }

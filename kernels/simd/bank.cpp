@@ -19,7 +19,7 @@ std::uint32_t max_block(const BankPlan& bank, std::uint32_t channels) {
 }
 
 std::uint32_t tuned_per_task(const BankPlan& bank) {
-  return std::max(1U, kTunedInputs / (bank.tuner ? bank.tuner->decimation : 1));
+  return std::max<std::uint32_t>(1, kTunedInputs / (bank.decimation()));
 }
 
 }  // namespace

@@ -73,9 +73,9 @@ class PhaseTrials : public Trials {
 
 /// With u counted from the frame's centre c, rate (c + u)^2 is u (2 rate c + rate u) and a constant, which no power
 /// sees.
-class Drift final : public PhaseTrials {
+class Quadratic final : public PhaseTrials {
  public:
-  Drift(const BankPlan& bank, const Kernels& kernels, std::uint32_t block)
+  Quadratic(const BankPlan& bank, const Kernels& kernels, std::uint32_t block)
       : PhaseTrials(bank, kernels, Direction::forward, [&](std::int64_t n) { return n - bank.length / 2; }),
         bank_(bank),
         rates_(std::get<QuadraticPhases>(bank.trials).rates) {
@@ -110,29 +110,29 @@ class Drift final : public PhaseTrials {
   const std::vector<Turns>& rates_;
 };
 
-class Dispersion final : public PhaseTrials {
+class Filtered final : public PhaseTrials {
  public:
-  Dispersion(const BankPlan& bank, const PhaseFilters& trials, const Kernels& kernels, std::uint32_t block)
-      : PhaseTrials(bank, kernels, Direction::inverse, [&](std::uint32_t k) { return trials.turns_per_dm[k]; }),
-        dms_(trials.dms) {
+  Filtered(const BankPlan& bank, const PhaseFilters& trials, const Kernels& kernels, std::uint32_t block)
+      : PhaseTrials(bank, kernels, Direction::inverse, [&](std::uint32_t k) { return trials.unit_turns[k]; }),
+        scales_(trials.scales) {
     const double step = trials.step.value_or(0);
     use_blocks(bank, trials.step ? block : 1, [&](std::uint32_t /*frame*/, std::uint32_t k) {
-      return std::polar(1.0, -2 * std::numbers::pi * step * trials.turns_per_dm[k]);
+      return std::polar(1.0, -2 * std::numbers::pi * step * trials.unit_turns[k]);
     });
   }
 
  private:
   [[nodiscard]] Phase phase(std::uint32_t trial, std::uint32_t /*frame_in_span*/) const override {
-    return {.linear = dms_[trial]};
+    return {.linear = scales_[trial]};
   }
 
-  const std::vector<double>& dms_;
+  const std::vector<double>& scales_;
 };
 
-/// A block is one Doppler shift, whose spectrum all its replicas share.
-class Replica final : public Trials {
+/// A block is one Doppler shift, whose spectrum all its responses share.
+class Matched final : public Trials {
  public:
-  Replica(const BankPlan& bank, const MatchedFilters& trials, const Kernels& kernels, std::uint32_t max_block)
+  Matched(const BankPlan& bank, const MatchedFilters& trials, const Kernels& kernels, std::uint32_t max_block)
       : Trials(RowTransform::make(kernels, bank.length, Direction::inverse)),
         kernels_(kernels),
         length_(bank.length),
@@ -144,10 +144,10 @@ class Replica final : public Trials {
       responses_.push_back(
           tabulate(transform(), [&](std::uint32_t k) { return response[k] / static_cast<float>(length_); }));
     }
-    const std::uint32_t replicas = responses_.size();
+    const std::uint32_t count = responses_.size();
     const std::uint32_t blocks_wanted = (kLeastBlocks + dopplers_.size() - 1) / dopplers_.size();
-    const std::uint32_t block = std::min(max_block, (replicas + blocks_wanted - 1) / blocks_wanted);
-    for (std::uint32_t shift = 0; shift < dopplers_.size(); ++shift) add_blocks(shift * replicas, replicas, block);
+    const std::uint32_t block = std::min(max_block, (count + blocks_wanted - 1) / blocks_wanted);
+    for (std::uint32_t shift = 0; shift < dopplers_.size(); ++shift) add_blocks(shift * count, count, block);
   }
 
   [[nodiscard]] std::size_t tile_points() const override { return std::max(Trials::tile_points(), times_.size() * 2); }
@@ -191,14 +191,14 @@ void Trials::add_blocks(std::uint32_t first, std::uint32_t count, std::uint32_t 
 }
 
 std::unique_ptr<Trials> Trials::make(const BankPlan& bank, const Kernels& kernels, std::uint32_t max_block) {
-  if (const auto* replica = std::get_if<MatchedFilters>(&bank.trials)) {
-    return std::make_unique<Replica>(bank, *replica, kernels, max_block);
+  if (const auto* matched = std::get_if<MatchedFilters>(&bank.trials)) {
+    return std::make_unique<Matched>(bank, *matched, kernels, max_block);
   }
   const std::uint32_t block = std::clamp(bank.trial_count() / kLeastBlocks, 1U, std::min(kMostSteps, max_block));
-  if (const auto* dispersion = std::get_if<PhaseFilters>(&bank.trials)) {
-    return std::make_unique<Dispersion>(bank, *dispersion, kernels, block);
+  if (const auto* filters = std::get_if<PhaseFilters>(&bank.trials)) {
+    return std::make_unique<Filtered>(bank, *filters, kernels, block);
   }
-  return std::make_unique<Drift>(bank, kernels, block);
+  return std::make_unique<Quadratic>(bank, kernels, block);
 }
 
 }  // namespace dechirp::simd

@@ -19,7 +19,7 @@ struct Workspace {
   AlignedVector<float> sums;
 };
 
-/// What tells the three kinds of bank apart: the factor of each trial.
+/// What tells the three sorts of factor apart: the factor of each trial.
 ///
 /// A block's trials share work, and so go to one thread. A trial's rounding depends on its place in its block. Blocks
 /// therefore follow from the plan alone, and never from the job or the number of threads.

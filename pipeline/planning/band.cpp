@@ -37,10 +37,11 @@ std::vector<float> low_pass(double cutoff, int half) {
 
 }  // namespace
 
-void plan_band(const InputSettings& input, SearchPlan& plan) {
+void plan_band(SearchPlan& plan) {
+  const Stream& input = plan.stream;
   const double rate = input.sample_rate_hz;
   // Real samples hold one side of the spectrum: that above the centre, or with a lower sideband that below.
-  const bool lower = plan.lower_sideband;
+  const bool lower = plan.stream.is_lower_sideband();
   const double lowest = input.format.is_complex || lower ? -rate / 2 : 0;
   const double highest = input.format.is_complex || !lower ? rate / 2 : 0;
   plan.passband = {rate, 0, lowest, highest};

@@ -26,7 +26,7 @@ std::vector<std::uint8_t> usable_bins(const SearchPlan& plan) {
   std::vector<std::uint8_t> usable(length);
   for (std::uint32_t b = 0; b < length; ++b) {
     const double offset = static_cast<double>(signed_bin(transform_bin(b, length), length)) * bin_hz;
-    const double sky = plan.center_frequency_hz + band.offset_hz + offset;
+    const double sky = plan.stream.center_frequency_hz + band.offset_hz + offset;
     for (; mask != masks.end() && sky + bin_hz / 2 > mask->min; ++mask) masked_to = std::max(masked_to, mask->max);
     const bool masked = sky - bin_hz / 2 < masked_to;
     usable[b] = offset > band.low_hz - bin_hz / 2 && offset < band.high_hz + bin_hz / 2 && !masked;
@@ -70,7 +70,7 @@ double add_shares(Conditioning& conditioning, double weight, Gain gain) {
   return total / static_cast<double>(conditioning.usable.size());
 }
 
-void normalise_replicas(SearchPlan& plan, Conditioning& conditioning) {
+void normalise_responses(SearchPlan& plan, Conditioning& conditioning) {
   std::vector<std::vector<Iq>>& responses = std::get<MatchedFilters>(plan.bank.trials).responses;
   const std::int64_t length = plan.bank.length;
   const std::int64_t shift = plan.middle_trial_bins();
@@ -79,7 +79,8 @@ void normalise_replicas(SearchPlan& plan, Conditioning& conditioning) {
       return double{power_of(responses[r][(transform_bin(b, length) - shift + length) % length])};
     });
     if (!std::isnormal(gain)) {
-      refuse(plan, fmt::format("the replica {} is silent in the band searched, or not finite.", plan.replicas[r]));
+      refuse(plan, fmt::format("the {} {} is silent in the band searched, or not finite.",
+                               plan.settings.kind->row_label, plan.labels[r]));
     }
     for (Iq& value : responses[r]) value /= static_cast<float>(std::sqrt(gain));
   }
@@ -107,7 +108,7 @@ void plan_conditioning(SearchPlan& plan) {
     const double passed = static_cast<double>(std::ranges::count(conditioning.usable, 1)) / bank.length;
     add_shares(conditioning, passed, [](std::uint32_t /*bin*/) { return 1.0; });
   } else if (std::holds_alternative<MatchedFilters>(bank.trials)) {
-    normalise_replicas(plan, conditioning);
+    normalise_responses(plan, conditioning);
   }
   bank.conditioning = std::move(conditioning);
 }

@@ -21,9 +21,8 @@ DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
   const std::int64_t decimation = plan.decimation();
   const double rate_hz = plan.passband.sample_rate_hz * static_cast<double>(decimation);
   const std::int64_t span = bank.span_length();
-  // A chirp's index is the middle of its span, and any other may lie anywhere in it.
-  const bool rows_are_spectra = std::holds_alternative<QuadraticPhases>(bank.trials);
-  const std::int64_t reach = (rows_are_spectra ? (span + 1) / 2 : span + plan.horizon()) * decimation +
+  // Where rows are spectra an index is the middle of its span, and any other may lie anywhere in it.
+  const std::int64_t reach = (bank.rows_are_spectra() ? (span + 1) / 2 : span + plan.horizon()) * decimation +
                              (bank.tuner ? std::ssize(bank.tuner->taps) : 0);
   const std::int64_t hop = bank.hop * decimation;
   const double noise_frames =
@@ -31,8 +30,7 @@ DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
   const auto whole = [](double samples) -> std::int64_t { return std::llround(std::fmin(samples, 1e15)); };
   return {.before = dump.before_s ? whole(*dump.before_s * rate_hz) : reach + whole(noise_frames * hop),
           .after = std::max<std::int64_t>(dump.after_s ? whole(*dump.after_s * rate_hz) : reach, 1),
-          .delay = reach + hop,
-          .signal = (rows_are_spectra ? span : plan.replica_samples) * decimation};
+          .delay = reach + hop};
 }
 
 bool is_dump_trigger(const DumpSettings& dump, const SearchPlan& plan) {

@@ -16,8 +16,6 @@ struct DumpWindow {
   std::int64_t after = 0;
   /// The most that the search reads past the index before it reports the detection.
   std::int64_t delay = 0;
-  /// Of a drift search's span or of the longest replica.
-  std::int64_t signal = 0;
 
   /// How far back from the latest searched sample a trigger can reach.
   [[nodiscard]] std::int64_t history() const { return before + delay; }

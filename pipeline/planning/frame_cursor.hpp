@@ -36,8 +36,6 @@ class FrameCursor {
   [[nodiscard]] std::int64_t span_start_from(std::int64_t position) const {
     return frame_start(first_span_from(position));
   }
-  /// The samples of the frames that a span's noise estimate rests on.
-  [[nodiscard]] std::int64_t noise_reach() const { return kNoiseFrames * hop_ * decimation_; }
 
  private:
   /// The first frame of the first span that starts at or after a position.

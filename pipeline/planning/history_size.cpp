@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/planning/frame_cursor.hpp"
-
 namespace dechirp {
 namespace {
 
 /// Beyond this, a noise estimate is rebuilt from fewer frames.
-constexpr std::int64_t kMaxNoiseBytes = 256 << 20;
+constexpr double kMaxWarmUpBytes = 256 << 20;
 
 }  // namespace
 
@@ -18,16 +16,17 @@ std::int64_t samples_within_limit(const InputSettings& input, double seconds) {
 }
 
 std::int64_t samples_to_redo(const InputSettings& input, const std::vector<SearchPlan>& searches) {
-  std::int64_t samples = 0;
+  double samples = 0;
   for (const SearchPlan& plan : searches) {
     if (plan.role == SearchPlan::Role::spectrum) continue;
-    const FrameCursor cursor(plan, 1);
-    const std::int64_t frame = cursor.frame_end(0) - cursor.frame_start(0);
-    const std::int64_t unfinished = (plan.bank.circular ? 1 : 4) * cursor.span_step() + frame;
-    const std::int64_t noise = cursor.noise_reach() + cursor.span_step() + frame;
-    samples = std::max(samples, unfinished + std::min<std::int64_t>(noise, kMaxNoiseBytes / input.sample_bytes()));
+    // Warming up starts with a whole span.
+    const Needs needs = plan.bank.needs();
+    const double span = static_cast<double>((plan.bank.span_length() + plan.bank.hop) * plan.decimation());
+    const double filter = plan.bank.tuner ? std::ssize(plan.bank.tuner->taps) : 0;
+    const double warm_up = std::min(needs.warm_up_samples + span + filter, kMaxWarmUpBytes / input.sample_bytes());
+    samples = std::max(samples, needs.replay_samples + warm_up);
   }
-  return samples_within_limit(input, static_cast<double>(samples) / input.sample_rate_hz);
+  return samples_within_limit(input, samples / input.sample_rate_hz);
 }
 
 }  // namespace dechirp

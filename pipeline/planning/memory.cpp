@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "dechirp/error.hpp"
-#include "kernels/memory_estimate.hpp"
 #include "pipeline/planning/dump_window.hpp"
 #include "pipeline/planning/history_size.hpp"
 
@@ -24,8 +23,8 @@ double history_bytes(const Settings& settings, const std::vector<SearchPlan>& se
 
 std::string advice_for(const SearchPlan& plan) {
   if (plan.role == SearchPlan::Role::spectrum) return "Lower output.spectrum_length.";
-  if (plan.bank.integrate > plan.replicas.size() + 1) return "Lower its integrate.";
-  if (!plan.replicas.empty()) return "Give it fewer or shorter replicas.";
+  if (plan.bank.integrate > plan.labels.size() + 1) return "Lower its integrate.";
+  if (!plan.labels.empty()) return fmt::format("Give it fewer or shorter {}s.", plan.settings.kind->row_label);
   return "Lower its fft_length, or narrow its band.";
 }
 
@@ -41,11 +40,12 @@ MemoryEstimate estimate_memory(const Settings& settings, const std::vector<Searc
   const BackendPlan plan = plan_backend(settings.input, searches, kCpuJobTrialSamples);
   MemoryEstimate estimate{.history = history_bytes(settings, searches)};
   for (const BankPlan& bank : plan.banks) {
-    estimate.banks.push_back(kPlanCopies * plan_bytes(bank) + (may_use_cpu ? simd_bank_bytes(plan, bank) : 0));
-    estimate.shared = std::max(estimate.shared, 2 * plan_bytes(bank) + reference_bytes(bank, plan.input.channels));
+    const Needs needs = bank.needs(plan.input);
+    estimate.banks.push_back(kPlanCopies * needs.plan_bytes + (may_use_cpu ? needs.simd_bytes : 0));
+    estimate.shared = std::max(estimate.shared, 2 * needs.plan_bytes + needs.reference_bytes);
   }
   const std::uint32_t threads = compute.threads > 0 ? compute.threads : std::thread::hardware_concurrency();
-  if (may_use_cpu) estimate.shared += simd_shared_bytes(plan, threads);
+  if (may_use_cpu) estimate.shared += plan.simd_shared_bytes(threads);
   return estimate;
 }
 

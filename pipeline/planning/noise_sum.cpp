@@ -1,11 +1,12 @@
 #include "pipeline/planning/noise_sum.hpp"
 
 #include <Eigen/Eigenvalues>
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
-#include "pipeline/planning/solve.hpp"
+#include "signal/solve.hpp"
 
 namespace dechirp {
 
@@ -21,7 +22,7 @@ NoiseSum::NoiseSum(std::span<const double> correlation, double copies) : copies_
 
 double NoiseSum::mean() const { return copies_ * std::accumulate(eigenvalues_.begin(), eigenvalues_.end(), 0.0); }
 
-double NoiseSum::dispersion() const {
+double NoiseSum::variance_over_mean() const {
   return copies_ * std::inner_product(eigenvalues_.begin(), eigenvalues_.end(), eigenvalues_.begin(), 0.0) / mean();
 }
 
@@ -61,7 +62,7 @@ double NoiseSum::threshold(double log_p, double estimate_variance) const {
       const double z = i * kStep;
       ratio += std::exp(log_tail(sum * std::exp(sigma * z - estimate_variance / 2)) - z * z / 2 - log_p);
     }
-    return std::log(ratio * kStep / std::sqrt(2 * std::numbers::pi));
+    return std::log(std::clamp(ratio, 1e-300, 1e300) * kStep / std::sqrt(2 * std::numbers::pi));
   });
 }
 

@@ -18,7 +18,7 @@ class NoiseSum {
 
   /// The mean, and the variance over the mean: 1 for independent powers.
   [[nodiscard]] double mean() const;
-  [[nodiscard]] double dispersion() const;
+  [[nodiscard]] double variance_over_mean() const;
 
  private:
   [[nodiscard]] double log_tail(double sum) const;

@@ -7,10 +7,8 @@
 
 #include "dechirp/error.hpp"
 #include "kernels/backend.hpp"
-#include "pipeline/check.hpp"
 #include "pipeline/planning/memory.hpp"
-#include "pipeline/planning/steps.hpp"
-#include "signal/delay_law.hpp"
+#include "pipeline/search.hpp"
 
 namespace dechirp {
 namespace {
@@ -26,16 +24,20 @@ std::string name_of(const SearchSettings& settings, SearchPlan::Role role) {
   return fmt::format("{}search \"{}\"", role == SearchPlan::Role::power ? "the power arrays of " : "", settings.name);
 }
 
-SearchPlan outline_search(const InputSettings& input, const SearchSettings& settings, SearchPlan::Role role) {
-  SearchPlan plan{.role = role,
-                  .settings = settings,
-                  .center_frequency_hz = input.center_frequency_hz,
-                  .channels = input.channels,
-                  .lower_sideband = input.sideband == InputSettings::Sideband::lower};
+SearchPlan begin_plan(const Stream& stream, const SearchSettings& settings, SearchPlan::Role role) {
+  SearchPlan plan{.role = role, .settings = settings, .stream = stream};
   plan.bank.integrate = settings.integrate;
   plan.bank.name = name_of(settings, role);
-  plan_band(input, plan);
-  std::visit([&](const auto& kind) { plan_trials(kind, plan); }, settings.kind);
+  plan_band(plan);
+  return plan;
+}
+
+SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, SearchPlan::Role role) {
+  SearchPlan plan = begin_plan(stream, settings, role);
+  if (!settings.search->takes(stream))
+    refuse(plan, fmt::format("it cannot search {}.", stream.spectra ? "spectra" : "voltages"));
+  settings.search->outline(plan);
+  if (role == SearchPlan::Role::detections || settings.power.value().normalize) plan.bank.conditioning.emplace();
   if (const double samples = plan.cell_powers() * plan.bank.length; samples > kMaxSpanSamples) {
     refuse(plan, fmt::format("a span holds {:.0f} samples, more than the limit of {:.0f}. Lower integrate to {:.0f}.",
                              samples, kMaxSpanSamples, std::floor(kMaxSpanSamples / samples * settings.integrate)));
@@ -45,19 +47,19 @@ SearchPlan outline_search(const InputSettings& input, const SearchSettings& sett
     refuse(plan, fmt::format("power.trials asks for {} rows of {} values, more than {:.0f} in all. List fewer trials.",
                              plan.bank.trial_count(), plan.bank.cells, kMaxArrayValues));
   }
-  if (role == SearchPlan::Role::detections) plan_widths(plan);
+  if (role == SearchPlan::Role::detections) plan_boxcars(plan);
   return plan;
 }
 
 void complete_search(SearchPlan& plan) {
   design_filter(plan);
-  std::visit([&](const auto& kind) { tabulate_trials(kind, plan); }, plan.settings.kind);
-  if (plan.role == SearchPlan::Role::detections) {
-    plan_conditioning(plan);
-    plan_thresholds(plan);
-  } else if (plan.role == SearchPlan::Role::power && plan.settings.power.value().normalize) {
-    plan_conditioning(plan);
+  if (plan.role == SearchPlan::Role::spectrum) {
+    std::get<QuadraticPhases>(plan.bank.trials).window = hann_window(plan.bank.length);
+    return;
   }
+  plan.settings.search->tabulate(plan);
+  if (plan.bank.conditioning) plan_conditioning(plan);
+  if (plan.role == SearchPlan::Role::detections) plan_thresholds(plan);
 }
 
 /// The spectrum averages at most kFrames frames, spread evenly over each interval, so a fast stream costs no more.
@@ -66,14 +68,13 @@ SearchPlan outline_spectrum(const Settings& settings) {
   const double length = settings.output.spectrum_length;
   const double interval = std::clamp(settings.output.spectrum_interval_s * settings.input.sample_rate_hz, length, 1e11);
   const double frames = std::clamp(std::floor(std::min(interval, kFrames * 8192) / length), 1.0, kFrames);
-  const DriftSettings drift{.rate_hz_per_s = std::vector<double>{0},
-                            .hop = static_cast<std::uint32_t>(std::min(interval / frames, 1e9)),
-                            .window = DriftSettings::Window::hann};
-  const SearchSettings spectrum{.name = "",
-                                .kind = drift,
-                                .fft_length = settings.output.spectrum_length,
-                                .integrate = static_cast<std::uint32_t>(frames)};
-  return outline_search(settings.input, spectrum, SearchPlan::Role::spectrum);
+  SearchPlan plan = begin_plan(settings.input, {.name = "", .integrate = static_cast<std::uint32_t>(frames)},
+                               SearchPlan::Role::spectrum);
+  plan.bank.cells = plan.bank.length = settings.output.spectrum_length;
+  plan.bank.hop = static_cast<std::uint32_t>(std::min(interval / frames, 1e9));
+  plan.bank.trials = QuadraticPhases{.rates = {0}};
+  plan.trials = {0};
+  return plan;
 }
 
 }  // namespace
@@ -81,12 +82,6 @@ SearchPlan outline_spectrum(const Settings& settings) {
 std::uint32_t SearchPlan::middle_trial_bins() const {
   const double turns = (trials.front() + trials.back()) / 2 / passband.sample_rate_hz;
   return std::llround((turns - std::floor(turns)) * bank.length) % bank.length;
-}
-
-EdgeDelays SearchPlan::delays_per_dm() const {
-  const double center = center_frequency_hz + passband.offset_hz;
-  return {passband.sample_rate_hz * dm_delay_s(1, center + passband.low_hz, center),
-          -passband.sample_rate_hz * dm_delay_s(1, center + passband.high_hz, center)};
 }
 
 void refuse(const SearchPlan& plan, const std::string& reason) {
@@ -128,11 +123,9 @@ std::vector<SearchPlan> plan_searches(const Settings& settings) {
   return plans;
 }
 
-void check_plan(const Settings& settings) { plan_searches(settings); }
-
 bool depends_on_center(const Settings& settings) {
   return std::ranges::any_of(settings.searches, [](const SearchSettings& search) {
-    return search.band || !search.mask_hz.empty() || std::holds_alternative<DispersionSettings>(search.kind);
+    return search.band || !search.mask_hz.empty() || search.search->depends_on_center();
   });
 }
 
@@ -160,7 +153,7 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
 
   BackendPlan plan{.input = {.format = input.format,
                              .channels = input.channels,
-                             .conjugate = input.sideband == InputSettings::Sideband::lower,
+                             .conjugate = input.is_lower_sideband(),
                              .slot_samples = static_cast<std::uint32_t>(slot)}};
   for (const SearchPlan& search : searches) {
     BankPlan& bank = plan.banks.emplace_back(search.bank);

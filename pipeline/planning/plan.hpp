@@ -20,14 +20,8 @@ struct Passband {
   double high_hz = 0;
 };
 
-/// In samples per unit of DM, how much later than its centre a band's low edge arrives, and how much earlier its high.
-struct EdgeDelays {
-  double late = 0;
-  double early = 0;
-};
-
 /// One bank, and what its numbers mean. A search has one for its peaks and may have another for its power arrays,
-/// which can then stand idle. The input's spectrum is a drift bank with the single rate 0.
+/// which can then stand idle. The input's spectrum is a bank with one trial, which changes nothing.
 struct SearchPlan {
   enum class Role { detections, power, spectrum };
 
@@ -35,42 +29,43 @@ struct SearchPlan {
   SearchSettings settings{};
   BankPlan bank{};
   Passband passband{};
-  /// Of the input. A plan that `depends_on_center` holds for no other.
-  double center_frequency_hz = 0;
-  std::uint32_t channels = 1;
-  bool lower_sideband = false;
+  /// A plan that `depends_on_center` holds for no other centre frequency.
+  Stream stream{};
 
-  /// Rates, DMs or Doppler shifts; rising, in a search.
+  /// In the unit of the kind's trial; rising, in a search.
   std::vector<double> trials{};
-  std::vector<std::string> replicas{};
+  /// For a kind with a `row_label`, what each trial is run for.
+  std::vector<std::string> labels{};
   /// A filter's frame reaches this many samples before its first cell and after its last. 0 for circular banks.
   std::uint32_t lead = 0;
   std::uint32_t tail = 0;
-  /// Of the longest replica.
-  std::uint32_t replica_samples = 0;
+  /// Of the longest waveform that it looks for.
+  std::uint32_t signal_samples = 0;
+  /// Of its boxcars, in cells: powers of two.
+  std::uint32_t min_width = 1;
+  std::uint32_t max_width = 1;
 
   /// The most that a signal puts into each cell of its own reference windows, as a share of its peak, where that is
   /// wide.
   double own_reference_share = 0;
-  /// The natural logarithm of the chance that noise lights one window.
+  /// The natural logarithm of the chance that noise puts one window above threshold.
   double log_false_alarm = 0;
   /// For each width, the threshold when the noise estimate rests on one frame. The bank holds that for a full estimate.
   std::vector<double> first_frame_thresholds{};
 
-  [[nodiscard]] std::int64_t decimation() const { return bank.tuner ? bank.tuner->decimation : 1; }
+  [[nodiscard]] std::int64_t decimation() const { return bank.decimation(); }
   /// The position of a span's first cell, in tuned samples.
   [[nodiscard]] std::int64_t span_start(std::int64_t span) const {
     return settings.frame_offset + span * bank.integrate * bank.hop;
   }
-  /// The middle of the Doppler grid, in bins modulo the frame's length: where masks are taken to meet the replicas.
+  /// The middle of the Doppler grid, in bins modulo the frame's length: where masks are taken to meet the responses.
   [[nodiscard]] std::uint32_t middle_trial_bins() const;
-  [[nodiscard]] EdgeDelays delays_per_dm() const;
   /// How far from a signal, in a series, its ghosts can lie; a detection waits until that much more is searched.
   [[nodiscard]] std::int64_t horizon() const {
     return bank.circular ? 0 : std::int64_t{lead} + tail + bank.boxcars.back().width;
   }
   /// Noise powers in one cell.
-  [[nodiscard]] double cell_powers() const { return static_cast<double>(bank.integrate) * channels; }
+  [[nodiscard]] double cell_powers() const { return static_cast<double>(bank.integrate) * stream.channels; }
   /// The evidence of a noise estimate that has all its frames.
   [[nodiscard]] double full_evidence() const {
     return 1 + (kNoiseFrames - 1) * bank.conditioning.value().frame_novelty;
@@ -82,7 +77,7 @@ struct SearchPlan {
 /// need more memory than this process may have.
 std::vector<SearchPlan> plan_searches(const Settings& settings);
 
-/// The same with frames and trials alone, which is quick and small: no tables, conditioning or thresholds.
+/// The same with frames and trials alone, which is quick and small: no tables, masks or thresholds.
 std::vector<SearchPlan> outline_searches(const Settings& settings);
 
 /// Whether retuning the radio changes the arithmetic, and not only the labels.

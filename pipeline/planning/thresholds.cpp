@@ -3,20 +3,16 @@
 #include <numeric>
 
 #include "kernels/host/peak_finder.hpp"
-#include "pipeline/planning/ambiguity.hpp"
-#include "pipeline/planning/chances.hpp"
 #include "pipeline/planning/noise_sum.hpp"
-#include "pipeline/planning/solve.hpp"
-#include "pipeline/planning/steps.hpp"
+#include "pipeline/search.hpp"
 #include "signal/significance.hpp"
+#include "signal/solve.hpp"
 
 namespace dechirp {
 namespace {
 
 /// The count of chances is approximate, and too many false alarms are worse than too few.
 constexpr double kAim = 0.95;
-/// The most that a signal off the grid puts into each cell of its reference windows through a Hann window.
-constexpr double kHannReferenceShare = 4e-4;
 /// Longer sums are treated as several independent groups.
 constexpr std::uint32_t kLargestGroup = 64;
 
@@ -24,9 +20,9 @@ constexpr std::uint32_t kLargestGroup = 64;
 double frame_correlation(const BankPlan& bank, std::uint64_t frames_apart) {
   const std::uint64_t shift = frames_apart * bank.hop;
   if (shift >= bank.length) return 0;
-  const auto* drift = std::get_if<QuadraticPhases>(&bank.trials);
-  if (drift == nullptr || drift->window.empty()) return 1 - static_cast<double>(shift) / bank.length;
-  const std::vector<float>& w = drift->window;
+  const auto* phases = std::get_if<QuadraticPhases>(&bank.trials);
+  if (phases == nullptr || phases->window.empty()) return 1 - static_cast<double>(shift) / bank.length;
+  const std::vector<float>& w = phases->window;
   return std::inner_product(w.begin() + shift, w.end(), w.begin(), 0.0) /
          std::inner_product(w.begin(), w.end(), w.begin(), 0.0);
 }
@@ -48,9 +44,9 @@ WindowNoise window_noise(const SearchPlan& plan, std::uint32_t width) {
     return {{correlation, plan.cell_powers() / size}};
   }
   const double independent = usable_share(plan) * width;
-  if (independent >= size) return {{std::array{1.0}, independent * plan.channels}, width / independent};
+  if (independent >= size) return {{std::array{1.0}, independent * plan.stream.channels}, width / independent};
   for (std::size_t j = 0; j < correlation.size(); ++j) correlation[j] = band_correlation(independent / size, j);
-  return {{correlation, static_cast<double>(plan.channels)}, width / size};
+  return {{correlation, static_cast<double>(plan.stream.channels)}, width / size};
 }
 
 /// The relative variance of the noise level under one cell, when the estimate rests on one frame.
@@ -65,7 +61,7 @@ double one_frame_variance(const SearchPlan& plan) {
   } else if (conditioning.flatten_reach > 0) {
     segments = std::min(segments, 2.0 * conditioning.flatten_reach + 1);
   }
-  return kPriceOfRobustness * std::pow(conditioning.segment_sigma, 2) / segments / plan.channels;
+  return kPriceOfRobustness * std::pow(conditioning.segment_sigma, 2) / segments / plan.stream.channels;
 }
 
 /// Wider windows get the same Q as the narrowest.
@@ -82,7 +78,7 @@ void set_from_level(SearchPlan& plan, double threshold_db) {
 /// Every width gets the same true probability, such that all chances together make the rate.
 void set_from_rate(SearchPlan& plan, double per_hour) {
   std::vector<Boxcar>& boxcars = plan.bank.boxcars;
-  const Chances chances = chances_per_second(plan);
+  const Chances chances = plan.settings.search->chances(plan);
   std::vector<WindowNoise> noise;
   noise.reserve(boxcars.size());
   for (const Boxcar& boxcar : boxcars) noise.push_back(window_noise(plan, boxcar.width));
@@ -94,7 +90,7 @@ void set_from_rate(SearchPlan& plan, double per_hour) {
     for (std::size_t i = 0; i < boxcars.size(); ++i) {
       const NoiseSum& sum = noise[i].sum;
       const double threshold = sum.threshold(plan.log_false_alarm, 0);
-      const double height = 2 * std::pow(threshold - sum.mean(), 2) / (threshold * sum.dispersion());
+      const double height = 2 * std::pow(threshold - sum.mean(), 2) / (threshold * sum.variance_over_mean());
       // A window is often above threshold together with a narrower one inside it.
       per_second += chances(boxcars[i].width, height) * (i == 0 ? 1 : std::erf(std::sqrt(height) / 12));
     }
@@ -112,26 +108,10 @@ void set_from_rate(SearchPlan& plan, double per_hour) {
   }
 }
 
-/// A replica that fills little of the band has a peak many cells wide, which must not pass for a loud background.
-void allow_for_wide_peaks(SearchPlan& plan) {
-  constexpr double kOffGrid = 2;
-  Ambiguity ambiguity(plan);
-  for (std::size_t replica = 0; replica < plan.replicas.size(); ++replica) {
-    const std::vector<float> powers = ambiguity.powers(replica, replica, 0);
-    const auto reference = powers.begin() + kGuardSteps + 1;
-    const double share = kOffGrid * std::accumulate(reference, reference + kReferenceSteps, 0.0) / kReferenceSteps;
-    plan.own_reference_share = std::max(plan.own_reference_share, share);
-  }
-  Boxcar& boxcar = plan.bank.boxcars.front();
-  boxcar.quiet_reference += plan.own_reference_share * boxcar.threshold;
-}
-
 }  // namespace
 
-void plan_widths(SearchPlan& plan) {
-  const auto* dispersion = std::get_if<DispersionSettings>(&plan.settings.kind);
-  const DispersionSettings widths = dispersion != nullptr ? *dispersion : DispersionSettings{.max_width = 1};
-  for (std::uint32_t width = widths.min_width; width <= widths.max_width; width *= 2) {
+void plan_boxcars(SearchPlan& plan) {
+  for (std::uint32_t width = plan.min_width; width <= plan.max_width; width *= 2) {
     const double reference_powers = kReferenceSteps * std::max(1U, width / 2) * plan.cell_powers();
     const double quiet = plan.cell_powers() * (1 + 3 / std::sqrt(reference_powers));
     plan.bank.boxcars.push_back({.width = width, .quiet_reference = static_cast<float>(quiet)});
@@ -146,9 +126,7 @@ void plan_thresholds(SearchPlan& plan) {
   } else {
     set_from_rate(plan, plan.settings.false_alarms_per_hour);
   }
-  if (!plan.replicas.empty()) allow_for_wide_peaks(plan);
-  const auto* drift = std::get_if<QuadraticPhases>(&plan.bank.trials);
-  if (drift != nullptr && !drift->window.empty()) plan.own_reference_share = kHannReferenceShare;
+  plan.settings.search->allow_for_spread(plan);
 }
 
 }  // namespace dechirp

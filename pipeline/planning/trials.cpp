@@ -21,10 +21,13 @@ std::uint32_t choose_length(double overlap) {
 
 }  // namespace
 
-std::optional<double> choose_trials(SearchPlan& plan, const char* key, const TrialRange& range, double default_step) {
-  const double limit = std::floor(kMaxTrials / std::max<std::size_t>(plan.replicas.size(), 1));
-  const std::string each =
-      plan.replicas.size() > 1 ? fmt::format(" for each of {} replicas", plan.replicas.size()) : "";
+std::optional<double> choose_trials(SearchPlan& plan, double default_step) {
+  const std::string_view key = plan.settings.kind->trial;
+  const TrialRange& range = plan.settings.trials;
+  const double limit = std::floor(kMaxTrials / std::max<std::size_t>(plan.labels.size(), 1));
+  const std::string each = plan.labels.size() > 1
+                               ? fmt::format(" for each of {} {}s", plan.labels.size(), plan.settings.kind->row_label)
+                               : "";
   std::optional<double> step;
   if (const auto* grid = std::get_if<TrialGrid>(&range)) {
     constexpr double kRounding = 1e-9;
@@ -54,10 +57,10 @@ std::optional<double> choose_trials(SearchPlan& plan, const char* key, const Tri
   return std::nullopt;
 }
 
-void choose_overlap_save(SearchPlan& plan, std::uint32_t max_width, const std::string& cause) {
+void choose_overlap_save(SearchPlan& plan, const std::string& cause) {
   // Hops are whole windows, and each row runs on into the next, so that windows overlap across frames too.
-  const std::uint32_t unit = std::max(max_width, 32U);
-  const std::uint32_t run_on = std::max(max_width / 2, 32U);
+  const std::uint32_t unit = std::max(plan.max_width, 32U);
+  const std::uint32_t run_on = std::max(plan.max_width / 2, 32U);
   const std::uint64_t overlap = std::uint64_t{plan.lead} + plan.tail + run_on;
   BankPlan& bank = plan.bank;
   bank.length = plan.settings.fft_length.value_or(choose_length(static_cast<double>(overlap + unit)));

@@ -8,7 +8,8 @@
 
 #include "kernels/host/peak_finder.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
-#include "pipeline/post/signal_model.hpp"
+#include "pipeline/post/stages.hpp"
+#include "pipeline/search.hpp"
 #include "signal/significance.hpp"
 
 namespace dechirp {
@@ -20,14 +21,6 @@ constexpr std::size_t kMaxSignals = 256;
 /// when the pulse holds this share of a frame's power.
 constexpr double kYoungEvidence = 6;
 constexpr double kSwampingShare = 0.1;
-
-struct ModelMaker {
-  const SearchPlan& plan;
-
-  auto operator()(const QuadraticPhases& /*trials*/) const { return make_chirp_model(plan); }
-  auto operator()(const PhaseFilters& /*trials*/) const { return make_pulse_model(plan); }
-  auto operator()(const MatchedFilters& /*trials*/) const { return make_match_model(plan); }
-};
 
 /// The mean cell around a peak. One reference window may hold a neighbour, which says nothing of the background.
 double background(const Peak& peak) {
@@ -53,7 +46,8 @@ class Detector final : public SpanReader {
         context_(context),
         status_(status),
         report_from_(report_from),
-        model_(std::visit(ModelMaker{plan}, plan.bank.trials)),
+        model_(plan.settings.search->model(plan)),
+        stages_(make_stages(plan.settings, status)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)) {}
 
   void read(std::span<const Span> spans, const BankResults& results) override {
@@ -150,41 +144,26 @@ class Detector final : public SpanReader {
     if (!plan_.bank.circular) decided_ = settled;
   }
 
-  /// `signals` come strongest first, so that is who the cap favours; they leave in order of time.
+  /// `signals` come strongest first.
   void report(std::span<const Signal> signals) {
     detections_.clear();
     for (const Signal& signal : signals) {
       if (signal.is_artefact || (is_blurred(signal) && (plan_.settings.sharp_only || signal.eclipsed))) continue;
       if (!plan_.bank.circular && signal.start() * plan_.decimation() < report_from_) continue;
       Detection detection{.search = plan_.settings.name,
+                          .kind = plan_.settings.kind,
                           .epoch = context_.epoch,
-                          .time_ns = {},
                           .snr_db = 10 * std::log10(signal.peak.sum / signal.noise),
                           .log10_p = log_tail(signal.noise, signal.peak.sum) / std::numbers::ln10,
-                          .valid_fraction = signal.valid_fraction,
-                          .signal = {}};
+                          .valid_fraction = signal.valid_fraction};
       model_->describe(signal, candidates_, context_, detection);
       detection.time_s = static_cast<double>(detection.index) / (plan_.passband.sample_rate_hz * plan_.decimation());
       detection.time_ns = context_.timeline.time_ns(detection.index);
-      if (is_within_cap(detection.time_s)) detections_.push_back(std::move(detection));
+      detections_.push_back(std::move(detection));
     }
-    std::ranges::stable_sort(detections_, {}, &Detection::index);
+    for (const DetectionStage& stage : stages_) stage(detections_);
     status_.detections += detections_.size();
     for (const Detection& detection : detections_) context_.sink.on_detection(detection);
-  }
-
-  /// Counts by the second of stream time, or by as many seconds as allow one detection.
-  bool is_within_cap(double time_s) {
-    if (!plan_.settings.max_detections_per_s) return true;
-    const double per_s = *plan_.settings.max_detections_per_s;
-    const double period = std::floor(time_s * std::min(per_s, 1.0));
-    if (period > cap_period_) {
-      cap_period_ = period;
-      in_cap_period_ = 0;
-    }
-    if (++in_cap_period_ <= std::max(per_s, 1.0)) return true;
-    ++status_.detections_capped;
-    return false;
   }
 
   const SearchPlan& plan_;
@@ -192,6 +171,7 @@ class Detector final : public SpanReader {
   SearchStatus& status_;
   std::int64_t report_from_;
   std::unique_ptr<SignalModel> model_;
+  std::vector<DetectionStage> stages_;
   double distortion_;
 
   std::vector<Peak> peaks_;
@@ -201,8 +181,6 @@ class Detector final : public SpanReader {
   std::vector<Detection> detections_;
   /// Candidates that start before this have been reported or explained.
   std::int64_t decided_ = -kNever;
-  double cap_period_ = -1;
-  double in_cap_period_ = 0;
 };
 
 }  // namespace

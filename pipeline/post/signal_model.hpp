@@ -67,15 +67,11 @@ class SignalModel {
   virtual double ghost(std::span<const Signal> signals, const Candidate& candidate) = 0;
   /// Whether the two may be parts of one broad patch of interference.
   [[nodiscard]] virtual bool is_near(const Signal& signal, const Candidate& candidate) const = 0;
-  /// Sets the detection's `index` and `signal`, refined between the grid's points, and corrects `valid_fraction`.
+  /// Sets the detection's `index`, `values` and `extent`, refined between the grid's points, and corrects
+  /// `valid_fraction`.
   virtual void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
                         Detection& detection) const = 0;
 };
-
-/// The plan must outlive the model.
-std::unique_ptr<SignalModel> make_chirp_model(const SearchPlan& plan);
-std::unique_ptr<SignalModel> make_pulse_model(const SearchPlan& plan);
-std::unique_ptr<SignalModel> make_match_model(const SearchPlan& plan);
 
 /// A signal lies off the grid and ripples, so its ghosts can be this much stronger than its peak suggests.
 inline constexpr double kGhostMargin = 2.5;

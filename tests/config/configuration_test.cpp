@@ -3,6 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "dechirp/error.hpp"
+#include "searches/dispersion/dispersion.hpp"
+#include "searches/drift/drift.hpp"
+#include "searches/kinds.hpp"
+#include "searches/replica/replica.hpp"
 
 namespace dechirp {
 namespace {
@@ -19,7 +23,7 @@ const std::string kPulses = "[[search]]\nname = \"p\"\nkind = \"dispersion\"\ndm
 const std::string kReplica = "[[search]]\nname = \"r\"\nkind = \"replica\"\n";
 
 Settings read(const std::string& toml, const Strings& overrides = {}) {
-  return Configuration(toml, "site.toml", overrides).settings();
+  return Configuration(toml, "site.toml", overrides).settings(search_kinds());
 }
 
 TEST(Configuration, ReadsEveryKeyOfTheTables) {
@@ -79,10 +83,10 @@ blank_kurtosis = true
 power = { trials = [5e7], average = 8, normalize = false }
 )" + kPulses + "min_width = 2\nmax_width = 64\nfalse_alarms_per_hour = 0.5\n");
   const SearchSettings& search = settings.searches.at(0);
-  const auto& drift = std::get<DriftSettings>(search.kind);
+  const auto& drift = dynamic_cast<const drift::DriftSearch&>(*search.search);
   EXPECT_EQ(search.origin, "site.toml:4");
-  EXPECT_THAT(std::get<std::vector<double>>(drift.rate_hz_per_s), ElementsAre(0, 5e7));
-  EXPECT_TRUE(drift.hop == 100U && drift.window == DriftSettings::Window::hann);
+  EXPECT_THAT(std::get<std::vector<double>>(search.trials), ElementsAre(0, 5e7));
+  EXPECT_TRUE(drift.hop == 100U && drift.hann);
   EXPECT_TRUE(search.fft_length == 4096U && search.frame_offset == 7 && search.integrate == 4);
   EXPECT_TRUE(search.band->center_hz == 5 && search.band->width_hz == 6 && search.band->decimation == 2U);
   EXPECT_TRUE(search.threshold_db == 13 && search.dynamic_range_db == 40 && search.max_detections_per_s == 9);
@@ -91,8 +95,8 @@ power = { trials = [5e7], average = 8, normalize = false }
   EXPECT_TRUE(search.mask_hz.size() == 2 && search.mask_hz[1].min == 3 && search.mask_hz[1].max == 4);
   EXPECT_TRUE(search.power->trials.at(0) == 5e7 && search.power->average == 8 && !search.power->normalize);
 
-  const auto& dispersion = std::get<DispersionSettings>(settings.searches.at(1).kind);
-  const auto& grid = std::get<TrialGrid>(dispersion.dm);
+  const auto& dispersion = dynamic_cast<const dispersion::DispersionSearch&>(*settings.searches.at(1).search);
+  const auto& grid = std::get<TrialGrid>(settings.searches[1].trials);
   EXPECT_TRUE(grid.min == -8 && grid.max == 8.5 && grid.step == 2);
   EXPECT_TRUE(dispersion.min_width == 2 && dispersion.max_width == 64);
   EXPECT_EQ(settings.searches[1].false_alarms_per_hour, 0.5);
@@ -102,16 +106,16 @@ TEST(Configuration, ExpandsReplicas) {
   const Settings settings = read(kInput + kReplica + R"(periodic = false
 doppler_hz = [250]
 replicas = ["gps-l1ca:3,30-32", "sweep:-1e3:2000:0.5", { start_hz = 1000, stop_hz = 15000, duration_s = 0.3 }])");
-  const auto& replica = std::get<ReplicaSettings>(settings.searches.at(0).kind);
+  const auto& replica = dynamic_cast<const replica::ReplicaSearch&>(*settings.searches.at(0).search);
   Strings names;
-  for (const ReplicaSource& source : replica.replicas) names.emplace_back() = source.name;
+  for (const auto& source : replica.replicas) names.emplace_back() = source.name;
   ASSERT_THAT(names, ElementsAre("gps-l1ca:3", "gps-l1ca:30", "gps-l1ca:31", "gps-l1ca:32", "sweep:-1e3:2000:0.5",
                                  "sweep:1000:15000:0.3"));
-  EXPECT_EQ(std::get<GpsCode>(replica.replicas[2].waveform).prn, 31);
-  const auto& sweep = std::get<Sweep>(replica.replicas[4].waveform);
+  EXPECT_EQ(std::get<replica::GpsCode>(replica.replicas[2].waveform).prn, 31);
+  const auto& sweep = std::get<replica::Sweep>(replica.replicas[4].waveform);
   EXPECT_TRUE(sweep.start_hz == -1000 && sweep.stop_hz == 2000 && sweep.duration_s == 0.5);
   EXPECT_EQ(replica.periodic, false);
-  EXPECT_THAT(std::get<std::vector<double>>(replica.doppler_hz), ElementsAre(250));
+  EXPECT_THAT(std::get<std::vector<double>>(settings.searches[0].trials), ElementsAre(250));
 }
 
 TEST(Configuration, AppliesOverrides) {
@@ -126,7 +130,7 @@ TEST(Configuration, AppliesOverrides) {
   const SearchSettings& search = settings.searches.at(0);
   EXPECT_EQ(search.threshold_db, 12);
   EXPECT_TRUE(search.band->center_hz == -3 && search.band->width_hz == 1000);
-  EXPECT_EQ(std::get<TrialGrid>(std::get<DriftSettings>(search.kind).rate_hz_per_s).max, 2);
+  EXPECT_EQ(std::get<TrialGrid>(search.trials).max, 2);
   EXPECT_FALSE(
       read(kInput + kDrift + "threshold_db = 9", {"search.chirps.false_alarms_per_hour=3"}).searches[0].threshold_db);
 }
@@ -134,7 +138,8 @@ TEST(Configuration, AppliesOverrides) {
 TEST(Configuration, TakesWhatARecordingStates) {
   const StreamFacts recording{SampleFormat{Component::u8}, 48000, std::nullopt, 2};
   for (const std::string& toml : {kDrift, kInput + kDrift}) {
-    const InputSettings input = Configuration(toml, "a", {"input.center_frequency_hz=9"}).settings(recording).input;
+    const InputSettings input =
+        Configuration(toml, "a", {"input.center_frequency_hz=9"}).settings(search_kinds(), recording).input;
     EXPECT_EQ(input.format.name(), "cu8");
     EXPECT_TRUE(input.sample_rate_hz == 48000 && input.center_frequency_hz == 9 && input.channels == 2);
   }

@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "dechirp/error.hpp"
-#include "io/recordings/replica_files.hpp"
+#include "io/recordings/waveforms.hpp"
 
 namespace dechirp {
 namespace {
@@ -141,13 +141,12 @@ TEST_F(Recordings, WhatCannotBeReadIsRefused) {
 }
 
 TEST_F(Recordings, AReplicaIsTheFirstChannelAtItsOwnRate) {
-  Settings settings{.input = {.format = kRealI16, .sample_rate_hz = 1}};
+  Settings settings{.input = {{.format = kRealI16, .sample_rate_hz = 1}}};
   const std::string samples = bytes_of(1.0F) + bytes_of(9.0F) + bytes_of(-2.0F) + bytes_of(9.0F);
   const RecordedWaveform file{write(wav(description(3, 2, 32) + chunk("data", samples)))};
-  settings.searches.push_back({.name = "s", .kind = ReplicaSettings{.replicas = {{"ping", file}}}});
-  load_replica_files(settings);
-  const auto& loaded =
-      std::get<RecordedWaveform>(std::get<ReplicaSettings>(settings.searches[0].kind).replicas[0].waveform);
+  settings.searches.push_back({.name = "s", .waveforms = {file}});
+  load_waveforms(settings);
+  const RecordedWaveform& loaded = settings.searches[0].waveforms[0];
   EXPECT_EQ(loaded.sample_rate_hz, 48000);
   EXPECT_THAT(loaded.samples, ElementsAre(Iq(1), Iq(-2)));
 }

@@ -11,6 +11,7 @@
 #include "config/hints.hpp"
 #include "dechirp/error.hpp"
 #include "pipeline/planning/plan.hpp"
+#include "searches/kinds.hpp"
 
 namespace dechirp {
 namespace {
@@ -21,7 +22,7 @@ void expect_of_plan(bool holds) {
 
 bool is_quick_to_complete(const SearchPlan& plan) {
   const auto drawn = static_cast<std::size_t>(plan.bank.length * plan.decimation());
-  return drawn * std::max<std::size_t>(plan.replicas.size(), 1) <= 1U << 16U && plan.trials.size() <= 1U << 12U;
+  return drawn * std::max<std::size_t>(plan.labels.size(), 1) <= 1U << 16U && plan.trials.size() <= 1U << 12U;
 }
 
 /// What the back ends rely on.
@@ -31,13 +32,14 @@ void check_bank(const BankPlan& bank) {
   expect_of_plan(bank.circular ? bank.cells == bank.length : bank.cells <= bank.length && bank.cells % 32 == 0);
   for (const Boxcar& boxcar : bank.boxcars) expect_of_plan(boxcar.threshold > 0 && boxcar.width <= bank.cells);
   if (const auto* dispersion = std::get_if<PhaseFilters>(&bank.trials)) {
-    expect_of_plan(std::ranges::all_of(dispersion->turns_per_dm, [](double turns) { return std::isfinite(turns); }));
+    expect_of_plan(std::ranges::all_of(dispersion->unit_turns, [](double turns) { return std::isfinite(turns); }));
   }
 }
 
 void read_and_plan(std::string_view input) {
   const config::Words parts = config::split(input, '\f');
-  const Settings settings = Configuration(parts.front(), "fuzz.toml", {parts.begin() + 1, parts.end()}).settings();
+  const Settings settings =
+      Configuration(parts.front(), "fuzz.toml", {parts.begin() + 1, parts.end()}).settings(search_kinds());
   if (!std::ranges::all_of(outline_searches(settings), is_quick_to_complete)) return;
   const BackendPlan plan = plan_backend(settings.input, plan_searches(settings), kCpuJobTrialSamples);
   expect_of_plan(plan.input.slot_samples > 0);

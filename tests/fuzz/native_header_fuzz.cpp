@@ -10,7 +10,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace dechirp;
-  const InputSettings input{.format = {Component::i16}, .sample_rate_hz = 1e6};
+  const InputSettings input{{.format = {Component::i16}, .sample_rate_hz = 1e6}};
   const std::array<std::byte, 8> two_samples{};
   const Bytes fuzzed = std::as_bytes(std::span(data, size));
   try {

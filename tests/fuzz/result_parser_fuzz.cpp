@@ -18,8 +18,8 @@ void require_of_result(bool holds) {
 void try_detection(const Result& result) {
   const Detection detection = parse_detection(result);
   require_of_result(std::ranges::count(csv_row(detection), '"') % 2 == 0);
-  if (const auto* pulse = std::get_if<Pulse>(&detection.signal)) {
-    require_of_result(std::ranges::count(cand_row(detection, *pulse), '\t') == 8);
+  if (suits_cand(detection)) {
+    require_of_result(std::ranges::count(cand_row(detection), '\t') == 8);
   }
 }
 

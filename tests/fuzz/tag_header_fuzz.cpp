@@ -31,7 +31,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace dechirp;
   constexpr std::string_view kBetween = "NEXT";
   for (const std::uint32_t samples_per_item : {1U, 2U}) {
-    const InputSettings input{.format = {Component::i16}, .sample_rate_hz = 1e6, .samples_per_item = samples_per_item};
+    InputSettings input{{.format = {Component::i16}, .sample_rate_hz = 1e6}};
+    input.samples_per_item = samples_per_item;
     GnuRadioStream stream(input);
     for (Bytes rest = std::as_bytes(std::span(data, size)); !rest.empty();) {
       const Bytes message = rest.first(std::min(as_text(rest).find(kBetween), rest.size()));

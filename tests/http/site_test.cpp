@@ -7,6 +7,7 @@
 #include "daemon/http/access.hpp"
 #include "daemon/http/live_site.hpp"
 #include "dechirp/error.hpp"
+#include "searches/kinds.hpp"
 
 namespace dechirp::http {
 namespace {
@@ -16,7 +17,8 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 Settings settings_with(const std::string& tables) {
-  return Configuration("[input]\nformat = \"ci8\"\nsample_rate_hz = 1e6\n" + tables, "site.toml", {}).settings();
+  return Configuration("[input]\nformat = \"ci8\"\nsample_rate_hz = 1e6\n" + tables, "site.toml", {})
+      .settings(search_kinds());
 }
 
 TEST(HttpSettings, AreOffWithoutTheTableAndOnLoopbackWithIt) {
@@ -128,7 +130,8 @@ class LiveSiteTest : public testing::Test {
     return page;
   }
   void detect(int count) {
-    for (int i = 0; i < count; ++i) inbox_.detections.put({"chirps", 0, detections_++, 0, {}, 20, -30, 1, Chirp{}});
+    for (int i = 0; i < count; ++i)
+      inbox_.detections.put({"chirps", find_kind("drift"), 0, detections_++, 0, {}, 20, -30, 1, {0.0, 0.0}});
     site_.tick();
   }
   void report(const Status& status, std::chrono::seconds age = {}) {

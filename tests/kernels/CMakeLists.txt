@@ -17,7 +17,7 @@ dechirp_test(opencl SOURCES opencl_test.cpp LIBRARIES cl_spy dechirp_conformance
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)
   add_executable(oclgrind_test oclgrind_test.cpp)
-  target_link_libraries(oclgrind_test PRIVATE dechirp_conformance dechirp_opencl GTest::gtest_main)
+  target_link_libraries(oclgrind_test PRIVATE dechirp_conformance dechirp_kinds dechirp_opencl GTest::gtest_main)
   add_dependencies(oclgrind_test cl_spy)
   # Oclgrind preloads itself, and the spy must come before it.
   add_test(NAME oclgrind

@@ -173,7 +173,7 @@ TEST_P(AtLength, Drift) {
   scene.chirps = {{0, count, 4.1e5, 3 * step, 30 / std::sqrt(length)}};
   Settings settings = one_search("kind = 'drift'\nrate_hz_per_s = [0]\nthreshold_db = 11\npower = { trials = [0] }",
                                  {"search.s.fft_length=" + std::to_string(length)});
-  std::get<DriftSettings>(settings.searches[0].kind).rate_hz_per_s = std::vector{-0.37 * length * step, 3 * step};
+  settings.searches[0].trials = std::vector{-0.37 * length * step, 3 * step};
   settings.searches[0].power = {.trials = {-7.3 * step}};
   expect_agreement(backend, settings, samples_of(scene, count));
 }
@@ -187,7 +187,7 @@ TEST_P(AtLength, Dispersion) {
   Settings settings =
       one_search("kind = 'dispersion'\ndm = [0]\nmax_width = 32\nthreshold_db = 11\npower = { trials = [0] }",
                  {"search.s.fft_length=" + std::to_string(length)});
-  std::get<DispersionSettings>(settings.searches[0].kind).dm = TrialGrid{dm - 0.3, dm + 0.01, 0.3};
+  settings.searches[0].trials = TrialGrid{dm - 0.3, dm + 0.01, 0.3};
   settings.searches[0].power = {.trials = {dm}};
   expect_agreement(backend, settings, samples_of(scene, std::min<std::int64_t>(3 * length, length + 20'000)));
 }

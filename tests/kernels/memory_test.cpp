@@ -6,7 +6,6 @@
 #include <fstream>
 
 #include "dechirp/error.hpp"
-#include "kernels/memory_estimate.hpp"
 #include "kernels/simd/simd.hpp"
 #include "tests/support/scenes.hpp"
 
@@ -22,8 +21,8 @@ TEST(Memory, TheEstimateFromAnOutlineIsJustAboveWhatTheSimdBackEndTakes) {
        }) {
     const Settings settings = one_search(search, {"input.channels=2"});
     const BackendPlan outline = plan_backend(settings.input, outline_searches(settings), kCpuJobTrialSamples);
-    double estimate = simd_shared_bytes(outline, 2);
-    for (const BankPlan& bank : outline.banks) estimate += simd_bank_bytes(outline, bank);
+    double estimate = outline.simd_shared_bytes(2);
+    for (const BankPlan& bank : outline.banks) estimate += bank.needs(outline.input).simd_bytes;
     const BackendPlan plan = plan_backend(settings.input, plan_searches(settings), kCpuJobTrialSamples);
     const auto taken = static_cast<double>(make_simd_backend(plan, {.threads = 2})->memory_bytes());
     EXPECT_THAT(estimate / taken, testing::AllOf(testing::Gt(0.95), testing::Lt(1.3))) << search;

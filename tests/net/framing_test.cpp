@@ -58,7 +58,11 @@ class GnuRadioFraming : public testing::Test {
     return text.str();
   }
 
-  InputSettings input{.sample_rate_hz = 1e6, .center_frequency_hz = 7, .framing = InputSettings::Framing::gnuradio};
+  InputSettings input = [] {
+    InputSettings settings{{.sample_rate_hz = 1e6, .center_frequency_hz = 7}};
+    settings.framing = InputSettings::Framing::gnuradio;
+    return settings;
+  }();
 
  private:
   std::optional<Framing> framing_;

@@ -5,7 +5,8 @@
 
 #include "dechirp/error.hpp"
 #include "io/zmq/native.hpp"
-#include "io/zmq/results.hpp"
+#include "searches/kinds.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using testing::HasSubstr;
 using Parts = std::vector<std::string>;
 
-const InputSettings kInput{.format = {Component::i16}, .sample_rate_hz = 2.5e6};
+const InputSettings kInput{{.format = {Component::i16}, .sample_rate_hz = 2.5e6}};
 const std::string kTwoSamples = "abcdefgh";
 
 Block decode(const Parts& parts) {
@@ -84,11 +85,12 @@ TEST(NativeFraming, RejectionsNameTheCause) {
 
 TEST(Results, ADetectionIsValidJsonWhateverItHolds) {
   const Detection detection{.search = "s",
+                            .kind = find_kind("replica"),
                             .index = 5,
                             .time_ns = 7,
                             .snr_db = std::numeric_limits<double>::quiet_NaN(),
                             .log10_p = -std::numeric_limits<double>::infinity(),
-                            .signal = Match{"a\"\n.wav", 250}};
+                            .values = {"a\"\n.wav", 250.0}};
   EXPECT_EQ(to_json(detection, 3),
             R"({"seq":3,"search":"s","kind":"replica","replica":"a\"\n.wav","doppler_hz":250.0,"epoch":0,"index":5,)"
             R"("time_s":0.0,"time_ns":7,"snr_db":0.0,"log10_p":-1.7976931348623157e+308,"valid_fraction":1.0})");

@@ -27,7 +27,7 @@ class StalledSubscriber : public testing::Test {
   }
 
   void publish_spectrum() {
-    publisher->on_spectrum({.search = {}, .trials = {}, .replicas = {}, .axis = {}, .power = power});
+    publisher->on_spectrum({.search = {}, .trials = {}, .labels = {}, .axis = {}, .power = power});
   }
 
   static std::uint64_t next_seq(zmq::socket_t& socket) {

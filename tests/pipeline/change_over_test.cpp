@@ -209,7 +209,7 @@ TEST_F(ChangeOver, ARetuneDoesNotStopTheOldSearchesWhileAReloadIsBuilt) {
   run.push(samples_, {.end = true});
   run.settle();
   ASSERT_FALSE(run.detections.empty());
-  EXPECT_NEAR(chirp(run.detections.back()).frequency_hz, 1420.314e6, 1000);
+  EXPECT_NEAR(run.detections.back().number("frequency_hz"), 1420.314e6, 1000);
 }
 
 TEST_F(ChangeOver, ARefusedRetuneDoesNotSpoilAReload) {

@@ -61,7 +61,7 @@ TEST(Dispersion, FindsAPulseOnceWhereverItFallsAgainstBlocksAndFrames) {
       run.pipeline().finish();
       ASSERT_THAT(run.detections, SizeIs(1)) << snr_db << " dB at " << index;
       EXPECT_NEAR(run.detections[0].index, index, 1);
-      EXPECT_NEAR(pulse(run.detections[0]).dm, 557.3, kDmStep) << snr_db << " dB at " << index;
+      EXPECT_NEAR(run.detections[0].number("dm"), 557.3, kDmStep) << snr_db << " dB at " << index;
       EXPECT_DOUBLE_EQ(run.detections[0].valid_fraction, 1);
     }
   }
@@ -75,7 +75,7 @@ TEST(Dispersion, AStrongPulseInAWideBankHidesNoOtherAndLeavesNoGhost) {
   ASSERT_THAT(found, SizeIs(4));
   for (int i = 0; i < 4; ++i) {
     EXPECT_NEAR(found[i].index, planted[i].index, 1);
-    EXPECT_NEAR(pulse(found[i]).dm, planted[i].dm, 0.1);
+    EXPECT_NEAR(found[i].number("dm"), planted[i].dm, 0.1);
   }
 }
 
@@ -88,7 +88,7 @@ TEST(Dispersion, AWidePulseOfNoiseIsFoundOnceAtItsWidth) {
       const auto found = run.search(samples);
       ASSERT_THAT(found, SizeIs(1)) << width << " samples, times " << gain;
       EXPECT_NEAR(found[0].index, 20'000 + width / 2.0, width / 2.0);
-      EXPECT_NEAR(std::log2(pulse(found[0]).width), std::log2(std::min(width, 512)), 1.3);
+      EXPECT_NEAR(std::log2(found[0].number("width")), std::log2(std::min(width, 512)), 1.3);
     }
   }
 }

@@ -33,7 +33,7 @@ std::vector<Iq> frames_with(std::vector<PlantedChirp> chirps, int frames = 1, st
 }
 
 std::vector<Detection> by_frequency(std::vector<Detection> found) {
-  std::ranges::sort(found, {}, [](const Detection& d) { return chirp(d).frequency_hz; });
+  std::ranges::sort(found, {}, [](const Detection& d) { return d.number("frequency_hz"); });
   return found;
 }
 
@@ -46,8 +46,8 @@ TEST(Drift, FindsAChirpOfAnyStrengthOnceAndBetweenTheGridsPoints) {
     const auto found = run.search(frames_with({planted}, 1, snr_db));
     ASSERT_THAT(found, SizeIs(1)) << snr_db << " dB";
     EXPECT_EQ(found[0].index, 2048);
-    EXPECT_NEAR(chirp(found[0]).rate_hz_per_s, planted.rate_hz_per_s, 0.25 * kStep);
-    EXPECT_NEAR(chirp(found[0]).frequency_hz, 1420e6 + planted.offset_hz, 0.25 * kBinHz);
+    EXPECT_NEAR(found[0].number("rate_hz_per_s"), planted.rate_hz_per_s, 0.25 * kStep);
+    EXPECT_NEAR(found[0].number("frequency_hz"), 1420e6 + planted.offset_hz, 0.25 * kBinHz);
     EXPECT_NEAR(found[0].snr_db, snr_db - 2, 3) << "the chirp raised its own noise estimate";
     EXPECT_TRUE(std::isfinite(found[0].log10_p));
   }
@@ -71,9 +71,9 @@ TEST(Drift, ThreeTonesAreTheSameThreeInABankTenTimesAsWide) {
   ASSERT_THAT(narrow, SizeIs(3));
   ASSERT_THAT(wide, SizeIs(3));
   for (int i = 0; i < 3; ++i) {
-    EXPECT_NEAR(chirp(narrow[i]).frequency_hz, 1420e6 + (std::array{-6e5, 1e5, 1.3e5}[i]), kBinHz / 2);
-    EXPECT_NEAR(chirp(wide[i]).frequency_hz, chirp(narrow[i]).frequency_hz, 1e-4 * kBinHz);
-    EXPECT_NEAR(chirp(wide[i]).rate_hz_per_s, chirp(narrow[i]).rate_hz_per_s, 1e-4 * kStep);
+    EXPECT_NEAR(narrow[i].number("frequency_hz"), 1420e6 + (std::array{-6e5, 1e5, 1.3e5}[i]), kBinHz / 2);
+    EXPECT_NEAR(wide[i].number("frequency_hz"), narrow[i].number("frequency_hz"), 1e-4 * kBinHz);
+    EXPECT_NEAR(wide[i].number("rate_hz_per_s"), narrow[i].number("rate_hz_per_s"), 1e-4 * kStep);
   }
 }
 
@@ -83,8 +83,8 @@ TEST(Drift, AStrongChirpHidesNoWeakOneThatItDoesNotExplain) {
                                                                          {0, 4096, 2.2e5, 3e7, amplitude(45)},
                                                                          {0, 4096, 9e5, 3e7, amplitude(24)}})));
   ASSERT_THAT(found, SizeIs(4));
-  EXPECT_NEAR(chirp(found[0]).rate_hz_per_s, -6e7, kStep);
-  EXPECT_NEAR(chirp(found[2]).frequency_hz, 1420.22e6, kBinHz);
+  EXPECT_NEAR(found[0].number("rate_hz_per_s"), -6e7, kStep);
+  EXPECT_NEAR(found[2].number("frequency_hz"), 1420.22e6, kBinHz);
 }
 
 TEST(Drift, ReportsEachOfTwentyTones) {
@@ -99,7 +99,7 @@ TEST(Drift, AToneAtAQuarterOfTheRateLiesOnTheSideThatTheSidebandSays) {
       const auto found = SearchRun(drift({"input.format=" + format, std::string("input.sideband=") + sideband}))
                              .search(frames_with({{0, 4096, 625e3, 0, amplitude(40)}}));
       ASSERT_THAT(found, SizeIs(1)) << format << " " << sideband;
-      EXPECT_NEAR(chirp(found[0]).frequency_hz, 1420e6 + sign * 625e3, 0.1 * kBinHz);
+      EXPECT_NEAR(found[0].number("frequency_hz"), 1420e6 + sign * 625e3, 0.1 * kBinHz);
     }
   }
 }
@@ -117,8 +117,8 @@ TEST(Drift, IntegrationFollowsOneChirpAcrossTwelveFrames) {
     run.pipeline().finish();
     ASSERT_THAT(run.detections, SizeIs(1)) << snr_db << " dB";
     EXPECT_EQ(run.detections[0].index, 6 * 4096);
-    EXPECT_NEAR(chirp(run.detections[0]).rate_hz_per_s, 1.234e6, 2 * kBinHz / kSpanS);
-    EXPECT_NEAR(chirp(run.detections[0]).frequency_hz, 1419.6e6, kBinHz);
+    EXPECT_NEAR(run.detections[0].number("rate_hz_per_s"), 1.234e6, 2 * kBinHz / kSpanS);
+    EXPECT_NEAR(run.detections[0].number("frequency_hz"), 1419.6e6, kBinHz);
   }
   EXPECT_THAT(run.search(frames_with({{0, 4096, -4e5, 1e6, amplitude(50)}}, 12)), SizeIs(1)) << "a signal in one frame";
 }
@@ -234,7 +234,7 @@ TEST(Drift, ABandKeepsTimesAndFrequenciesAndRejectsAliases) {
   const auto found = SearchRun(settings).search(frames_with({{1000, 40960, 6.3e5, 1e6, 0.3}}, 11));
   ASSERT_THAT(found, SizeIs(1));
   EXPECT_EQ(found[0].index, 1000 + 20480);
-  EXPECT_NEAR(chirp(found[0]).frequency_hz, 1420.63e6, 10);
+  EXPECT_NEAR(found[0].number("frequency_hz"), 1420.63e6, 10);
 
   SearchRun run(settings);
   run.pipeline().want_power("s", true);

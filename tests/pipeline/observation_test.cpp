@@ -57,7 +57,7 @@ TEST(Trace, KeepsTheLatestEvents) {
 }
 
 TEST(History, KeepsTheOrderOfCopiedAndOwnedBlocksAndLetsGoOfTheirOwners) {
-  History history({.format = {Component::u8, false}, .sample_rate_hz = 8});
+  History history({{.format = {Component::u8, false}, .sample_rate_hz = 8}});
   const auto owned = std::make_shared<std::array<std::byte, 3>>(std::array{std::byte{2}, std::byte{3}, std::byte{4}});
   std::byte copied{1};
   history.append({.index = 0, .samples = 1}, &copied, {});

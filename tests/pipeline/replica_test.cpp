@@ -26,9 +26,9 @@ TEST(Replica, FindsEachSatelliteOnceAtItsDelayAndDoppler) {
   const std::vector<std::tuple<std::string, int, double>> expected{
       {"gps-l1ca:11", 17, 500}, {"gps-l1ca:7", 1500, 620}, {"gps-l1ca:3", 3999, -2400}};
   for (int i = 0; i < 3; ++i) {
-    EXPECT_EQ(match(found[i]).replica, std::get<0>(expected[i]));
+    EXPECT_EQ(found[i].text("replica"), std::get<0>(expected[i]));
     EXPECT_EQ(found[i].index, std::get<1>(expected[i]));
-    EXPECT_NEAR(match(found[i]).doppler_hz, std::get<2>(expected[i]), 80);
+    EXPECT_NEAR(found[i].number("doppler_hz"), std::get<2>(expected[i]), 80);
   }
 }
 
@@ -51,19 +51,19 @@ TEST(Replica, FindsASweepOnceWhereverItFallsAndAWeakEchoAfterIt) {
     const auto found = run.search(samples_of(scene, 122'000));
     ASSERT_THAT(found, SizeIs(2)) << start;
     // A sweep cannot tell a Doppler shift from a delay.
-    EXPECT_NEAR(found[0].index + match(found[0]).doppler_hz / 1e9 * -2.5e6, start, 1);
+    EXPECT_NEAR(found[0].index + found[0].number("doppler_hz") / 1e9 * -2.5e6, start, 1);
     EXPECT_NEAR(found[1].index, start + 900, 4);
   }
 }
 
 TEST(Replica, ARecordedWaveformIsFoundInABand) {
   Settings settings =
-      one_search("kind = 'replica'\nreplicas = ['sweep:0:1:1']\nband = { center_hz = 1420.5e6, width_hz = 4e5 }");
+      one_search("kind = 'replica'\nreplicas = ['/proc/self/exe']\nband = { center_hz = 1420.5e6, width_hz = 4e5 }");
   Scene scene = quiet_scene();
   scene.noise_rms = 0;
   scene.chirps = {{0, 3000, 5e5, -2.5e8, 1}};
-  std::get<ReplicaSettings>(settings.searches[0].kind).replicas[0].waveform =
-      RecordedWaveform{"ping.wav", 2.5e6, samples_of(scene, 3000)};
+  // Any file will do for the configuration, which does not read it.
+  settings.searches[0].waveforms[0] = RecordedWaveform{"ping.wav", 2.5e6, samples_of(scene, 3000)};
   scene.noise_rms = 1;
   scene.chirps[0].start = 12'347;
   const auto found = SearchRun(settings).search(samples_of(scene, 30'000));

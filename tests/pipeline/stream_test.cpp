@@ -71,7 +71,7 @@ TEST(Stream, ARestartARetuneAndAnEndEachStartAnEpoch) {
     EXPECT_EQ(run.await(Event::Kind::epoch, i + 1).index, i == 2 ? 4096 : 0);
     EXPECT_EQ(run.detections[i].index, i == 2 ? 6144 : 2048);
     EXPECT_EQ(run.detections[i].valid_fraction, i == 0 ? 0.5 : 1);
-    EXPECT_NEAR(chirp(run.detections[i]).frequency_hz, i == 2 ? 100.3e6 : 1420.3e6, 600);
+    EXPECT_NEAR(run.detections[i].number("frequency_hz"), i == 2 ? 100.3e6 : 1420.3e6, 600);
   }
   EXPECT_EQ(run.pipeline().status().samples_lost, 0);
 }
@@ -121,7 +121,7 @@ TEST(Stream, ABandStaysOnTheSkyWhenTheRadioIsRetuned) {
   EXPECT_THROW(run.push(samples, {.center_frequency_hz = 900e6}), InputError);
   run.pipeline().finish();
   ASSERT_THAT(run.detections, SizeIs(1));
-  EXPECT_NEAR(chirp(run.detections[0]).frequency_hz, 1420.45e6, 30);
+  EXPECT_NEAR(run.detections[0].number("frequency_hz"), 1420.45e6, 30);
   EXPECT_EQ(run.pipeline().status().samples_received, 40'960);
 }
 

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "config/configuration.hpp"
+#include "searches/kinds.hpp"
 #include "signal/gps_code.hpp"
 
 namespace dechirp::test {
@@ -18,7 +19,7 @@ Settings one_search(const std::string& search, const std::vector<std::string>& o
     [[search]]
     name = "s"
   )";
-  return Configuration(head + search, "test.toml", overrides).settings();
+  return Configuration(head + search, "test.toml", overrides).settings(search_kinds());
 }
 
 Scene quiet_scene(std::uint64_t seed) { return {.sample_rate_hz = 2.5e6, .center_frequency_hz = 1420e6, .seed = seed}; }

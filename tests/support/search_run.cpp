@@ -7,8 +7,6 @@
 #include <string_view>
 #include <thread>
 
-#include "pipeline/background.hpp"
-
 namespace dechirp {
 
 void PrintTo(const Detection& detection, std::ostream* out) {
@@ -16,12 +14,9 @@ void PrintTo(const Detection& detection, std::ostream* out) {
   *out << "\n"
        << detection.search << " epoch " << detection.epoch << " index " << detection.index << ", " << detection.snr_db
        << " dB: ";
-  if (const auto* chirp = std::get_if<Chirp>(&detection.signal)) {
-    *out << chirp->rate_hz_per_s << " Hz/s at " << chirp->frequency_hz << " Hz";
-  } else if (const auto* pulse = std::get_if<Pulse>(&detection.signal)) {
-    *out << "DM " << pulse->dm << ", width " << pulse->width;
-  } else {
-    *out << test::match(detection).replica << " at " << test::match(detection).doppler_hz << " Hz";
+  for (std::size_t i = 0; i < detection.values.size(); ++i) {
+    std::visit([&](const auto& value) { *out << ' ' << detection.kind->fields[i].name << ' ' << value; },
+               detection.values[i]);
   }
 }
 
@@ -46,13 +41,8 @@ SearchRun::SearchRun(Settings settings, const Engine::DeviceMaker& make_device) 
   settings.compute.backend = on_device ? Backend::opencl : Backend::cpu;
   if (!make_device) settings.compute.failover = false;
   compute_ = settings.compute;
-  pipeline_ = std::make_unique<Engine>(settings, static_cast<ResultSink&>(*this), nullptr, make_device);
-}
-
-/// A test program leaves through its static destructors, which a driver at work would not survive.
-SearchRun::~SearchRun() {
-  pipeline_.reset();
-  while (background_work_remains()) std::this_thread::yield();
+  pipeline_ =
+      std::make_unique<Engine>(settings, static_cast<ResultSink&>(*this), Engine::Options{.make_device = make_device});
 }
 
 void SearchRun::reload(Settings settings) {

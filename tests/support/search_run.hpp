@@ -28,7 +28,6 @@ class SearchRun final : private ResultSink {
  public:
   /// A failing device fails the test, unless it is one from `make_device`.
   explicit SearchRun(Settings settings, const Engine::DeviceMaker& make_device = {});
-  ~SearchRun() override;
 
   /// Pushes samples, [sample][channel], as one block with the given header, and advances only to make room.
   void push(std::span<const Iq> samples, Block header = {});
@@ -63,10 +62,6 @@ class SearchRun final : private ResultSink {
 
 /// The detections as text without their epochs, sorted, for comparing two runs.
 std::vector<std::string> sorted_text(const std::vector<Detection>& detections);
-
-inline const Chirp& chirp(const Detection& detection) { return std::get<Chirp>(detection.signal); }
-inline const Pulse& pulse(const Detection& detection) { return std::get<Pulse>(detection.signal); }
-inline const Match& match(const Detection& detection) { return std::get<Match>(detection.signal); }
 
 }  // namespace test
 }  // namespace dechirp

@@ -1,51 +1,55 @@
-// What the page knows of each kind of search. A new kind needs an entry here.
+// How the page shows a kind of search. All of it follows from the fields and units that the kind declares.
 import { element } from "./dom.js";
 import { duration, fixed, frequency, measured } from "./format.js";
 
+const DM_UNIT = "pc/cm^3";
 /** In s MHz² per unit of DM. */
-const DISPERSION_CONSTANT = 1 / 2.41e-4;
+const DM_CONSTANT = 1 / 2.41e-4;
+
+const polygon = (corners) => (pen, x, y, size) => {
+  for (const [dx, dy] of corners) pen.lineTo(x + size * dx, y + size * dy);
+  pen.closePath();
+};
+/** Kinds take these in turn. `outline` traces the mark. */
+const MARKS = [
+  { glyph: "●", outline: (pen, x, y, size) => pen.arc(x, y, size, 0, 2 * Math.PI) },
+  { glyph: "◆", outline: polygon([[0, -1.25], [1.25, 0], [0, 1.25], [-1.25, 0]]) },
+  { glyph: "■", outline: polygon([[-0.9, -0.9], [0.9, -0.9], [0.9, 0.9], [-0.9, 0.9]]) },
+  { glyph: "▲", outline: polygon([[0, -1.2], [1.1, 0.8], [-1.1, 0.8]]) },
+];
+
+function fieldText({ name, unit, label }, found, rateHz) {
+  const value = found[name];
+  if (typeof value === "string") return value;
+  if (name === "frequency_hz") return frequency(value, Math.min(rateHz / 1e6, 1));
+  if (unit === "samples") return `${duration(value / rateHz)} wide`;
+  return unit === DM_UNIT ? `${label} ${fixed(value, 3)}` : measured(value, unit);
+}
 
 /**
- * `trial` is the field that holds the trial. `outline` traces the kind's mark. `frequencyHz` is where that goes on
- * the waterfall, and `delayS`, if there is one, how much later the signal comes at another frequency.
+ * By name. `frequencyHz` is where a detection goes on the waterfall, and `delayS`, if there is one, how much later the
+ * signal comes at another frequency.
  */
-export const KINDS = {
-  drift: {
-    title: "Drift rate",
-    unit: "Hz/s",
-    trial: "rate_hz_per_s",
-    glyph: "●",
-    trialText: (found) => measured(found.rate_hz_per_s, "Hz/s"),
-    signalText: (found, rateHz) => frequency(found.frequency_hz, Math.min(rateHz / 1e6, 1)),
-    frequencyHz: (found) => found.frequency_hz,
-    outline: (pen, x, y, size) => pen.arc(x, y, size, 0, 2 * Math.PI),
-  },
-  dispersion: {
-    title: "DM",
-    unit: "pc/cm³",
-    unprefixed: true,
-    trial: "dm",
-    glyph: "◆",
-    trialText: (found) => `DM ${fixed(found.dm, 3)}`,
-    signalText: (found, rateHz) => `${duration(found.width / rateHz)} wide`,
-    frequencyHz: (found, centreHz) => centreHz,
-    delayS: (found, hz, centreHz) => DISPERSION_CONSTANT * found.dm * ((hz / 1e6) ** -2 - (centreHz / 1e6) ** -2),
-    outline(pen, x, y, size) {
-      for (const [dx, dy] of [[0, -1], [1, 0], [0, 1], [-1, 0]]) pen.lineTo(x + 1.25 * size * dx, y + 1.25 * size * dy);
-      pen.closePath();
-    },
-  },
-  replica: {
-    title: "Doppler",
-    unit: "Hz",
-    trial: "doppler_hz",
-    glyph: "■",
-    trialText: (found) => measured(found.doppler_hz, "Hz"),
-    signalText: (found) => found.replica,
-    frequencyHz: (found, centreHz) => centreHz + found.doppler_hz,
-    outline: (pen, x, y, size) => pen.rect(x - 0.9 * size, y - 0.9 * size, 1.8 * size, 1.8 * size),
-  },
-};
+export const KINDS = {};
+
+export function declareKinds(kinds) {
+  Object.entries(kinds).forEach(([name, { trial, fields }], place) => {
+    const axis = fields.find((field) => field.name === trial);
+    const dm = fields.find((field) => field.unit === DM_UNIT);
+    const others = fields.filter((field) => field !== axis);
+    KINDS[name] = {
+      ...MARKS[place % MARKS.length],
+      trial,
+      title: axis.label,
+      unit: axis.unit.replace("^3", "³"),
+      unprefixed: axis === dm,
+      trialText: (found, rateHz) => fieldText(axis, found, rateHz),
+      signalText: (found, rateHz) => others.map((field) => fieldText(field, found, rateHz)).join(", "),
+      frequencyHz: (found, centreHz) => found.frequency_hz ?? centreHz + (axis.unit === "Hz" ? found[trial] : 0),
+      delayS: dm && ((found, hz, centreHz) => DM_CONSTANT * found[dm.name] * ((hz / 1e6) ** -2 - (centreHz / 1e6) ** -2)),
+    };
+  });
+}
 
 /** None is near a colour of the waterfall. */
 const SEARCH_COLOURS = ["#ffb547", "#ff7ab8", "#c4e84d", "#b79cff", "#ff8560", "#f5e6a3", "#e879f9", "#ff5d6c"];

@@ -3,7 +3,7 @@ import { byId, onToggle, show } from "./dom.js";
 import { EventList } from "./events.js";
 import { duration, quantity, tuning } from "./format.js";
 import { Health, showMissed } from "./health.js";
-import { colourOf } from "./kinds.js";
+import { colourOf, declareKinds } from "./kinds.js";
 import { MAX_ROWS, Spectrogram } from "./spectrogram.js";
 import { follow } from "./stream.js";
 import { DetectionTable } from "./table.js";
@@ -90,6 +90,7 @@ follow({
   },
   setup(message) {
     setup = message;
+    declareKinds(setup.kinds);
     for (const { name } of setup.searches) colourOf(name);
     table.searches = setup.searches;
     const channels = setup.channels > 1 ? ` × ${setup.channels}` : "";

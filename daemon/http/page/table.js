@@ -50,7 +50,7 @@ export class DetectionTable {
 
   add(found, rateHz) {
     const kind = KINDS[found.kind];
-    found.trialText = kind.trialText(found);
+    found.trialText = kind.trialText(found, rateHz);
     found.signalText = kind.signalText(found, rateHz);
     this.all.push(found);
     ++this.#total;

@@ -217,7 +217,7 @@ INLINE float estimate_noise(const FrameJob* job, uint item, __global const Recor
   return evidence;
 }
 
-/// Stores a bin as dispersion trials read it: conjugated, times what all trials share, and perhaps even bins first.
+/// Stores a bin as phase filters read it: conjugated, times what all trials share, and perhaps even bins first.
 INLINE void store_for_trials(const FrameJob* job, uint item, uint k, float2 x, float2 carrier,
                              __global float2* frames) {
   const uint at = job->even_first ? k % 2 * (job->length / 2) + k / 2 : k;

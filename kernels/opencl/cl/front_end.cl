@@ -25,7 +25,7 @@ tune(__global const float2* input, uint input_mask, __global const float2* taps,
   }
 }
 
-/// A replica search's source s is the span s / shifts at the Doppler shift s % shifts, and has `terms` frames.
+/// A matched filter's source s is the span s / shifts at the Doppler shift s % shifts, and has `terms` frames.
 KERNEL(GROUP_SIZE)
 shift_frames(__global const float2* frames, uint length, uint terms, __global const ulong* dopplers, uint shifts,
              uint first_source, __global float2* shifted) {

@@ -51,7 +51,7 @@ flatten(FrameJob job, __global const float2* spectra, __global const Record* his
   flatten_frame(job, spectra, history, segment_share, places, carrier, flat, summary, &estimate);
 }
 
-/// For dispersion without conditioning.
+/// For phase filters without conditioning.
 KERNEL(GROUP_SIZE)
 arrange(FrameJob job, __global const float2* spectra, __global const float2* carrier, __global float2* frames) {
   const uint item = get_group_id(0) / job.parts;

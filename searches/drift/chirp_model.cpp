@@ -4,9 +4,9 @@
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/host/peak_finder.hpp"
-#include "pipeline/post/signal_model.hpp"
+#include "searches/drift/drift.hpp"
 
-namespace dechirp {
+namespace dechirp::drift {
 namespace {
 
 /// At a wrong rate a chirp is a plateau, as many bins wide as the error sweeps, with sidelobes beyond its edges.
@@ -80,10 +80,14 @@ class ChirpModel final : public SignalModel {
                        maximum_offset(signal.peak, signal.noise);
     const Passband& band = plan_.passband;
     detection.index = (plan_.span_start(signal.span) + plan_.bank.span_length() / 2) * plan_.decimation();
-    detection.signal =
-        Chirp{refine_trial(plan_.trials, trial, energy_at(trial - 1, signal, all), signal.energy(),
-                           energy_at(trial + 1, signal, all)),
-              context.center_frequency_hz + band.offset_hz + bin * band.sample_rate_hz / plan_.bank.length};
+    const double rate = refine_trial(plan_.trials, trial, energy_at(trial - 1, signal, all), signal.energy(),
+                                     energy_at(trial + 1, signal, all));
+    const double hz = context.center_frequency_hz + band.offset_hz + bin * band.sample_rate_hz / plan_.bank.length;
+    detection.values = {rate, hz};
+    const std::int64_t samples = plan_.bank.span_length() * plan_.decimation();
+    const double span_s = static_cast<double>(samples) / plan_.stream.sample_rate_hz;
+    const double half_width_hz = (std::abs(rate) * span_s + 1 / span_s) / 2;
+    detection.extent = {detection.index - samples / 2, samples, hz - half_width_hz, hz + half_width_hz};
   }
 
  private:
@@ -140,6 +144,8 @@ class ChirpModel final : public SignalModel {
 
 }  // namespace
 
-std::unique_ptr<SignalModel> make_chirp_model(const SearchPlan& plan) { return std::make_unique<ChirpModel>(plan); }
+std::unique_ptr<SignalModel> DriftSearch::model(const SearchPlan& plan) const {
+  return std::make_unique<ChirpModel>(plan);
+}
 
-}  // namespace dechirp
+}  // namespace dechirp::drift

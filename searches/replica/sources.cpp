@@ -1,15 +1,19 @@
-#include "config/replicas.hpp"
+#include "searches/replica/sources.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 #include <set>
 
-#include "config/limits.hpp"
-
-namespace dechirp::config {
+namespace dechirp::replica {
 namespace {
 
+using config::Node;
+using config::parse_number;
+using config::split;
+using config::Value;
+
+constexpr std::size_t kMaxReplicas = 4096;
 constexpr std::string_view kGpsPrefix = "gps-l1ca:";
 constexpr std::string_view kSweepPrefix = "sweep:";
 constexpr int kLastPrn = 32;
@@ -36,7 +40,7 @@ std::vector<ReplicaSource> gps_codes(std::string_view ranges, const Value& entry
 }
 
 ReplicaSource sweep_from_text(const std::string& text, const Value& entry) {
-  const Words parts = split(text, ':');
+  const config::Words parts = split(text, ':');
   if (parts.size() == 4) {
     const auto start_hz = parse_number(parts[1]);
     const auto stop_hz = parse_number(parts[2]);
@@ -44,7 +48,7 @@ ReplicaSource sweep_from_text(const std::string& text, const Value& entry) {
     if (start_hz && stop_hz && duration_s > 0) return {text, Sweep{*start_hz, *stop_hz, duration_s}};
   }
   entry.reject("\"sweep:START_HZ:STOP_HZ:DURATION_S\" with a duration above 0",
-               has_decimal_comma(text) ? kDecimalCommaHint : "An example is \"sweep:1000:15000:0.3\".");
+               "An example is \"sweep:1000:15000:0.3\".");
 }
 
 ReplicaSource sweep_from_table(const Value& table) {
@@ -54,7 +58,8 @@ ReplicaSource sweep_from_table(const Value& table) {
   return {fmt::format("{}{}:{}:{}", kSweepPrefix, sweep.start_hz, sweep.stop_hz, sweep.duration_s), sweep};
 }
 
-std::vector<ReplicaSource> expand(const Value& entry, const std::filesystem::path& folder) {
+std::vector<ReplicaSource> expand(const Value& entry, const std::filesystem::path& folder,
+                                  std::vector<RecordedWaveform>& waveforms) {
   if (entry.is(Node::Type::table)) return {sweep_from_table(entry)};
   const std::string text = entry.text();
   if (text.starts_with(kGpsPrefix)) return gps_codes(std::string_view(text).substr(kGpsPrefix.size()), entry);
@@ -64,18 +69,20 @@ std::vector<ReplicaSource> expand(const Value& entry, const std::filesystem::pat
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) {
     entry.reject(R"("gps-l1ca:1-32", "sweep:START_HZ:STOP_HZ:DURATION_S" or the path of a recording)",
-                 fmt::format("There is no file {}.", shown(path.string())));
+                 fmt::format("There is no file {}.", config::shown(path.string())));
   }
-  return {{text, RecordedWaveform{path.string()}}};
+  waveforms.push_back({path.string()});
+  return {{text, Recorded{waveforms.size() - 1}}};
 }
 
 }  // namespace
 
-std::vector<ReplicaSource> read_replicas(const Value& list, const std::filesystem::path& folder) {
+std::vector<ReplicaSource> read_replicas(const Value& list, const std::filesystem::path& folder,
+                                         std::vector<RecordedWaveform>& waveforms) {
   std::vector<ReplicaSource> replicas;
   std::set<std::string> names;
   for (const Value& entry : list.items()) {
-    for (ReplicaSource& replica : expand(entry, folder)) {
+    for (ReplicaSource& replica : expand(entry, folder, waveforms)) {
       if (!names.insert(replica.name).second) entry.fail("repeats " + replica.name, "Name each replica once.");
       replicas.push_back(std::move(replica));
     }
@@ -87,4 +94,4 @@ std::vector<ReplicaSource> read_replicas(const Value& list, const std::filesyste
   return replicas;
 }
 
-}  // namespace dechirp::config
+}  // namespace dechirp::replica

@@ -2,15 +2,15 @@
 #include <cmath>
 #include <map>
 
-#include "pipeline/post/signal_model.hpp"
+#include "searches/dispersion/dispersion.hpp"
 
-namespace dechirp {
+namespace dechirp::dispersion {
 namespace {
 
 /// At a wrong DM a pulse is smeared over the delays that the error leaves across the band, with sidelobes beyond.
 class PulseModel final : public SignalModel {
  public:
-  explicit PulseModel(const SearchPlan& plan) : plan_(plan), delays_(plan.delays_per_dm()) {}
+  explicit PulseModel(const SearchPlan& plan) : plan_(plan), delays_(delays_per_dm(plan)) {}
 
   double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
     double amplitude = 0;
@@ -44,7 +44,9 @@ class PulseModel final : public SignalModel {
 
     const std::int64_t decimation = plan_.decimation();
     detection.index = best.row_start * decimation + std::llround(cell * static_cast<double>(decimation));
-    detection.signal = Pulse{found_dm, signal.peak.width * decimation};
+    const std::int64_t width = signal.peak.width * decimation;
+    detection.values = {found_dm, width};
+    detection.extent = {detection.index - width / 2, width};
     const Interval arrival = sweep(found_dm);
     const auto start = static_cast<double>(signal.start());
     detection.valid_fraction =
@@ -148,6 +150,8 @@ class PulseModel final : public SignalModel {
 
 }  // namespace
 
-std::unique_ptr<SignalModel> make_pulse_model(const SearchPlan& plan) { return std::make_unique<PulseModel>(plan); }
+std::unique_ptr<SignalModel> DispersionSearch::model(const SearchPlan& plan) const {
+  return std::make_unique<PulseModel>(plan);
+}
 
-}  // namespace dechirp
+}  // namespace dechirp::dispersion

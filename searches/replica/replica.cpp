@@ -1,15 +1,20 @@
+#include "searches/replica/replica.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/host/fft.hpp"
-#include "pipeline/planning/steps.hpp"
+#include "kernels/host/peak_finder.hpp"
+#include "searches/replica/ambiguity.hpp"
 #include "signal/gps_code.hpp"
 
-namespace dechirp {
+namespace dechirp::replica {
 namespace {
 
 /// Replicas are drawn and transformed at the input's rate, whatever the decimation.
@@ -23,7 +28,8 @@ class ReplicaGenerator {
 
   [[nodiscard]] double samples(const GpsCode& /*code*/) const { return rate_ * kGpsChips / kGpsChipRateHz; }
   [[nodiscard]] double samples(const Sweep& sweep) const { return rate_ * sweep.duration_s; }
-  [[nodiscard]] double samples(const RecordedWaveform& recording) const {
+  [[nodiscard]] double samples(const Recorded& recorded) const {
+    const RecordedWaveform& recording = plan_.settings.waveforms[recorded.waveform];
     if (std::abs(recording.sample_rate_hz / rate_ - 1) > 1e-9) {
       refuse(plan_, fmt::format("the replica {} has {} samples a second and the input {}. Resample the replica.",
                                 recording.path, recording.sample_rate_hz, rate_));
@@ -44,10 +50,11 @@ class ReplicaGenerator {
       out[n] = tuned(std::polar(1.0, 2 * std::numbers::pi * (sweep.start_hz + hz_per_s * t / 2) * t), n);
     }
   }
-  void draw(const RecordedWaveform& recording, std::span<Iq> out) const {
+  void draw(const Recorded& recorded, std::span<Iq> out) const {
+    const RecordedWaveform& recording = plan_.settings.waveforms[recorded.waveform];
     // It came through the same receiver as the input.
     for (std::size_t n = 0; n < out.size(); ++n) {
-      out[n] = tuned(plan_.lower_sideband ? std::conj(recording.samples[n]) : recording.samples[n], n);
+      out[n] = tuned(plan_.stream.is_lower_sideband() ? std::conj(recording.samples[n]) : recording.samples[n], n);
     }
   }
 
@@ -60,7 +67,7 @@ class ReplicaGenerator {
   double rate_;
 };
 
-bool is_periodic(const ReplicaSettings& settings, const SearchPlan& plan) {
+bool is_periodic(const ReplicaSearch& settings, const SearchPlan& plan) {
   const auto codes = std::ranges::count_if(
       settings.replicas, [](const ReplicaSource& source) { return std::holds_alternative<GpsCode>(source.waveform); });
   if (!settings.periodic && codes != 0 && codes != std::ssize(settings.replicas)) {
@@ -92,14 +99,29 @@ void choose_period(SearchPlan& plan, const std::vector<double>& periods) {
   }
 }
 
+constexpr std::array kFields{Field{"replica", Field::Type::text, "", "Replica", "{}"},
+                             Field{"doppler_hz", Field::Type::real, "Hz", "Doppler", " at {:+.1f} Hz"}};
+
+std::shared_ptr<const Search> read(const config::Value& table, const std::filesystem::path& folder,
+                                   SearchSettings& settings) {
+  auto search = std::make_shared<ReplicaSearch>();
+  search->replicas = read_replicas(table.require("replicas", R"(["gps-l1ca:1-32"])"), folder, settings.waveforms);
+  if (const auto value = table.find("doppler_hz")) settings.trials = config::read_trials(*value);
+  if (const auto value = table.find("periodic")) search->periodic = value->boolean();
+  return search;
+}
+
 }  // namespace
 
-void plan_trials(const ReplicaSettings& replica, SearchPlan& plan) {
+const SearchKind kKind{
+    {"replica", kFields, "doppler_hz", "replica"}, {"replicas", "doppler_hz", "periodic", "integrate"}, read};
+
+void ReplicaSearch::outline(SearchPlan& plan) const {
   const ReplicaGenerator generator(plan);
   const std::int64_t decimation = plan.decimation();
   std::vector<double> lengths;
-  for (const ReplicaSource& source : replica.replicas) {
-    plan.replicas.push_back(source.name);
+  for (const ReplicaSource& source : replicas) {
+    plan.labels.push_back(source.name);
     lengths.push_back(std::visit([&](const auto& waveform) { return generator.samples(waveform); }, source.waveform));
     if (lengths.back() < 1 || lengths.back() > kMaxDrawnSamples) {
       refuse(plan, fmt::format("the replica {} lasts {:g} samples, outside 1 to {:.0f}. Change its duration.",
@@ -107,15 +129,15 @@ void plan_trials(const ReplicaSettings& replica, SearchPlan& plan) {
     }
   }
   const double longest = std::ranges::max(lengths) / static_cast<double>(decimation);
-  plan.replica_samples = static_cast<std::uint32_t>(std::ceil(longest));
-  if (is_periodic(replica, plan)) {
+  plan.signal_samples = static_cast<std::uint32_t>(std::ceil(longest));
+  if (is_periodic(*this, plan)) {
     choose_period(plan, lengths);
   } else {
     if (plan.bank.integrate > 1)
       refuse(plan, "single pulses cannot be integrated. Leave integrate out, or set periodic.");
     plan.lead = kLeastMargin;
-    plan.tail = plan.replica_samples + kLeastMargin;
-    choose_overlap_save(plan, 1, fmt::format("the replica lasts {} samples", plan.replica_samples));
+    plan.tail = plan.signal_samples + kLeastMargin;
+    choose_overlap_save(plan, fmt::format("the replica lasts {} samples", plan.signal_samples));
   }
   if (static_cast<double>(std::max(decimation, std::ssize(lengths))) * plan.bank.length > 2 * kMaxDrawnSamples) {
     refuse(plan, fmt::format("the replicas' spectra would hold more than {:.0f} values. Use fewer or shorter replicas.",
@@ -123,14 +145,14 @@ void plan_trials(const ReplicaSettings& replica, SearchPlan& plan) {
   }
 
   const double rate = plan.passband.sample_rate_hz;
-  choose_trials(plan, "doppler_hz", replica.doppler_hz, rate / (2 * longest));
+  choose_trials(plan, rate / (2 * longest));
   MatchedFilters trials;
   for (const double doppler_hz : plan.trials) trials.dopplers.push_back(to_turns(doppler_hz / rate));
   trials.responses.resize(lengths.size());
   plan.bank.trials = std::move(trials);
 }
 
-void tabulate_trials(const ReplicaSettings& replica, SearchPlan& plan) {
+void ReplicaSearch::tabulate(SearchPlan& plan) const {
   const ReplicaGenerator generator(plan);
   const std::int64_t decimation = plan.decimation();
   const std::uint32_t length = plan.bank.length;
@@ -139,13 +161,13 @@ void tabulate_trials(const ReplicaSettings& replica, SearchPlan& plan) {
   const Fft<float> forward(drawn, Direction::forward);
   AlignedVector<Iq> samples(drawn);
   AlignedVector<Iq> spectrum(drawn);
-  for (std::size_t r = 0; r < replica.replicas.size(); ++r) {
+  for (std::size_t r = 0; r < replicas.size(); ++r) {
     std::ranges::fill(samples, Iq{});
     const auto draw = [&](const auto& waveform) {
       const auto count = std::min<std::int64_t>(std::llround(generator.samples(waveform)), drawn);
       generator.draw(waveform, std::span(&samples[plan.lead * decimation], count));
     };
-    std::visit(draw, replica.replicas[r].waveform);
+    std::visit(draw, replicas[r].waveform);
     forward(samples.data(), spectrum.data());
     std::vector<Iq>& response = std::get<MatchedFilters>(plan.bank.trials).responses[r];
     response.resize(length);
@@ -155,4 +177,37 @@ void tabulate_trials(const ReplicaSettings& replica, SearchPlan& plan) {
   }
 }
 
-}  // namespace dechirp
+Chances ReplicaSearch::chances(const SearchPlan& plan) const {
+  Ambiguity ambiguity(plan);
+  const double next_cell = std::sqrt(ambiguity.powers(0, 0, 0)[1]);
+  Neighbours neighbours;
+  for (const auto& [gap, count] : trial_gaps(plan.trials)) {
+    // A sweep answers a Doppler shift just as well at another lag, which may lie between cells.
+    const std::vector<float> powers = ambiguity.powers(0, 0, gap);
+    const std::size_t best = std::ranges::max_element(powers) - powers.begin();
+    const double before = std::sqrt(powers[(best + powers.size() - 1) % powers.size()]);
+    const double after = std::sqrt(powers[(best + 1) % powers.size()]);
+    const double top = std::sqrt(powers[best]);
+    neighbours.emplace_back(top + std::pow(after - before, 2) / (8 * (2 * top - before - after) + 1e-9), count);
+  }
+  const double cells_per_s = spans_per_second(plan) * plan.bank.hop * replicas.size();
+  return [=](std::uint32_t /*width*/, double height) {
+    return cells_per_s * smooth_novelty(next_cell, height) * independent_trials(neighbours, height);
+  };
+}
+
+/// A replica that fills little of the band has a peak many cells wide, which must not pass for a loud background.
+void ReplicaSearch::allow_for_spread(SearchPlan& plan) const {
+  constexpr double kOffGrid = 2;
+  Ambiguity ambiguity(plan);
+  for (std::size_t replica = 0; replica < plan.labels.size(); ++replica) {
+    const std::vector<float> powers = ambiguity.powers(replica, replica, 0);
+    const auto reference = powers.begin() + kGuardSteps + 1;
+    const double share = kOffGrid * std::accumulate(reference, reference + kReferenceSteps, 0.0) / kReferenceSteps;
+    plan.own_reference_share = std::max(plan.own_reference_share, share);
+  }
+  Boxcar& boxcar = plan.bank.boxcars.front();
+  boxcar.quiet_reference += plan.own_reference_share * boxcar.threshold;
+}
+
+}  // namespace dechirp::replica

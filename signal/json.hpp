@@ -1,21 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
-#include <string_view>
 
-#include "pipeline/status.hpp"
 #include "signal/event.hpp"
 #include "signal/results.hpp"
+#include "signal/status.hpp"
 
-// The topics and JSON objects of results. Every number in them is finite.
+// The JSON objects of results. Every number in them is finite.
 namespace dechirp {
-
-inline constexpr std::string_view kEventTopic = "event/";
-inline constexpr std::string_view kSpectrumTopic = "spectrum/";
-inline constexpr std::string_view kStatusTopic = "status/";
-inline std::string detection_topic(const std::string& search) { return "detection/" + search + "/"; }
-inline std::string power_topic(const std::string& search) { return "power/" + search + "/"; }
 
 std::string to_json(const Detection& detection, std::uint64_t seq);
 /// Describes the array; the powers travel in a part of their own.

@@ -1,4 +1,4 @@
-#include "io/recordings/replica_files.hpp"
+#include "io/recordings/waveforms.hpp"
 
 #include <fmt/core.h>
 
@@ -27,7 +27,7 @@ void load(RecordedWaveform& waveform, const InputSettings& input) {
     unpack(info.format, block.samples, interleaved);
     for (std::size_t i = 0; i < interleaved.size(); i += info.channels) waveform.samples.push_back(interleaved[i]);
     if (waveform.samples.size() > kMaxFftLength) {
-      throw InputError(fmt::format("{}: a replica holds at most {} samples.\nCut it down to the waveform itself.",
+      throw InputError(fmt::format("{}: a waveform holds at most {} samples.\nCut it down to the waveform itself.",
                                    waveform.path, kMaxFftLength));
     }
   }
@@ -44,15 +44,14 @@ void load(RecordedWaveform& waveform, const InputSettings& input) {
 
 }  // namespace
 
-void load_replica_files(Settings& settings) {
+void load_waveforms(Settings& settings) {
   for (SearchSettings& search : settings.searches) {
-    auto* kind = std::get_if<ReplicaSettings>(&search.kind);
-    if (kind == nullptr) continue;
-    for (ReplicaSource& replica : kind->replicas) {
+    for (RecordedWaveform& waveform : search.waveforms) {
       try {
-        if (auto* waveform = std::get_if<RecordedWaveform>(&replica.waveform)) load(*waveform, settings.input);
+        load(waveform, settings.input);
       } catch (const InputError& error) {
-        throw InputError(fmt::format("{}: search \"{}\": replica {}", search.origin, search.name, error.what()));
+        throw InputError(
+            fmt::format("{}: search \"{}\": {} {}", search.origin, search.name, search.kind->row_label, error.what()));
       }
     }
   }

@@ -6,10 +6,10 @@
 #include <tuple>
 
 #include "kernels/host/arithmetic.hpp"
-#include "pipeline/planning/ambiguity.hpp"
-#include "pipeline/post/signal_model.hpp"
+#include "searches/replica/ambiguity.hpp"
+#include "searches/replica/replica.hpp"
 
-namespace dechirp {
+namespace dechirp::replica {
 namespace {
 
 /// One cut through the ambiguity function, at one Doppler shift.
@@ -25,14 +25,14 @@ struct Cut {
 class MatchModel final : public SignalModel {
  public:
   explicit MatchModel(const SearchPlan& plan)
-      : plan_(plan), ambiguity_(plan), step_hz_(plan.passband.sample_rate_hz / (2.0 * plan.replica_samples)) {}
+      : plan_(plan), ambiguity_(plan), step_hz_(plan.passband.sample_rate_hz / (2.0 * plan.signal_samples)) {}
 
   /// Codes leak into each other at scattered lags that seldom coincide, so the largest ghost counts and not the sum.
   double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
     double largest = 0;
     for (const Signal& signal : signals) {
       const std::int64_t lag = candidate.start() - signal.start();
-      if (!plan_.bank.circular && std::abs(lag) > plan_.replica_samples + plan_.lead) continue;
+      if (!plan_.bank.circular && std::abs(lag) > plan_.signal_samples + plan_.lead) continue;
       const double steps = (doppler_hz(signal) - doppler_hz(candidate)) / step_hz_;
       double share = 0;
       for (std::int64_t near = std::llround(steps) - 1; near <= std::llround(steps) + 1; ++near) {
@@ -50,12 +50,12 @@ class MatchModel final : public SignalModel {
 
   [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
     return replica(signal) == replica(candidate) &&
-           std::abs(candidate.start() - signal.start()) <= std::int64_t{plan_.replica_samples} / kNearWidths;
+           std::abs(candidate.start() - signal.start()) <= std::int64_t{plan_.signal_samples} / kNearWidths;
   }
 
   void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
                 Detection& detection) const override {
-    const auto replicas = static_cast<std::uint32_t>(plan_.replicas.size());
+    const auto replicas = static_cast<std::uint32_t>(plan_.labels.size());
     const std::uint32_t trial = signal.peak.trial;
     const auto power_at = [&](std::uint32_t other_trial) {
       const auto found = std::ranges::find_if(all, [&](const Candidate& other) {
@@ -66,22 +66,23 @@ class MatchModel final : public SignalModel {
     const std::int64_t decimation = plan_.decimation();
     const double cell = signal.peak.cell + maximum_offset(signal.peak, signal.noise);
     detection.index = plan_.span_start(signal.span) * decimation + std::llround(cell * static_cast<double>(decimation));
-    detection.signal =
-        Match{plan_.replicas[replica(signal)], refine_trial(plan_.trials, trial / replicas, power_at(trial - replicas),
-                                                            signal.energy(), power_at(trial + replicas))};
+    detection.values = {plan_.labels[replica(signal)],
+                        refine_trial(plan_.trials, trial / replicas, power_at(trial - replicas), signal.energy(),
+                                     power_at(trial + replicas))};
+    detection.extent = {detection.index, plan_.signal_samples * decimation};
     if (plan_.bank.circular) return;
     const auto start = static_cast<double>(signal.start());
-    detection.valid_fraction = valid_share(plan_, context.timeline, signal, start, start + plan_.replica_samples);
+    detection.valid_fraction = valid_share(plan_, context.timeline, signal, start, start + plan_.signal_samples);
   }
 
  private:
   static constexpr std::size_t kMaxCutBytes = 32U << 20U;
 
   [[nodiscard]] std::size_t replica(const Candidate& candidate) const {
-    return candidate.peak.trial % plan_.replicas.size();
+    return candidate.peak.trial % plan_.labels.size();
   }
   [[nodiscard]] double doppler_hz(const Candidate& candidate) const {
-    return plan_.trials[candidate.peak.trial / plan_.replicas.size()];
+    return plan_.trials[candidate.peak.trial / plan_.labels.size()];
   }
 
   /// The bits in the distance between two lags, which wrap, less the cell that rounding to the grid can add.
@@ -141,6 +142,8 @@ class MatchModel final : public SignalModel {
 
 }  // namespace
 
-std::unique_ptr<SignalModel> make_match_model(const SearchPlan& plan) { return std::make_unique<MatchModel>(plan); }
+std::unique_ptr<SignalModel> ReplicaSearch::model(const SearchPlan& plan) const {
+  return std::make_unique<MatchModel>(plan);
+}
 
-}  // namespace dechirp
+}  // namespace dechirp::replica

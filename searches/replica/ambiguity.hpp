@@ -6,7 +6,7 @@
 #include "kernels/host/fft.hpp"
 #include "pipeline/planning/plan.hpp"
 
-namespace dechirp {
+namespace dechirp::replica {
 
 /// How a replica search answers its own replicas. The plan must outlive it.
 class Ambiguity {
@@ -25,4 +25,4 @@ class Ambiguity {
   AlignedVector<Iq> samples_;
 };
 
-}  // namespace dechirp
+}  // namespace dechirp::replica

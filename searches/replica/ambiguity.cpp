@@ -1,8 +1,8 @@
-#include "pipeline/planning/ambiguity.hpp"
+#include "searches/replica/ambiguity.hpp"
 
 #include "kernels/host/arithmetic.hpp"
 
-namespace dechirp {
+namespace dechirp::replica {
 
 Ambiguity::Ambiguity(const SearchPlan& plan)
     : plan_(plan),
@@ -36,4 +36,4 @@ std::vector<float> Ambiguity::powers(std::size_t signal, std::size_t filter, dou
   return powers;
 }
 
-}  // namespace dechirp
+}  // namespace dechirp::replica

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "dechirp/detection.hpp"
+#include "signal/status.hpp"
+
+namespace dechirp {
+
+/// Changes, reorders or removes the detections that one search has just made. They reach the first stage strongest
+/// first, and go to the sink as the last one leaves them.
+using DetectionStage = std::function<void(std::vector<Detection>& detections)>;
+
+/// A search's stages for one epoch, in order. The status must outlive them.
+std::vector<DetectionStage> make_stages(const SearchSettings& settings, SearchStatus& status);
+
+}  // namespace dechirp

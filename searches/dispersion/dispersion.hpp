@@ -1,0 +1,31 @@
+#pragma once
+
+#include "config/search.hpp"
+#include "pipeline/search.hpp"
+
+namespace dechirp::dispersion {
+
+extern const SearchKind kKind;
+
+/// Coherent dedispersion at every trial DM, followed by boxcars. A detection's index is the pulse's centre, at the
+/// centre frequency.
+struct DispersionSearch final : Search {
+  /// Powers of two, in order.
+  std::uint32_t min_width = 1;
+  std::uint32_t max_width = 512;
+
+  [[nodiscard]] bool depends_on_center() const override { return true; }
+  void outline(SearchPlan& plan) const override;
+  void tabulate(SearchPlan& plan) const override;
+  [[nodiscard]] Chances chances(const SearchPlan& plan) const override;
+  [[nodiscard]] std::unique_ptr<SignalModel> model(const SearchPlan& plan) const override;
+};
+
+/// In samples per unit of DM, how much later than its centre a band's low edge arrives, and how much earlier its high.
+struct EdgeDelays {
+  double late = 0;
+  double early = 0;
+};
+EdgeDelays delays_per_dm(const SearchPlan& plan);
+
+}  // namespace dechirp::dispersion

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "config/search.hpp"
+#include "pipeline/search.hpp"
+
+namespace dechirp::drift {
+
+extern const SearchKind kKind;
+
+/// Dechirps each frame at every trial rate. A detection's index is the centre of its span.
+struct DriftSearch final : Search {
+  std::optional<std::uint32_t> hop{};
+  bool hann = false;
+
+  void outline(SearchPlan& plan) const override;
+  void tabulate(SearchPlan& plan) const override;
+  [[nodiscard]] Chances chances(const SearchPlan& plan) const override;
+  void allow_for_spread(SearchPlan& plan) const override;
+  [[nodiscard]] std::unique_ptr<SignalModel> model(const SearchPlan& plan) const override;
+};
+
+}  // namespace dechirp::drift

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "config/search.hpp"
+#include "pipeline/search.hpp"
+#include "searches/replica/sources.hpp"
+
+namespace dechirp::replica {
+
+extern const SearchKind kKind;
+
+/// A matched filter for each known waveform, at every trial Doppler shift. A detection's index is the waveform's start.
+struct ReplicaSearch final : Search {
+  std::vector<ReplicaSource> replicas{};
+  /// Whether the waveform repeats without a pause. By default GPS codes do and the others do not.
+  std::optional<bool> periodic{};
+
+  void outline(SearchPlan& plan) const override;
+  void tabulate(SearchPlan& plan) const override;
+  [[nodiscard]] Chances chances(const SearchPlan& plan) const override;
+  void allow_for_spread(SearchPlan& plan) const override;
+  [[nodiscard]] std::unique_ptr<SignalModel> model(const SearchPlan& plan) const override;
+};
+
+}  // namespace dechirp::replica

@@ -1,0 +1,135 @@
+#include "signal/json.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+namespace dechirp {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <class Float>
+Float finite(Float value) {
+  constexpr Float kLargest = std::numeric_limits<Float>::max();
+  return std::isnan(value) ? 0 : std::clamp(value, -kLargest, kLargest);
+}
+
+void make_finite(Json& value) {
+  if (value.is_number_float()) value = finite(value.get<double>());
+  if (value.is_structured()) std::ranges::for_each(value, make_finite);
+}
+
+std::string text_of(Json object) {
+  make_finite(object);
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json describe(const LatencySummary& latency) {
+  return {{"p50", latency.p50}, {"p99", latency.p99}, {"p999", latency.p999}, {"max", latency.max}};
+}
+
+}  // namespace
+
+std::string to_json(const Detection& detection, std::uint64_t seq) {
+  Json object{{"seq", seq}, {"search", detection.search}, {"kind", detection.kind->name}};
+  for (std::size_t i = 0; i < detection.values.size(); ++i) {
+    object[std::string(detection.kind->fields[i].name)] =
+        std::visit([](const auto& value) { return Json(value); }, detection.values[i]);
+  }
+  object["epoch"] = detection.epoch;
+  object["index"] = detection.index;
+  object["time_s"] = detection.time_s;
+  if (detection.time_ns) object["time_ns"] = *detection.time_ns;
+  object["snr_db"] = detection.snr_db;
+  object["log10_p"] = detection.log10_p;
+  object["valid_fraction"] = detection.valid_fraction;
+  return text_of(std::move(object));
+}
+
+std::string to_json(const PowerArray& array, std::uint64_t seq) {
+  Json object{{"seq", seq}, {"epoch", array.epoch}, {"index", array.index}};
+  object["time_s"] = static_cast<double>(array.index) / array.sample_rate_hz;
+  if (array.time_ns) object["time_ns"] = *array.time_ns;
+  object["sample_rate_hz"] = array.sample_rate_hz;
+  object["center_frequency_hz"] = array.center_frequency_hz;
+  if (array.search.empty()) {
+    object["shape"] = std::array{array.power.size()};
+  } else {
+    const std::size_t rows = std::max<std::size_t>(array.trials.size(), 1);
+    object["search"] = array.search;
+    object["trials"] = array.trials;
+    if (!array.labels.empty()) object[array.labels_key] = array.labels;
+    object["shape"] = std::array{rows, array.power.size() / rows};
+  }
+  if (const auto* axis = std::get_if<FrequencyAxis>(&array.axis)) {
+    object["first_frequency_hz"] = axis->first_frequency_hz;
+    object["bin_hz"] = axis->bin_hz;
+  }
+  object["index_step"] = std::visit([](const auto& axis) { return axis.index_step; }, array.axis);
+  return text_of(std::move(object));
+}
+
+std::string to_json(const Status& status, std::uint64_t seq) {
+  Json object{{"seq", seq},
+              {"backend", status.backend},
+              {"device", status.device},
+              {"epoch", status.epoch},
+              {"samples_received", status.samples_received},
+              {"samples_processed", status.samples_processed},
+              {"samples_dropped", status.samples_dropped},
+              {"samples_pending", status.samples_pending},
+              {"samples_lost", status.samples_lost},
+              {"messages_rejected", status.messages_rejected},
+              {"index", status.index},
+              {"healthy", status.healthy},
+              {"input_silent", status.input_silent},
+              {"on_fallback", status.on_fallback},
+              {"failovers", status.failovers},
+              {"reloads", status.reloads},
+              {"dumps_written", status.dumps_written},
+              {"dumps_failed", status.dumps_failed},
+              {"uptime_s", status.uptime_s},
+              {"clipped_fraction", status.clipped_fraction},
+              {"latency_us", describe(status.latency_us)}};
+  for (std::size_t i = 0; i < kStageNames.size(); ++i) {
+    object["stages_us"][kStageNames.at(i)] = describe(status.stages_us.at(i));
+  }
+  object["device_busy_fraction"] = status.load.device_busy_fraction;
+  object["headroom"] = status.load.headroom;
+  object["buffer_bytes"] = status.buffer_bytes;
+  if (const std::optional<ComparisonStatus>& compare = status.compare) {
+    object["compare"] = {
+        {"frames", compare->frames}, {"max_error", compare->max_error}, {"speed_ratio", compare->speed_ratio}};
+  }
+  Json& searches = object["searches"] = Json::array();
+  for (const SearchStatus& search : status.searches) {
+    searches.push_back({{"name", search.name},
+                        {"frames", search.frames},
+                        {"detections", search.detections},
+                        {"detections_capped", search.detections_capped},
+                        {"peaks_overflowed", search.peaks_overflowed},
+                        {"blanked_fraction", search.blanked_fraction},
+                        {"kurtosis_blanked_fraction", search.kurtosis_blanked_fraction}});
+  }
+  return text_of(std::move(object));
+}
+
+std::string to_json(const Event& event, std::uint64_t seq) {
+  Json object{{"seq", seq}, {"kind", name(event.kind)}, {"epoch", event.epoch}, {"index", event.index}};
+  if (event.samples) object["samples"] = *event.samples;
+  if (event.center_frequency_hz) object["center_frequency_hz"] = *event.center_frequency_hz;
+  if (!event.detail.empty()) object["detail"] = event.detail;
+  return text_of(std::move(object));
+}
+
+void copy_finite(std::span<const float> power, std::span<std::byte> bytes) {
+  for (std::size_t i = 0; i < power.size(); ++i) {
+    const float value = finite(power[i]);
+    std::memcpy(&bytes[i * sizeof value], &value, sizeof value);
+  }
+}
+
+}  // namespace dechirp
