@@ -63,7 +63,7 @@ struct Job {
   bool timed = false;
 };
 
-/// How conditioning went for one channel of one frame. Without conditioning only `valid_samples` is set.
+/// How conditioning went for one input of one frame. Without conditioning only `valid_samples` is set.
 struct FrameReport {
   /// Neither missing nor blanked.
   std::uint32_t valid_samples = 0;
@@ -73,7 +73,7 @@ struct FrameReport {
   float evidence = 0;
 };
 
-/// A window of a row that stands out. See kernels/host/peak_finder.hpp.
+/// One position of a boxcar, its window, that stands out in a row. See kernels/host/peak_finder.hpp.
 struct Peak {
   /// Counts the spans that this job completed.
   std::uint32_t span = 0;
@@ -82,7 +82,7 @@ struct Peak {
   std::uint32_t cell = 0;
   std::uint32_t width = 0;
   float sum = 0;
-  /// The mean cell of each reference window.
+  /// The mean cell among the reference cells on each side.
   float reference_before = 0;
   float reference_after = 0;
   /// The window's strongest cell, and the cells beside that one; 0 beyond the ends of a row that does not wrap.
@@ -115,7 +115,7 @@ struct DeviceTimes {
 };
 
 struct JobResults {
-  /// Over all channels.
+  /// Over all inputs.
   std::uint64_t clipped_samples = 0;
   std::vector<BankResults> banks{};
   /// Of a timed job, from a back end with a device.

@@ -15,7 +15,7 @@ struct Span {
   /// Its place among the spans that its job completed.
   std::uint32_t place = 0;
   double valid_fraction = 0;
-  /// The noise powers that each cell really holds: frames and channels with no valid sample add none.
+  /// The noise powers that each cell really holds: frames and inputs with no valid sample add none.
   double cell_powers = 0;
   /// The mean, over those, of one over the noise estimate's evidence.
   double doubt = 0;

@@ -19,7 +19,7 @@ struct SampleFormat {
   Component component = Component::f32;
   bool is_complex = true;
 
-  /// Of one sample of one channel.
+  /// Of one sample of one polarisation or input.
   [[nodiscard]] std::size_t bytes() const;
   /// SigMF's name, such as "ci16_le".
   [[nodiscard]] std::string name() const;

@@ -43,7 +43,7 @@ struct Thresholds {
   float sums[kLevels];
 };
 
-/// A row's best lit window: its sum over its threshold in the high word, its first cell in the low one.
+/// A row's best boxcar above threshold: its sum over that in the high word, its first cell in the low one.
 using Best = unsigned long long;
 
 __device__ float2 unwound(float x, float y, std::uint32_t phase) {

@@ -79,7 +79,7 @@ class LibraryBank {
     }
   }
 
-  /// Throws unless a signal in the last frame of the batch lights its own trial, which is dark without it.
+  /// Throws unless a trial is above threshold with its signal in the batch's last frame, and below without it.
   void check(std::uint32_t batch) {
     const std::uint32_t planted = std::min(work_.trials, kBlockTrials) * 2 / 3;
     const auto is_found = [&] {

@@ -126,8 +126,8 @@ void Conditioner<Real>::measure(std::uint64_t number, const SampleRing<Real>& so
   if (hann_exposure >= 1) measure_levels(frame, hann_exposure, measured);
 }
 
-/// The inverse transform of a run of bins is that channel's time series. A steady carrier makes its power vary too
-/// little for noise, and bursts too much. Bins past the last whole channel are left alone.
+/// The inverse transform of a run of bins is that frequency channel's time series. A steady carrier makes its power
+/// vary too little for noise, and bursts too much. Bins past the last whole channel are left alone.
 template <class Real>
 void Conditioner<Real>::blank_by_kurtosis(Frame& frame) const {
   constexpr Real kCount = kKurtosisBins;

@@ -11,7 +11,8 @@
 
 namespace dechirp {
 
-/// Everything that one bank does to a frame before its trials, for one channel, and the frames that result.
+/// Everything that one bank does to a frame before its trials, for one polarisation or input, and the frames that
+/// result.
 ///
 /// Frames are numbered from the last restart. Each goes through `measure` and then `finish`, which needs all earlier
 /// frames measured; threads may do either step for separate frames of a job at a time. The plan must outlive it.

@@ -72,7 +72,7 @@ Segments<Real> smooth_bandpass(const Conditioning& plan, const Segments<Real>& s
 }
 
 /// How far the whole band has jumped in this frame, or 1 if chance explains it. Without this a step in gain, or the
-/// splatter of a burst, would light every cell until the estimate had followed.
+/// splatter of a burst, would put every cell above threshold until the estimate had followed.
 template <class Real>
 Real sudden_rise(const Conditioning& plan, const FrameLevels<Real>& frame, const Segments<Real>& steady) {
   Segments<Real> ratios{};

@@ -24,7 +24,7 @@ inline constexpr double kLeastBandSigma = 0.03;
 inline constexpr double kBulgePower = 0.2;
 inline constexpr double kLargestBulge = 2.7;
 
-/// What one channel of one frame says of the noise.
+/// What one input of one frame says of the noise.
 template <class Real>
 struct FrameLevels {
   /// The power per sample of white noise that would give the segment its mean; 0 where it has no bin to measure.

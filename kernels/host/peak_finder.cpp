@@ -61,7 +61,7 @@ template <class Real>
 bool PeakFinder<Real>::is_outscored(const Summit& summit) const {
   const std::int64_t width = boxcars_[summit.boxcar].width;
   const std::int64_t start = summit.window * step_of(width);
-  // Over the windows of a rule that start from `first` to `last`.
+  // Over the windows of a boxcar that start from `first` to `last`.
   const auto any_better = [&](std::uint32_t boxcar, std::int64_t first, std::int64_t last) {
     const std::int64_t step = step_of(boxcars_[boxcar].width);
     for (std::int64_t window = (std::max<std::int64_t>(first, 0) + step - 1) / step; window * step <= last; ++window) {

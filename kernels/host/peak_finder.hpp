@@ -8,16 +8,18 @@
 #include "kernels/backend.hpp"
 #include "kernels/plan.hpp"
 
-// The peak rule. At each width a row is covered by windows that start every step = max(1, width / 2) cells:
+// The peak rule. Each boxcar slides along a row in steps of max(1, width / 2) cells. One position of it is a window:
 //
-//      reference window before       gap    window    gap       reference window after
+//    reference cells    guard    window     guard    reference cells
 //   |---- 8 steps ----|2 steps|-- width --|2 steps|---- 8 steps ----|
 //
-// A window is above threshold when its sum reaches its width's threshold. A window above threshold is a summit when its
-// sum is above that of the window before and no less than that of the window after, and no window above threshold of
-// half the width inside it, or of twice the width around it, has a higher score. A summit is sharp when it would still
-// be above threshold if the quieter reference window were the loudest that noise gives: sum * quiet_flank >= threshold
-// * reference window. In a row that does not wrap, a reference window that does not fit takes the other's value, or 0.
+// A window is above threshold when its sum reaches its boxcar's threshold. It is then a summit if:
+//   - its sum is above that of the window before, and no less than that of the window after; and
+//   - no window of half the width inside it, or of twice the width around it, is above threshold with a higher score.
+//
+// A summit is sharp if it also passes a smallest-of CFAR test. With `reference` the mean of the reference cells on its
+// quieter side, that is sum * quiet_reference >= threshold * reference. In a row that does not wrap, a side that does
+// not fit takes the other's mean, or 0.
 //
 // A row's peaks are its sharp summits and its best summit, sharp or not; it keeps the `row_peaks` with the best scores.
 // A strong signal is a broad plateau at every wrong trial. That costs one or two entries of the list, and leaves the
@@ -38,14 +40,14 @@ Real window_score(Real sum, Real powers) {
 template <class Real>
 class PeakFinder {
  public:
-  /// Returns a window from `first` on, and may pass over any that is not above threshold, is no local maximum, or is
+  /// Returns a window from `first` on, and may pass over any that is below threshold, is no local maximum, or is
   /// neither sharp nor above `bar`. `steps` are the sums of the row's runs of one step.
   using Sieve = std::int64_t (*)(std::span<const Real> steps, const Boxcar& boxcar, std::int64_t first, Real bar);
 
   /// A sieve changes nothing but the speed.
   PeakFinder(const BankPlan& bank, std::uint32_t channels, Sieve sieve = nullptr);
 
-  /// Replaces the bank's rules by others of the same widths, which must last while they are in use.
+  /// Replaces the bank's boxcars by others of the same widths, which must last while they are in use.
   void use_boxcars(std::span<const Boxcar> boxcars) { boxcars_ = boxcars; }
 
   /// Appends the peaks of a row of `bank.cells`, and returns how many more did not fit.

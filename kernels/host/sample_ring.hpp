@@ -20,7 +20,7 @@ bool is_missing(const std::complex<Real>& sample) {
   return std::isnan(sample.real());
 }
 
-/// The latest samples of one channel, addressed by stream position.
+/// The latest samples of one polarisation or input, addressed by stream position.
 template <class Real>
 class SampleRing {
  public:

@@ -84,7 +84,7 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   }
 }
 
-/// Its transform of a random frame must match that of the variant, which is already checked.
+/// Its transform of a random frame must match that of the kernel variant, which is already checked.
 std::optional<Kernel> FrameMaker::checked_single_kernel(const Device& device, std::size_t summary_words) {
   const std::size_t local_bytes = std::min(device.info().local_memory_bytes, device.local_bytes_to_try());
   const std::optional<Shape> shape = shape_filling_group(job_.length, {kGroupSize, local_bytes});

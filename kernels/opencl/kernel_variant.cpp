@@ -204,7 +204,7 @@ std::unique_ptr<KernelVariant> VariantMaker::make(const Task& task) {
   throw BackendError("no kernel for " + std::to_string(length_) + " points works on this device:" + faults);
 }
 
-/// With a factor of 1 and a real frame, every kind of variant must give FFTW's transform or its powers.
+/// With a factor of 1 and a real frame, every variant must give FFTW's transform or its powers.
 void VariantMaker::check(KernelVariant& variant, const Task& task) const {
   const std::vector<Iq> values = random_frame(length_);
   const AlignedVector<Iq> frame(values.begin(), values.end());

@@ -24,13 +24,13 @@ struct Task {
   std::uint32_t cells = 0;
   /// The transforms that a row sums.
   std::uint32_t terms = 1;
-  /// The widest window has 2^(width_levels - 1) cells.
+  /// The widest boxcar has 2^(width_levels - 1) cells.
   std::uint32_t width_levels = 1;
   bool windowed = false;
 };
 
-/// The rows of one launch, as [source][factor]. A source is the frames that a row sums, as [frame][channel], and a
-/// factor picks the factor. Mirrors cl/batch.cl.
+/// The rows of one launch, as [source][factor]. A source is the frames that a row sums, as [frame][channel], and the
+/// second index says which factor multiplies them. Mirrors cl/batch.cl.
 struct Batch {
   std::uint32_t first_source = 0;
   std::uint32_t sources = 1;
@@ -41,9 +41,9 @@ struct Batch {
   std::uint32_t hop = 0;
   /// Where the batch goes in the results.
   std::uint32_t first_row = 0;
-  /// Writes the rows that are not above threshold too.
+  /// Writes the rows below threshold too.
   std::uint32_t keep_rows = 0;
-  /// Which count of rows above threshold to use: 0 or 1.
+  /// Which of the row list's two counts to use: 0 or 1.
   std::uint32_t parity = 0;
 
   [[nodiscard]] std::size_t rows() const { return std::size_t{sources} * factors; }
@@ -68,7 +68,7 @@ class KernelVariant {
     std::string method;
     /// The most in one batch.
     std::size_t max_transforms = std::numeric_limits<std::uint32_t>::max();
-    /// Otherwise it tests single cells only, and writes every row if there are wider windows.
+    /// Otherwise it tests single cells only, and writes every row if there are wider boxcars.
     bool tests_boxcars = false;
     /// Frames and tables hold their even points, then their odd ones.
     bool even_first = false;

@@ -18,7 +18,7 @@ static_assert(sizeof(Peak) == 48 && sizeof(Boxcar) == 12 && sizeof(FrameReport) 
 constexpr std::size_t kGroupsPerUnit = 4;
 constexpr std::size_t kMostPinnedBytes = 16 << 20;
 
-/// By level. They are a little low, since testing adds in another order than the peak rule.
+/// By level. They are a little low, since the boxcar test adds in another order than the peak rule.
 std::vector<float> thresholds_by_level(std::span<const Boxcar> boxcars) {
   std::vector<float> thresholds(kMaxWidthLevels, std::numeric_limits<float>::infinity());
   for (const Boxcar& boxcar : boxcars) {

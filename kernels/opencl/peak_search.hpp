@@ -7,7 +7,7 @@
 
 namespace dechirp::opencl {
 
-/// Takes the rows that a variant has written and listed, and brings their peaks to the host.
+/// Takes the rows that a kernel variant has written and listed, and brings their peaks to the host.
 class PeakSearch {
  public:
   /// No batch has more than `max_rows`.
@@ -33,7 +33,7 @@ class PeakSearch {
     [[nodiscard]] std::uint64_t overflowed() const { return std::uint64_t{overflowed_high} << 32 | overflowed_low; }
   };
   struct Thresholds {
-    /// By level, for testing, and as the peak rule takes them.
+    /// By level, for the boxcar test, and as the peak rule takes them.
     cl::Buffer levels;
     cl::Buffer boxcars;
   };

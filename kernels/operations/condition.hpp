@@ -13,7 +13,8 @@ inline constexpr std::uint32_t kStuckRun = 32;
 /// The noise estimate remembers this many frames.
 inline constexpr std::uint32_t kNoiseFrames = 32;
 inline constexpr std::uint32_t kMaxSegments = 128;
-/// Spectral kurtosis is taken over channels of this many bins, and noise falls outside each limit 0.13% of the time.
+/// Spectral kurtosis is taken over frequency channels of this many bins, and noise falls outside each limit 0.13% of
+/// the time.
 inline constexpr std::uint32_t kKurtosisBins = 128;
 inline constexpr float kKurtosisLow = 0.614F;
 inline constexpr float kKurtosisHigh = 1.766F;

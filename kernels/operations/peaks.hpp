@@ -4,12 +4,13 @@
 
 namespace dechirp {
 
-/// Windows of `width` cells start every max(1, width / 2) cells. See kernels/host/peak_finder.hpp.
+/// A sliding sum of `width` cells. Its positions, or windows, start every max(1, width / 2) cells. See
+/// kernels/host/peak_finder.hpp.
 struct Boxcar {
   std::uint32_t width = 1;
-  /// The least sum of a window that is above threshold.
+  /// A window is above threshold if its sum is at least this.
   float threshold = 0;
-  /// The largest mean cell in a reference window that is still plain noise.
+  /// The largest mean of one side's reference cells that is still plain noise.
   float quiet_reference = 0;
 };
 

@@ -66,7 +66,7 @@ class Bank {
   [[nodiscard]] std::size_t memory_bytes() const { return channels_.size() * channels_[0].memory_bytes(); }
 
  private:
-  /// One channel of one frame of the span in hand, unless it is wholly missing.
+  /// One input of one frame of the span in hand, unless it is wholly missing.
   struct Term {
     std::uint32_t frame_in_span;
     std::vector<Complex> values;

@@ -7,7 +7,7 @@
 
 namespace dechirp {
 
-/// The plain form of the arithmetic, in double precision, on the calling thread. The others answer to it.
+/// The arithmetic written plainly, in double precision, on the calling thread. The others answer to it.
 std::unique_ptr<Backend> make_reference_backend(const BackendPlan& plan);
 
 }  // namespace dechirp

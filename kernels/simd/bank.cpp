@@ -157,7 +157,7 @@ void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searche
 
   const std::span<const Boxcar> boxcars = slot.job.rehearsal ? slot.job.rehearsal->boxcars : plan_.boxcars;
   searcher.finder.use_boxcars(boxcars);
-  // Where cells are single powers and are tested one by one, only a row above threshold is ever written out.
+  // Where cells are single powers and are tested one by one, a row is written out only if it reaches the threshold.
   const bool screens = terms() == 1 && !plan_.returns_rows() && boxcars.back().width == 1;
 
   for (std::uint32_t term = first; term < end; ++term) {

@@ -84,8 +84,7 @@ HWY_INLINE Vector input_power(const Stage& stage, std::size_t radix, std::size_t
 }
 
 /// By Parseval's theorem a butterfly's outputs have, between them, radix times the power of its inputs. Where even
-/// that is under the threshold no output can be above threshold, and the butterfly is left out. In noise it nearly
-/// always is.
+/// that is under the threshold no output can reach it, and the butterfly is left out. In noise it nearly always is.
 template <std::size_t kRadix, Layout kLayout>
 HWY_NOINLINE bool may_reach(Stage stage, const float* tile, float threshold) {
   const std::size_t radix = kRadix == kAnyRadix ? stage.radix : kRadix;

@@ -19,7 +19,7 @@ struct Workspace {
   AlignedVector<float> sums;
 };
 
-/// What tells the three sorts of factor apart: the factor of each trial.
+/// Applies each trial's factor, whichever of the three sorts it is.
 ///
 /// A block's trials share work, and so go to one thread. A trial's rounding depends on its place in its block. Blocks
 /// therefore follow from the plan alone, and never from the job or the number of threads.
@@ -34,7 +34,7 @@ class Trials {
   [[nodiscard]] virtual std::size_t tile_points() const { return transform_->tile_points(); }
   [[nodiscard]] virtual std::size_t memory_bytes() const = 0;
 
-  /// Copies a conditioned frame into the form that `run` takes, of padded(length) points.
+  /// Copies a conditioned frame into the layout that `run` takes, of padded(length) points.
   virtual void stage(const Iq* conditioned, float* frame) const { transform_->arrange(conditioned, frame); }
   /// Leaves the transform of trial `block.first + member` in the tile. A block's members are run in order.
   virtual void run(const float* frame, std::uint32_t frame_in_span, TrialBlock block, std::uint32_t member,

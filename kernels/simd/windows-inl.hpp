@@ -62,7 +62,7 @@ HWY_INLINE Vector sum_of_steps(const float* first, std::size_t count) {
   return sum;
 }
 
-/// Leaves the ends of the row, where reference windows wrap or do not fit, to the caller.
+/// Leaves the ends of the row, where the reference cells wrap or do not fit, to the caller.
 template <std::size_t kWindowSteps>
 std::int64_t sift_windows(std::span<const float> steps, const Boxcar& boxcar, std::size_t first, float bar) {
   constexpr std::size_t kReach = kGuardSteps + kReferenceSteps;

@@ -7,7 +7,7 @@
 
 namespace dechirp {
 
-/// How many independent chances a second noise gets to put a window of some width above threshold. Neighbouring trials
+/// How many independent chances a second noise gets to put a boxcar of some width above threshold. Neighbouring trials
 /// and windows see nearly the same noise and pass together, as one detection, but less so the higher the threshold.
 /// `height` is 2 (T - M)^2 / T for a threshold T on M independent powers.
 using Chances = std::function<double(std::uint32_t width, double height)>;

@@ -5,7 +5,7 @@
 
 namespace dechirp {
 
-/// The distribution of a window's sum on noise, when its powers are correlated.
+/// The distribution of a boxcar's sum on noise, when its powers are correlated.
 class NoiseSum {
  public:
   /// The sum of `copies` independent groups of powers of mean 1. Within a group, amplitudes j apart have

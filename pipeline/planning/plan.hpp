@@ -45,8 +45,7 @@ struct SearchPlan {
   std::uint32_t min_width = 1;
   std::uint32_t max_width = 1;
 
-  /// The most that a signal puts into each cell of its own reference windows, as a share of its peak, where that is
-  /// wide.
+  /// The most that a signal puts into each of its own reference cells, as a share of its peak, where that is wide.
   double own_reference_share = 0;
   /// The natural logarithm of the chance that noise puts one window above threshold.
   double log_false_alarm = 0;

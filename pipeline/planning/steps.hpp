@@ -12,7 +12,7 @@ namespace dechirp {
 /// The passband, and its tuner but for the values of the taps.
 void plan_band(SearchPlan& plan);
 
-/// The windows that a row is searched in, but for their thresholds.
+/// The boxcars that a row is searched with, but for their thresholds.
 void plan_boxcars(SearchPlan& plan);
 
 /// The tuner's taps.

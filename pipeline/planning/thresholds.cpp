@@ -31,7 +31,7 @@ double frame_correlation(const BankPlan& bank, std::uint64_t frames_apart) {
 /// a series is taken to fill one unbroken share of the band, which is the worst case.
 struct WindowNoise {
   NoiseSum sum;
-  /// A wide window is modelled by fewer samples, each standing for this many.
+  /// A wide boxcar is modelled by fewer samples, each standing for this many.
   double scale = 1;
 };
 
@@ -64,7 +64,7 @@ double one_frame_variance(const SearchPlan& plan) {
   return kPriceOfRobustness * std::pow(conditioning.segment_sigma, 2) / segments / plan.stream.channels;
 }
 
-/// Wider windows get the same Q as the narrowest.
+/// Wider boxcars get the same Q as the narrowest.
 void set_from_level(SearchPlan& plan, double threshold_db) {
   const double narrowest = plan.bank.boxcars.front().width * plan.cell_powers();
   plan.log_false_alarm = log_tail(narrowest, narrowest * std::pow(10, threshold_db / 10));
@@ -91,7 +91,7 @@ void set_from_rate(SearchPlan& plan, double per_hour) {
       const NoiseSum& sum = noise[i].sum;
       const double threshold = sum.threshold(plan.log_false_alarm, 0);
       const double height = 2 * std::pow(threshold - sum.mean(), 2) / (threshold * sum.variance_over_mean());
-      // A window is often above threshold together with a narrower one inside it.
+      // A boxcar often passes its threshold together with a narrower one inside it.
       per_second += chances(boxcars[i].width, height) * (i == 0 ? 1 : std::erf(std::sqrt(height) / 12));
     }
     plan.log_false_alarm = std::clamp(std::log(kAim * per_hour / 3600 / per_second), -200.0, -3.0);

@@ -58,7 +58,7 @@ std::optional<double> choose_trials(SearchPlan& plan, double default_step) {
 }
 
 void choose_overlap_save(SearchPlan& plan, const std::string& cause) {
-  // Hops are whole windows, and each row runs on into the next, so that windows overlap across frames too.
+  // Hops are whole boxcars, and each row runs on into the next, so that boxcars overlap across frames too.
   const std::uint32_t unit = std::max(plan.max_width, 32U);
   const std::uint32_t run_on = std::max(plan.max_width / 2, 32U);
   const std::uint64_t overlap = std::uint64_t{plan.lead} + plan.tail + run_on;

@@ -22,14 +22,14 @@ constexpr std::size_t kMaxSignals = 256;
 constexpr double kYoungEvidence = 6;
 constexpr double kSwampingShare = 0.1;
 
-/// The mean cell around a peak. One reference window may hold a neighbour, which says nothing of the background.
+/// The mean cell around a peak. The reference cells on one side may hold a neighbour, which says nothing of the
+/// background.
 double background(const Peak& peak) {
   const auto [quieter, louder] = std::minmax(peak.reference_before, peak.reference_after);
   return std::min((quieter + louder) / 2, 2 * quieter);
 }
 
-/// Whether a peak could be a chance high in its own surroundings, taking those for noise measured from the reference
-/// windows.
+/// Whether a peak could be a chance high in its surroundings: a cell-averaging CFAR test against its reference cells.
 bool is_blurred(const Candidate& candidate) {
   const Peak& peak = candidate.peak;
   if (background(peak) <= candidate.quiet_reference) return false;
@@ -105,7 +105,7 @@ class Detector final : public SpanReader {
     const double loudness = background(candidate.peak) * candidate.peak.width - candidate.noise;
     if (blurred && ghost > 0.05 * loudness) return true;
     for (const Signal& signal : signals_) {
-      // A pulse at the widest width may run on past the end of its row, where its reference window does not show it.
+      // A pulse at the widest width may run on past the end of its row, where its reference cells do not show it.
       const bool is_patch =
           is_blurred(signal) || (signal.peak.width > 1 && signal.peak.width == plan_.bank.boxcars.back().width);
       if (blurred && is_patch && model_->is_near(signal, candidate)) return true;

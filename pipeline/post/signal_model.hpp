@@ -20,7 +20,7 @@ struct Candidate {
   /// The mean that noise gives its sum, and the threshold that it passed.
   double noise = 0;
   double threshold = 0;
-  /// The largest mean cell in a reference window that is still plain noise.
+  /// The largest mean of one side's reference cells that is still plain noise.
   double quiet_reference = 0;
   double score = 0;
   double valid_fraction = 0;
@@ -30,7 +30,7 @@ struct Candidate {
   [[nodiscard]] double energy() const { return peak.sum - noise; }
   [[nodiscard]] std::int64_t start() const { return row_start + peak.cell; }
   /// The c for which its sidelobes stay under c / distance^2: that of a clean signal with no window, and that which
-  /// its reference windows show, which is more if it is cut short or smeared.
+  /// its reference cells show, which is more if it is cut short or smeared.
   [[nodiscard]] double clean_sidelobes() const;
   [[nodiscard]] double measured_sidelobes() const;
   [[nodiscard]] double sidelobe_constant() const { return std::max(clean_sidelobes(), measured_sidelobes()); }
@@ -65,7 +65,7 @@ class SignalModel {
   }
   /// The most energy that the signals can put into a candidate's window.
   virtual double ghost(std::span<const Signal> signals, const Candidate& candidate) = 0;
-  /// Whether the two may be parts of one broad patch of interference.
+  /// Whether the two may be parts of one broad patch of RFI.
   [[nodiscard]] virtual bool is_near(const Signal& signal, const Candidate& candidate) const = 0;
   /// Sets the detection's `index`, `values` and `extent`, refined between the grid's points, and corrects
   /// `valid_fraction`.
@@ -76,7 +76,7 @@ class SignalModel {
 /// A signal lies off the grid and ripples, so its ghosts can be this much stronger than its peak suggests.
 inline constexpr double kGhostMargin = 2.5;
 
-/// Peaks within this many widths of each other may be parts of one pulse that is wider than every window.
+/// Peaks within this many widths of each other may be parts of one pulse that is wider than every boxcar.
 inline constexpr std::int64_t kNearWidths = 32;
 
 /// Where, from -0.5 to 0.5 of a cell, a peak's maximum really lies.

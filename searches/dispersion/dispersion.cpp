@@ -92,7 +92,7 @@ void DispersionSearch::tabulate(SearchPlan& plan) const {
   }
 }
 
-/// A change of DM moves energy across the two ends of a window: smoothly while the sweep changes by a sample or two,
+/// A change of DM moves energy across the two ends of a boxcar: smoothly while the sweep changes by a sample or two,
 /// and from then on as a random walk.
 Chances DispersionSearch::chances(const SearchPlan& plan) const {
   const double rate_hz = plan.passband.sample_rate_hz;
@@ -112,7 +112,7 @@ Chances DispersionSearch::chances(const SearchPlan& plan) const {
       const double smooth = smooth_novelty(1 - (1 - mismatch_correlation({}, sweep, 0)) / samples, height);
       trials += count * std::min(rough, smooth);
     }
-    // Windows narrower than the band resolves all see the same noise, and the narrowest has counted it.
+    // Boxcars narrower than the band resolves all see the same noise, and the narrowest has counted it.
     const double step = std::max(1U, width / 2);
     const bool resolved = width > 1 && share * width >= 1;
     const double next_window = resolved ? 0.7 : std::abs(band_correlation(share, step));

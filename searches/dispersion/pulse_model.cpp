@@ -81,7 +81,7 @@ class PulseModel final : public SignalModel {
     return beyond > 0 ? std::min(plateau, constant * width / (beyond * (beyond + width))) : plateau;
   }
 
-  /// A pulse that outlasts the widest window runs on into a reference window, and perhaps further.
+  /// A pulse that outlasts the widest boxcar runs on into the reference cells, and perhaps further.
   [[nodiscard]] bool runs_on(const Candidate& candidate) const {
     const Peak& peak = candidate.peak;
     const double reference = std::max(peak.reference_before, peak.reference_after) * peak.width - candidate.noise;
@@ -123,7 +123,7 @@ class PulseModel final : public SignalModel {
     return candidate.peak.maximum + std::abs(candidate.peak.maximum_after - candidate.peak.maximum_before);
   }
 
-  /// The most significant window of a strong, narrow pulse is a wide one that gathers its sidelobes, and that says
+  /// The most significant boxcar of a strong, narrow pulse is a wide one that gathers its sidelobes, and that says
   /// little of its place and DM. The view of it with the highest single cell says much more. Null for a pulse that
   /// no trial gathers into two cells.
   [[nodiscard]] const Candidate* find_sharpest(const Signal& signal, std::span<const Candidate> all) const {

@@ -24,7 +24,8 @@ class ChirpModel final : public SignalModel {
     }
   }
 
-  /// A masked carrier leaves skirts, which rise to the mask and would pass for a peak with one quiet reference window.
+  /// A masked carrier leaves skirts, which rise to the mask and would pass for a peak with quiet reference cells on one
+  /// side.
   void review(Candidate& candidate) const override {
     Peak& peak = candidate.peak;
     if (is_beside_mask(candidate))
@@ -54,7 +55,7 @@ class ChirpModel final : public SignalModel {
     for (const Signal& signal : signals) {
       const double in_frame = sweep(signal, candidate);
       const double in_span = in_frame * frames_per_span_;
-      // A window makes the frame half as long in effect, and a clean signal's sidelobes fall far faster.
+      // A Hann window makes the frame half as long in effect, and a clean signal's sidelobes fall far faster.
       const double focus = windowed_ ? 4 : 1;
       const double spread = std::max((signal.steady ? in_span : in_frame) / focus - kFocusedSweep, 1.0);
       // A plateau wider than the band lies on itself.

@@ -56,7 +56,7 @@ Chances DriftSearch::chances(const SearchPlan& plan) const {
     }
     neighbours.emplace_back(std::sqrt(power), count);
   }
-  // A track that leaves the band gathers less noise, and is all but never above threshold.
+  // A track that leaves the band gathers less noise, and all but never reaches the threshold.
   const double share = usable_share(plan);
   double inside = 0;
   for (const double rate : plan.trials) {

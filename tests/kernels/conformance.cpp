@@ -58,7 +58,7 @@ TEST_P(Conformance, DriftOnClippedBytesWithAGap) {
   expect_agreement(GetParam(), one_search(kDrift, {"input.format=cu8"}), busy_band(90'000, 45), {20'011, 27'500});
 }
 
-TEST_P(Conformance, DriftIntegratedOverWindowedFramesAndTwoChannels) {
+TEST_P(Conformance, DriftIntegratedOverWindowedFramesAndTwoInputs) {
   const Settings settings =
       one_search(kDrift, {"input.format=ci16_le", "input.channels=2", "input.sideband=lower", "search.s.integrate=3",
                           "search.s.window=hann", "search.s.hop=3001", "search.s.threshold_db=5.5",
@@ -118,7 +118,7 @@ TEST_P(Conformance, DispersionOverAllWidths) {
   expect_agreement(GetParam(), settings, samples_of(scene, 110'000), {60'000, 62'500});
 }
 
-TEST_P(Conformance, DispersionOnAListOfTrialsAndTwoChannels) {
+TEST_P(Conformance, DispersionOnAListOfTrialsAndTwoInputs) {
   Scene scene = quiet_scene();
   scene.pulses = {{3000, 17.31, 900}, {9000, -5, 900}};
   const std::vector<Iq> first = samples_of(scene, 20'000);

@@ -26,7 +26,7 @@ void expect_clean(OpenClOptions options, const std::string& method, const Settin
   EXPECT_EQ(reports(), "");
 }
 
-/// Making a back end runs each of its kernels, and checks its forms' answers.
+/// Making a back end runs each of its kernels, and checks its variants' answers.
 std::unique_ptr<Backend> make_without_conditioning(const Settings& settings) {
   BackendPlan plan = plan_backend(settings.input, {plan_searches(settings).front()}, 0x1p16);
   plan.banks.front().conditioning.reset();
@@ -57,7 +57,7 @@ TEST(Oclgrind, FusedDispersionWithASplitTileAndConditioningInOneKernel) {
                search_at(2048, "kind = 'dispersion'\ndm = [0.2]\nmax_width = 128", {"search.s.threshold_db=5"}), 2000);
 }
 
-TEST(Oclgrind, TwoPassesAndScreeningInGlobalMemory) {
+TEST(Oclgrind, TwoPassesAndTheBoxcarTestInGlobalMemory) {
   expect_clean({.local_memory_bytes = 8 << 10}, "fused, two passes",
                search_at(4096,
                          "kind = 'dispersion'\ndm = { min = 0.2, max = 0.25, step = 0.1 }\nmax_width = 128\n"

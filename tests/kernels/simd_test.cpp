@@ -39,7 +39,7 @@ INSTANTIATE_TEST_SUITE_P(Simd, Conformance, testing::ValuesIn(every_target()));
 INSTANTIATE_TEST_SUITE_P(Simd, AtLength, testing::ValuesIn(targets_and_lengths()));
 INSTANTIATE_TEST_SUITE_P(Simd, ManyTrials, testing::ValuesIn(every_target()));
 
-/// One chirp that lights every row, and one that only its own trials show.
+/// One chirp that puts every row above threshold, and one that only its own trials show.
 std::vector<Iq> two_chirps(std::int64_t count) {
   Scene scene = quiet_scene();
   scene.chirps = {{0, count / 2, 3e5, 2e8, 8}, {0, count, -6e5, -1e8, 0.3}};

@@ -125,7 +125,7 @@ class Service:
         return message
 
     def wait_for(self, condition):
-        """Returns the next message that meets the condition, and checks the ledger of each status on the way."""
+        """Returns the next message that meets the condition, and checks each status's sample accounting."""
         deadline = time.monotonic() + PATIENCE_S
         while True:
             assert time.monotonic() < deadline, (self.messages[-1:], self.log)

@@ -249,7 +249,7 @@ TEST(Drift, ABandKeepsTimesAndFrequenciesAndRejectsAliases) {
   }
 }
 
-TEST(Drift, ThroughAWindowAStrongChirpIsOneDetectionAndHidesLess) {
+TEST(Drift, ThroughAHannWindowAStrongChirpIsOneDetectionAndHidesLess) {
   SearchRun run(drift({"search.s.window=hann"}));
   for (const double snr_db : {45, 60, 75}) {
     const PlantedChirp weak{0, 4096, 1.234e5 + 100 * kBinHz, 1e6, amplitude(24)};
@@ -275,7 +275,7 @@ TEST(Drift, TheReceiversDcIsNoSignalInABandThatHoldsItOffCentre) {
               IsEmpty());
 }
 
-TEST(Drift, TwoChannelsAreSummed) {
+TEST(Drift, TwoInputsAreSummed) {
   const auto first = frames_with({{0, 4096, 500 * kBinHz, 0, amplitude(40)}});
   const auto second = frames_with({}, 1, 2);
   std::vector<Iq> both;

@@ -57,7 +57,7 @@ TEST(Planning, ARefusalNamesThePlaceAndTheChangeThatFits) {
               HasSubstr("Check input.center_frequency_hz"));
 }
 
-TEST(Planning, WiderWindowsGetTheNarrowestOnesProbability) {
+TEST(Planning, WiderBoxcarsGetTheNarrowestOnesProbability) {
   const SearchPlan pulses = plan("kind = 'dispersion'\ndm = [10]\nthreshold_db = 13");
   ASSERT_EQ(pulses.bank.boxcars.size(), 10);
   for (const Boxcar& boxcar : pulses.bank.boxcars) {

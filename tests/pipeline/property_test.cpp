@@ -100,7 +100,7 @@ std::uint64_t samples_in(const std::vector<Event>& events) {
                                [](const Event& event) { return event.samples.value_or(0); });
 }
 
-TEST(Properties, TheLedgerBalancesUnderAnyMixOfGapsRestartsOverloadAndFaults) {
+TEST(Properties, EverySampleIsCountedUnderAnyMixOfGapsRestartsOverloadAndFaults) {
   seed_properties();
   const auto samples = samples_of(quiet_scene(), 100'000);
   EXPECT_TRUE(rc::check([&] {

@@ -1,5 +1,4 @@
-// What all variants of the bank share: the rows of one launch, the list of rows above threshold, and the test of wide
-// windows.
+// What all kernel variants share: the rows of one launch, the list of those above threshold, and the boxcar test.
 
 /// Mirrors Batch in kernel_variant.hpp.
 typedef struct {
@@ -19,13 +18,13 @@ INLINE void list_row(__global RowList* row_list, uint parity, uint row) {
   if (atomic_xchg(is_listed(row_list, row), 1) == 0) *listed_row(row_list, atomic_inc(row_list + parity)) = row;
 }
 
-// Windows are tested in chunks of a row. Thresholds are indexed by the width's logarithm, its level. A window that
+// Boxcars are tested in chunks of a row. Thresholds are indexed by the width's logarithm, its level. A window that
 // runs off the row sees zeros there, and then holds no more than the last one that fits.
 #define LOG_CHUNK 5
 #define CHUNK (1 << LOG_CHUNK)
 #define CHUNK_AND_HALO (CHUNK + CHUNK / 2)
 
-/// Whether a window up to a chunk wide that starts in this chunk is above threshold. Leaves the chunk's sum in
+/// Whether any boxcar up to a chunk wide, starting in this chunk, reaches its threshold. Leaves the chunk's sum in
 /// cells[0].
 INLINE bool narrow_boxcar_passes(float* cells, __global const float* thresholds) {
   float largest = 0;
@@ -40,7 +39,7 @@ INLINE bool narrow_boxcar_passes(float* cells, __global const float* thresholds)
   return passes;
 }
 
-/// Defines the same for the wider windows, from the chunks' sums, which lie `stride` apart in that address space.
+/// Defines the same for the wider boxcars, from the chunks' sums, which lie `stride` apart in that address space.
 #define DEFINE_WIDE_BOXCAR_PASSES(space)                                                                     \
   INLINE bool wide_boxcar_passes(space const float* sums, uint stride, uint chunk, uint chunks, uint levels, \
                                  __global const float* thresholds) {                                         \

@@ -1,4 +1,4 @@
-// The test of windows wider than a cell, for the variants that leave their rows in global memory. A work-item takes a
+// The boxcar test at widths over one cell, for the variants that leave their rows in global memory. A work-item takes a
 // chunk, and `groups` work-groups take a row.
 
 DEFINE_WIDE_BOXCAR_PASSES(__global)

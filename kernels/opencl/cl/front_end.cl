@@ -1,6 +1,6 @@
 // The steps that work on single samples: unpacking, tuning and Doppler shifts.
 
-/// A work-group takes `share` samples of one channel.
+/// A work-group takes `share` samples of one input.
 KERNEL(GROUP_SIZE)
 unpack(UnpackJob job, uint share, __global const uint* wire, __global float2* ring, __global uint* summary) {
   const uint begin = get_group_id(0) * share;

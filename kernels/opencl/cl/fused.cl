@@ -1,4 +1,4 @@
-// The fused variant: each lane of a work-group takes a row from its frames to the threshold test, and writes it out
+// The fused variant: each lane of a work-group takes a row from its frames to the boxcar test, and writes it out
 // only if it is above threshold.
 //
 // With FOLDS = 2 the frame is twice as long as the transform. The even points are transformed and put aside, STASHED

@@ -1,4 +1,4 @@
-// The first half of conditioning, as in Conditioner::measure of kernels/host/. An item is one channel of one of the
+// The first half of conditioning, as in Conditioner::measure of kernels/host/. An item is one input of one of the
 // job's frames, counted as [frame][channel]. Long frames are divided into parts, with a work-group for each.
 
 /// These mirror FrameReport in backend.hpp and FrameJob in frame_maker.hpp.

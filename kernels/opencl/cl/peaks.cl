@@ -1,7 +1,8 @@
-// The peak rule of kernels/host/peak_finder.hpp, for the rows above threshold of a launch of any variant. A work-group
-// takes one row at a time. Each work-item keeps the best of its own summits, and the group then picks among them.
+// The peak rule of kernels/host/peak_finder.hpp, for the rows that any kernel variant has listed as above threshold. A
+// work-group takes one row at a time. Each work-item keeps the best of its own summits, and the group then picks among
+// them.
 
-/// These mirror Peak in backend.hpp, Boxcar in plan.hpp and the structures of peak_search.cpp.
+/// These mirror Peak in backend.hpp, Boxcar in operations/peaks.hpp and the structures of peak_search.cpp.
 typedef struct {
   uint span, trial, cell, width;
   float sum, reference_before, reference_after;
@@ -68,7 +69,7 @@ static float window_score(float sum, float powers) {
   return fmax(excess - powers * log1p(excess / powers) + log1p(2.5066283f * excess * rsqrt(powers)), 0);
 }
 
-/// The best score of a rule's windows above threshold that start from the cell `first` to the cell `last`.
+/// The best score among a boxcar's windows that reach its threshold and start from the cell `first` to `last`.
 INLINE float best_score(const Row* row, uint boxcar, int first, int last) {
   const Windows windows = windows_of(row, boxcar);
   float sum = 0;
@@ -98,7 +99,7 @@ INLINE float2 references(const Row* row, const Windows* windows, int window) {
   return fmax((float2)(before < 0 ? after : before, after < 0 ? before : after), 0);
 }
 
-/// A summit's score, rule and window, ordered by merit and never equal to another's. 0 is none.
+/// A summit's score, boxcar and window, ordered by merit and never equal to another's. 0 is none.
 typedef ulong Key;
 INLINE Key key_of(float score, uint boxcar, uint window) { return upsample(as_uint(score), ~(boxcar << 24 | window)); }
 INLINE uint boxcar_of(Key key) { return ~(uint)key >> 24; }
@@ -140,7 +141,7 @@ INLINE void judge_window(const Row* row, const Windows* windows, uint boxcar, in
   if (key > found->best) found->best = key, found->best_is_sharp = sharp;
 }
 
-/// The widest windows come first, since on a plateau they score best.
+/// The widest boxcars come first, since on a plateau they score best.
 INLINE void find_summits(const Row* row, Key* list, Findings* found, __local uint* group_score) {
   for (uint boxcar = row->job.boxcars; boxcar-- > 0;) {
     const Windows windows = windows_of(row, boxcar);
@@ -214,7 +215,7 @@ find_peaks(PeakJob job, __global const float* rows, __global RowList* row_list, 
     const Row row = {rows + (size_t)index * job.cells, blocks + (largest_step > 1 ? get_group_id(0) * job.cells : 0),
                      boxcars, job};
     if (me == 0) group_score = group_offered = *is_listed(row_list, index) = 0;
-    // Each loop with a barrier runs at least once, which is the variant that compilers for CPUs get right.
+    // Each loop with a barrier runs at least once, which is the only shape that compilers for CPUs get right.
     uint size = 2;
     do {
       __global const float* halves = block_sums(&row, size / 2);

@@ -9,7 +9,7 @@ cut(FrameJob job, uint first_round, uint last_round, __global const float2* ring
             summary, values);
 }
 
-/// A work-group takes a run of bins, and each work-item one sample of that channel's time series.
+/// A work-group takes a run of bins, and each work-item one sample of that frequency channel's time series.
 KERNEL(KURTOSIS_BINS)
 blank_by_kurtosis(FrameJob job, __global float2* spectra, __global uint* summary) {
   __local float2 bins[KURTOSIS_BINS], roots[KURTOSIS_BINS];

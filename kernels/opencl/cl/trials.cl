@@ -1,7 +1,7 @@
 // The first step of every variant: a frame's points times the trial's factor. FACTOR says what the factor is, and what
 // `table` holds. Filters arrive conjugated, so that a forward transform gives the powers of their inverse one.
 
-#define FACTOR_PLAIN 0        // No factor, and complex results. Each factor is a frame.
+#define FACTOR_PLAIN 0        // No factor, and complex results. The factor's index picks a frame.
 #define FACTOR_QUADRATIC 1    // [factor] rates, in 2^-64 turn per sample squared
 #define FACTOR_PHASE_STEPS 2  // [point] what one factor adds to the phase, in 2^-32 turn
 #define FACTOR_PHASE_LIST 3   // [point], then [factor]: fixed-point numbers whose product is the phase

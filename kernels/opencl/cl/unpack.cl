@@ -25,7 +25,7 @@ INLINE float decode(uint bits, uint component, bool* clipped) {
   return is_integer ? offset - (component == kU8 ? U8_ZERO : sign) : component == kF32 ? as_float(bits) : NAN;
 }
 
-/// The group unpacks one channel's samples from `begin` to `end`. The summary's first word counts the clipped ones.
+/// The group unpacks one input's samples from `begin` to `end`. The summary's first word counts the clipped ones.
 INLINE void unpack_samples(UnpackJob job, uint channel, uint begin, uint end, __global const uint* wire,
                            __global float2* ring, __global uint* summary) {
   ring += channel * ((size_t)job.ring_mask + 1);
