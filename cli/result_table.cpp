@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "dechirp/error.hpp"
-#include "io/zmq/result_parser.hpp"
 #include "io/zmq/topics.hpp"
+#include "searches/kinds.hpp"
 
 namespace dechirp {
 namespace {
@@ -14,23 +13,26 @@ namespace {
 using Json = nlohmann::json;
 
 /// One of a kind that only a newer service knows is shown as it came.
-std::string describe_signal(const Result& result) try {
-  const Detection detection = parse_detection(result);
-  std::string text;
-  for (std::size_t i = 0; i < detection.values.size(); ++i) {
-    const auto shown = fmt::runtime(detection.kind->fields[i].shown);
-    text += std::visit([&](const auto& value) { return fmt::format(shown, value); }, detection.values[i]);
+std::string describe_signal(const Json& detection) {
+  for (const Kind* kind : search_kinds()) {
+    if (detection.value("kind", kind->name) != kind->name || !detection.contains(kind->trial)) continue;
+    std::string text;
+    for (const Field& field : kind->fields) {
+      const auto shown = fmt::runtime(field.shown);
+      const std::string key(field.name);
+      if (field.type == Field::Type::real) text += fmt::format(shown, detection.value(key, 0.0));
+      if (field.type == Field::Type::whole) text += fmt::format(shown, detection.value(key, 0L));
+      if (field.type == Field::Type::text) text += fmt::format(shown, detection.value(key, ""));
+    }
+    return text;
   }
-  return text;
-} catch (const InputError&) {
-  return result.object.dump();
+  return detection.dump();
 }
 
-std::string detection_row(const Result& result) {
-  const Json& detection = result.object;
+std::string detection_row(const Json& detection) {
   return fmt::format("{:>12.6f} {:>12}  {:<12} {:>6.1f} {:>9.4g}  {}", detection.value("time_s", 0.0),
                      detection.value("index", 0L), detection.value("search", ""), detection.value("snr_db", 0.0),
-                     detection.value("log10_p", 0.0), describe_signal(result));
+                     detection.value("log10_p", 0.0), describe_signal(detection));
 }
 
 std::string status_row(const Json& status) {
@@ -64,7 +66,7 @@ std::string event_row(const Json& event) {
 }
 
 std::string any_row(const Result& result) {
-  if (result.topic.starts_with("detection/")) return detection_row(result);
+  if (result.topic.starts_with("detection/")) return detection_row(result.object);
   if (result.topic == kStatusTopic) return status_row(result.object);
   if (result.topic == kEventTopic) return event_row(result.object);
   return result.topic + " " + result.object.dump();

@@ -159,7 +159,10 @@ TEST(Configuration, ReadsTheSameHoweverItWasSavedOrSpaced) {
   const std::string plain = kInput + kDrift + kPulses + kReplica + "replicas = [\"gps-l1ca:1,5-6\"]\n";
   const auto meaning = [](const std::string& toml) {
     Settings settings = read(toml);
-    for (SearchSettings& search : settings.searches) search.origin.clear();
+    for (SearchSettings& search : settings.searches) {
+      search.origin.clear();
+      search.search = nullptr;  // `own_keys` stands for it.
+    }
     return std::tuple(settings.input.format, settings.input.sample_rate_hz, settings.searches);
   };
   const std::string dots = "# " + std::string(99, '.') + " it's\n";
