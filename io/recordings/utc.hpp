@@ -8,16 +8,6 @@
 // Times are nanoseconds since 1970. Those before it, or too late for 63 bits, count as unknown.
 namespace dechirp {
 
-struct CalendarTime {
-  int year = 0;
-  int month = 0;
-  int day = 0;
-  int hour = 0;
-  int minute = 0;
-  int second = 0;
-};
-
-std::optional<std::int64_t> utc_ns(const CalendarTime& time);
 std::optional<std::int64_t> seconds_after(std::optional<std::int64_t> time_ns, long double seconds);
 
 /// Reads "2025-11-15T17:34:32.232Z", with any separators, any number of decimals, and "Z", an offset or no zone.

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "dechirp/error.hpp"
+#include "io/recordings/utc.hpp"
 #include "io/recordings/waveforms.hpp"
 
 namespace dechirp {
@@ -149,6 +150,22 @@ TEST_F(Recordings, AReplicaIsTheFirstChannelAtItsOwnRate) {
   const RecordedWaveform& loaded = settings.searches[0].waveforms[0];
   EXPECT_EQ(loaded.sample_rate_hz, 48000);
   EXPECT_THAT(loaded.samples, ElementsAre(Iq(1), Iq(-2)));
+}
+
+TEST(Utc, ReadsAnySeparatorsDecimalsAndZone) {
+  constexpr std::int64_t kNoonNs = 1'709'294'400'000'000'000;
+  for (const char* noon : {"2024-03-01T12:00:00Z", "2024-03-01-12:00:00", "2024/03/01 12.00.00z",
+                           "2024-03-01T11:59:60Z", "2024-03-01T13:30:00+01:30", "2024-02-29T23:30:00.0-12:30"}) {
+    EXPECT_EQ(parse_utc_ns(noon), kNoonNs) << noon;
+  }
+  EXPECT_EQ(parse_utc_ns("2024-03-01T11:59:59.999999998700Z"), kNoonNs - 1);
+  for (const char* wrong : {"2023-02-29T12:00:00Z", "2024-03-01T24:00:00Z", "2024-03-01T12:60:00Z", "2024-03-01T12:00Z",
+                            "2024-03-01T12:00:61Z", "2024-03-01T12:00:00,5Z", "2024-03-01T12:00:00 CET",
+                            "2024-03-01T12:00:00+01:00x", "1969-12-31T23:59:59Z", "2263-01-01T00:00:00Z"}) {
+    EXPECT_EQ(parse_utc_ns(wrong), std::nullopt) << wrong;
+  }
+  EXPECT_EQ(iso_timestamp(kNoonNs + 250), "2024-03-01T12:00:00.000000250Z");
+  EXPECT_EQ(file_timestamp(kNoonNs - 1), "20240301T115959Z");
 }
 
 }  // namespace

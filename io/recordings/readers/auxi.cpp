@@ -30,8 +30,10 @@ Segment read_binary_auxi(std::string_view chunk, const std::string& name, std::o
   constexpr std::size_t kCenterOffset = 32;
   constexpr double kZoneStepS = 900;
   const auto part = [&](std::size_t number) { return field_at<std::uint16_t>(chunk, 2 * number); };
+  const std::string time =
+      fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", part(0), part(1), part(3), part(4), part(5), part(6));
   Segment segment;
-  segment.time_ns = seconds_after(utc_ns({part(0), part(1), part(3), part(4), part(5), part(6)}), part(7) / 1000.0L);
+  segment.time_ns = seconds_after(parse_utc_ns(time), part(7) / 1000.0L);
   if (const auto hz = field_at<std::uint32_t>(chunk, kCenterOffset); hz > 0) segment.center_frequency_hz = hz;
 
   // Some programs write local time here. The name's is UTC, but has no milliseconds.
