@@ -1,5 +1,6 @@
 find_package(cppzmq REQUIRED)
 find_package(date REQUIRED)
+find_package(pugixml REQUIRED)
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET GLOBAL libarchive)
 pkg_check_modules(SOAPYSDR REQUIRED IMPORTED_TARGET GLOBAL SoapySDR)
 
@@ -7,7 +8,7 @@ dechirp_sources(sources recordings/*.cpp recordings/readers/*.cpp)
 dechirp_library(recordings
   SOURCES ${sources}
   PUBLIC dechirp_signal
-  PRIVATE dechirp_config date::date nlohmann_json::nlohmann_json PkgConfig::ARCHIVE spdlog::spdlog)
+  PRIVATE dechirp_config date::date nlohmann_json::nlohmann_json PkgConfig::ARCHIVE pugixml::pugixml spdlog::spdlog)
 
 dechirp_sources(sources zmq/*.cpp)
 dechirp_library(zmq

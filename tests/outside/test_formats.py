@@ -187,6 +187,8 @@ XML = f'<?xml version="1.0"?><SDR-XML-Root><Definition RadioCenterFreq="7100123"
         ("HDSDR_20240301_120000Z_7100kHz_RF.wav", {"before": BINARY_AUXI}, 7_100_123, "12:00:00.25"),
         ("renamed.wav", {"after": chunk(b"LIST", b"odd") + BINARY_AUXI}, 7_100_123, "14:00:00.25"),
         ("console.wav", {"before": chunk(b"auxi", XML.encode("utf-16"))}, 7_100_123, "12:00:00.00"),
+        ("padded.wav", {"before": chunk(b"auxi", XML.encode("utf-16-le") + bytes(9))}, 7_100_123, "12:00:00.00"),
+        ("quoted.wav", {"before": chunk(b"auxi", XML.replace('"', "'").encode())}, 7_100_123, "12:00:00.00"),
         ("SDRSharp_20240301_120000Z_145800000Hz_IQ.wav", {}, 145_800_000, "12:00:00.00"),
         ("SDRSharp_20240301_120000Z_145800kHz_IQ.wav", {}, 145_800_000, "12:00:00.00"),
     ],

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <cmath>
+#include <pugixml.hpp>
 
 #include "config/hints.hpp"
 #include "io/recordings/readers/file_name.hpp"
@@ -11,16 +12,13 @@
 namespace dechirp {
 namespace {
 
-std::optional<double> positive_attribute(std::string_view xml, const std::string& name) {
-  const std::string opening = " " + name + "=\"";
-  const std::size_t start = xml.find(opening);
-  if (start == std::string_view::npos) return std::nullopt;
-  xml.remove_prefix(start + opening.size());
-  const double number = config::parse_number(xml.substr(0, xml.find('"'))).value_or(0);
+std::optional<double> positive_attribute(const pugi::xml_document& xml, const char* name) {
+  const pugi::xml_node holder = xml.find_node([&](pugi::xml_node node) { return !node.attribute(name).empty(); });
+  const double number = config::parse_number(holder.attribute(name).value()).value_or(0);
   return number > 0 && number <= kMaxStreamHz ? std::optional(number) : std::nullopt;
 }
 
-Segment read_xml_auxi(std::string_view xml) {
+Segment read_xml_auxi(const pugi::xml_document& xml) {
   const std::optional<double> seconds = positive_attribute(xml, "UTCSeconds");
   return {0, seconds ? seconds_after(0, *seconds) : std::nullopt, positive_attribute(xml, "RadioCenterFreq")};
 }
@@ -50,11 +48,11 @@ Segment read_binary_auxi(std::string_view chunk, const std::string& name, std::o
 
 Segment read_auxi(std::string_view chunk, const std::string& name) {
   const NameFacts named = read_file_name(name);
-  // Without its zeros, UTF-16 is ASCII where that matters.
-  std::string text(chunk);
-  std::erase(text, '\0');
-  const bool is_xml = text.find("<?xml") != std::string::npos || text.find("<SDR-XML") != std::string::npos;
-  Segment segment = is_xml ? read_xml_auxi(text) : read_binary_auxi(chunk, name, named.time_ns);
+  // It finds the encoding, and keeps what it has read of a document that is cut short.
+  pugi::xml_document xml;
+  xml.load_buffer(chunk.data(), chunk.size());
+  const bool is_xml = !xml.document_element().empty();
+  Segment segment = is_xml ? read_xml_auxi(xml) : read_binary_auxi(chunk, name, named.time_ns);
   if (!chunk.empty() && !segment.time_ns && !segment.center_frequency_hz) {
     spdlog::warn("{}: its auxi chunk holds no time or frequency in a known form", name);
   }
