@@ -6,4 +6,4 @@ target_link_libraries(dechirp_cli PUBLIC dechirp_program dechirp_config dechirp_
 
 add_executable(dechirp)
 target_link_libraries(dechirp PRIVATE dechirp_cli dechirp_kinds)
-install(TARGETS dechirp)
+dechirp_install_program(dechirp "search recordings for signals, and work with dechirpd")

@@ -12,4 +12,4 @@ target_link_libraries(dechirp_daemon PUBLIC
 
 add_executable(dechirpd)
 target_link_libraries(dechirpd PRIVATE dechirp_daemon dechirp_kinds)
-install(TARGETS dechirpd)
+dechirp_install_program(dechirpd "search a stream of samples in real time")

@@ -9,7 +9,7 @@ file(RELATIVE_PATH presets ${CMAKE_INSTALL_FULL_DOCDIR} ${CMAKE_INSTALL_FULL_DAT
 file(CREATE_LINK ${presets} ${CMAKE_CURRENT_BINARY_DIR}/config SYMBOLIC)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/config TYPE DOC)
 
-# The programs write their own manual pages and completion.
+# The programs print their own manual pages and completion.
 install(SCRIPT InstallOutput.cmake)
 foreach(program dechirp dechirpd)
   install(CODE "

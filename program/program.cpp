@@ -15,7 +15,7 @@
 
 #include "config/hints.hpp"
 #include "dechirp/error.hpp"
-#include "program/command_text.hpp"
+#include "program/manual.hpp"
 #include "program/workers.hpp"
 
 namespace dechirp {
@@ -47,29 +47,15 @@ CLI::Option* add(CLI::App& app, const std::string& names, const std::string& typ
   return app.add_option(names, take_all, help)->type_name(type);
 }
 
-CommandText text_of(const CLI::App& app) {
-  CommandText command{app.get_name(), app.get_description(), {}, {}};
-  for (const CLI::Option* option : app.get_options()) {
-    OptionText text{
-        {}, option->get_type_name(), option->get_default_str(), option->get_description(), option->get_required()};
-    for (const std::string& name : option->get_snames()) text.names.push_back("-" + name);
-    for (const std::string& name : option->get_lnames()) text.names.push_back("--" + name);
-    if (text.names.empty()) text.names.push_back(option->get_name());
-    command.options.push_back(std::move(text));
-  }
-  for (const CLI::App* subcommand : app.get_subcommands({})) command.subcommands.push_back(text_of(*subcommand));
-  return command;
-}
-
 /// Like `--version`, the flag prints and exits whatever else the command line lacks.
-void add_printing_flag(CLI::App& app, const std::string& name, const std::string& help,
-                       const std::function<std::string(const CommandText&)>& write) {
+CLI::Option* add_printing_flag(CLI::App& app, const std::string& name, const std::string& help,
+                               std::string (*write)(const CLI::App&)) {
   const auto print = [&app, write] {
-    std::fputs(write(text_of(app)).c_str(), stdout);
+    std::fputs(write(app).c_str(), stdout);
     flush_stdout();
     throw CLI::Success();
   };
-  app.add_flag_callback(name, print, help);
+  return app.add_flag_callback(name, print, help);
 }
 
 int parse_and_run(const std::string& name, const std::string& description, int argc, char** argv,
@@ -83,8 +69,8 @@ int parse_and_run(const std::string& name, const std::string& description, int a
   try {
     Command command(app);
     define(command);
-    add_printing_flag(app, "--man-page", "Print the manual page, for man -l -, and exit",
-                      [](const CommandText& program) { return man_page(program, DECHIRP_VERSION); });
+    add_printing_flag(app, "--man-page", "Print the manual page, for man -l -, and exit", man_page);
+    add_printing_flag(app, "--help2man", "", help_for_help2man)->group("");
     add_printing_flag(app, "--bash-completion", "Print a completion script for bash, and exit", bash_completion);
     app.parse(argc, argv);
     return kExitDone;

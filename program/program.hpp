@@ -11,7 +11,7 @@ namespace CLI {
 class App;
 }
 
-// The command line, logging and exit statuses of both programs. CLI11 is slow to compile, so only program.cpp sees it.
+// The command line, logging and exit statuses of both programs. CLI11 is slow to compile, so only this folder sees it.
 namespace dechirp {
 
 inline constexpr int kExitDone = 0;

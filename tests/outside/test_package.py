@@ -103,9 +103,10 @@ def complete(prefix, *words):
 @pytest.mark.parametrize("program", ["dechirp", "dechirpd"])
 def test_the_manual_page_and_completion_have_every_command_and_option(prefix, program):
     roff = gzip.decompress((prefix / f"share/man/man1/{program}.1.gz").read_bytes()).decode()
-    page = call("groff", "-man", "-ww", "-Tascii", "-P-cbou", input=roff)
+    page = call("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", input=roff)
     assert "warning" not in page
-    sections = {text.partition("\n")[0]: text for text in re.split(r"^   (?=dechirp )", page, flags=re.MULTILINE)}
+    assert roff == run(program, "--man-page").stdout == call(prefix / "bin" / program, "--man-page")
+    sections = {text.partition("\n")[0].lower(): text for text in re.split(r"^(?=DECHIRP )", page, flags=re.MULTILINE)}
     for path, options in commands_and_options(program):
         assert "--help" in options
         assert options <= set(re.findall(r"--[\w-]+", sections[" ".join(path)] if path[1:] else page))
