@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -11,14 +12,6 @@
 
 namespace dechirp::config {
 namespace {
-
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
-std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
@@ -60,13 +53,6 @@ std::optional<double> parse_number(std::string_view text) {
   return number;
 }
 
-bool has_decimal_comma(std::string_view text) {
-  for (std::size_t i = 1; i + 1 < text.size(); ++i) {
-    if (text[i] == ',' && is_digit(text[i - 1]) && is_digit(text[i + 1])) return true;
-  }
-  return false;
-}
-
 std::string shown(std::string_view text) {
   constexpr std::size_t kLongest = 200;
   std::string result;
@@ -78,30 +64,11 @@ std::string shown(std::string_view text) {
   return result;
 }
 
-std::optional<std::string> lookalike_hint(std::string_view text) {
-  struct Lookalikes {
-    Words characters;
-    std::string_view hint;
-  };
-  const Lookalikes all[] = {
-      {{"\u201c", "\u201d", "\u201e", "\u2018", "\u2019", "\u00ab", "\u00bb"},
-       "typographic quotes. Retype them as straight ones (\")"},
-      {{"\u2212", "\u2013", "\u2014"}, "a typographic dash. Retype it as a hyphen (-)"},
-      {{"\u00a0", "\u202f", "\u2009", "\u3000"}, "a non-breaking space, or another special one. Retype it"},
-      {{"\u200b", "\ufeff"}, "an invisible character. Retype it all"}};
-  for (const auto& [characters, hint] : all) {
-    for (const std::string_view character : characters) {
-      if (text.find(character) != std::string_view::npos) return fmt::format("This has {}.", hint);
-    }
-  }
-  return std::nullopt;
-}
-
 std::string suggest(std::string_view word, const Words& choices) {
-  const std::string typed = lower_case(shown(word));
+  const std::string typed = boost::to_lower_copy(shown(word));
   std::optional<std::pair<std::size_t, std::string_view>> best;
   for (const std::string_view choice : choices) {
-    const std::size_t distance = edit_distance(typed, lower_case(choice));
+    const std::size_t distance = edit_distance(typed, boost::to_lower_copy(std::string(choice)));
     // Leaving off a unit, as in "sample_rate", is many edits but one slip.
     const bool is_part =
         typed.size() >= 3 && (choice.find(typed) != std::string_view::npos || typed.starts_with(choice));

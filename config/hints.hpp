@@ -10,9 +10,6 @@ namespace dechirp::config {
 
 using Words = std::vector<std::string_view>;
 
-inline constexpr std::string_view kDecimalCommaHint =
-    "Write numbers with a decimal point and no comma, such as 2.5e6 or 2500000.";
-
 std::string_view trimmed(std::string_view text);
 Words split(std::string_view text, char separator);
 /// The whole of `text` as a finite number.
@@ -21,10 +18,6 @@ std::optional<double> parse_number(std::string_view text);
 /// For a message: cut short, and with control characters spelt out.
 std::string shown(std::string_view text);
 
-/// Whether a comma stands between two digits.
-bool has_decimal_comma(std::string_view text);
-/// A sentence on a character that word processors put in place of a plain one, if there is any.
-std::optional<std::string> lookalike_hint(std::string_view text);
 /// A sentence that offers the choice nearest to `word`, or all of them if none is near.
 std::string suggest(std::string_view word, const Words& choices);
 

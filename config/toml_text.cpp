@@ -12,6 +12,9 @@
 namespace dechirp::config {
 namespace {
 
+constexpr std::string_view kSyntax =
+    "Text goes in straight quotes, true and false in lower case, and numbers with a decimal point and no units.";
+
 /// Turns the parser's tree into nodes.
 class Converter {
  public:
@@ -24,12 +27,6 @@ class Converter {
   [[noreturn]] void refuse_nesting(std::size_t line) const {
     throw InputError(fmt::format("{}: tables and lists are nested more than {} deep.\nNo key needs more than 5.",
                                  origin(line), kMaxNesting));
-  }
-
-  /// The parser has a limit of its own, far beyond ours.
-  void refuse_if_nested(const toml::parse_error& error) const {
-    if (error.description().find("nested value depth") != std::string_view::npos)
-      refuse_nesting(error.source().begin.line);
   }
 
   Node convert(const toml::node& value, std::string_view key = "", std::size_t depth = 0) {
@@ -90,29 +87,19 @@ toml::table parse_bounded(std::string_view toml, const Converter& converter) {
     if (letter == '.' && ++dots > kMaxNesting)
       converter.refuse_nesting(std::ranges::count(toml.substr(0, at), '\n') + 1);
   }
-  return toml::parse(toml);
+  try {
+    return toml::parse(toml);
+  } catch (const toml::parse_error& error) {
+    // Its own limit is far beyond ours.
+    const bool too_deep = error.description().find("nested value depth") != std::string_view::npos;
+    if (too_deep) converter.refuse_nesting(error.source().begin.line);
+    throw;
+  }
 }
 
 std::string_view line_of(std::string_view text, std::size_t number) {
   for (; number > 1 && text.find('\n') != std::string_view::npos; --number) text.remove_prefix(text.find('\n') + 1);
   return trimmed(text.substr(0, text.find('\n')));
-}
-
-/// Commas between digits are right in a list, but not in the number that follows an equals sign.
-bool assigns_decimal_comma(std::string_view line) {
-  return std::ranges::any_of(split(line, '='), [](std::string_view part) {
-    part = trimmed(part);
-    return has_decimal_comma(part.substr(0, part.find_first_not_of("+-.,0123456789")));
-  });
-}
-
-std::string syntax_remedy(std::string_view line) {
-  if (line.find('\r') != std::string_view::npos) return "Save the file with LF or CRLF line ends.";
-  line = line.substr(0, line.find('#'));
-  if (const auto hint = lookalike_hint(line)) return *hint;
-  if (assigns_decimal_comma(line)) return std::string(kDecimalCommaHint);
-  if (line.find('=') == std::string_view::npos) return "Each line is `key = value`, `[table]` or `[[search]]`.";
-  return "Text goes in straight quotes, true and false in lower case, numbers without units, and each key only once.";
 }
 
 }  // namespace
@@ -122,49 +109,37 @@ Node parse_document(std::string_view toml, const std::string& file_name) {
     throw InputError(fmt::format("{}: over the limit of {} MiB for a configuration.\nIs it the right file?", file_name,
                                  kMaxFileBytes >> 20U));
   }
-  if (toml.find('\0') != std::string_view::npos) {
-    throw InputError(fmt::format(
-        "{}: this is UTF-16, which Notepad calls Unicode, or not text at all.\nSave it as UTF-8.", file_name));
-  }
   Converter converter(file_name, false);
   try {
     Node document = converter.convert(parse_bounded(toml, converter));
     document.origin = file_name;
     return document;
   } catch (const toml::parse_error& error) {
-    const std::size_t number = error.source().begin.line;
-    const std::string_view cause = error.description();
-    converter.refuse_if_nested(error);
-    const std::string_view line = line_of(toml, number);
-    const bool is_encoding = cause.find("utf-8") != std::string_view::npos;
-    throw InputError(fmt::format("{}: {}\n    {}\n{}", converter.origin(number), shown(cause), shown(line),
-                                 is_encoding ? "Save the file as UTF-8." : syntax_remedy(line)));
+    const std::size_t line = error.source().begin.line;
+    throw InputError(fmt::format("{}: {}\n    {}\nSave it as UTF-8, with LF or CRLF line ends. {}",
+                                 converter.origin(line), shown(error.description()), shown(line_of(toml, line)),
+                                 kSyntax));
   }
 }
 
 Node parse_argument(std::string_view text, const std::string& argument) {
   Converter converter(argument, true);
-  const bool has_brackets = text.starts_with('[') || text.starts_with('{');
+  // Curly quotes, dashes and odd spaces start with these bytes. As plain text they would become part of a name.
+  const bool must_be_toml = std::ranges::any_of(Words{"[", "{", "\xe2\x80", "\u00ab", "\u00a0"},
+                                                [&](std::string_view start) { return text.starts_with(start); });
   try {
     const toml::table parsed = parse_bounded(fmt::format("value = {}", text), converter);
     Node node = converter.convert(*parsed.get("value"));
     if (node.type != Node::Type::text) node.text = text;
     return node;
   } catch (const toml::parse_error& error) {
-    if (has_brackets) {
-      converter.refuse_if_nested(error);
-      const std::string_view hint = assigns_decimal_comma(text)
-                                        ? kDecimalCommaHint
-                                        : "Write lists and tables as in TOML, such as [1, 2], [\"text\"] or "
-                                          "{ min = 1, max = 2 }, inside single quotes for the shell.";
-      throw InputError(fmt::format("{}: {}.\n{}", argument, shown(error.description()),
-                                   lookalike_hint(text).value_or(std::string(hint))));
+    if (must_be_toml) {
+      throw InputError(fmt::format("{}: {}.\n{} Put lists and tables inside single quotes for the shell.", argument,
+                                   shown(error.description()), kSyntax));
     }
   } catch (const InputError&) {
-    if (has_brackets) throw;  // A path or a host's name may have any number of dots.
+    if (must_be_toml) throw;  // A path or a host's name may have any number of dots.
   }
-  // Only its first character can have been meant as a quote or a sign.
-  if (const auto hint = lookalike_hint(text.substr(0, 3))) throw InputError(fmt::format("{}: {}", argument, *hint));
   return {.type = Node::Type::text, .origin = argument, .from_command_line = true, .text = std::string(text)};
 }
 

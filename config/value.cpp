@@ -52,10 +52,7 @@ std::string Value::text() const {
 }
 
 double Value::number() const {
-  if (!is(Node::Type::number)) {
-    reject("a number",
-           has_decimal_comma(node_->text) ? kDecimalCommaHint : "Write it without quotes or units, such as 2.5e6.");
-  }
+  if (!is(Node::Type::number)) reject("a number", "Write it with a decimal point and no quotes or units, as in 2.5e6.");
   if (!std::isfinite(node_->number)) reject("a finite number");
   return node_->number;
 }

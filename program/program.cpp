@@ -24,8 +24,7 @@ namespace {
 double to_number(const std::string& names, const std::string& text) {
   if (const std::optional<double> number = config::parse_number(text)) return *number;
   throw InputError(fmt::format(
-      "{} is \"{}\", but must be a number.\n{}", names, text,
-      config::has_decimal_comma(text) ? config::kDecimalCommaHint : "Write it without units, such as 2.5e6."));
+      "{} is \"{}\", but must be a number.\nWrite it with a decimal point and no units, as in 2.5e6.", names, text));
 }
 
 std::uint32_t to_count(const std::string& names, const std::string& text) {

@@ -204,12 +204,12 @@ TEST(Configuration, RefusalsNameThePlaceAndTheRemedy) {
   expect_line_9("Hop = 9", "case matters");
   expect_line_9("window = \"Hann\"", "\"hann\"?");
   expect_line_9("dm = [1]", "belongs to a dispersion search");
-  expect_line_9("threshold_db = 9,5", "decimal point");
-  expect_line_9("threshold_db = \"9,5\"", "decimal point");
+  expect_line_9("threshold_db = 9,5", "saw ','\n    threshold_db = 9,5\n");
+  expect_line_9("threshold_db = \"9,5\"", "is \"9,5\", but must be a number");
   expect_line_9("threshold_db = 0", "above 0");
   expect_line_9("threshold_db = nan", "finite");
   expect_line_9("false_alarms_per_hour = 1\nthreshold_db = 9", "Keep one");
-  expect_line_9("hop\u00a0= 1", "non-breaking space");
+  expect_line_9("hop\u00a0= 1", "saw '\\u00A0'");
   expect_line_9("hop = 1.5", "whole number");
   expect_line_9("frame_offset = -1", "from 0");
   expect_line_9("flatten = True", "lower case");
@@ -237,30 +237,28 @@ TEST(Configuration, RefusalsNameThePlaceAndTheRemedy) {
   expect_refusal(drift, "--set search.chirp.hop=1:", "\"chirps\"?", {"search.chirp.hop=1"});
   expect_refusal(drift, "--set search.chirps.name=a/b:", "topic", {"search.chirps.name=a/b"});
   expect_refusal(drift, "--set search.chirps.fft_length=63:", "from 64", {"search.chirps.fft_length=63"});
-  expect_refusal(drift, "--set input.buffer_s=0,5:", "decimal point", {"input.buffer_s=0,5"});
+  expect_refusal(drift, "--set input.buffer_s=0,5:", "must be a number", {"input.buffer_s=0,5"});
   expect_refusal(drift, "--set hop:", "table.key=value", {"hop"});
 }
 
-TEST(Configuration, WhatEditorsAndKeyboardsDoToAFileIsNamed) {
+TEST(Configuration, WhatEditorsAndKeyboardsDoToAFileIsShown) {
   const std::string drift = kInput + kDrift;
-  const auto expect_line_9 = [&](const char* line, const char* remedy) {
-    expect_refusal(drift + line, "site.toml:9:", remedy);
-  };
-  expect_line_9("window = \u201chann\u201d", "typographic quotes");
-  expect_line_9("window = \u2018hann\u2019", "typographic quotes");
-  expect_line_9("frame_offset = \u22125", "typographic dash");
-  expect_line_9("hop = 1\u202f000", "space");
-  expect_line_9("\ufeffhop = 1", "invisible");
-  expect_line_9("mask_hz = [{ min = 1,5, max = 2 }]", "decimal point");
-  expect_line_9("hop = 1 kHz  # 1,5 \u201cbins\u201d", "without units");
-  expect_line_9("\"\\u001b[2J\" = 1", "\\x1b[2J is an unknown key");
-  expect_refusal(replaced(drift, "\n", "\r"), "site.toml:1:", "LF or CRLF");
-  expect_refusal(drift + "# 5 \xb5s", "site.toml:9:", "UTF-8");
+  for (const std::string line :
+       {"window = \u201chann\u201d", "window = \u2018hann\u2019", "frame_offset = \u22125", "hop = 1\u202f000",
+        "\ufeffhop = 1", "mask_hz = [{ min = 1,5, max = 2 }]", "hop = 1 kHz  # 1,5 \u201cbins\u201d"}) {
+    expect_refusal(drift + line, "site.toml:9: Error while parsing", "\n    " + line + "\n");
+  }
+  expect_refusal(drift + "\"\\u001b[2J\" = 1", "site.toml:9:", "\\x1b[2J is an unknown key");
+  expect_refusal(replaced(drift, "\n", "\r"), "site.toml:1:", "[input]\\x0dformat");
+  expect_refusal(drift + "# 5 \xb5s", "site.toml:9:", "invalid utf-8");
   std::string notepad = "\xff\xfe";
   for (const char letter : drift) notepad += {letter, '\0'};
-  expect_refusal(notepad, "site.toml:", "UTF-16");
-  expect_refusal(drift, "--set compute.device=", "typographic quotes", {"compute.device=\u201cH100\u201d"});
-  expect_refusal(drift, "--set search.chirps.band=", "decimal point", {"search.chirps.band={center_hz=1,5}"});
+  expect_refusal(notepad, "site.toml:1:", "invalid utf-8");
+  expect_refusal(notepad.substr(2), "site.toml:1:", "[\\x00i\\x00n\\x00p");
+  expect_refusal(drift, "--set compute.device=\u201cH100\u201d:", "straight quotes",
+                 {"compute.device=\u201cH100\u201d"});
+  expect_refusal(drift, "--set search.chirps.band={center_hz=1,5}:", "Error while parsing",
+                 {"search.chirps.band={center_hz=1,5}"});
   expect_refusal(drift, "--set Input.channels=2:", "case matters", {"Input.channels=2"});
 }
 

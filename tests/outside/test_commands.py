@@ -207,7 +207,7 @@ def test_the_demo_fails_when_it_misses_a_signal():
         (["search", "file.wav"], "--config"),
         (["search", "--config", "absent.toml", "file.wav"], "absent.toml"),
         (["feed", "absent.wav"], "absent.wav"),
-        (["feed", "sim", "--rate", "2,4e6"], "decimal point"),
+        (["feed", "sim", "--rate", "2,4e6"], '"2,4e6", but must be a number'),
         (["feed", "sim", "--format", "cs16"], "ci16_le"),
         (["feed", "sim", "--pulse", "50"], "--frequency"),
         (["watch", "--topic", "detections"], '"detection/"'),
