@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 namespace dechirp {
@@ -11,8 +10,7 @@ struct MemoryLimit {
   std::string imposed_by;
 };
 
-/// The least of the machine's memory, the limits of this process's control groups, and its own resource limits.
-/// `root` is where /proc and /sys are.
-MemoryLimit machine_memory(const std::filesystem::path& root = "/");
+/// The least of the machine's memory and this process's resource limits.
+MemoryLimit machine_memory();
 
 }  // namespace dechirp

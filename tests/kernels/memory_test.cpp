@@ -1,9 +1,6 @@
 #include "pipeline/planning/memory.hpp"
 
 #include <gmock/gmock.h>
-#include <unistd.h>
-
-#include <fstream>
 
 #include "dechirp/error.hpp"
 #include "kernels/simd/simd.hpp"
@@ -52,22 +49,6 @@ TEST(Memory, JobsShrinkToFitASmallDeviceAndNotForALargeOne) {
   };
   EXPECT_LE(peak_bytes(1e9), 1e9 / 8);
   EXPECT_EQ(peak_bytes(8e9), peak_bytes(1e15));
-}
-
-TEST(Memory, TheTightestControlGroupAboveTheProcessIsItsLimit) {
-  const std::filesystem::path root = testing::TempDir() + "dechirp_cgroups_" + std::to_string(getpid());
-  const auto write = [&](const char* file, const char* text) {
-    std::filesystem::create_directories((root / file).parent_path());
-    std::ofstream(root / file) << text;
-  };
-  write("proc/self/cgroup", "4:memory:/docker/1f\n1:cpu:/\n0::/system.slice/dechirp@a:b.service\n");
-  write("sys/fs/cgroup/system.slice/dechirp@a:b.service/memory.max", "max\n");
-  write("sys/fs/cgroup/system.slice/memory.max", "7000000\n");
-  EXPECT_EQ(machine_memory(root).bytes, 7e6);
-  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "5000000\n");
-  EXPECT_EQ(machine_memory(root).bytes, 5e6);
-  EXPECT_THAT(machine_memory(root).imposed_by, testing::HasSubstr("control group"));
-  std::filesystem::remove_all(root);
 }
 
 }  // namespace
