@@ -24,8 +24,11 @@ fs::path make_private_folder() {
   return name;
 }
 
-/// Returns -1 if there is no new process. It is told to stop if this one dies, however that happens.
-pid_t start(std::vector<std::string> words) {
+}  // namespace
+
+fs::path program_beside(const std::string& name) { return fs::read_symlink("/proc/self/exe").replace_filename(name); }
+
+pid_t start_child(std::vector<std::string> words, int output) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
@@ -33,18 +36,17 @@ pid_t start(std::vector<std::string> words) {
   const pid_t pid = fork();
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    dup2(output, STDOUT_FILENO);
     execv(argv[0], argv.data());
     _exit(kExitFailed);
   }
   return pid;
 }
 
-}  // namespace
-
 ChildService::ChildService(const std::string& toml, const std::vector<std::string>& overrides,
                            std::string input_endpoint, std::string output_endpoint)
     : input_(std::move(input_endpoint)), output_(std::move(output_endpoint)) {
-  const fs::path program = fs::read_symlink("/proc/self/exe").replace_filename("dechirpd");
+  const fs::path program = program_beside("dechirpd");
   if (access(program.c_str(), X_OK) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot run " + program.string());
   }
@@ -58,7 +60,7 @@ ChildService::ChildService(const std::string& toml, const std::vector<std::strin
   for (const std::string& assignment : overrides) words.push_back("--set=" + assignment);
   words.push_back("--set=input.endpoint=" + input_);
   words.push_back("--set=output.endpoint=" + output_);
-  pid_ = start(std::move(words));
+  pid_ = start_child(std::move(words), STDOUT_FILENO);
 }
 
 ChildService::~ChildService() {

@@ -8,6 +8,11 @@
 
 namespace dechirp {
 
+std::filesystem::path program_beside(const std::string& name);
+/// Runs a command line with `output` as its standard output. Returns -1 if there is no new process. It is told to stop
+/// if this one dies, however that happens.
+pid_t start_child(std::vector<std::string> words, int output);
+
 /// The dechirpd from beside this program, running on endpoints in a private folder for as long as this object lives.
 class ChildService {
  public:
