@@ -1,5 +1,5 @@
 add_executable(dechirp-fftw-bank fftw_bank.cpp)
-target_link_libraries(dechirp-fftw-bank PRIVATE dechirp_simd fmt::fmt PkgConfig::FFTW Threads::Threads)
+target_link_libraries(dechirp-fftw-bank PRIVATE dechirp_simd fmt::fmt nlohmann_json::nlohmann_json PkgConfig::FFTW Threads::Threads)
 
 # The cuFFT library bank, which the GPU's figures are compared with. It is built only where CUDA is found.
 include(CheckLanguage)

@@ -9,6 +9,7 @@
 #include <charconv>
 #include <chrono>
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <random>
 #include <string_view>
@@ -218,8 +219,8 @@ void run(const Workload& work) {
     best_rate = std::max(best_rate, rate);
   }
   bank.check(best_batch);
-  fmt::print("{{\"device\":\"{}\",\"gsamples_per_s\":{:.4g},\"batch\":{}}}\n", bank.device(),
-             bank.measure(best_batch, work.seconds) / 1e9, best_batch);
+  const double rate = bank.measure(best_batch, work.seconds) / 1e9;
+  fmt::print("{}\n", nlohmann::json{{"device", bank.device()}, {"gsamples_per_s", rate}, {"batch", best_batch}}.dump());
 }
 
 }  // namespace

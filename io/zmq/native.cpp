@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstring>
-#include <iterator>
 #include <limits>
 
 #include "dechirp/error.hpp"
@@ -151,14 +150,13 @@ Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
 }
 
 std::string encode_native_header(const Block& block, const Stream& input) {
-  std::string header = fmt::format(R"({{"format":"{}","sample_rate_hz":{},"channels":{})", input.format.name(),
-                                   input.sample_rate_hz, input.channels);
-  const auto out = std::back_inserter(header);
-  if (block.index) fmt::format_to(out, R"(,"index":{})", *block.index);
-  if (block.time_ns) fmt::format_to(out, R"(,"time_ns":{})", *block.time_ns);
-  if (block.center_frequency_hz) fmt::format_to(out, R"(,"center_frequency_hz":{})", *block.center_frequency_hz);
-  if (block.lower_sideband) fmt::format_to(out, R"(,"sideband":"{}")", *block.lower_sideband ? "lower" : "upper");
-  return header + (block.end ? R"(,"end":true})" : "}");
+  Json header{{"format", input.format.name()}, {"sample_rate_hz", input.sample_rate_hz}, {"channels", input.channels}};
+  if (block.index) header["index"] = *block.index;
+  if (block.time_ns) header["time_ns"] = *block.time_ns;
+  if (block.center_frequency_hz) header["center_frequency_hz"] = *block.center_frequency_hz;
+  if (block.lower_sideband) header["sideband"] = *block.lower_sideband ? "lower" : "upper";
+  if (block.end) header["end"] = true;
+  return header.dump();
 }
 
 }  // namespace dechirp
