@@ -3,20 +3,19 @@
 #include <fmt/core.h>
 
 #include "dechirp/error.hpp"
-#include "io/zmq/socket.hpp"
 
 namespace dechirp {
 
-InputReader::InputReader(const Settings& settings, Engine& pipeline, Outlets& outlets)
-    : receiver_(settings), pipeline_(pipeline), outlets_(outlets) {}
+InputReader::InputReader(LiveSource& source, Engine& pipeline, Outlets& outlets)
+    : source_(source), pipeline_(pipeline), outlets_(outlets) {}
 
 bool InputReader::read(bool busy) {
   const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(1);
   // A pipeline with nothing to do makes no room, so waiting on it would never end.
-  while ((!busy || pipeline_.takes_more()) && receiver_.take()) {
+  while ((!busy || pipeline_.takes_more()) && source_.take()) {
     const Clock::time_point received = Clock::now();
     try {
-      push_all(receiver_.decode(), received);
+      push_all(source_.decode(), received);
       busy = true;
     } catch (const InputError& error) {
       outlets_.log().add_rejection(error.what());
@@ -53,7 +52,7 @@ void InputReader::push(const Block& block, Clock::time_point received) {
 void InputReader::check_silence(double silence_s) {
   if (silent_ || Clock::now() - last_block_ < std::chrono::duration<double>(silence_s)) return;
   // It may be the service that has not been listening.
-  if (has_message(socket())) return;
+  if (source_.has_message()) return;
   silent_ = true;
   const Status status = pipeline_.status();
   outlets_.on_event({.kind = Event::Kind::silence,

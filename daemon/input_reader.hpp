@@ -1,20 +1,17 @@
 #pragma once
 
-#include <zmq.hpp>
-
 #include "daemon/outlets.hpp"
-#include "io/sources/receiver.hpp"
+#include "io/live_source.hpp"
 
 namespace dechirp {
 
-/// Moves messages from the input socket into the pipeline, and reports when they stop coming.
+/// Moves messages from a source into the pipeline, and reports when they stop coming.
 class InputReader {
  public:
   using Clock = Engine::Clock;
 
-  InputReader(const Settings& settings, Engine& pipeline, Outlets& outlets);
+  InputReader(LiveSource& source, Engine& pipeline, Outlets& outlets);
 
-  [[nodiscard]] zmq::socket_t& socket() { return receiver_.socket(); }
   /// Reads for a millisecond at most, and returns whether it stopped only for that reason. `busy` is whether the
   /// pipeline has work in hand.
   bool read(bool busy);
@@ -30,7 +27,7 @@ class InputReader {
   void push_all(std::span<const Block> blocks, Clock::time_point received);
   void push(const Block& block, Clock::time_point received);
 
-  Receiver receiver_;
+  LiveSource& source_;
   Engine& pipeline_;
   Outlets& outlets_;
   Clock::time_point last_block_ = Clock::now();

@@ -67,9 +67,10 @@ class Service {
         outlets_(*settings),
         pipeline_(*settings, outlets_, {.trace = trace, .workers = &program_workers()}),
         reloader_(config, settings, pipeline_, outlets_, manager_),
-        input_(*settings, pipeline_, outlets_),
-        input_watch_(io, input_.socket(), [this] { wake(); }),
-        output_watch_(io, outlets_.publisher().socket(), [this] { wake(); }),
+        source_(open_live_source(*settings)),
+        input_(*source_, pipeline_, outlets_),
+        input_watch_(io, source_->descriptor(), [this] { wake(); }),
+        output_watch_(io, outlets_.publisher().socket().get(zmq::sockopt::fd), [this] { wake(); }),
         status_timer_(io),
         nap_timer_(io),
         reload_timer_(io) {
@@ -99,8 +100,8 @@ class Service {
   void drain() {
     manager_.stopping();
     const Clock::time_point start = Clock::now();
-    while (Clock::now() < start + kLastReadTime && has_message(input_.socket())) work();
-    if (has_message(input_.socket())) {
+    while (Clock::now() < start + kLastReadTime && source_->has_message()) work();
+    if (source_->has_message()) {
       spdlog::warn("stopping with messages still unread, from index {} on", pipeline_.status().index);
     }
     pipeline_.push({.end = true});
@@ -128,7 +129,7 @@ class Service {
   void turn() {
     work();
     turn_posted_ = busy_ || (settings().input.busy_poll && expects_block()) ||
-                   has_message(outlets_.publisher().socket()) || has_message(input_.socket());
+                   has_message(outlets_.publisher().socket()) || source_->has_message();
     if (turn_posted_) {
       asio::post(io_, [this] { turn(); });
     } else {
@@ -206,7 +207,7 @@ class Service {
   [[nodiscard]] ServiceFacts facts() {
     return {.name = listener_ ? listener_->path().stem().string() : "",
             .config = std::filesystem::absolute(config_.file).string(),
-            .input_endpoint = input_.socket().get(zmq::sockopt::last_endpoint),
+            .input_endpoint = source_->endpoint(),
             .output_endpoint = outlets_.publisher().socket().get(zmq::sockopt::last_endpoint),
             .reload_error = reloader_.error()};
   }
@@ -237,6 +238,7 @@ class Service {
   Engine pipeline_;
   Reloader reloader_;
   /// Opened after the pipeline is ready, so that no backlog builds up while kernels compile.
+  std::unique_ptr<LiveSource> source_;
   InputReader input_;
   SocketWatch input_watch_;
   SocketWatch output_watch_;

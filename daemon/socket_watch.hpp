@@ -6,16 +6,15 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <functional>
-#include <zmq.hpp>
 
 namespace dechirp {
 
-/// Wakes an Asio loop when a ZeroMQ socket's state changes. See `has_message` for what to ask before arming it.
+/// Wakes an Asio loop when a socket's descriptor is readable. See `has_message` for what to ask before arming it.
 class SocketWatch {
  public:
-  SocketWatch(boost::asio::io_context& io, zmq::socket_t& socket, std::function<void()> on_change)
-      : descriptor_(io, socket.get(zmq::sockopt::fd)), on_change_(std::move(on_change)) {}
-  /// The descriptor is ZeroMQ's to close.
+  SocketWatch(boost::asio::io_context& io, int descriptor, std::function<void()> on_change)
+      : descriptor_(io, descriptor), on_change_(std::move(on_change)) {}
+  /// The descriptor is the socket's to close.
   ~SocketWatch() { descriptor_.release(); }
   SocketWatch(const SocketWatch&) = delete;
   SocketWatch& operator=(const SocketWatch&) = delete;

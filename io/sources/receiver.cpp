@@ -1,5 +1,3 @@
-#include "io/sources/receiver.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,9 @@
 #include <utility>
 
 #include "dechirp/error.hpp"
+#include "io/live_source.hpp"
+#include "io/zmq/framing.hpp"
+#include "io/zmq/port.hpp"
 #include "io/zmq/socket.hpp"
 
 namespace dechirp {
@@ -32,7 +33,26 @@ int input_queue_length(const InputSettings& input) {
   return static_cast<int>(std::clamp(queue_bytes / block_bytes, 16.0, longest));
 }
 
-}  // namespace
+/// A ZeroMQ socket.
+class Receiver final : public LiveSource {
+ public:
+  explicit Receiver(const Settings& settings);
+
+  std::string endpoint() override { return socket().get(zmq::sockopt::last_endpoint); }
+  int descriptor() override { return socket().get(zmq::sockopt::fd); }
+  bool has_message() override { return dechirp::has_message(socket()); }
+  bool take() override;
+  std::span<const Block> decode() override;
+
+ private:
+  zmq::socket_t& socket() { return port_.socket(); }
+
+  std::int64_t max_message_bytes_;
+  Port port_;
+  Framing framing_;
+  std::optional<Port::Loss> loss_;
+  std::vector<zmq::message_t> parts_;
+};
 
 Receiver::Receiver(const Settings& settings)
     : max_message_bytes_(settings.input.max_message_bytes),
@@ -76,5 +96,9 @@ std::span<const Block> Receiver::decode() {
   }
   return blocks;
 }
+
+}  // namespace
+
+std::unique_ptr<LiveSource> open_live_source(const Settings& settings) { return std::make_unique<Receiver>(settings); }
 
 }  // namespace dechirp
