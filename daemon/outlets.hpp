@@ -3,32 +3,34 @@
 #include <memory>
 #include <optional>
 #include <utility>
-#include <zmq.hpp>
+#include <vector>
 
-#include "daemon/dumps/dumper.hpp"
 #include "daemon/event_log.hpp"
 #include "daemon/http/server.hpp"
 #include "io/sinks/publisher.hpp"
+#include "pipeline/engine.hpp"
 
 namespace dechirp {
 
-/// Hands each result, event and status to everything that takes them. The publisher goes first, since latency ends
-/// there.
+/// Hands each result, event and status to a list of sinks. The publisher goes first, since latency ends there.
 class Outlets final : public ResultSink {
  public:
-  explicit Outlets(const Settings& settings) : publisher_(settings), server_(start_http_server(settings)) {}
+  explicit Outlets(const Settings& settings);
 
-  /// The dumper reads the pipeline, which is made after its sink. It may be null.
-  void set_dumper(Dumper* dumper) { dumper_ = dumper; }
+  /// Null is none. It must last until it is removed, or the last result has come.
+  void add(ServiceSink* sink) {
+    if (sink != nullptr) sinks_.push_back(sink);
+  }
+  void remove(ServiceSink* sink) { std::erase(sinks_, sink); }
   [[nodiscard]] Publisher& publisher() { return publisher_; }
   [[nodiscard]] EventLog& log() { return log_; }
 
-  void on_detection(const Detection& detection) override;
-  void on_power(const PowerArray& array) override;
-  void on_spectrum(const PowerArray& array) override;
+  void on_detection(const Detection& detection) override { tell(&ServiceSink::on_detection, detection); }
+  void on_power(const PowerArray& array) override { tell(&ServiceSink::on_power, array); }
+  void on_spectrum(const PowerArray& array) override { tell(&ServiceSink::on_spectrum, array); }
   void on_event(const Event& event) override;
   void on_status(const Status& status);
-  void on_reload(const Settings& settings);
+  void on_reload(const Settings& settings) { tell(&ServiceSink::on_reload, settings); }
 
   /// The `reload` or `reload_failed` event since the last call.
   std::optional<Event> take_reload_event() { return std::exchange(reload_event_, std::nullopt); }
@@ -36,9 +38,13 @@ class Outlets final : public ResultSink {
   void order_arrays(const Settings& settings, Engine& pipeline) const;
 
  private:
+  void tell(auto member, const auto& news) {
+    for (ServiceSink* sink : sinks_) (sink->*member)(news);
+  }
+
   Publisher publisher_;
-  std::unique_ptr<HttpServer> server_;
-  Dumper* dumper_ = nullptr;
+  std::unique_ptr<ServiceSink> server_;
+  std::vector<ServiceSink*> sinks_;
   EventLog log_;
   std::optional<Event> reload_event_;
 };

@@ -7,6 +7,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "daemon/dumps/dumper.hpp"
 #include "daemon/heap_trimmer.hpp"
 #include "daemon/input_reader.hpp"
 #include "daemon/reloader.hpp"
@@ -76,7 +77,7 @@ class Service {
         reload_timer_(io) {
     if (listener_) control_.emplace(io, *listener_, std::bind_front(&Service::serve, this));
     dumper_ = start_dumper(*settings, pipeline_, outlets_, [this] { asio::post(io_, [this] { wake(); }); });
-    outlets_.set_dumper(dumper_.get());
+    outlets_.add(dumper_.get());
   }
 
   /// Returns when `io` is stopped.
@@ -107,7 +108,7 @@ class Service {
     pipeline_.push({.end = true});
     while (advance(kBackendWait) && Clock::now() < start + kDrainTime) continue;
     // Its last dumps belong in the last status.
-    outlets_.set_dumper(nullptr);
+    outlets_.remove(dumper_.get());
     dumper_.reset();
 
     const Status status = publish_status();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "io/service_sink.hpp"
 #include "pipeline/engine.hpp"
 
 namespace dechirp {
@@ -29,22 +30,16 @@ struct DumpOutcome {
   std::string detail;
 };
 
-/// Writes stretches of the pipeline's history to disk, from a thread of its own. The service's thread calls these
-/// members, none of which waits for the disk.
-class Dumper {
+/// Writes stretches of the pipeline's history to disk, from a thread of its own. No member waits for the disk, but
+/// for the destructor, which gives a dump that is being written a fraction of a second.
+class Dumper : public ServiceSink {
  public:
-  /// Waits a fraction of a second at most for a dump that is being written.
-  virtual ~Dumper() = default;
-
-  /// May be called from inside the pipeline.
-  virtual void on_detection(const Detection& detection) = 0;
   /// `done` is called once, from here or from a later `poll`.
   virtual void request(const DumpRequest& request, std::function<void(const DumpOutcome&)> done) = 0;
   /// Starts the dumps whose samples have all arrived, and reports those that have ended. Call it in every turn of the
-  /// loop, outside the pipeline's calls; with nothing to do it costs a load or two.
+  /// loop, outside the pipeline's calls; with nothing to do it costs a load or two. After a reload, call `on_reload`
+  /// first.
   virtual void poll() = 0;
-  /// The settings now in force, with the same dump.folder. Call it before the `poll` that follows their adoption.
-  virtual void on_reload(const Settings& settings) = 0;
 };
 
 /// Null without [dump]. Each dump ends in a `dump` or `dump_failed` event, from `poll`. `wake` is called on the

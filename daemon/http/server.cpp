@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kMaxShownDetailBytes = 2000;
 
 /// The service's side of the inbox.
-class LiveServer final : public HttpServer {
+class LiveServer final : public ServiceSink {
  public:
   LiveServer(const Settings& settings, const HttpSettings& http)
       : site_(inbox_, http, http::setup_json(settings)),
@@ -53,7 +53,7 @@ class LiveServer final : public HttpServer {
 
 }  // namespace
 
-std::unique_ptr<HttpServer> start_http_server(const Settings& settings) {
+std::unique_ptr<ServiceSink> start_http_server(const Settings& settings) {
   if (!settings.http) return nullptr;
   try {
     return std::make_unique<LiveServer>(settings, *settings.http);

@@ -105,9 +105,9 @@ Publisher::SubscriptionNews Publisher::take_subscriptions() {
   return news;
 }
 
-bool Publisher::has_subscriber(std::string_view topic) const {
-  return subscriptions_.cover(topic) || (vectors_wanted_ && topic == kSpectrumTopic);
-}
+bool Publisher::wants_power(const std::string& search) const { return subscriptions_.cover(power_topic(search)); }
+
+bool Publisher::wants_spectrum() const { return vectors_wanted_ || subscriptions_.cover(kSpectrumTopic); }
 
 void Publisher::on_detection(const Detection& detection) {
   const std::string topic = detection_topic(detection.search);
@@ -134,7 +134,7 @@ void Publisher::on_event(const Event& event) {
   send(topic, to_json(event, next_seq_[topic]++));
 }
 
-void Publisher::publish_status(const Status& status) {
+void Publisher::on_status(const Status& status) {
   const std::string topic(kStatusTopic);
   send(topic, to_json(status, next_seq_[topic]++));
 }

@@ -8,16 +8,14 @@
 #include <string_view>
 #include <zmq.hpp>
 
-#include "config/settings.hpp"
+#include "io/service_sink.hpp"
 #include "io/sinks/subscriptions.hpp"
 #include "io/zmq/port.hpp"
-#include "signal/result_sink.hpp"
-#include "signal/status.hpp"
 
 namespace dechirp {
 
 /// The service's output sockets. It never blocks: a subscriber that falls behind loses messages, and sees it in `seq`.
-class Publisher final : public ResultSink {
+class Publisher final : public ServiceSink {
  public:
   struct SubscriptionNews {
     bool changed = false;
@@ -31,13 +29,14 @@ class Publisher final : public ResultSink {
   /// Call it when `socket` is readable, and a few times a second besides: it also sees to the output of vectors, and to
   /// subscribers that hold too much.
   SubscriptionNews take_subscriptions();
-  [[nodiscard]] bool has_subscriber(std::string_view topic) const;
+  [[nodiscard]] bool wants_power(const std::string& search) const override;
+  [[nodiscard]] bool wants_spectrum() const override;
 
   void on_detection(const Detection& detection) override;
   void on_power(const PowerArray& array) override;
   void on_spectrum(const PowerArray& array) override;
   void on_event(const Event& event) override;
-  void publish_status(const Status& status);
+  void on_status(const Status& status) override;
 
  private:
   /// Nothing if the queues hold too much already.

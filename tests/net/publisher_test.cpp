@@ -87,7 +87,7 @@ TEST_F(StalledSubscriber, IsCutOffForTextAsForArrays) {
   // Its departure, or its return, is the only news that there can be.
   Publisher::SubscriptionNews news;
   for (; !news.changed; wait_for_publisher()) news = publisher->take_subscriptions();
-  EXPECT_TRUE(news.status_wanted || !publisher->has_subscriber("event/"));
+  EXPECT_TRUE(news.status_wanted || !publisher->wants_spectrum());
 }
 
 TEST_F(StalledSubscriber, DoesNotKeepThePublisherFromClosing) {
