@@ -8,7 +8,6 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "daemon/dumps/dumper.hpp"
-#include "daemon/heap_trimmer.hpp"
 #include "daemon/input_reader.hpp"
 #include "daemon/reloader.hpp"
 #include "daemon/scheduling.hpp"
@@ -171,7 +170,6 @@ class Service {
     input_.check_silence(settings().service.silence_s);
     const Status status = publish_status();
     manager_.report(status, !reloader_.error().empty());
-    trimmer_.follow(status);
     outlets_.order_arrays(settings(), pipeline_);
     outlets_.log().tick();
     status_timer_.expires_after(std::min(kStatusInterval, manager_.report_interval()));
@@ -246,7 +244,6 @@ class Service {
   asio::steady_timer status_timer_;
   asio::steady_timer nap_timer_;
   asio::steady_timer reload_timer_;
-  HeapTrimmer trimmer_;
   std::optional<ControlServer> control_;
   /// Last, since it may still answer a client as it ends.
   std::unique_ptr<Dumper> dumper_;
