@@ -162,6 +162,7 @@ TEST(Configuration, ReadsTheSameHoweverItWasSavedOrSpaced) {
     for (SearchSettings& search : settings.searches) {
       search.origin.clear();
       search.search = nullptr;  // `own_keys` stands for it.
+      std::erase(search.own_keys, ' ');
     }
     return std::tuple(settings.input.format, settings.input.sample_rate_hz, settings.searches);
   };
