@@ -1,8 +1,11 @@
 """A client of dechirpd. Its interface is the names below, and `dechirp.plot`."""
 
-from ._messages import Array, Chirp, Detection, Event, Match, Message, Pulse, Status, parse_detection
+from ._messages import Array, Detection, Event, Message, Status, parse_detection
 from ._sender import Sender
 from ._subscriber import Subscriber, arrays, detections, events, spectra, statuses, subscribe
+from .searches.dispersion import Pulse
+from .searches.drift import Chirp
+from .searches.replica import Match
 
 __version__ = "0.1.0"
 

@@ -4,10 +4,14 @@ import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from ._pictures.powers import Comparison
+    from ._pictures.scene import Scene
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,7 +32,7 @@ class Message:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Detection(Message):
-    """A Chirp, a Pulse or a Match, or just this for a kind that this version does not know."""
+    """Each kind of search has a subclass. A kind that this version does not know is just this."""
 
     search: str
     kind: str
@@ -40,23 +44,15 @@ class Detection(Message):
     log10_p: float
     valid_fraction: float
 
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        """`class Name(Detection, kind="name")` has detections of that kind parsed as Name."""
+        super().__init_subclass__()
+        if kind is not None:
+            _DETECTIONS[kind] = cls
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Chirp(Detection):
-    rate_hz_per_s: float
-    frequency_hz: float
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Pulse(Detection):
-    dm: float
-    width: int
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Match(Detection):
-    replica: str
-    doppler_hz: float
+    def _picture(self, scene: "Scene") -> "Comparison":
+        """What dechirp-plot draws. Each kind has its own."""
+        raise ValueError(f"This version cannot draw a detection of the kind {self.kind!r}. Install a newer one.")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,14 +75,14 @@ class Array(Message):
 
     @property
     def frequencies_hz(self) -> NDArray[np.float64]:
-        """The sky frequency of each column of a spectrum or of a drift search."""
+        """The sky frequency of each column of a spectrum, or of a search whose columns are frequencies."""
         if self.first_frequency_hz is None or self.bin_hz is None:
             raise ValueError(f"The columns of {self.topic} are times. Use times_s.")
         return self.first_frequency_hz + self.bin_hz * np.arange(self.values.shape[-1], dtype=np.float64)
 
     @property
     def times_s(self) -> NDArray[np.float64]:
-        """The stream time at which each column of a dispersion or replica search starts."""
+        """The stream time at which each column starts, for a search whose columns are times."""
         if self.bin_hz is not None:
             raise ValueError(f"The columns of {self.topic} are frequencies. Use frequencies_hz.")
         return (self.index + self.index_step * np.arange(self.values.shape[-1], dtype=np.float64)) / self.sample_rate_hz
@@ -120,7 +116,7 @@ class Status(Message):
 
 
 _M = TypeVar("_M", bound=Message)
-_DETECTIONS: dict[object, type[Detection]] = {"drift": Chirp, "dispersion": Pulse, "replica": Match}
+_DETECTIONS: dict[object, type[Detection]] = {}
 _TOPICS: dict[str, type[Message]] = {"event": Event, "status": Status}
 
 

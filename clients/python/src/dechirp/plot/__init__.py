@@ -8,13 +8,10 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from .._link import FilePath
-from .._messages import Chirp, Detection, Match, Pulse, parse_detection
-from ._chirp import compare_chirp
+from .._messages import Detection, parse_detection
+from .._pictures.recording import Recording, open_recording
+from .._pictures.scene import Scene
 from ._figure import draw
-from ._match import compare_match
-from ._pulse import compare_pulse
-from ._recording import Recording, open_recording
-from ._scene import Scene
 from ._settings import read_settings
 
 __all__ = ["dump_detections", "plot_detection"]
@@ -82,11 +79,4 @@ def plot_detection(
         next((search for search in searches if search.get("name") == detection.search), {}),
         Path(config or recording).parent,
     )
-    match detection:
-        case Chirp():
-            return draw(detection, compare_chirp(scene, detection), figure)
-        case Pulse():
-            return draw(detection, compare_pulse(scene, detection), figure)
-        case Match():
-            return draw(detection, compare_match(scene, detection), figure)
-    raise ValueError(f"This version cannot draw a detection of the kind {detection.kind!r}. Install a newer one.")
+    return draw(detection, detection._picture(scene), figure)

@@ -11,7 +11,7 @@ from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
 from .._messages import Detection
-from ._powers import Axis, Comparison, Curve, Image, Powers
+from .._pictures.powers import Axis, Comparison, Curve, Image, Powers
 
 _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
 _CURVE_POINTS = 2000
@@ -79,6 +79,6 @@ def draw(detection: Detection, comparison: Comparison, figure: Figure | None) ->
         drawn = _draw_image(grid[0, column], comparison.images[column], image_top_db)
         _draw_curve(grid[1, column], comparison.curves[column], curve_top_db)
     figure.colorbar(drawn, ax=grid[0, :], label=_POWER_LABEL, pad=0.01)
-    # A replica's name is a path, which may hold dollar signs.
+    # A summary may name a file, whose path may hold dollar signs.
     figure.suptitle(_title(detection, comparison.summary), parse_math=False)
     return figure

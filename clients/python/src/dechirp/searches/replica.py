@@ -1,5 +1,6 @@
-"""A known waveform, and the peak that its matched filter makes of it."""
+"""The replica search: a known waveform, and the peak that its matched filter makes of it."""
 
+import dataclasses
 import math
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._messages import Match
-from ._powers import Axis, Comparison, Curve, Image, Powers, noise_of, power_of, spectrogram, time_axis
-from ._recording import open_recording
-from ._scene import Scene, Stretch
+from .._messages import Detection
+from .._pictures.powers import Axis, Comparison, Curve, Image, Powers, noise_of, power_of, spectrogram, time_axis
+from .._pictures.recording import open_recording
+from .._pictures.scene import Scene, Stretch
 
 _GPS_CHIPS = 1023
 _GPS_CHIP_RATE_HZ = 1.023e6
@@ -22,6 +23,17 @@ _MOST_REPLICA_SAMPLES = 1 << 24
 # The map spans this many of the waveform's cells on each side of the detection.
 _DELAY_CELLS = 16
 _DOPPLER_CELLS = 4
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Match(Detection, kind="replica"):
+    """A known waveform, at the time that it starts."""
+
+    replica: str
+    doppler_hz: float
+
+    def _picture(self, scene: Scene) -> Comparison:
+        return _compare(scene, self)
 
 
 def _shift_register(stages: list[int]) -> NDArray[np.int_]:
@@ -80,7 +92,7 @@ def _correlate(stretch: Stretch, replica: NDArray[Any], doppler_hz: float, start
     return power_of(np.fft.ifft(np.fft.fft(frames, padded) * np.fft.fft(shifted, padded).conj())[..., :lags])
 
 
-def compare_match(scene: Scene, match: Match) -> Comparison:
+def _compare(scene: Scene, match: Match) -> Comparison:
     replica = _waveform(match.replica, scene)
     period, frames = len(replica), int(scene.search.get("integrate", 1))
     spectrum = np.abs(np.fft.fft(replica)) ** 2

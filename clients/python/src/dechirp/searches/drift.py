@@ -1,16 +1,27 @@
-"""A chirp, and the tone that dechirping makes of it."""
+"""The drift search: a chirp, and the tone that dechirping makes of it."""
 
 import dataclasses
 import math
 
 import numpy as np
 
-from .._messages import Chirp
-from ._powers import Comparison, Curve, Powers, frequency_axis, noise_of, power_of, spectrogram
-from ._scene import Scene, Stretch
+from .._messages import Detection
+from .._pictures.powers import Comparison, Curve, Powers, frequency_axis, noise_of, power_of, spectrogram
+from .._pictures.scene import Scene, Stretch
 
 _GUESSED_LENGTHS = [1 << power for power in range(6, 21)]
 _PADDING = 4
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Chirp(Detection, kind="drift"):
+    """A linear sweep, with its sky frequency at the middle of the span."""
+
+    rate_hz_per_s: float
+    frequency_hz: float
+
+    def _picture(self, scene: Scene) -> Comparison:
+        return _compare(scene, self)
 
 
 def _dechirped(stretch: Stretch, chirp: Chirp) -> Stretch:
@@ -31,7 +42,7 @@ def _spectrum(stretch: Stretch, length: int, starts: list[int]) -> Powers:
     return np.fft.fftshift(power_of(np.fft.fft(frames, _PADDING * length)))
 
 
-def compare_chirp(scene: Scene, chirp: Chirp) -> Comparison:
+def _compare(scene: Scene, chirp: Chirp) -> Comparison:
     offset_hz = chirp.frequency_hz - scene.center_hz
     low_hz, high_hz = scene.band_hz
     if not low_hz - 0.01 * (high_hz - low_hz) <= offset_hz <= high_hz + 0.01 * (high_hz - low_hz):

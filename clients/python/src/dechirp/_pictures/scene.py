@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._messages import Detection
-from ._recording import Capture, Recording
+from .recording import Capture, Recording
 
 _MOST_SAMPLES = 1 << 26
 
@@ -60,7 +60,7 @@ class Scene:
     search: Mapping[str, Any]
     """The search's table in the configuration; empty if that is unknown."""
     folder: Path
-    """Where the paths of replicas start."""
+    """Where the configuration's relative paths start."""
 
     @property
     def band_center_hz(self) -> float:

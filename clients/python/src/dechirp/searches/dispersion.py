@@ -1,15 +1,26 @@
-"""A dispersed pulse, and the spike that dedispersion makes of it."""
+"""The dispersion search: a pulse, and the spike that dedispersion makes of it."""
 
 import dataclasses
 import math
 
 import numpy as np
 
-from .._messages import Pulse
-from ._powers import Comparison, Curve, Powers, noise_of, power_of, spectrogram, time_axis
-from ._scene import Scene, Stretch
+from .._messages import Detection
+from .._pictures.powers import Comparison, Curve, Powers, noise_of, power_of, spectrogram, time_axis
+from .._pictures.scene import Scene, Stretch
 
 _DISPERSION_HZ2_S = 1e12 / 2.41e-4
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Pulse(Detection, kind="dispersion"):
+    """A dispersed pulse. `width` is in samples."""
+
+    dm: float
+    width: int
+
+    def _picture(self, scene: Scene) -> Comparison:
+        return _compare(scene, self)
 
 
 def _running_mean(stretch: Stretch, width: int) -> Powers:
@@ -18,7 +29,7 @@ def _running_mean(stretch: Stretch, width: int) -> Powers:
     return means
 
 
-def compare_pulse(scene: Scene, pulse: Pulse) -> Comparison:
+def _compare(scene: Scene, pulse: Pulse) -> Comparison:
     sky_hz = scene.center_hz + scene.band_center_hz
     low_hz, high_hz = scene.band_hz
     if scene.center_hz + low_hz <= 0:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ._scene import Stretch
+from .scene import Stretch
 
 Powers = NDArray[np.floating[Any]]
 
