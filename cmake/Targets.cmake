@@ -27,6 +27,8 @@ function(dechirp_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
   add_library(dechirp_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(dechirp_${name} PUBLIC dechirp_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  # The shared library and the Python module are linked from the same objects as the programs.
+  set_target_properties(dechirp_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
 # dechirp_test(NAME SOURCES ... LIBRARIES ...) makes the GoogleTest program NAME_test, which is one CTest test.
