@@ -7,7 +7,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/throughput.hpp"
-#include "config/configuration.hpp"
+#include "config/presets.hpp"
 #include "dechirp/error.hpp"
 #include "io/recordings/waveforms.hpp"
 #include "pipeline/history.hpp"
@@ -120,8 +120,8 @@ void print_verdict(const Settings& settings, const std::vector<SearchPlan>& plan
 
 int run_plan(const PlanOptions& options) {
   if (options.seconds < 0) throw InputError("--seconds must not be negative.");
-  Settings settings = Configuration::load(options.config.file, options.config.overrides).settings(search_kinds());
-  if (settings.searches.empty()) throw InputError(options.config.file + ": there is no [[search]].\nAdd one.");
+  Settings settings = load_configuration(options.config).settings(search_kinds());
+  if (settings.searches.empty()) throw InputError(options.config.name() + ": there is no [[search]].\nAdd one.");
   load_waveforms(settings);
   const std::vector<SearchPlan> plans = plan_searches(settings);
   for (const SearchPlan& plan : plans) {

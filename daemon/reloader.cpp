@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include "config/configuration.hpp"
+#include "config/presets.hpp"
 #include "daemon/restart_keys.hpp"
 #include "dechirp/error.hpp"
 #include "io/recordings/waveforms.hpp"
@@ -21,7 +21,7 @@ std::shared_ptr<const Settings> load_successor(const ConfigOptions& config, cons
   // Searches that were written for another input could be wrong for this one, so it is all or nothing.
   if (const std::vector<std::string> keys = restart_keys(running, *wanted); !keys.empty()) {
     throw InputError(fmt::format("{}: a change of {} needs a restart.\nRestart the service, or undo that and reload.",
-                                 config.file, fmt::join(keys, ", ")));
+                                 config.name(), fmt::join(keys, ", ")));
   }
   plan_searches(*wanted);
   return wanted;
@@ -46,11 +46,11 @@ std::string announce_reload(const Settings& settings, double history_s) {
 }  // namespace
 
 Settings load_settings(const ConfigOptions& config) {
-  Settings settings = Configuration::load(config.file, config.overrides).settings(search_kinds());
+  Settings settings = load_configuration(config).settings(search_kinds());
   check_access(settings);
   load_waveforms(settings);
   plan_dumps(settings);
-  if (settings.searches.empty()) spdlog::warn("{} has no [[search]], so nothing will be detected", config.file);
+  if (settings.searches.empty()) spdlog::warn("{} has no [[search]], so nothing will be detected", config.name());
   return settings;
 }
 

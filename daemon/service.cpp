@@ -42,7 +42,7 @@ constexpr auto kDrainTime = 1200ms;
 /// Only a socket that was asked for is worth failing over.
 std::unique_ptr<ControlListener> listen_for_control(const ConfigOptions& config, const ServiceSettings& service) {
   try {
-    return claim_control_socket(service.control, {config.file, config.overrides});
+    return claim_control_socket(service.control, {config.name(), config.overrides});
   } catch (const InputError& error) {
     if (!service.control.empty()) throw;
     spdlog::warn("dechirp ctl will not reach this service: {}", error.what());
@@ -205,7 +205,7 @@ class Service {
 
   [[nodiscard]] ServiceFacts facts() {
     return {.name = listener_ ? listener_->path().stem().string() : "",
-            .config = std::filesystem::absolute(config_.file).string(),
+            .config = config_.file.empty() ? config_.preset : std::filesystem::absolute(config_.file).string(),
             .input_endpoint = source_->endpoint(),
             .output_endpoint = outlets_.publisher().socket().get(zmq::sockopt::last_endpoint),
             .reload_error = reloader_.error()};
@@ -259,7 +259,7 @@ int run_service(const ServiceOptions& options) {
   log_with_journal_priorities();
   if (options.check_only) {
     plan_searches(load_settings(options.config));
-    spdlog::info("{} is valid", options.config.file);
+    spdlog::info("{} is valid", options.config.name());
     return kExitDone;
   }
 

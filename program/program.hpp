@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "dechirp/config.hpp"
+
 namespace CLI {
 class App;
 }
@@ -49,11 +51,7 @@ class Command {
   CLI::App* app_;
 };
 
-struct ConfigOptions {
-  std::string file;
-  std::vector<std::string> overrides;
-};
-/// Adds `--config` and `--set`.
+/// Adds `--config`, `--preset` and `--set`.
 void add_config_options(Command& command, ConfigOptions& options);
 
 /// Sends the log to stderr, lets `define` describe the command line, and runs what it chose. Returns the exit status,

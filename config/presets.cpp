@@ -1,0 +1,28 @@
+#include "config/presets.hpp"
+
+#include <fmt/core.h>
+
+#include "config/hints.hpp"
+#include "config/preset_texts.hpp"
+#include "dechirp/error.hpp"
+
+namespace dechirp {
+
+std::string_view preset_text(std::string_view name) {
+  config::Words names;
+  for (const auto& [known, text] : kPresetTexts) {
+    if (known == name) return text;
+    names.push_back(known);
+  }
+  throw InputError(fmt::format("there is no preset \"{}\".\n{}", config::shown(name), config::suggest(name, names)));
+}
+
+Configuration load_configuration(const ConfigOptions& options) {
+  if (!options.file.empty() + !options.preset.empty() + !options.toml.empty() != 1) {
+    throw InputError("one configuration is required.\nGive either --config FILE or --preset NAME.");
+  }
+  if (!options.file.empty()) return Configuration::load(options.file, options.overrides);
+  return {options.preset.empty() ? options.toml : preset_text(options.preset), options.name(), options.overrides};
+}
+
+}  // namespace dechirp
