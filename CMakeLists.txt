@@ -20,18 +20,26 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 
+# All that `cmake --install` and the Debian package need.
+add_custom_target(installed)
+# Only a program that has a sanitizer's runtime could load a library built with it.
+string(REGEX MATCH "-fsanitize" DECHIRP_SANITIZED "${CMAKE_CXX_FLAGS}")
+
 add_subdirectory(signal)
 add_subdirectory(kernels)
-add_subdirectory(bench)
 add_subdirectory(config)
 add_subdirectory(pipeline)
 add_subdirectory(searches)
 add_subdirectory(io)
+add_subdirectory(library)
+
+add_subdirectory(bench)
 add_subdirectory(program)
 add_subdirectory(cli)
 add_subdirectory(daemon)
 add_subdirectory(systemd)
 add_subdirectory(packaging)
+add_dependencies(installed dechirp dechirpd)
 
 if(BUILD_TESTING)
   find_package(GTest CONFIG QUIET)

@@ -20,7 +20,7 @@ struct RecordingOptions {
 
 /// Adds `--start`, `--duration`, `--channel` and `--member`.
 void add_stretch_options(Command& command, RecordingOptions& options);
-/// Adds `--format`, `--rate`, `--frequency` and `--channels`, for a command that has no configuration to say them.
+/// Adds `--format`, `--rate`, `--frequency` and `--channels`.
 void add_stream_options(Command& command, RecordingOptions& options);
 
 }  // namespace dechirp

@@ -16,6 +16,7 @@ function(dechirp_kind_list name)
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kinds.cpp.in ${name}.cpp @ONLY)
   # An object, since the libraries that call it come anywhere in the order of linking.
   add_library(dechirp_${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  set_target_properties(dechirp_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
   target_link_libraries(dechirp_${name} PUBLIC dechirp_searches)
 endfunction()
 

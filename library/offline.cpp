@@ -1,0 +1,136 @@
+#include "library/offline.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "config/presets.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/file_recording.hpp"
+#include "io/recordings/waveforms.hpp"
+#include "pipeline/planning/plan.hpp"
+#include "searches/kinds.hpp"
+
+namespace dechirp {
+namespace {
+
+/// Keeps a piece in cache.
+constexpr double kMostSamplesAtOnce = 65536;
+constexpr std::chrono::milliseconds kPatience{100};
+
+/// As with its other facts, a recording's sideband outranks the configuration's, but not `--set`.
+void heed_sideband(const SourceInfo& recording, Settings& settings) {
+  using Sideband = InputSettings::Sideband;
+  const auto sets_sideband = [](const std::string& assignment) { return assignment.starts_with("input.sideband"); };
+  if (!recording.lower_sideband || std::ranges::any_of(settings.overrides, sets_sideband)) return;
+  const Sideband recorded = *recording.lower_sideband ? Sideband::lower : Sideband::upper;
+  if (std::exchange(settings.input.sideband, recorded) != recorded) {
+    spdlog::info("using the recording's sideband, {}", *recording.lower_sideband ? "lower" : "upper");
+  }
+}
+
+/// Why the searches are impossible at this centre frequency; empty if they are not.
+std::string refusal_at(Settings settings, double center_hz) {
+  settings.input.center_frequency_hz = center_hz;
+  try {
+    plan_searches(settings);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return {};
+}
+
+void warn_of_withheld(const SearchStatus& search) {
+  if (search.peaks_overflowed > 0) {
+    spdlog::warn(
+        "search \"{}\": {} of the weakest peaks did not fit their lists; raise the threshold or narrow the band",
+        search.name, search.peaks_overflowed);
+  }
+  if (search.detections_capped > 0) {
+    spdlog::warn("search \"{}\": max_detections_per_s withheld {} more", search.name, search.detections_capped);
+  }
+}
+
+}  // namespace
+
+OfflineSearch::OfflineSearch(const ConfigOptions& config, const std::optional<std::string>& path, ReadOptions read) {
+  const Configuration configuration = load_configuration(config);
+  claims = read.claims = configuration.claims();
+  if (path) recording = open_recording(*path, read);
+  settings = configuration.settings(search_kinds(), recording ? recording->info().facts() : StreamFacts{});
+  if (settings.searches.empty()) throw InputError(config.name() + ": there is no [[search]].\nAdd one.");
+  settings.input.on_overload = InputSettings::Overload::wait;
+  if (recording) heed_sideband(recording->info(), settings);
+  load_waveforms(settings);
+}
+
+/// A refusal that the recording's centre frequency brought about says so, since no edit of [input] would mend it.
+Engine OfflineSearch::start(ResultSink& sink, const Engine::Options& options) const {
+  try {
+    return {settings, sink, options};
+  } catch (const InputError&) {
+    const double recorded_hz = settings.input.center_frequency_hz;
+    const double configured_hz = claims.assumed.center_frequency_hz.value_or(0);
+    if (claims.forced.center_frequency_hz || recorded_hz == configured_hz) throw;
+    const std::string refusal = refusal_at(settings, recorded_hz);
+    if (refusal.empty() || refusal == refusal_at(settings, configured_hz)) throw;
+    throw InputError(
+        fmt::format("{}\nThe centre frequency, {} Hz, came from the recording's name or header, which outranks the "
+                    "configuration.\nTo use the configuration's, add --set input.center_frequency_hz={}.",
+                    refusal, recorded_hz, configured_hz));
+  }
+}
+
+void OfflineSearch::push(Engine& engine, const Block& block) const {
+  const std::size_t most = static_cast<std::size_t>(kMostSamplesAtOnce) * settings.input.sample_bytes();
+  std::size_t done = 0;
+  do {
+    Block piece = done == 0 ? block : Block{};
+    piece.samples = block.samples.subspan(done, std::min(most, block.samples.size() - done));
+    done += piece.samples.size();
+    engine.push(piece);
+    engine.advance({});
+    do keep_going();
+    while (!engine.takes_more() && engine.advance(kPatience));
+  } while (done < block.samples.size());
+}
+
+void OfflineSearch::drain(Engine& engine) const {
+  while (engine.advance(kPatience)) keep_going();
+}
+
+void OfflineSearch::finish(Engine& engine, const std::function<void(std::int64_t)>& on_read) const {
+  // A hundredth of a second keeps a live pipe current.
+  const double count = settings.input.sample_rate_hz * std::min(0.01, settings.input.buffer_s / 4);
+  try {
+    while (recording) {
+      const Block block = recording->read(static_cast<std::size_t>(std::clamp(count, 1.0, kMostSamplesAtOnce)));
+      if (block.samples.empty()) break;
+      push(engine, block);
+      on_read(recording->info().samples_in(block));
+    }
+  } catch (const InputError&) {
+    // What was read before a recording fails, or is retuned out of the searches' reach, is still searched to its end.
+    engine.finish();
+    throw;
+  }
+  engine.push({.end = true});
+  drain(engine);
+  std::ranges::for_each(engine.status().searches, warn_of_withheld);
+}
+
+void log_search_event(const Event& event) {
+  if (event.kind == Event::Kind::gap) {
+    spdlog::warn("gap: {} samples are missing from index {}", event.samples.value_or(0), event.index);
+  } else if (event.kind == Event::Kind::epoch) {
+    if (event.epoch == 0) return;
+    spdlog::info("epoch {} starts at index {}, at {} Hz", event.epoch, event.index,
+                 event.center_frequency_hz.value_or(0));
+  } else {
+    spdlog::log(event.kind == Event::Kind::recovery ? spdlog::level::info : spdlog::level::warn, "{} at index {}: {}",
+                name(event.kind), event.index, event.detail);
+  }
+}
+
+}  // namespace dechirp

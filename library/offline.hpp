@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "dechirp/config.hpp"
+#include "io/recordings/readers/container.hpp"
+#include "io/source.hpp"
+#include "pipeline/engine.hpp"
+
+// A search that keeps no real time and so drops nothing: that of `dechirp search` and of Pipeline.
+namespace dechirp {
+
+struct OfflineSearch {
+  /// Opens the recording, if there is one, and lets what it states outrank the configuration. Throws InputError.
+  OfflineSearch(const ConfigOptions& config, const std::optional<std::string>& path, ReadOptions read = {});
+
+  Engine start(ResultSink& sink, const Engine::Options& options = {}) const;
+  /// Takes a block of any length in, piece by piece, and returns once there is room for more.
+  void push(Engine& engine, const Block& block) const;
+  /// Delivers all that needs no further input.
+  void drain(Engine& engine) const;
+  /// Searches the rest of the recording and closes the epoch. `on_read` hears how many samples each block had.
+  void finish(
+      Engine& engine, const std::function<void(std::int64_t)>& on_read = [](std::int64_t) {}) const;
+
+  std::unique_ptr<Source> recording;
+  StreamClaims claims;
+  Settings settings;
+  /// Called between steps of the work, which it may stop by throwing.
+  std::function<void()> keep_going = [] {};
+};
+
+void log_search_event(const Event& event);
+
+}  // namespace dechirp
