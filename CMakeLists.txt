@@ -32,6 +32,13 @@ add_subdirectory(pipeline)
 add_subdirectory(searches)
 add_subdirectory(io)
 add_subdirectory(library)
+if(NOT DECHIRP_SANITIZED)
+  add_subdirectory(bindings)
+endif()
+# A wheel holds the Python module alone.
+if(SKBUILD)
+  return()
+endif()
 
 add_subdirectory(bench)
 add_subdirectory(program)

@@ -1,8 +1,6 @@
-find_package(cppzmq REQUIRED)
 find_package(date REQUIRED)
 find_package(pugixml REQUIRED)
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET GLOBAL libarchive)
-pkg_check_modules(SOAPYSDR REQUIRED IMPORTED_TARGET GLOBAL SoapySDR)
 
 dechirp_sources(sources recordings/*.cpp recordings/readers/*.cpp)
 dechirp_library(recordings
@@ -12,6 +10,19 @@ dechirp_library(recordings
 # GCC warns of a branch in date.h that our format never takes.
 set_source_files_properties(recordings/utc.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
+# dechirpd opens neither archives nor radios, and so need not load their libraries.
+set_source_files_properties(
+  recordings/open_recording.cpp recordings/readers/sigmf_archive.cpp sources/radio.cpp sources/soapy_receiver.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_options(dechirp_recordings INTERFACE LINKER:--as-needed)
+
+# The library has no sockets and no radios.
+if(SKBUILD)
+  return()
+endif()
+find_package(cppzmq REQUIRED)
+pkg_check_modules(SOAPYSDR REQUIRED IMPORTED_TARGET GLOBAL SoapySDR)
 
 dechirp_sources(sources zmq/*.cpp)
 dechirp_library(zmq
@@ -30,12 +41,6 @@ dechirp_library(sinks
   SOURCES ${sources}
   PUBLIC dechirp_zmq
   PRIVATE dechirp_recordings Boost::headers spdlog::spdlog)
-
-# dechirpd opens neither archives nor radios, and so need not load their libraries.
-set_source_files_properties(
-  recordings/open_recording.cpp recordings/readers/sigmf_archive.cpp sources/radio.cpp sources/soapy_receiver.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_options(dechirp_recordings INTERFACE LINKER:--as-needed)
 
 add_library(dechirp_io INTERFACE)
 target_link_libraries(dechirp_io INTERFACE dechirp_recordings dechirp_sinks dechirp_sources)

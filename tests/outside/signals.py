@@ -8,6 +8,7 @@ CENTER_HZ = 100e6
 FRAME = 1024
 CHIRP_RATE = 2e7
 CHIRP_OFFSET_HZ = 125e3
+PINGS = (10_000, 58_000)
 
 CONFIG = f"""
 [input]
@@ -38,6 +39,15 @@ def stream(frames=20, chirp_frames=(7,)):
     for frame in chirp_frames:
         samples[frame * FRAME : (frame + 1) * FRAME] += 0.5 * chirp(CHIRP_RATE, CHIRP_OFFSET_HZ)
     return samples
+
+
+def pings():
+    """What the preset `sonar` looks for, starting at each of PINGS: two channels of ri16_le."""
+    time_s = np.arange(14_400) / 48e3
+    samples = np.random.default_rng(1).normal(scale=100, size=(100_000, 2))
+    for start in PINGS:
+        samples[start : start + len(time_s)] += 20 * np.cos(2 * np.pi * (1e3 + 14e3 * time_s / 0.6) * time_s)[:, None]
+    return np.rint(samples).astype("<i2")
 
 
 def on_the_wire(samples, sample_format="cf32_le"):

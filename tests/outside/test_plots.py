@@ -162,6 +162,7 @@ def test_the_command_names_what_is_wrong(folder, chirp, capsys):
         ("capture.cf32", raw, "annotated with no detection"),
         ("capture.cf32", ["{}", *raw], "is not a detection"),
         ("capture.cf32", [json.dumps(chirp | {"index": 10**9, "time_s": 1e3}), *raw], "are 0 to 20479"),
+        ("capture.cf32", [json.dumps(chirp | {"kind": "newer"}), *raw], "cannot draw a detection of the kind 'newer'"),
         ("cut.wav", [line], "damaged header"),
         ("absent.wav", [line], "No such file"),
     ]:

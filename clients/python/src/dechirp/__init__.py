@@ -1,6 +1,7 @@
-"""A client of dechirpd. Its interface is the names below, and `dechirp.plot`."""
+"""Searches in this process, or through dechirpd. Its interface is the names below, and `dechirp.plot`."""
 
 from ._messages import Array, Detection, Event, Message, Status, parse_detection
+from ._pipeline import Pipeline, Report, search
 from ._sender import Sender
 from ._subscriber import Subscriber, arrays, detections, events, spectra, statuses, subscribe
 from .searches.dispersion import Pulse
@@ -16,7 +17,9 @@ __all__ = [
     "Event",
     "Match",
     "Message",
+    "Pipeline",
     "Pulse",
+    "Report",
     "Sender",
     "Status",
     "Subscriber",
@@ -24,6 +27,7 @@ __all__ = [
     "detections",
     "events",
     "parse_detection",
+    "search",
     "spectra",
     "statuses",
     "subscribe",

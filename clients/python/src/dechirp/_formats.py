@@ -33,8 +33,7 @@ def natural_format(samples: NDArray[Any]) -> Format:
     return Format.parse("cf32_le" if samples.dtype.kind == "c" else "rf32_le")
 
 
-def to_wire(samples: NDArray[Any], format: Format, channels: int) -> NDArray[Any]:
-    """Returns contiguous [sample][component of each channel]. Only byte order and a float's width are converted."""
+def check_layout(samples: NDArray[Any], format: Format, channels: int) -> None:
     given, wanted = samples.dtype, format.component
     if wanted.kind == "f":
         fits = given.kind == "f" or (given.kind == "c" and format.is_complex)
@@ -49,10 +48,14 @@ def to_wire(samples: NDArray[Any], format: Format, channels: int) -> NDArray[Any
     if samples.ndim != 1 and (samples.ndim == 0 or samples.shape[1:] not in shapes):
         expected = ", ".join(map(str, ("samples", *shapes[-1])))
         raise ValueError(f"{channels} channel(s) of {format.name} have the shape ({expected}), not {samples.shape}.")
+    if samples.size * (2 if given.kind == "c" else 1) % (channels * format.components):
+        raise ValueError(f"{samples.size} values are not whole samples of {channels} channel(s) of {format.name}.")
 
+
+def to_wire(samples: NDArray[Any], format: Format, channels: int) -> NDArray[Any]:
+    """Returns contiguous [sample][component of each channel]. Only byte order and a float's width are converted."""
+    check_layout(samples, format, channels)
+    given, wanted = samples.dtype, format.component
     stored = f"{wanted.str[0]}c{2 * wanted.itemsize}" if given.kind == "c" else wanted
     values = np.ascontiguousarray(samples, stored).reshape(-1).view(wanted)
-    width = channels * format.components
-    if values.size % width:
-        raise ValueError(f"{samples.size} values are not whole samples of {channels} channel(s) of {format.name}.")
-    return values.reshape(-1, width)
+    return values.reshape(-1, channels * format.components)

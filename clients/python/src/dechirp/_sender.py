@@ -19,8 +19,8 @@ from ._link import ATTEMPT_S, FilePath, Link, log
 _MESSAGE_BYTES = 256 << 10
 _QUEUED_MESSAGES = 256
 _PACED_MESSAGE_S = 1e-3
-_LAST_INDEX = 2**53
-_LAST_TIME_NS = 2**63 - 1
+LAST_INDEX = 2**53
+LAST_TIME_NS = 2**63 - 1
 _LONGEST_LINGER_S = 1e6
 _LINGER_AFTER_ERROR_S = 1
 
@@ -30,14 +30,14 @@ class _Stamp(NamedTuple):
     time_ns: int
 
 
-def _whole(name: str, value: SupportsIndex, least: int, most: int) -> int:
+def whole(name: str, value: SupportsIndex, least: int, most: int) -> int:
     number = operator.index(value)
     if not least <= number <= most:
         raise ValueError(f"{name} is {number}, but must be from {least} to {most}.")
     return number
 
 
-def _finite(name: str, value: float | None, above: float = -math.inf) -> float | None:
+def finite(name: str, value: float | None, above: float = -math.inf) -> float | None:
     if value is not None and not above < value < math.inf:
         raise ValueError(f"{name} is {value}, but must be finite{' and above 0' if above == 0 else ''}.")
     return None if value is None else float(value)
@@ -68,11 +68,11 @@ class Sender:
         timeout_s: float | None = 60,
     ) -> None:
         self._format = None if format is None else Format.parse(format)
-        self._sample_rate_hz = _finite("sample_rate_hz", sample_rate_hz, above=0)
-        self._channels = _whole("channels", channels, 1, _MESSAGE_BYTES // 16)
-        self._center_frequency_hz = _finite("center_frequency_hz", center_frequency_hz)
-        self._speed = _finite("speed", speed, above=0)
-        self._timeout_s = _finite("timeout_s", timeout_s, above=0)
+        self._sample_rate_hz = finite("sample_rate_hz", sample_rate_hz, above=0)
+        self._channels = whole("channels", channels, 1, _MESSAGE_BYTES // 16)
+        self._center_frequency_hz = finite("center_frequency_hz", center_frequency_hz)
+        self._speed = finite("speed", speed, above=0)
+        self._timeout_s = finite("timeout_s", timeout_s, above=0)
         if speed is not None and sample_rate_hz is None:
             raise ValueError("speed needs sample_rate_hz.")
         if socket not in ("push", "pub"):
@@ -116,11 +116,11 @@ class Sender:
         samples = np.asarray(samples)
         format = self._format or natural_format(samples)
         rows = to_wire(samples, format, self._channels)
-        first = _whole("index", self._index if index is None else index, 0, _LAST_INDEX - len(rows))
-        stamp = None if time_ns is None else _whole("time_ns", time_ns, 0, _LAST_TIME_NS)
+        first = whole("index", self._index if index is None else index, 0, LAST_INDEX - len(rows))
+        stamp = None if time_ns is None else whole("time_ns", time_ns, 0, LAST_TIME_NS)
         retunes = center_frequency_hz not in (None, self._center_frequency_hz)
         if center_frequency_hz is not None:
-            self._center_frequency_hz = _finite("center_frequency_hz", center_frequency_hz)
+            self._center_frequency_hz = finite("center_frequency_hz", center_frequency_hz)
         if stamp is not None:
             self._stamp = _Stamp(first, stamp)
         elif first < self._index:
@@ -192,7 +192,7 @@ class Sender:
         if self._sample_rate_hz is None:
             return None if elapsed else self._stamp.time_ns
         time_ns = self._stamp.time_ns + round(elapsed * 10**9 / Fraction(self._sample_rate_hz))
-        return time_ns if time_ns <= _LAST_TIME_NS else None
+        return time_ns if time_ns <= LAST_TIME_NS else None
 
     def _send_message(self, samples: bytes, **extra: bool) -> None:
         header = {

@@ -1,0 +1,27 @@
+"""The engine, as module.cpp binds it. Use it through `dechirp.search` and `dechirp.Pipeline`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def take_log() -> list[tuple[int, str]]: ...
+def preset_text(name: str) -> str: ...
+
+class Pipeline:
+    def __init__(
+        self,
+        file: bytes,
+        preset: bytes,
+        toml: bytes,
+        overrides: Sequence[bytes],
+        recording: bytes | None,
+        check: Callable[[], None],
+    ) -> None: ...
+    def push(
+        self, samples: NDArray[np.uint8], index: int | None, time_ns: int | None, center_frequency_hz: float | None
+    ) -> list[str]: ...
+    def end(self) -> list[str]: ...
+    def report(self) -> dict[str, Any]: ...
+    def close(self) -> None: ...

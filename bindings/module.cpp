@@ -1,0 +1,158 @@
+// dechirp::Pipeline for the package's _pipeline.py, which checks arrays, and keeps each pipeline to one call at a time.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <spdlog/sinks/base_sink.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+#include "config/presets.hpp"
+#include "dechirp/dechirp.hpp"
+#include "signal/json.hpp"
+
+namespace py = pybind11;
+
+namespace dechirp {
+namespace {
+
+/// Keeps the log until Python fetches it, so that none of the engine's threads ever waits for the GIL.
+class HeldLog final : public spdlog::sinks::base_sink<std::mutex> {
+ public:
+  using Lines = std::vector<std::pair<int, std::string>>;
+
+  Lines take() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(lines_, {});
+  }
+
+ private:
+  /// Python's levels are ten times spdlog's.
+  void sink_it_(const spdlog::details::log_msg& line) override {
+    lines_.emplace_back(10 * line.level, std::string(line.payload.data(), line.payload.size()));
+  }
+  void flush_() override {}
+
+  Lines lines_;
+};
+
+/// A message may quote a file's name or header, which need not be UTF-8.
+py::str decoded(std::string_view text) {
+  return py::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
+}
+
+/// Takes the GIL to run signal handlers and then `check`, but seldom, since another thread may be slow to give it up.
+std::function<void()> heed_python(py::handle check) {
+  using Clock = std::chrono::steady_clock;
+  return [check, due = Clock::now()]() mutable {
+    if (Clock::now() < due) return;
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    check();
+    due = Clock::now() + std::chrono::milliseconds(50);
+  };
+}
+
+/// Its members but `report` run without the GIL. Detections leave as the lines of `dechirp search`.
+class BoundPipeline {
+ public:
+  BoundPipeline(const ConfigOptions& config, const std::optional<std::string>& recording, py::function check)
+      : check_(std::move(check)) {
+    const py::gil_scoped_release released;
+    pipeline_ = std::make_unique<Pipeline>(config, recording, heed_python(check_));
+  }
+  /// A forked process has none of the threads that the pipeline would join.
+  ~BoundPipeline() {
+    if (getpid() != process_) std::ignore = pipeline_.release();
+  }
+  BoundPipeline(const BoundPipeline&) = delete;
+  BoundPipeline& operator=(const BoundPipeline&) = delete;
+
+  std::vector<std::string> push(const py::buffer& samples, const BlockHeader& header) {
+    const py::buffer_info bytes = samples.request();
+    if (bytes.ndim != 1 || bytes.strides[0] != 1) throw InputError("the samples must be contiguous bytes.");
+    const py::gil_scoped_release released;
+    const std::span view(static_cast<const std::byte*>(bytes.ptr), static_cast<std::size_t>(bytes.size));
+    return lines_of(open().push(view, header));
+  }
+  std::vector<std::string> end() { return lines_of(open().end()); }
+  Report report() { return open().report(); }
+  void close() { pipeline_.reset(); }
+
+ private:
+  Pipeline& open() {
+    if (!pipeline_) throw InputError("The Pipeline is closed.");
+    return *pipeline_;
+  }
+
+  std::vector<std::string> lines_of(const std::vector<Detection>& found) {
+    std::vector<std::string> lines;
+    lines.reserve(found.size());
+    for (const Detection& detection : found) lines.push_back(to_json(detection, next_seq_[detection.search]++));
+    return lines;
+  }
+
+  py::function check_;
+  pid_t process_ = getpid();
+  std::unique_ptr<Pipeline> pipeline_;
+  std::map<std::string, std::uint64_t> next_seq_;
+};
+
+void translate(std::exception_ptr thrown) {
+  try {
+    std::rethrow_exception(std::move(thrown));
+  } catch (const InputError& error) {
+    PyErr_SetObject(PyExc_ValueError, decoded(error.what()).ptr());
+  }
+}
+
+void define(py::module_& module) {
+  using namespace py::literals;
+  using Text = const std::string&;
+  using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+  py::register_local_exception_translator(translate);
+  const auto log = std::make_shared<HeldLog>();
+  spdlog::set_default_logger(std::make_shared<spdlog::logger>("dechirp", log));
+  module.def("take_log", [log] {
+    py::list lines;
+    for (const auto& [level, text] : log->take()) lines.append(py::make_tuple(level, decoded(text)));
+    return lines;
+  });
+  module.def("preset_text", preset_text, "name"_a);
+
+  py::class_<BoundPipeline>(module, "Pipeline")
+      .def(py::init([](Text file, Text preset, Text toml, const std::vector<std::string>& overrides,
+                       const std::optional<std::string>& recording, py::function check) {
+             const ConfigOptions config{file, preset, toml, overrides};
+             return std::make_unique<BoundPipeline>(config, recording, std::move(check));
+           }),
+           "file"_a, "preset"_a, "toml"_a, "overrides"_a, "recording"_a, "check"_a)
+      .def(
+          "push",
+          [](BoundPipeline& self, const py::buffer& samples, std::optional<std::int64_t> index,
+             std::optional<std::int64_t> time_ns, std::optional<double> center_hz) {
+            return self.push(samples, {index, time_ns, center_hz});
+          },
+          "samples"_a, "index"_a, "time_ns"_a, "center_frequency_hz"_a)
+      .def("end", &BoundPipeline::end, WithoutGil())
+      .def("close", &BoundPipeline::close, WithoutGil())
+      .def("report", [](BoundPipeline& self) {
+        const Report report = self.report();
+        return py::dict("format"_a = report.format, "channels"_a = report.channels, "backend"_a = report.backend,
+                        "device"_a = decoded(report.device), "samples_received"_a = report.samples_received,
+                        "samples_processed"_a = report.samples_processed, "samples_dropped"_a = report.samples_dropped,
+                        "samples_pending"_a = report.samples_pending, "samples_lost"_a = report.samples_lost,
+                        "peaks_overflowed"_a = report.peaks_overflowed,
+                        "detections_capped"_a = report.detections_capped);
+      });
+}
+
+}  // namespace
+}  // namespace dechirp
+
+PYBIND11_MODULE(_dechirp, module) { dechirp::define(module); }
