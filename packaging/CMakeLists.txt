@@ -24,21 +24,24 @@ set(CPACK_PACKAGE_CONTACT "The dechirp developers")
 set(CPACK_PACKAGE_DESCRIPTION
   "Searches a radio's samples for chirps, dispersed pulses and known waveforms,\n"
   "on a GPU through OpenCL or on the CPU. Samples arrive and detections leave\n"
-  "over ZeroMQ. Holds the service dechirpd and the command-line tool dechirp.")
+  "over ZeroMQ. Holds the service dechirpd, the command-line tool dechirp, and\n"
+  "the same engine as a library for C++ and Python.")
 list(JOIN CPACK_PACKAGE_DESCRIPTION "" CPACK_PACKAGE_DESCRIPTION)
 set(CPACK_STRIP_FILES ON)
 # The units are written with the prefix in them, so it must be the real one and not the staging folder.
 set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/debian/Stage.cmake)
+set(CPACK_DECHIRP_BUILD ${PROJECT_BINARY_DIR})
 set(CPACK_VERBATIM_VARIABLES ON)
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS passwd)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "opencl-icd, soapysdr-module-all, bash-completion, python3-numpy, python3-zmq")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "opencl-icd, soapysdr-module-all, bash-completion, python3-matplotlib")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-numpy, python3-zmq")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm triggers)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -5,9 +5,15 @@ file(COPY ${stage}/usr/share/dechirp/dechirp.toml DESTINATION ${stage}/etc/dechi
 set(doc ${stage}/usr/share/doc/dechirp)
 file(COPY_FILE ${doc}/LICENSE ${doc}/copyright)
 file(APPEND ${doc}/copyright "
-That is the licence of the source. The programs link FFTW, so their binaries fall under the GNU General Public License,
-version 2 or later: see /usr/share/common-licenses/GPL-2.
+That is the licence of the source. The programs and libraries link FFTW, so their binaries fall under the GNU General
+Public License, version 2 or later: see /usr/share/common-licenses/GPL-2.
 ")
+
+set(python ${stage}/usr/lib/python3/dist-packages)
+file(COPY ${doc}/clients/python/src/dechirp DESTINATION ${python})
+execute_process(
+  COMMAND env -u DESTDIR cmake --install ${CPACK_DECHIRP_BUILD} --component python --strip --prefix ${python}
+  OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
 
 # Folders would otherwise follow the umask of whoever builds the package.
 execute_process(COMMAND chmod -R u=rwX,go=rX ${stage} COMMAND_ERROR_IS_FATAL ANY)

@@ -1,15 +1,19 @@
 """The .deb and `cmake --install`, unpacked into temporary roots."""
 
 import gzip
+import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
+import signals
 from harness import BACKEND, BIN, PATIENCE_S, ROOT, run
 
 BUILD = BIN.parent
 pytestmark = pytest.mark.skipif(not (BUILD / "CPackConfig.cmake").exists(), reason="DECHIRP_BIN is not in a build")
+needs_libraries = pytest.mark.skipif(not (BUILD / "bindings").exists(), reason="a build with sanitizers has none")
 
 
 def call(*command, **options):
@@ -43,6 +47,30 @@ def test_the_demo_runs_from_an_installed_prefix(prefix):
     assert_demo_runs(prefix / "bin")
 
 
+@needs_libraries
+def test_the_cpp_example_builds_against_the_installation_and_finds_pings(prefix, tmp_path):
+    call("cmake", "-S", prefix / "share/doc/dechirp/examples/library", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", tmp_path)
+    signals.pings().tofile(tmp_path / "pings.raw")
+    with (tmp_path / "pings.raw").open("rb") as samples:
+        pushed = call(tmp_path / "find_signals", "sonar", stdin=samples)
+    assert f"searched {len(signals.pings())} of {len(signals.pings())} samples" in pushed
+    read = subprocess.check_output([tmp_path / "find_signals", "sonar", tmp_path / "pings.raw"], text=True)
+    assert pushed.startswith(read)
+    assert [line.split()[:2] for line in read.splitlines()] == [["pings", f"index={at}"] for at in signals.PINGS]
+
+
+@needs_libraries
+def test_the_library_shows_only_its_interface_and_needs_no_sockets_or_radios(prefix):
+    (library,) = prefix.glob("lib*/**/libdechirp.so")
+    names = call("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library).splitlines()
+    assert {re.split(r"[(\[]", name)[0] for name in names} == {
+        f"dechirp::Pipeline::{member}" for member in ("Pipeline", "~Pipeline", "push", "end", "report")
+    }
+    needed = call("ldd", library)
+    assert "fftw" in needed and "zmq" not in needed and "Soapy" not in needed
+
+
 def test_the_package_holds_everything_and_names_what_it_needs(package):
     entries = [line.split() for line in call("dpkg-deb", "--contents", package).splitlines()]
     assert {(entry[0], entry[1]) for entry in entries} == {
@@ -54,6 +82,7 @@ def test_the_package_holds_everything_and_names_what_it_needs(package):
     expected += [f"usr/share/dechirp/{preset.name}" for preset in ROOT.glob("config/*.toml")]
     for pattern in ("docs/*", "monitoring/*", "examples/*/*", "clients/cpp/*.cpp", "README.md"):
         expected += [f"usr/share/doc/dechirp/{path.relative_to(ROOT)}" for path in ROOT.glob(pattern) if path.is_file()]
+    expected += ["usr/lib/python3/dist-packages/dechirp/__init__.py"]
     assert {f"./{path}" for path in expected} <= {entry[5] for entry in entries}
 
     depends = call("dpkg-deb", "--field", package, "Depends")
@@ -73,16 +102,27 @@ def test_dpkg_installs_keeps_an_edited_configuration_and_purges(package, tmp_pat
     config = tmp_path / "etc/dechirp/dechirp.toml"
     call(tmp_path / "usr/bin/dechirpd", "--config", config, "--check")
 
+    call(sys.executable, "-m", "compileall", tmp_path / "usr/lib/python3/dist-packages/dechirp")
     config.write_text("# edited")
     enabled = tmp_path / "etc/systemd/system/multi-user.target.wants/dechirp@roof.service"
     enabled.parent.mkdir(parents=True)
     enabled.symlink_to("/usr/lib/systemd/system/dechirp@.service")
     dpkg("--install", package)
     dpkg("--remove", "dechirp")
-    assert (config.read_text(), enabled.is_symlink(), (tmp_path / "usr/bin").exists()) == ("# edited", True, False)
+    assert (config.read_text(), enabled.is_symlink(), (tmp_path / "usr").exists()) == ("# edited", True, False)
     dpkg("--purge", "dechirp")
     assert not config.exists()
     assert not enabled.is_symlink()
+
+
+@needs_libraries
+def test_the_packages_python_searches_with_a_preset(package, tmp_path):
+    call("dpkg-deb", "--extract", package, tmp_path)
+    signals.pings().tofile(tmp_path / "pings.raw")
+    script = "import dechirp, _dechirp; print(_dechirp.__file__, len(dechirp.search('pings.raw', preset='sonar')))"
+    packages = tmp_path / "usr/lib/python3/dist-packages"
+    shown = call(sys.executable, "-c", script, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(packages)})
+    assert shown.startswith(str(packages)) and f".so {len(signals.PINGS)}\n" in shown
 
 
 def commands_and_options(*path):
