@@ -12,6 +12,7 @@ import tomllib
 import tracemalloc
 import wave
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import dechirp
 import manual
@@ -24,7 +25,8 @@ from signals import CONFIG, FRAME, assert_chirps, on_the_wire, stream
 
 MODULES = BIN.parent / "python"
 sys.path.insert(0, str(MODULES))
-pytestmark = pytest.mark.skipif(not MODULES.is_dir() and "DECHIRP_BIN" in os.environ, reason="this build has no module")
+# The ordinary build must have the module. Beside another, one that pip has installed will do.
+pytestmark = pytest.mark.skipif("DECHIRP_BIN" in os.environ and not find_spec("_dechirp"), reason="there is no module")
 
 TABLES = tomllib.loads(CONFIG)
 KEYS = TABLES["search"][0] | {"sample_rate_hz": 1e6, "center_frequency_hz": signals.CENTER_HZ, "backend": BACKEND}
