@@ -136,7 +136,7 @@ namespace dechirp {
 void add_bench(Command& program) {
   using namespace bench;
   Command command =
-      program.subcommand("bench", "Time the searches on this machine, beside banks built on cuFFT and FFTW");
+      program.subcommand("bench", "Time the searches on this machine, beside banks built on cuFFT, cuFFTDx and FFTW");
   BenchOptions& options = command.runs(run_bench);
   command.option("--kind", options.kind, "Time one workload, not the standard ones: drift or dispersion");
   command.option("--length", options.length, "Its frame; 4096 for drift and 32768 for dispersion");

@@ -13,9 +13,8 @@
 
 namespace dechirp::bench {
 
-LibraryResult run_library_bank(const Workload& workload, const ComputeSettings& compute, double seconds) {
-  const bool on_cpu = compute.backend == ComputeSettings::Backend::cpu;
-  const std::string name = on_cpu ? "dechirp-fftw-bank" : "dechirp-cufft-bank";
+LibraryResult run_library_bank(const std::string& name, const Workload& workload, const ComputeSettings& compute,
+                               double seconds) {
   const std::string path = program_beside(name);
   if (!std::filesystem::exists(path)) throw std::runtime_error(name + " is not beside this program");
   std::vector<std::string> words{path,
@@ -24,7 +23,7 @@ LibraryResult run_library_bank(const Workload& workload, const ComputeSettings& 
                                  fmt::to_string(workload.trials),
                                  fmt::to_string(seconds),
                                  fmt::to_string(workload.cells())};
-  if (on_cpu) words.push_back(fmt::to_string(compute.threads));
+  if (compute.backend == ComputeSettings::Backend::cpu) words.push_back(fmt::to_string(compute.threads));
 
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> output(std::tmpfile(), std::fclose);
   const pid_t pid = output ? start_child(std::move(words), fileno(output.get())) : -1;
@@ -33,6 +32,7 @@ LibraryResult run_library_bank(const Workload& workload, const ComputeSettings& 
   try {
     std::fseek(output.get(), 0, SEEK_SET);
     const auto object = nlohmann::json::parse(output.get());
+    if (object.contains("skipped")) throw std::runtime_error(object.at("skipped").get<std::string>());
     return {object.at("device").get<std::string>(), object.at("gsamples_per_s").get<double>()};
   } catch (const nlohmann::json::exception&) {
     throw std::runtime_error(name + " printed no result");

@@ -11,8 +11,9 @@ struct LibraryResult {
   double gsamples_per_s = 0;
 };
 
-/// Runs the program from beside this one that does a workload with cuFFT or, for the CPU back end, with FFTW on the
-/// same threads. Throws runtime_error if it is absent or fails.
-LibraryResult run_library_bank(const Workload& workload, const ComputeSettings& compute, double seconds);
+/// Runs the program of that name from beside this one: for the CPU back end, on the same threads. Throws runtime_error
+/// if it is absent, fails, or cannot do the workload.
+LibraryResult run_library_bank(const std::string& name, const Workload& workload, const ComputeSettings& compute,
+                               double seconds);
 
 }  // namespace dechirp::bench

@@ -7,8 +7,17 @@
 namespace dechirp::bench {
 namespace {
 
-std::string library_name(const Contender& contender) {
-  return contender.is_opencl() ? "cuFFT" : contender.compute.threads == 1 ? "FFTW-1" : "FFTW";
+/// A library bank, and the keys of its figures and of ours over its.
+struct Peer {
+  std::string name;
+  std::string program;
+  std::string key = "library";
+  std::string ratio_key = "ratio";
+};
+
+std::vector<Peer> peers_of(const Contender& contender) {
+  if (!contender.is_opencl()) return {{contender.compute.threads == 1 ? "FFTW-1" : "FFTW", "dechirp-fftw-bank"}};
+  return {{"cuFFT", "dechirp-cufft-bank"}, {"cuFFTDx", "dechirp-cufftdx-bank", "fused_library", "fused_ratio"}};
 }
 
 Json time_product(Report& report, const Workload& work, const Contender& contender, double seconds) {
@@ -28,15 +37,16 @@ Json time_product(Report& report, const Workload& work, const Contender& contend
   }
 }
 
-void add_library(Report& report, const Workload& work, const Contender& contender, double seconds, Json& result) {
+void add_library(Report& report, const Workload& work, const Contender& contender, const Peer& peer, double seconds,
+                 Json& result) {
   try {
-    const LibraryResult library = run_library_bank(work, contender.compute, seconds);
-    report.note(fmt::format("{}: {}", library_name(contender), library.device));
-    result["library"] = {{"device", library.device}, {"gsamples_per_s", library.gsamples_per_s}};
+    const LibraryResult library = run_library_bank(peer.program, work, contender.compute, seconds);
+    report.note(fmt::format("{}: {}", peer.name, library.device));
+    result[peer.key] = {{"device", library.device}, {"gsamples_per_s", library.gsamples_per_s}};
     if (result.contains("gsamples_per_s"))
-      result["ratio"] = result["gsamples_per_s"].get<double>() / library.gsamples_per_s;
+      result[peer.ratio_key] = result["gsamples_per_s"].get<double>() / library.gsamples_per_s;
   } catch (const std::runtime_error& error) {
-    report.note(fmt::format("{}: no figure, because {}", library_name(contender), error.what()));
+    report.note(fmt::format("{}: no figure, because {}", peer.name, error.what()));
   }
 }
 
@@ -49,15 +59,19 @@ void side_by_side(Report& report, const std::vector<Workload>& workloads, const 
     const std::string place = "/" + contender.name;
     columns.push_back({contender.name, place + "/gsamples_per_s", 3, 9});
     if (!with_libraries) continue;
-    columns.push_back({library_name(contender), place + "/library/gsamples_per_s", 3, 7});
-    columns.push_back({"ratio", place + "/ratio", 2});
+    for (const Peer& peer : peers_of(contender)) {
+      columns.push_back({peer.name, fmt::format("{}/{}/gsamples_per_s", place, peer.key), 3, 7});
+      columns.push_back({"ratio", fmt::format("{}/{}", place, peer.ratio_key), 2});
+    }
   }
   report.begin_table("throughput", "The whole pipeline on noise, in G trial-samples/s", columns);
   for (const Workload& work : workloads) {
     Json row{{"kind", work.kind()}, {"length", work.length}, {"trials", work.trials}, {"cells", work.cells()}};
     for (const Contender& contender : contenders) {
       row[contender.name] = time_product(report, work, contender, seconds);
-      if (with_libraries) add_library(report, work, contender, seconds, row[contender.name]);
+      if (!with_libraries) continue;
+      for (const Peer& peer : peers_of(contender))
+        add_library(report, work, contender, peer, seconds, row[contender.name]);
     }
     report.add_row(row);
   }

@@ -1,7 +1,7 @@
 add_executable(dechirp-fftw-bank fftw_bank.cpp)
 target_link_libraries(dechirp-fftw-bank PRIVATE dechirp_simd fmt::fmt nlohmann_json::nlohmann_json PkgConfig::FFTW Threads::Threads)
 
-# The cuFFT library bank, which the GPU's figures are compared with. It is built only where CUDA is found.
+# The library banks that the GPU's figures are compared with. They are built only where CUDA is found.
 include(CheckLanguage)
 check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)
@@ -19,4 +19,18 @@ endif()
 
 add_executable(dechirp-cufft-bank cufft_bank.cu)
 set_target_properties(dechirp-cufft-bank PROPERTIES CUDA_STANDARD 17)
+target_include_directories(dechirp-cufft-bank PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(dechirp-cufft-bank PRIVATE CUDA::cufft)
+
+# cuFFTDx is in NVIDIA's MathDx, which is an archive or the PyPI package nvidia-mathdx.
+file(GLOB mathdx_in_venv ${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages/nvidia/mathdx)
+find_path(MATHDX_DIR include/cufftdx.hpp HINTS ${mathdx_in_venv} DOC "The folder that holds include/cufftdx.hpp")
+if(NOT MATHDX_DIR)
+  return()
+endif()
+
+add_executable(dechirp-cufftdx-bank cufftdx_bank.cu)
+# Its transforms are chosen for one architecture, which the source names too.
+set_target_properties(dechirp-cufftdx-bank PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES 90)
+target_include_directories(dechirp-cufftdx-bank PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(dechirp-cufftdx-bank SYSTEM PRIVATE ${MATHDX_DIR}/include ${MATHDX_DIR}/external/cutlass/include)

@@ -89,6 +89,21 @@ def test_bench_says_that_a_library_bank_is_absent(folder):
     assert "dechirp-fftw-bank is not beside this program" in table
 
 
+def test_bench_shows_each_gpu_library_or_why_it_has_no_figure(folder):
+    for name, answer in {
+        "cufft": {"skipped": "it has no such transform"},
+        "cufftdx": {"device": "a card", "gsamples_per_s": 4},
+    }.items():
+        peer = folder / f"dechirp-{name}-bank"
+        peer.write_text(f"#!/bin/sh\necho '{json.dumps(answer)}'\n")
+        peer.chmod(0o755)
+    program = shutil.copy(BIN / "dechirp", folder)
+    report = json.loads(run(program, "bench", "--json", "--backend", "opencl", *SMALL).stdout)
+    ours = report["throughput"][0]["opencl"]
+    assert ours["fused_ratio"] == pytest.approx(ours["gsamples_per_s"] / 4)
+    assert "cuFFT: no figure, because it has no such transform" in report["notes"]
+
+
 def test_bench_times_each_kind_of_buffer():
     rows = bench("--round-trip", "--backend", "opencl", "--seconds", 0.001)["round_trip"]
     assert [row["bytes"] for row in rows] == [32768, 1048576]
