@@ -4,6 +4,7 @@
 
 #include "kernels/host/fft.hpp"
 #include "kernels/opencl/check.hpp"
+#include "kernels/opencl/mixed_radix.hpp"
 #include "kernels/opencl/shape.hpp"
 
 namespace dechirp::opencl {
@@ -18,7 +19,7 @@ Defines defines_of(const Task& task, std::uint32_t length) {
           {"WINDOWED", task.windowed}};
 }
 
-Defines defines_of(const Task& task, std::uint32_t length, const Shape& shape, const Defines& more) {
+Defines defines_of(const Task& task, std::uint32_t length, const auto& shape, const Defines& more) {
   Defines defines = defines_of(task, length);
   for (const Defines& others : {shape.defines(), more}) defines.insert(defines.end(), others.begin(), others.end());
   return defines;
@@ -39,7 +40,8 @@ class FusedVariant final : public KernelVariant {
         lanes_(shape.lanes) {
     const Defines more{{"FOLDS", shape.folds}, {"STASHED", shape.stashed}, {"EVEN_FIRST", traits().even_first}};
     kernel_ = device.kernel(
-        device.build({"batch", "trials", "transform", "fused"}, defines_of(task, length, shape, more)), "fused");
+        device.build({"batch", "trials", "transform", "local_row", "fused"}, defines_of(task, length, shape, more)),
+        "fused");
   }
 
   void enqueue(const Batch& batch, const Operands& operands) override {
@@ -48,6 +50,23 @@ class FusedVariant final : public KernelVariant {
 
  private:
   std::uint32_t lanes_;
+  Kernel kernel_;
+};
+
+class MixedRadixVariant final : public KernelVariant {
+ public:
+  MixedRadixVariant(const Device& device, const Task& task, std::uint32_t length, const MixedRadixShape& shape)
+      : KernelVariant({.method = "fused, mixed radix", .tests_boxcars = true}) {
+    kernel_ = device.kernel(device.build({"batch", "trials", "small_transform", "local_row", "mixed_radix"},
+                                         defines_of(task, length, shape, {})),
+                            "mixed_radix");
+  }
+
+  void enqueue(const Batch& batch, const Operands& operands) override {
+    launch(kernel_, {batch.factors, batch.sources}, batch, operands);
+  }
+
+ private:
   Kernel kernel_;
 };
 
@@ -178,6 +197,10 @@ std::unique_ptr<KernelVariant> VariantMaker::make(const Task& task) {
   std::vector<std::function<std::unique_ptr<KernelVariant>()>> candidates;
   for (const Shape& shape : fused_shapes(length_, task.width_levels > 1 ? task.cells : 0, !plain, limits)) {
     candidates.emplace_back([&, shape] { return std::make_unique<FusedVariant>(device_, task, length_, shape); });
+  }
+  if (const std::optional<MixedRadixShape> shape = mixed_radix_shape(length_, limits)) {
+    candidates.emplace_back(
+        [&, shape = *shape] { return std::make_unique<MixedRadixVariant>(device_, task, length_, shape); });
   }
   for (const TwoPassShape& shape : two_pass_shapes(length_, limits)) {
     candidates.emplace_back([&, shape] {

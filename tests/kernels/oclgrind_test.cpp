@@ -45,7 +45,7 @@ TEST(Oclgrind, FusedDriftAfterTuningAndBlankingBesideGeneralReplicas) {
     band = { center_hz = 1420.3e6, width_hz = 1e6 }
   )",
                                 {"input.format=ci8", "search.s.threshold_db=3"});
-  settings.searches.push_back(search_at(1200,
+  settings.searches.push_back(search_at(1184,
                                         "kind = 'replica'\nreplicas = ['sweep:-3e5:3e5:1e-5']\ndoppler_hz = [0, 1e4]",
                                         {"search.s.threshold_db=6"})
                                   .searches.front());
@@ -63,6 +63,13 @@ TEST(Oclgrind, TwoPassesAndTheBoxcarTestInGlobalMemory) {
                          "kind = 'dispersion'\ndm = { min = 0.2, max = 0.25, step = 0.1 }\nmax_width = 128\n"
                          "power = { trials = [0.2], normalize = false }"),
                4000);
+}
+
+TEST(Oclgrind, MixedRadicesWithBoxcarsOnTwoInputs) {
+  expect_clean({}, "fused, mixed radix",
+               search_at(1000, "kind = 'dispersion'\ndm = [0.2]\nmax_width = 64",
+                         {"input.channels=2", "search.s.threshold_db=3"}),
+               2000);
 }
 
 TEST(Oclgrind, FoldedFrames) {

@@ -39,6 +39,29 @@ TEST(OpenCl, With32KbOfLocalMemoryFramesOf32768TakeTwoPasses) {
                    something_for_every_search(70'000));
 }
 
+TEST(OpenCl, LengthsWithSmallFactorsAreFusedIfTheyFit) {
+  const std::vector<Iq> samples = something_for_every_search(5000);
+  // Two, three and four passes.
+  for (const std::uint32_t length : {600, 1000, 2401}) {
+    expect_agreement(opencl_case({}, "fused, mixed radix"), search_at(length, kDrift), samples);
+  }
+  expect_agreement(opencl_case({.local_memory_bytes = 16 * kKiB}, "general (VkFFT)"), search_at(2401, kDrift), samples);
+}
+
+TEST(OpenCl, MixedRadicesTakeWindowsSumsListsAndBoxcars) {
+  const BackendCase mixed = self_tested(opencl_case({}, "fused, mixed radix"));
+  const std::vector<Iq> samples = something_for_every_search(8000);
+  expect_agreement(
+      mixed,
+      search_at(1000, kDrift,
+                {"search.s.integrate=3", "search.s.window=hann", "search.s.hop=601", "search.s.threshold_db=6"}),
+      samples);
+  expect_agreement(
+      mixed,
+      search_at(2400, "kind = 'dispersion'\ndm = [-0.3, 0.2, 0.21]\nmax_width = 128", {"search.s.threshold_db=5"}),
+      samples);
+}
+
 TEST(OpenCl, BatchesMayCutSpansAndTrialsAnywhere) {
   const std::vector<Iq> samples = something_for_every_search(3000);
   for (const std::uint64_t batch_bytes : {5 * kKiB, 33 * kKiB}) {
@@ -169,7 +192,7 @@ TEST(OpenCl, ADeviceWithoutRoomIsAnError) {
 TEST(OpenCl, NothingIsCreatedOrReleasedAfterConstruction) {
   const std::string log = testing::TempDir() + "cl_spy_" + std::to_string(getpid());
   const ScopedVariable logging("CL_SPY_LOG", log);
-  for (const std::uint32_t length : {64, 2046}) {
+  for (const std::uint32_t length : {64, 2046, 2047}) {
     const std::unique_ptr<Backend> backend = make_opencl_backend(plain_plan(length), {});
     ASSERT_TRUE(std::filesystem::remove(log)) << "the spy saw nothing of the construction";
     // Jobs alone and in pairs, with few peaks and with more than the first read holds.

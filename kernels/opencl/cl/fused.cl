@@ -10,8 +10,6 @@
 /// Work-item t ends with the cells t + THREADS i.
 #define OWN_CELLS ((CELLS + THREADS - 1) / THREADS)
 #define HAS_CELL(t, i) (((i) + 1) * THREADS <= CELLS || (t) + (i)*THREADS < CELLS)
-#define CHUNKS (CELLS / CHUNK)
-#define CHUNK_PITCH ((CHUNK + 1) * LANES)
 
 /// Loads the points fold + FOLDS (t + THREADS i).
 INLINE void load(float2* v, Walk walk, uint fold) {
@@ -37,8 +35,6 @@ KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
 
 #else
 
-DEFINE_WIDE_BOXCAR_PASSES(__local)
-
 /// Whether any of this work-item's share of the windows is above threshold.
 INLINE bool any_boxcar_passes(const float* powers, __local float* memory, __global const float* thresholds) {
   const uint t = my_thread();
@@ -54,19 +50,7 @@ INLINE bool any_boxcar_passes(const float* powers, __local float* memory, __glob
     const float power = i < OWN_CELLS && HAS_CELL(t, i) ? powers[min(i, OWN_CELLS - 1)] : 0;
     if (HAS_CELL(t, i) || cell < CELLS + CHUNK / 2) row[(cell + chunk) * LANES] = power;
   }
-  SYNC_LOCAL();
-  bool passes = false;
-  for (uint chunk = t; chunk < CHUNKS; chunk += THREADS) {
-    float cells[CHUNK_AND_HALO];
-    UNROLLED(i, CHUNK_AND_HALO) cells[i] = row[chunk * CHUNK_PITCH + (i + i / CHUNK) * LANES];
-    passes |= narrow_boxcar_passes(cells, thresholds);
-    row[chunk * CHUNK_PITCH + CHUNK * LANES] = cells[0];
-  }
-  SYNC_LOCAL();
-  for (uint chunk = t; chunk < CHUNKS; chunk += THREADS) {
-    passes |= wide_boxcar_passes(row + CHUNK * LANES, CHUNK_PITCH, chunk, CHUNKS, WIDTH_LEVELS, thresholds);
-  }
-  return passes;
+  return local_row_passes(row, t, thresholds);
 #endif
 }
 
