@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
@@ -41,7 +42,9 @@ std::int64_t noise_period(const std::vector<SearchPlan>& searches) {
 class Driver {
  public:
   Driver(Engine& pipeline, const InputSettings& input, const Scene& planted, std::int64_t period)
-      : pipeline_(pipeline), slot_(pipeline.footprint().slot_samples), noise_(input, {}, period, slot_) {
+      : pipeline_(pipeline),
+        slot_(pipeline.footprint().slot_samples),
+        noise_(std::make_shared<NoiseLoop>(input, Scene{}, period, slot_)) {
     if (planted.chirps.empty() && planted.pulses.empty()) return;
     opening_ = render_wire(input, planted, period);
     sample_bytes_ = input.sample_bytes();
@@ -51,7 +54,7 @@ class Driver {
   Status run(Seconds time) {
     const Clock::time_point start = Clock::now();
     for (int jobs = 0;;) {
-      while (pipeline_.has_room()) pipeline_.push({.samples = next_block()});
+      while (pipeline_.has_room()) pipeline_.push(next_block());
       pipeline_.advance(std::chrono::milliseconds(100));
       Status status = pipeline_.status();
       if (std::exchange(processed_, status.samples_processed) == status.samples_processed) continue;
@@ -60,17 +63,18 @@ class Driver {
   }
 
  private:
-  std::span<const std::byte> next_block() {
+  /// The noise has an owner, as a message from ZeroMQ has, so it is copied once.
+  Block next_block() {
     if (opened_ < opening_.size()) {
       const std::size_t bytes = std::min(slot_ * sample_bytes_, opening_.size() - opened_);
-      return std::span(opening_).subspan(std::exchange(opened_, opened_ + bytes), bytes);
+      return {.samples = std::span(opening_).subspan(std::exchange(opened_, opened_ + bytes), bytes)};
     }
-    return noise_.block(std::exchange(index_, index_ + slot_), slot_);
+    return {.samples = noise_->block(std::exchange(index_, index_ + slot_), slot_), .owner = noise_};
   }
 
   Engine& pipeline_;
   std::int64_t slot_;
-  NoiseLoop noise_;
+  std::shared_ptr<const NoiseLoop> noise_;
   std::vector<std::byte> opening_;
   std::size_t sample_bytes_ = 0;
   std::size_t opened_ = 0;
@@ -94,12 +98,7 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
   Engine pipeline(flat_out, sink, {.workers = &program_workers()});
   Driver driver(pipeline, settings.input, planted, noise_period(searches));
 
-  // Until the history has filled once, each new page of it costs a fault.
-  const std::uint64_t history_samples = pipeline.footprint().history_bytes / settings.input.sample_bytes();
-  Status before = driver.run(Seconds(kWarmUpShare * seconds));
-  const Clock::time_point warming = Clock::now();
-  while (before.samples_processed < history_samples && Clock::now() - warming < Seconds(2 * seconds))
-    before = driver.run({});
+  const Status before = driver.run(Seconds(kWarmUpShare * seconds));
   const Clock::time_point start = Clock::now();
   const Status after = driver.run(Seconds(seconds));
   const double elapsed_s = Seconds(Clock::now() - start).count();

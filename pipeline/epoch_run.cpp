@@ -221,6 +221,7 @@ void EpochRun::stage(std::int64_t limit, Flight& flight) {
     history_.read(*stretch, position_, count, &slot[(position_ - job_.position) * sample_bytes]);
     position_ += count;
   }
+  history_.finish_reads();
   data_end_ = position_;
   tallies_.samples_unpacked += (position_ - job_.position) * compute_.plan.input.channels;
 }
@@ -253,11 +254,13 @@ void EpochRun::deliver(Flight& flight, std::size_t bank, const BankResults& resu
   if (!state->is_search() || flight.arrivals.empty()) return;
   const TimePoint now = Clock::now();
   const std::int64_t integrate = compute_.plan.banks[bank].integrate;
-  for (const Span& span : spans) {
-    const std::int64_t end = state->cursor().frame_end((span.number + 1) * integrate - 1);
-    const TimePoint received = std::ranges::lower_bound(flight.arrivals, end, {}, &Arrival::end)->time;
-    tallies_.latency.add(now - received);
-    flight.record.received = std::min(received, flight.record.received.value_or(received));
+  const auto end_of = [&](const Span& span) { return state->cursor().frame_end((span.number + 1) * integrate - 1); };
+  for (auto span = spans.begin(); span != spans.end();) {
+    const Arrival& arrival = *std::ranges::lower_bound(flight.arrivals, end_of(*span), {}, &Arrival::end);
+    const auto later = std::ranges::upper_bound(span + 1, spans.end(), arrival.end, {}, end_of);
+    tallies_.latency.add(now - arrival.time, later - span);
+    flight.record.received = std::min(arrival.time, flight.record.received.value_or(arrival.time));
+    span = later;
   }
 }
 

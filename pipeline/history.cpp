@@ -1,10 +1,10 @@
 #include "pipeline/history.hpp"
 
 #include <array>
-#include <cstring>
 #include <iterator>
 #include <utility>
 
+#include "kernels/simd/simd.hpp"
 #include "pipeline/page_pool.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "signal/block.hpp"
@@ -15,6 +15,9 @@ namespace {
 /// Bound the bookkeeping when blocks are tiny. An hour of 1 ms blocks can be kept.
 constexpr std::size_t kMaxWaitingStretches = 1U << 18U;
 constexpr std::size_t kMaxKeptStretches = 1U << 22U;
+/// The other cores are left to the sender, to ZeroMQ and to the driver.
+constexpr std::uint32_t kCoresPerCopyHelper = 3;
+constexpr std::uint32_t kMostCopyHelpers = 4;
 
 std::deque<Stretch>::const_iterator first_ending_after(const std::deque<Stretch>& stretches, Place place) {
   return std::ranges::upper_bound(stretches, place, {}, [](const Stretch& stretch) {
@@ -33,7 +36,8 @@ History::History(const InputSettings& input)
       sample_bytes_(input.sample_bytes()),
       capacity_(buffered_samples(input)),
       pages_(std::make_shared<PagePool>()),
-      page_used_(PagePool::kPageBytes) {}
+      page_used_(PagePool::kPageBytes),
+      copier_(std::min(usable_cores() / kCoresPerCopyHelper, kMostCopyHelpers)) {}
 
 std::int64_t History::room() const {
   return waiting_.size() < kMaxWaitingStretches ? capacity_ + extension_ - waiting_samples_ : 0;
@@ -53,11 +57,12 @@ void History::append(Stretch stretch, const std::byte* samples, const std::share
     }
     stretch.samples = std::min<std::int64_t>(end - stretch.index, (PagePool::kPageBytes - page_used_) / sample_bytes_);
     const std::size_t bytes = stretch.samples * sample_bytes_;
-    std::memcpy(page_.get() + page_used_, samples, bytes);
+    copier_.add(page_.get() + page_used_, samples, bytes);
     waiting_.emplace_back(stretch).bytes = {page_, page_.get() + page_used_};
     page_used_ += bytes;
     samples += bytes;
   }
+  copier_.finish();
 }
 
 const Stretch* History::next(Place from) const {
@@ -67,7 +72,7 @@ const Stretch* History::next(Place from) const {
 }
 
 void History::read(const Stretch& stretch, std::int64_t first, std::int64_t count, std::byte* out) {
-  std::memcpy(out, stretch.bytes.get() + (first - stretch.index) * sample_bytes_, count * sample_bytes_);
+  copier_.add(out, stretch.bytes.get() + (first - stretch.index) * sample_bytes_, count * sample_bytes_);
   if (&stretch != waiting()) return;
   waiting_samples_ -= count;
   kept_samples_ += count;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "pipeline/copier.hpp"
 #include "pipeline/excerpt.hpp"
 #include "pipeline/timeline.hpp"
 
@@ -65,8 +66,10 @@ class History {
   void append(Stretch stretch, const std::byte* samples, const std::shared_ptr<const void>& owner);
   /// The epoch's first stretch that ends after `from`, among those kept and the oldest that waits; or null.
   [[nodiscard]] const Stretch* next(Place from) const;
-  /// Copies samples of a stretch that `next` gave. Those that waited are now kept.
+  /// Copies samples of a stretch that `next` gave, by the end of `finish_reads`. Those that waited are now kept.
   void read(const Stretch& stretch, std::int64_t first, std::int64_t count, std::byte* out);
+  /// Must come before any call but `next` and `read`.
+  void finish_reads() { copier_.finish(); }
   /// Forgets the samples that wait in [first, end), and returns their unbroken runs.
   std::vector<Stretch> shed(Place first, Place end);
   /// Forgets what it can while keeping `samples`.
@@ -96,6 +99,7 @@ class History {
   std::shared_ptr<PagePool> pages_;
   std::shared_ptr<std::byte> page_;
   std::size_t page_used_;
+  Copier copier_;
 };
 
 }  // namespace dechirp

@@ -6,12 +6,12 @@
 
 namespace dechirp {
 
-void LatencyHistogram::add(std::chrono::duration<double, std::micro> latency) {
+void LatencyHistogram::add(std::chrono::duration<double, std::micro> latency, std::uint64_t count) {
   const auto bin = static_cast<std::size_t>(std::log2(std::max(latency.count(), 1.0)) * kBinsPerOctave);
-  ++counts_[std::min(bin, counts_.size() - 1)];
-  ++coarse_counts_[std::ranges::lower_bound(kLatencyBoundsUs, latency.count()) - kLatencyBoundsUs.begin()];
-  ++total_;
-  sum_us_ += latency.count();
+  counts_[std::min(bin, counts_.size() - 1)] += count;
+  coarse_counts_[std::ranges::lower_bound(kLatencyBoundsUs, latency.count()) - kLatencyBoundsUs.begin()] += count;
+  total_ += count;
+  sum_us_ += latency.count() * static_cast<double>(count);
   max_us_ = std::max(max_us_, latency.count());
 }
 

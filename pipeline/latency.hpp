@@ -11,7 +11,7 @@ namespace dechirp {
 /// Counts durations in bins 2% wide, from a microsecond to half an hour.
 class LatencyHistogram {
  public:
-  void add(std::chrono::duration<double, std::micro> latency);
+  void add(std::chrono::duration<double, std::micro> latency, std::uint64_t count = 1);
   /// Percentiles are their bins' upper edges.
   [[nodiscard]] LatencySummary summary() const;
 

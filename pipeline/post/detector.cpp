@@ -120,6 +120,11 @@ class Detector final : public SpanReader {
 
   /// Reports the signals that start before `settled`.
   void resolve(std::int64_t settled) {
+    if (!candidates_.empty() || !signals_.empty()) cluster(settled);
+    if (!plan_.bank.circular) decided_ = settled;
+  }
+
+  void cluster(std::int64_t settled) {
     std::ranges::sort(candidates_, {},
                       [](const Candidate& c) { return std::tuple(-c.score, c.span, c.peak.trial, c.peak.cell); });
     const std::size_t reported = signals_.size();
@@ -141,7 +146,6 @@ class Detector final : public SpanReader {
                   [&](const Candidate& c) { return c.start() + 4 * plan_.bank.boxcars.back().width < settled; });
     std::erase_if(signals_,
                   [&](const Signal& signal) { return signal.start() + kNearWidths * plan_.horizon() < settled; });
-    if (!plan_.bank.circular) decided_ = settled;
   }
 
   /// `signals` come strongest first.

@@ -68,9 +68,28 @@ TEST(History, KeepsTheOrderOfCopiedAndOwnedBlocksAndLetsGoOfTheirOwners) {
 
   std::array<std::byte, 5> taken{};
   for (int i = 0; i < 5; ++i) history.read(*history.next({0, i}), i, 1, &taken.at(i));
+  history.finish_reads();
   EXPECT_THAT(taken, testing::ElementsAre(std::byte{1}, std::byte{2}, std::byte{3}, std::byte{4}, std::byte{5}));
   history.trim(1);
   EXPECT_EQ(owned.use_count(), 1);
+}
+
+TEST(Copier, CopiesEveryByteOfEachBatchAndNoOtherWithOrWithoutHelpers) {
+  constexpr std::size_t kMost = 3 * Copier::kLeastSharedBytes + 7;
+  std::vector<std::byte> from(kMost);
+  for (std::size_t i = 0; i < kMost; ++i) from[i] = static_cast<std::byte>(1 + i % 251);
+  for (const std::uint32_t helpers : {0, 3}) {
+    Copier copier(helpers);
+    for (const std::size_t bytes : {kMost, std::size_t{0}, std::size_t{5}, kMost - 11, Copier::kLeastSharedBytes}) {
+      std::vector<std::byte> to(bytes + 1);
+      const std::size_t cut = bytes / 3;
+      copier.add(to.data(), from.data(), cut);
+      copier.add(to.data() + cut, from.data() + cut, bytes - cut);
+      copier.finish();
+      EXPECT_TRUE(std::equal(to.begin(), to.end() - 1, from.begin())) << bytes << " bytes, " << helpers << " helpers";
+      EXPECT_EQ(to.back(), std::byte{});
+    }
+  }
 }
 
 /// Searches noise, cut smaller than a frame, until one frame has been rerun. `spoil` changes the live back end's plan.
