@@ -17,8 +17,9 @@ constexpr std::uint32_t kMeasures = 1;
 constexpr std::uint32_t kFlattens = 2;
 
 constexpr std::size_t kPartPoints = 8192;
-constexpr std::size_t kMaxParts = 256;
-constexpr std::size_t kBinsPerItem = 8;
+/// A work-group gathers the parts' sums with a work-item for each.
+constexpr std::size_t kMaxParts = kGroupSize;
+constexpr std::size_t kBinsPerItem = 16;
 
 /// For each of the transform's bins, the segment whose centre precedes it, and in the low 24 bits how far it lies
 /// towards the next centre.
@@ -57,15 +58,15 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   job_.even_first = parts.even_first;
   job_.history_frames = bank.max_frames + kNoiseFrames - 1;
   job_.reports_at = layout.reserve<FrameReport>(items);
-  partial_sums_ = device.allocate<cl_float8>(items * kRounds * job_.parts);
   history_ = device.filled(std::size_t{job_.history_frames} * channels * kRecordFloats, 0.0F);
-  if (parts.transform != nullptr) {
-    staged_ = device.allocate<Iq>(items * bank.length);
-    spectra_ = device.allocate<Iq>(items * bank.length);
-  }
-  if (!bank.conditioning) return;
+  if (parts.transform != nullptr) spectra_ = device.allocate<Iq>(items * bank.length);
+  if (bank.conditioning) prepare_conditioning(device, *bank.conditioning, layout.words());
+  if (condition_) return;
+  partial_sums_ = device.allocate<cl_float8>(items * kRounds * job_.parts);
+  if (parts.transform != nullptr) staged_ = device.allocate<Iq>(items * bank.length);
+}
 
-  const Conditioning& plan = *bank.conditioning;
+void FrameMaker::prepare_conditioning(Device& device, const Conditioning& plan, std::size_t summary_words) {
   job_.remove_dc = plan.remove_dc;
   job_.has_shares = !plan.segment_share.empty();
   job_.first_bin = plan.edges.front();
@@ -76,11 +77,11 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   job_.segment_sigma = plan.segment_sigma;
   job_.frame_novelty = plan.frame_novelty;
   edges_ = device.upload(plan.edges);
-  places_ = device.upload(places_of(plan, bank.length));
+  places_ = device.upload(places_of(plan, job_.length));
   segment_share_ = device.upload(plan.segment_share);
 
   if (job_.parts == 1 && !plan.blank_kurtosis && device.merges_conditioning()) {
-    condition_ = checked_single_kernel(device, layout.words());
+    condition_ = checked_single_kernel(device, summary_words);
   }
 }
 
@@ -95,9 +96,13 @@ std::optional<Kernel> FrameMaker::checked_single_kernel(const Device& device, st
                         random_frame(job_.length).data());
   const cl::Buffer summary(device.context(), CL_MEM_READ_WRITE, summary_words * sizeof(std::uint32_t));
   job_.ring_mask = job_.length - 1;
+  const FrameJob job = job_;
+  job_.remove_dc = false;
+  job_.impulse_limit = 0;
   launch_single_kernel(kernel, 1, kMeasures, {}, ring, {}, summary);
+  job_ = job;
   const std::vector<Iq> spectrum = download<Iq>(device, spectra_, job_.length);
-  parts_.transform->transform(staged_, 1, spectra_, 0);
+  parts_.transform->transform(ring, 1, spectra_, 0);
   const std::vector<Iq> expected = download<Iq>(device, spectra_, job_.length);
   return agree(spectrum, [&](std::size_t k) { return expected[k]; }) ? std::optional(kernel) : std::nullopt;
 }
@@ -130,7 +135,7 @@ void FrameMaker::launch_single_kernel(Kernel& kernel, std::size_t items, std::ui
                                       const cl::Buffer& ring, const cl::Buffer& frames, const cl::Buffer& summary) {
   const std::uint32_t team = kGroupSize / std::bit_ceil(job_.segments);
   kernel({items}, job_, halves & kMeasures, halves & kFlattens, team, packed.job, packed.wire, ring, parts_.window,
-         partial_sums_, staged_, spectra_, edges_, places_, segment_share_, parts_.carrier, history_, frames, summary);
+         spectra_, edges_, places_, segment_share_, parts_.carrier, history_, frames, summary);
 }
 
 void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary) {

@@ -48,6 +48,7 @@ class FrameMaker {
   }
 
  private:
+  void prepare_conditioning(Device& device, const Conditioning& plan, std::size_t summary_words);
   std::optional<Kernel> checked_single_kernel(const Device& device, std::size_t summary_words);
   void launch_single_kernel(Kernel& kernel, std::size_t items, std::uint32_t halves, const Packed& packed,
                             const cl::Buffer& ring, const cl::Buffer& frames, const cl::Buffer& summary);

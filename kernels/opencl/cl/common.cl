@@ -34,8 +34,14 @@ INLINE float2 team_sum(float2 mine, uint team, __local float2* values) {
   const uint me = get_local_id(0);
   values[me] = mine;
   SYNC_LOCAL();
+  const uint squad = min(team, 16U);
+  if (me % squad == 0) {
+    for (uint i = 1; i < squad; ++i) mine += values[me + i];
+    values[me] = mine;
+  }
+  SYNC_LOCAL();
   if (me % team == 0) {
-    for (uint i = 1; i < team; ++i) mine += values[me + i];
+    for (uint i = squad; i < team; i += squad) mine += values[me + i];
   }
   return mine;
 }

@@ -14,8 +14,8 @@ INLINE Ramp ramp_about(float median, float sigma) {
 
 /// The weighted value, and the weight.
 INLINE float2 weigh(Ramp ramp, float value) {
-  const float factor = native_divide(fmax(value, ramp.median), fmin(value, ramp.median));
-  const float weight = value > 0 ? clamp((ramp.none - factor) * ramp.slope, 0.0f, 1.0f) : 0;
+  const float factor = native_divide(fmax(value, ramp.median), fmax(fmin(value, ramp.median), FLT_MIN));
+  const float weight = clamp((ramp.none - factor) * ramp.slope, 0.0f, 1.0f) * (value > 0);
   return (float2)(weight * value, weight);
 }
 
@@ -28,7 +28,7 @@ INLINE float mean_of(float2 sums) { return sums.y > 0 ? sums.x / sums.y : 0; }
 INLINE float steady_level(__local const float* levels, uint members, float sigma) {
   uint sorted[NOISE_FRAMES], count = 0;
   UNROLLED(f, NOISE_FRAMES) {
-    const uint bits = members >> f & 1 ? as_uint(levels[f * LEVELS_PITCH]) : 0;
+    const uint bits = as_uint(levels[f * LEVELS_PITCH]) * (members >> f & 1);
     count += bits != 0;
     sorted[f] = bits - 1;  // Those that are absent go last.
   }
@@ -71,9 +71,10 @@ INLINE void enter(__local Ranked* ranked, uint segment, float value) {
 INLINE void rank(__local Ranked* ranked, uint segment) {
   const uint key = key_for(ranked->values[segment], segment);
   uint place = 0;
+#pragma unroll LOADS_IN_FLIGHT
   for (uint i = 0; i < MAX_SEGMENTS / 4; ++i) {
-    const uint4 keys = ranked->keys[i];
-    place += (keys.x < key) + (keys.y < key) + (keys.z < key) + (keys.w < key);
+    const uint4 below = (ranked->keys[i] - key) >> 31;
+    place += below.x + below.y + below.z + below.w;
   }
   ranked->ranks[segment] = place;
   ranked->sorted[place] = ranked->values[segment];
@@ -175,10 +176,12 @@ INLINE float estimate_noise(const FrameJob* job, uint item, __global const Recor
 
   float best = 0, weights = 0;
   uint members = 0;
-  for (uint f = 0; f < NOISE_FRAMES; ++f) best = fmax(best, e->weights[f]);
-  for (uint f = 0; f < NOISE_FRAMES; ++f) {
+  UNROLLED(f, NOISE_FRAMES) best = fmax(best, e->weights[f]);
+  UNROLLED(f, NOISE_FRAMES) {
     const float weight = e->weights[f];
-    if (weight > 0 && weight >= LEAST_WEIGHT * best) members |= 1U << f, weights += weight;
+    const uint is_member = weight >= fmax(LEAST_WEIGHT * best, FLT_MIN);
+    members |= is_member << f;
+    weights += is_member ? weight : 0;
   }
   const float evidence = best + (weights - best) * job->frame_novelty;
   float steady = 0;
@@ -224,33 +227,33 @@ INLINE void store_for_trials(const FrameJob* job, uint item, uint k, float2 x, f
   frames[(size_t)(job->first_item + item) * job->length + at] = times(conjugate(x), carrier);
 }
 
-/// Without a `carrier` the bins are stored backwards and scaled, so that a forward transform gives the samples.
-INLINE void flatten_frame(FrameJob job, __global const float2* spectra, __global const Record* history,
-                          __global const float* segment_share, __global const uint* places,
-                          __global const float2* carrier, __global float2* flat, __global uint* summary,
-                          __local Estimate* estimate) {
-  const uint item = get_group_id(0) / job.parts;
-  const float evidence = estimate_noise(&job, item, history, segment_share, estimate);
-  const uint2 range = my_part(&job);
-  if (range.x + get_local_id(0) == 0) report_of(&job, summary, item)->evidence = evidence;
-  spectra += (size_t)item * job.length;
+INLINE float2 flattened(const FrameJob* job, __global const float2* spectrum, __global const uint* places,
+                        __local const Estimate* estimate, uint k) {
+  const float2 x = bin_value(job, spectrum, k);
+  const uint place = places[k];
+  const float2 gain = estimate->gains[min(place >> 24, job->segments - 1)];
+  const float factor = gain.x * exp2(gain.y * 0x1p-24f * (place & 0xFFFFFF));
+  return (isnan(x.x) ? (float2)(0) : x) * (factor * (place != UNUSABLE));
+}
+
+/// The flattened bins backwards and scaled, so that a forward transform gives the samples.
+INLINE float2 point_to_invert(const FrameJob* job, __global const float2* spectrum, __global const uint* places,
+                              __local const Estimate* estimate, uint n) {
+  return flattened(job, spectrum, places, estimate, n == 0 ? 0 : job->length - n) * (1.0f / job->length);
+}
+
+INLINE void flatten_for_trials(const FrameJob* job, uint item, uint2 range, __global const float2* spectrum,
+                               __global const uint* places, __local const Estimate* estimate,
+                               __global const float2* carrier, __global float2* frames) {
   ROUNDS(first, range.x, range.y) {
     float2 x[LOADS_IN_FLIGHT], carriers[LOADS_IN_FLIGHT];
-    uint place[LOADS_IN_FLIGHT];
     IN_ROUND(i) {
       const uint k = min(first + i * GROUP_SIZE, range.y - 1);
-      x[i] = bin_value(&job, spectra, k);
-      place[i] = places[k];
-      carriers[i] = carrier ? carrier[k] : (float2)(0);
+      x[i] = flattened(job, spectrum, places, estimate, k);
+      carriers[i] = carrier[k];
     }
-    IN_ROUND(i) {
-      const uint k = first + i * GROUP_SIZE;
-      const float2 gain = estimate->gains[min(place[i] >> 24, job.segments - 1)];
-      const float factor = gain.x * exp2(gain.y * 0x1p-24f * (place[i] & 0xFFFFFF));
-      const float2 y = place[i] == UNUSABLE || isnan(x[i].x) ? (float2)(0) : x[i] * factor;
-      if (k < range.y && carrier) store_for_trials(&job, item, k, y, carriers[i], flat);
-      if (k < range.y && !carrier)
-        flat[(size_t)item * job.length + (k == 0 ? 0 : job.length - k)] = y * (1.0f / job.length);
+    IN_ROUND(i) if (first + i * GROUP_SIZE < range.y) {
+      store_for_trials(job, item, first + i * GROUP_SIZE, x[i], carriers[i], frames);
     }
   }
 }

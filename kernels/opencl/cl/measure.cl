@@ -1,5 +1,8 @@
 // The first half of conditioning, as in Conditioner::measure of kernels/host/. An item is one input of one of the
 // job's frames, counted as [frame][channel]. Long frames are divided into parts, with a work-group for each.
+//
+// Here and in flatten.cl, a value is often left out by arithmetic where a condition would read better. A compiler turns
+// the condition into a branch around the loads, and each of those then waits for the one before.
 
 /// These mirror FrameReport in backend.hpp and FrameJob in frame_maker.hpp.
 typedef struct {
@@ -43,6 +46,8 @@ INLINE uint2 my_part(const FrameJob* job) {
 /// Each round of a survey sums over the frame. Without blanking of impulses only the last is needed.
 enum Round { kFindMean, kFindLimit, kFindValid, kRounds };
 
+INLINE uint first_round_of(const FrameJob* job) { return job->impulse_limit > 0 ? kFindMean : kFindValid; }
+
 /// The sums, by name. Counts up to 2^24 are exact as floats.
 #define COUNT s0
 #define SUM s12
@@ -69,16 +74,77 @@ INLINE void conclude(Survey* survey, const FrameJob* job, uint round, float8 sum
 
 INLINE bool is_valid(const Survey* survey, float2 x) { return power_of(x - survey->mean) <= survey->limit; }
 
-/// Sample n of the frame that begins at `start`; missing if the frame is conditioned and it lies in a stuck run.
-INLINE float2 frame_sample(const FrameJob* job, __global const float2* ring, uint start, uint n) {
-  const uint run = n / STUCK_RUN * STUCK_RUN;
-  const float2 x = ring[(start + n) & job->ring_mask], next = ring[(start + (n ^ 1)) & job->ring_mask];
-  bool stuck = x.x == next.x && x.y == next.y && job->segments > 0 && run + STUCK_RUN <= job->length;
-  for (uint i = run; stuck && i < run + STUCK_RUN; ++i) {
-    const float2 other = ring[(start + i) & job->ring_mask];
-    stuck = x.x == other.x && x.y == other.y;
+/// One channel of a frame, in its ring.
+typedef struct {
+  __global const float2* ring;
+  uint start, mask;
+} Cut;
+
+INLINE Cut cut_of(const FrameJob* job, __global const float2* ring, uint item) {
+  const Cut cut = {ring + item % job->channels * ((size_t)job->ring_mask + 1),
+                   job->first_sample + item / job->channels * job->hop, job->ring_mask};
+  return cut;
+}
+
+INLINE float2 sample_at(Cut cut, uint n) { return cut.ring[(cut.start + n) & cut.mask]; }
+INLINE bool are_equal(float2 a, float2 b) { return (a.x == b.x) & (a.y == b.y); }
+
+/// Reads up to 32 samples, `step` apart. If the frame is conditioned, those in a stuck run are missing. Only a sample
+/// that equals its neighbour can be, and it is looked into afterwards, so that no load waits for the one before.
+INLINE void read_samples(const FrameJob* job, Cut cut, uint first, uint step, int count, float2* x) {
+  uint suspects = 0, stuck = 0;
+  UNROLLED(i, count) {
+    x[i] = sample_at(cut, first + i * step);
+    suspects |= (uint)are_equal(x[i], sample_at(cut, (first + i * step) ^ 1)) << i;
   }
-  return stuck ? (float2)(NAN) : x;
+  if (suspects == 0 || job->segments == 0) return;
+  for (; suspects != 0; suspects &= suspects - 1) {
+    const uint bit = suspects & -suspects, run = (first + (31 - clz(bit)) * step) / STUCK_RUN * STUCK_RUN;
+    uint equal = 1;
+    while (equal < STUCK_RUN && are_equal(sample_at(cut, run), sample_at(cut, run + equal))) ++equal;
+    if (equal == STUCK_RUN && run + STUCK_RUN <= job->length) stuck |= bit;
+  }
+  UNROLLED(i, count) x[i] = stuck >> i & 1 ? (float2)(NAN) : x[i];
+}
+
+/// What the samples from `read_samples` that lie before `end` add to a round's sums.
+INLINE float8 sum_samples(const FrameJob* job, const Survey* survey, uint round, __global const float* window,
+                          uint first, uint step, int count, uint end, const float2* x) {
+  float8 sums = 0;
+  if (round == kFindLimit) {
+    UNROLLED(i, count) if (is_valid(survey, x[i]) && first + i * step < end) {
+      sums.COUNT += 1;
+      sums.FOURTH_ROOTS += sqrt(sqrt(power_of(x[i] - survey->mean)));
+    }
+    return sums;
+  }
+  UNROLLED(i, count) {
+    const uint n = first + i * step;
+    const float weight = job->windowed ? window[min(n, job->length - 1)] : 1;
+    const float hann = 0.5f + 0.5f * phasor(n * (2 * M_PI_F / job->length) - M_PI_F).x;
+    const bool valid = is_valid(survey, x[i]);
+    const float2 y = valid ? x[i] : (float2)(0);
+    const float share = valid & (n < end);
+    sums += share * (float8)(1, y, power_of(y), 0, 0, weight * weight, hann * hann);
+    sums.BLANKED += !valid & !isnan(x[i].x) & (n < end);
+  }
+  return sums;
+}
+
+/// After the last round: without its DC, or zero if it is not valid.
+INLINE float2 cleaned(const FrameJob* job, const Survey* survey, float2 x) {
+  const float2 dc = job->remove_dc ? survey->sums.SUM / fmax(survey->sums.COUNT, 1) : (float2)(0);
+  return is_valid(survey, x) ? x - dc : (float2)(0);
+}
+
+INLINE void store_survey(const FrameJob* job, uint item, float8 sums, __global Record* history,
+                         __global uint* summary) {
+  const FrameReport report = {sums.COUNT, sums.BLANKED, 0, 0};
+  *report_of(job, summary, item) = report;
+  __global Record* record = history + record_index(job, item, 0);
+  record->hann_exposure = sums.HANN_EXPOSURE;
+  record->exposure = sums.EXPOSURE;
+  record->rounding_floor = ROUNDING_FLOOR * sums.POWER / fmax(sums.COUNT, 1) + 1e-30f;
 }
 
 #define SUM_TEAMS 8
@@ -100,70 +166,6 @@ INLINE float8 group_sum(float8 mine, __local float8* values) {
   return sum;
 }
 
-/// Runs the rounds from `first_round` to `last_round`. The round after the last one writes the frame, without its DC
-/// and with zeros for what is not valid. A frame of one part needs a single launch; parts meet in
-/// partial[item][round][part], between launches.
-INLINE void cut_frame(FrameJob job, uint first_round, uint last_round, __global const float2* ring,
-                      __global const float* window, __global float8* partial, __global float2* frames,
-                      __global Record* history, __global uint* summary, __local float8* values) {
-  const uint me = get_local_id(0), item = get_group_id(0) / job.parts, part = get_group_id(0) % job.parts;
-  const uint2 range = my_part(&job);
-  const uint start = job.first_sample + item / job.channels * job.hop;
-  ring += item % job.channels * ((size_t)job.ring_mask + 1);
-  partial += item * kRounds * job.parts;
-
-  Survey survey = {(float2)(0), INFINITY, (float8)(0)};
-  for (uint round = job.impulse_limit > 0 ? kFindMean : kFindValid; round < first_round; ++round) {
-    float8 sums = 0;
-    for (uint i = 0; i < job.parts; ++i) sums += partial[round * job.parts + i];
-    conclude(&survey, &job, round, sums);
-  }
-  uint round = first_round;
-  do {
-    float8 sums = 0;
-    ROUNDS(first, range.x, round < kRounds ? range.y : 0) {
-      float2 x[LOADS_IN_FLIGHT];
-      float weights[LOADS_IN_FLIGHT], roots[LOADS_IN_FLIGHT];
-      IN_ROUND(i) x[i] = frame_sample(&job, ring, start, first + i * GROUP_SIZE), weights[i] = 1, roots[i] = 0;
-      if (job.windowed) IN_ROUND(i) weights[i] = window[min(first + i * GROUP_SIZE, range.y - 1)];
-      if (round == kFindLimit) IN_ROUND(i) roots[i] = sqrt(sqrt(power_of(x[i] - survey.mean)));
-      IN_ROUND(i) {
-        const uint n = first + i * GROUP_SIZE;
-        const float hann = 0.5f + 0.5f * phasor(n * (2 * M_PI_F / job.length) - M_PI_F).x;
-        const bool valid = is_valid(&survey, x[i]);
-        if (valid && n < range.y)
-          sums += (float8)(1, x[i], power_of(x[i]), roots[i], 0, weights[i] * weights[i], hann * hann);
-        sums.BLANKED += !valid && !isnan(x[i].x) && n < range.y;
-      }
-    }
-    sums = group_sum(sums, values);
-    if (round < kRounds) {
-      if (me == 0) partial[round * job.parts + part] = sums;
-      conclude(&survey, &job, round, sums);
-    }
-  } while (++round < min(last_round + 1, (uint)kRounds));
-
-  const bool writes = last_round == kRounds;
-  const float count = fmax(survey.sums.COUNT, 1);
-  const float2 dc = job.remove_dc ? survey.sums.SUM / count : (float2)(0);
-  frames += (size_t)item * job.length;
-  ROUNDS(first, range.x, writes ? range.y : 0) {
-    float2 x[LOADS_IN_FLIGHT];
-    IN_ROUND(i) x[i] = frame_sample(&job, ring, start, first + i * GROUP_SIZE);
-    IN_ROUND(i) if (first + i * GROUP_SIZE < range.y) {
-      frames[first + i * GROUP_SIZE] = is_valid(&survey, x[i]) ? x[i] - dc : (float2)(0);
-    }
-  }
-  if (writes && me == 0 && part == 0) {
-    const FrameReport report = {survey.sums.COUNT, survey.sums.BLANKED, 0, 0};
-    *report_of(&job, summary, item) = report;
-    __global Record* record = history + record_index(&job, item, 0);
-    record->hann_exposure = survey.sums.HANN_EXPOSURE;
-    record->exposure = survey.sums.EXPOSURE;
-    record->rounding_floor = ROUNDING_FLOOR * survey.sums.POWER / count + 1e-30f;
-  }
-}
-
 INLINE uint transform_bin(uint rising, uint length) {
   return rising < length / 2 ? rising + length - length / 2 : rising - length / 2;
 }
@@ -171,34 +173,23 @@ INLINE uint transform_bin(uint rising, uint length) {
 /// Once DC is removed, what is left in bin 0 is rounding. A blanked bin is NaN.
 INLINE float2 bin_value(const FrameJob* job, __global const float2* spectrum, uint k) {
   const float2 x = spectrum[k];
-  return k == 0 && job->remove_dc && !isnan(x.x) ? (float2)(0) : x;
+  return x * (k == 0 && job->remove_dc ? 0.0f : 1.0f);
 }
 
 /// places[k] is UNUSABLE, or where bin k lies among the segments' centres, in 2^-24 of their spacing.
 #define UNUSABLE UINT_MAX
 
-/// A team measures each segment, through a Hann window made of three neighbouring bins.
-INLINE void measure_segments(FrameJob job, uint team, __global const float2* spectra, __global const uint* edges,
-                             __global const uint* places, __global Record* history, __local float2* partial) {
-  const uint groups = (job.segments * team + GROUP_SIZE - 1) / GROUP_SIZE, item = get_group_id(0) / groups;
-  const uint member = get_local_id(0) % team,
-             segment = (get_group_id(0) % groups * GROUP_SIZE + get_local_id(0)) / team;
-  __global const float2* spectrum = spectra + (size_t)item * job.length;
-  const uint end = edges[min(segment + 1, job.segments)];
-  float2 power_and_count = 0;
-  for (uint first = edges[min(segment, job.segments)] + member; first < end; first += LOADS_IN_FLIGHT * team) {
-    IN_ROUND(i) {
-      const uint b = first + i * team, k = transform_bin(min(b, end - 1), job.length);
-      const float2 beside = bin_value(&job, spectrum, (k == 0 ? job.length : k) - 1) +
-                            bin_value(&job, spectrum, k + 1 == job.length ? 0 : k + 1);
-      const float power = power_of(0.5f * bin_value(&job, spectrum, k) - 0.25f * beside);
-      power_and_count += places[k] != UNUSABLE && b < end && !isnan(power) ? (float2)(power, 1) : (float2)(0);
-    }
-  }
-  power_and_count = team_sum(power_and_count, team, partial);
-  __global Record* record = history + record_index(&job, item, 0);
+/// Bin k's power through a Hann window, which three neighbouring bins make. NaN if it is not to be measured.
+INLINE float hann_power(const FrameJob* job, __global const float2* spectrum, __global const uint* places, uint k) {
+  const float2 beside = bin_value(job, spectrum, (k == 0 ? job->length : k) - 1) +
+                        bin_value(job, spectrum, k + 1 == job->length ? 0 : k + 1);
+  const float power = power_of(0.5f * bin_value(job, spectrum, k) - 0.25f * beside);
+  return power + (places[k] == UNUSABLE ? NAN : 0);
+}
+
+INLINE float2 counted(float power) { return isnan(power) ? (float2)(0) : (float2)(power, 1); }
+
+INLINE float level_of(float2 power_and_count, float hann_exposure) {
   // A few samples at the very edge say nothing through a Hann window.
-  const bool measured = power_and_count.y > 0 && record->hann_exposure >= 1;
-  const float level = measured ? power_and_count.x / power_and_count.y / record->hann_exposure : 0;
-  if (member == 0 && segment < job.segments) record->levels[segment] = level;
+  return power_and_count.y > 0 && hann_exposure >= 1 ? power_and_count.x / power_and_count.y / hann_exposure : 0;
 }
