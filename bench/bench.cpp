@@ -148,7 +148,7 @@ void add_bench(Command& program) {
   command.flag("--sweep", options.sweep, "Look for cliffs, up to --length, --trials and --buffer-mb");
   command.option("--buffer-mb", options.buffer_mb, "The sweep's largest buffer");
   command.flag("--realtime", options.realtime, "Send paced streams through dechirpd's sockets");
-  command.option("--stream", options.streams, "latency, wideband, astropulse, gps, flat-out or idle; repeatable");
+  command.option("--stream", options.streams, "latency, wideband, fast, astropulse, gps, flat-out or idle; repeatable");
   command.option("--set", options.overrides, "Overrides that service's configuration; repeatable");
   command.flag("--no-libraries", options.no_libraries, "Leave out the library banks");
   command.flag("--json", options.json, "Print one JSON object in place of the tables");

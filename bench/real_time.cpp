@@ -35,6 +35,8 @@ constexpr std::array kStreams{
     BenchStream{"latency", Pace::paced, 4.096e6, kDrift1024},
     BenchStream{"wideband", Pace::paced, 102.4e6,
                 "kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = { min = -1.28e12, max = 1.27875e12 }"},
+    BenchStream{"fast", Pace::paced, 500e6,
+                "kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = { min = -3.0517e13, max = 3.0487e13 }"},
     BenchStream{"astropulse", Pace::paced, 2.5e6,
                 "kind = 'dispersion'\ndm = { min = -830, max = 830 }\nmax_width = 512"},
     BenchStream{"gps", Pace::paced, 4e6,
@@ -211,8 +213,8 @@ void real_time(Report& report, const std::vector<std::string>& streams, const st
                double seconds) {
   for (const std::string& name : streams) {
     if (std::ranges::find(kStreams, name, &BenchStream::name) == kStreams.end()) {
-      throw InputError(
-          fmt::format("--stream is \"{}\", but must be latency, wideband, astropulse, gps, flat-out or idle.", name));
+      throw InputError(fmt::format(
+          "--stream is \"{}\", but must be latency, wideband, fast, astropulse, gps, flat-out or idle.", name));
     }
   }
   report.begin_table("real_time",
