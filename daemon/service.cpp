@@ -145,7 +145,9 @@ class Service {
     if (!expects_block()) return;
     nap_timer_.expires_after(kNap);
     nap_timer_.async_wait([this](boost::system::error_code error) {
-      if (!error && !turn_posted_) nap();
+      if (error || turn_posted_) return;
+      pipeline_.keep_warm();
+      nap();
     });
   }
 
@@ -156,6 +158,7 @@ class Service {
     const bool more_input = input_.read(busy_);
     busy_ = advance(more_input ? 0us : kBackendWait);
     if (!busy_ && input_.take_end()) publish_status();
+    if (!busy_ && settings().input.busy_poll && expects_block()) pipeline_.keep_warm();
   }
 
   /// The pipeline may adopt a reload as it advances, which the dumper must know of before it looks at detections.

@@ -277,6 +277,8 @@ void Engine::make_room() {
 
 bool Engine::advance(std::chrono::microseconds patience) { return intake_->runner().advance(patience); }
 
+void Engine::keep_warm() { intake_->runner().keep_warm(); }
+
 void Engine::finish() {
   intake_->close_stream();
   while (advance(kBlockingPatience)) {

@@ -54,6 +54,9 @@ class Engine {
   /// Returns whether work remains that needs no further input. Reloads and retries of a device do not count, so call it
   /// a few times a second even when nothing arrives.
   bool advance(std::chrono::microseconds patience);
+  /// For the pauses between blocks that follow closely: keeps a GPU's driver in the caches, for a little processor
+  /// time.
+  void keep_warm();
   /// Closes the epoch and delivers everything.
   void finish();
 

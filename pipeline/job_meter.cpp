@@ -6,8 +6,8 @@
 namespace dechirp {
 namespace {
 
-/// A timed job is slower. At a job a millisecond, this keeps timed jobs out of the 99th percentile.
-constexpr std::chrono::milliseconds kTimedInterval{250};
+/// A timed job is slower. At a job a millisecond, timed jobs take a tenth of the room above the 99th percentile.
+constexpr std::chrono::seconds kTimedInterval{1};
 constexpr std::chrono::seconds kLoadInterval{1};
 
 double seconds(std::chrono::duration<double> time) { return time.count(); }

@@ -30,7 +30,7 @@ struct JobRecord {
   TimePoint published{};
 };
 
-/// Tells where the time goes. The host's clock is read for every job, and the device's for a few each second.
+/// Tells where the time goes. The host's clock is read for every job, and the device's for one each second.
 class JobMeter {
  public:
   using TimePoint = JobRecord::TimePoint;

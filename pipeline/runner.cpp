@@ -16,6 +16,8 @@ constexpr double kSlowestCpu = 2e7;
 constexpr double kLongestCpuPauseS = 30;
 /// A longer pause between two waits is this program's own, as after SIGSTOP, and is not held against a device.
 constexpr std::chrono::milliseconds kLongestTurn{100};
+/// More often gains nothing.
+constexpr std::chrono::microseconds kWarmingInterval{180};
 
 bool suits(const Settings& settings, double center_hz) {
   return center_hz == settings.input.center_frequency_hz || !depends_on_center(settings);
@@ -71,6 +73,13 @@ bool Runner::advance(std::chrono::microseconds patience) {
     fail_over(error);
   }
   return in_flight() || changing_over_ || !compute_.backend || history_.waiting() != nullptr;
+}
+
+void Runner::keep_warm() {
+  const Clock::time_point now = Clock::now();
+  if (!compute_.backend || compute_.place != Compute::Place::gpu || now < next_warming_) return;
+  compute_.backend->keep_warm();
+  next_warming_ = now + kWarmingInterval;
 }
 
 void Runner::submit() {

@@ -27,6 +27,7 @@ class Runner {
   void start();
   /// See Engine for these.
   bool advance(std::chrono::microseconds patience);
+  void keep_warm();
   void reload(const Settings& settings);
   void want(SearchPlan::Role role, const std::string& name, bool wanted);
 
@@ -80,6 +81,7 @@ class Runner {
   /// How long the oldest job has been waited for.
   double waited_s_ = 0;
   Clock::time_point last_wait_;
+  Clock::time_point next_warming_;
   std::uint64_t failovers_ = 0;
   std::uint64_t reloads_ = 0;
 };

@@ -51,6 +51,8 @@ void FrontEnd::unpack(const Packed& packed, const cl::Buffer& summary) {
           packed.wire, input_.samples, summary);
 }
 
+void FrontEnd::launch_idly() { unpack_({}, UnpackJob{}, kSamplesPerGroup, cl_mem{}, cl_mem{}, cl_mem{}); }
+
 void FrontEnd::tune(std::size_t bank, const BankJob& job) {
   const std::optional<Tuner>& tuner = plan_.banks[bank].tuner;
   if (!tuner || job.tuned == 0) return;

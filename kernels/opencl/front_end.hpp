@@ -34,6 +34,8 @@ class FrontEnd {
   [[nodiscard]] Packed packed(const Job& job, const cl::Buffer& wire) const;
   /// Adds the count of clipped samples to the summary's first word.
   void unpack(const Packed& packed, const cl::Buffer& summary);
+  /// A launch that touches no memory.
+  void launch_idly();
   void tune(std::size_t bank, const BankJob& job);
 
   /// What a bank cuts its frames from.

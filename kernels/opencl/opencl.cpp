@@ -16,6 +16,8 @@ using Clock = std::chrono::steady_clock;
 /// A short job ends sooner than a sleeping thread wakes. A long one should not hold a core.
 constexpr std::chrono::microseconds kSpinTime{1000};
 constexpr std::chrono::microseconds kSleepStep{50};
+/// The upload of a short frame.
+constexpr std::size_t kIdleUploadBytes = 16 << 10;
 
 class OpenClBackend final : public Backend {
  public:
@@ -24,7 +26,10 @@ class OpenClBackend final : public Backend {
         device_(options, std::max<std::size_t>(plan_.banks.size(), 1)),
         front_end_(device_, plan_),
         layout_(plan_),
+        idle_upload_(device_.allocate<std::byte>(kIdleUploadBytes)),
+        host_idle_upload_(device_.pinned(kIdleUploadBytes)),
         queues_(device_) {
+    std::fill_n(host_idle_upload_.get(), kIdleUploadBytes, std::byte{});
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
       banks_.emplace_back(device_, plan_.banks[b], plan_.input.channels, front_end_.source(b), layout_);
     }
@@ -54,6 +59,19 @@ class OpenClBackend final : public Backend {
 
   const JobResults* collect(std::chrono::microseconds patience) override {
     return guarded([&] { return await_oldest(patience); });
+  }
+
+  /// Once the driver's code and data have left the core's caches, a job's calls take five times as long. So it is
+  /// given an upload and a launch that do nothing.
+  void keep_warm() noexcept override {
+    if (submitted_ != collected_) return;
+    try {
+      device_.queue().enqueueWriteBuffer(idle_upload_, CL_FALSE, 0, kIdleUploadBytes, host_idle_upload_.get());
+      front_end_.launch_idly();
+      device_.queue().flush();
+    } catch (const cl::Error&) {
+      return;
+    }
   }
 
  private:
@@ -161,6 +179,8 @@ class OpenClBackend final : public Backend {
   SummaryLayout layout_;
   std::deque<Bank> banks_;
   std::array<Slot, kSlots> slots_;
+  cl::Buffer idle_upload_;
+  HostMemory host_idle_upload_;
   Queues queues_;
   std::uint64_t submitted_ = 0;
   std::uint64_t collected_ = 0;

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <filesystem>
+#include <map>
 
 #include "kernels/opencl/validation.hpp"
 #include "pipeline/self_test.hpp"
@@ -81,6 +82,14 @@ TEST(OpenCl, ConditioningInOneKernelIsRightOverMoreFramesThanItRemembers) {
   expect_agreement(merged, search_at(512, "kind = 'dispersion'\ndm = [0.2]\nmax_width = 8"), samples);
 }
 
+TEST(OpenCl, ConditioningInOneKernelLeavesOutStuckRunsOfWindowedFrames) {
+  std::vector<Iq> samples = something_for_every_search(14'000);
+  std::fill_n(samples.begin() + 5000, 700, Iq(3, -2));
+  std::fill_n(samples.begin() + 9216, 31, Iq(1, 1));
+  expect_agreement(opencl_case({.merge_conditioning = true}), search_at(4096, kDrift, {"search.s.window=hann"}),
+                   samples);
+}
+
 TEST(OpenCl, AVariantThatGivesAWrongAnswerYieldsToTheNext) {
   const ScopedVariable find("CL_SPY_FIND", "0.707106781f");
   const ScopedVariable put("CL_SPY_PUT", "0.7f");
@@ -146,6 +155,27 @@ TEST(OpenCl, AnUnfinishedJobIsKeptAndAFailedOneIsAnError) {
   submit_noise(*backend, 64, 64, 1);
   const ScopedFault failed("error");
   EXPECT_THAT([&] { backend->collect(std::chrono::minutes(5)); }, ThrowsMessage<BackendError>(HasSubstr("-5")));
+}
+
+TEST(OpenCl, KeepingWarmChangesNoResultAndLeavesAFaultToTheNextJob) {
+  const std::unique_ptr<Backend> backend = make_opencl_backend(plain_plan(64), {});
+  const auto search = [&](std::uint32_t samples) {
+    backend->submit({.samples = samples, .banks = {{.frames = 1}}});
+    const JobResults* results = backend->collect(std::chrono::minutes(5));
+    std::map<std::uint32_t, float> sums;
+    for (const Peak& peak : results->banks[0].peaks) sums[peak.cell] = peak.sum;
+    return sums;
+  };
+  for (std::byte& byte : backend->free_slot()) byte = static_cast<std::byte>(std::rand() >> 8);
+  backend->keep_warm();
+  const auto first = search(64);
+  EXPECT_FALSE(first.empty());
+  backend->keep_warm();
+  EXPECT_EQ(search(0), first) << "the ring has changed";
+
+  const ScopedFault failed("error");
+  backend->keep_warm();
+  EXPECT_THROW(search(0), BackendError);
 }
 
 TEST(OpenCl, ResultsThatCannotBeRightAreAnError) {
