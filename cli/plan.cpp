@@ -57,8 +57,10 @@ void print_trials(const SearchPlan& plan) {
                                                 : fmt::format(", {:.6g} apart on average",
                                                               (trials.back() - trials.front()) / (trials.size() - 1));
   const Kind& kind = *plan.settings.kind;
-  const std::string each =
+  std::string each =
       plan.labels.empty() ? "" : fmt::format(" for each of {} {}(s)", plan.labels.size(), kind.row_label);
+  const auto* phases = std::get_if<QuadraticPhases>(&plan.bank.trials);
+  if (phases != nullptr && phases->oversample > 1) each += fmt::format(", at {} frequencies a bin", phases->oversample);
   line("trials", "{}: {:.6g} to {:.6g} {}{}{}", plan.bank.trial_count(), trials.front(), trials.back(),
        std::ranges::find(kind.fields, kind.trial, &Field::name)->unit, spacing, each);
   std::vector<std::string_view> operations;

@@ -34,7 +34,7 @@ std::size_t thin(std::vector<T>& values, std::size_t most) {
   return stride;
 }
 
-void thin_trials(QuadraticPhases& trials, std::size_t most) { thin(trials.rates, most); }
+void thin_trials(QuadraticPhases& trials, std::size_t most) { thin(trials.rates, most / trials.oversample); }
 void thin_trials(PhaseFilters& trials, std::size_t most) {
   const std::size_t stride = thin(trials.scales, most);
   if (trials.step) *trials.step *= static_cast<double>(stride);

@@ -16,7 +16,8 @@ Defines defines_of(const Task& task, std::uint32_t length) {
           {"CELLS", task.cells},
           {"ONE_TERM", task.terms == 1},
           {"WIDTH_LEVELS", task.width_levels},
-          {"WINDOWED", task.windowed}};
+          {"WINDOWED", task.windowed},
+          {"SHIFTED", task.shifted}};
 }
 
 Defines defines_of(const Task& task, std::uint32_t length, const auto& shape, const Defines& more) {

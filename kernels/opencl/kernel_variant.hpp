@@ -27,6 +27,8 @@ struct Task {
   /// The widest boxcar has 2^(width_levels - 1) cells.
   std::uint32_t width_levels = 1;
   bool windowed = false;
+  /// Quadratic phases have a shift as well as a rate.
+  bool shifted = false;
 };
 
 /// The rows of one launch, as [source][factor]. A source is the frames that a row sums, as [frame][channel], and the

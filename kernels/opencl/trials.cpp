@@ -42,14 +42,18 @@ std::vector<std::uint32_t> phase_steps(const PhaseFilters& trials, double step, 
   return table;
 }
 
-TrialTables upload(Device& device, const QuadraticPhases& trials, bool /*even_first*/) {
-  return {.table = device.upload(trials.rates), .window = device.upload(trials.window)};
+TrialTables upload(Device& device, const QuadraticPhases& trials, std::size_t length, bool /*even_first*/) {
+  std::vector<Turns> table;
+  for (std::size_t trial = 0; trial < trials.count(); ++trial) {
+    table.push_back(trials.rate(trial));
+    if (trials.oversample > 1) table.push_back(trials.shift(trial, length));
+  }
+  return {.table = device.upload(table), .window = device.upload(trials.window)};
 }
 
 /// Filters are conjugated throughout. The carrier holds the shift by `lead`, the factor 1 / length, and for a grid its
 /// first trial.
-TrialTables upload(Device& device, const PhaseFilters& trials, bool even_first) {
-  const std::size_t length = trials.unit_turns.size();
+TrialTables upload(Device& device, const PhaseFilters& trials, std::size_t length, bool even_first) {
   const bool is_grid = factor_of(trials) == Factor::phase_steps;
   std::vector<Iq> carrier(length);
   for (std::size_t k = 0; k < length; ++k) {
@@ -62,10 +66,10 @@ TrialTables upload(Device& device, const PhaseFilters& trials, bool even_first) 
           .carrier = device.upload(carrier)};
 }
 
-TrialTables upload(Device& device, const MatchedFilters& trials, bool /*even_first*/) {
+TrialTables upload(Device& device, const MatchedFilters& trials, std::size_t length, bool /*even_first*/) {
   std::vector<Iq> table;
   for (const std::vector<Iq>& response : trials.responses) {
-    for (const Iq gain : response) table.push_back(std::conj(gain) / static_cast<float>(response.size()));
+    for (const Iq gain : response) table.push_back(std::conj(gain) / static_cast<float>(length));
   }
   return {.table = device.upload(table), .dopplers = device.upload(trials.dopplers)};
 }
@@ -79,11 +83,12 @@ Task task_of(const BankPlan& bank, std::uint32_t channels) {
       .cells = bank.cells,
       .terms = bank.integrate * channels,
       .width_levels = bank.returns_rows() ? 1 : static_cast<std::uint32_t>(std::bit_width(bank.boxcars.back().width)),
-      .windowed = quadratic != nullptr && !quadratic->window.empty()};
+      .windowed = quadratic != nullptr && !quadratic->window.empty(),
+      .shifted = quadratic != nullptr && quadratic->oversample > 1};
 }
 
 TrialTables upload_trials(Device& device, const BankPlan& bank, bool even_first) {
-  return std::visit([&](const auto& trials) { return upload(device, trials, even_first); }, bank.trials);
+  return std::visit([&](const auto& trials) { return upload(device, trials, bank.length, even_first); }, bank.trials);
 }
 
 }  // namespace dechirp::opencl

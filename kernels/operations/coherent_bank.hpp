@@ -12,14 +12,25 @@
 // factor.
 namespace dechirp {
 
-/// Row = |FFT(x[n] window[n] unwind(rate t^2))|^2, in the transform's order, where t counts samples from the span's
-/// sample span_length() / 2.
+/// Row = |FFT(x[n] window[n] unwind(rate t^2 + shift n))|^2, in the transform's order, where t counts samples from the
+/// span's sample span_length() / 2. Trials go through all the rates at one shift, and then at the next.
 struct QuadraticPhases {
   std::vector<Turns> rates{};
   /// Empty for none.
   std::vector<float> window{};
+  /// The frequencies tested in each bin, which is the number of shifts.
+  std::uint32_t oversample = 1;
 
-  [[nodiscard]] std::size_t count() const { return rates.size(); }
+  [[nodiscard]] std::size_t count() const { return rates.size() * oversample; }
+  [[nodiscard]] Turns rate(std::size_t trial) const { return rates[trial % rates.size()]; }
+  /// How far above its bin each of a trial's cells lies, in bins.
+  [[nodiscard]] double bin_offset(std::size_t trial) const {
+    const std::size_t shifts_before = trial / rates.size();
+    return static_cast<double>(shifts_before) / oversample;
+  }
+  [[nodiscard]] Turns shift(std::size_t trial, std::uint32_t length) const {
+    return to_turns(bin_offset(trial) / length);
+  }
 };
 
 /// Row[c] = |y[lead + c]|^2, where y = IFFT(FFT(x)[k] exp(-2 pi i scale unit_turns[k])) / length.

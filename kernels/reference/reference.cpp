@@ -90,9 +90,11 @@ class Bank {
 
   void transform(const QuadraticPhases& trials, std::uint32_t trial, const Complex* samples,
                  std::int64_t frame_in_span) {
+    const Turns rate = trials.rate(trial);
+    const Turns shift = trials.shift(trial, plan_.length);
     for (std::uint32_t n = 0; n < plan_.length; ++n) {
       const std::int64_t t = frame_in_span * plan_.hop + n - plan_.span_length() / 2;
-      in_[n] = times(samples[n], unwind(trials.rates[trial] * static_cast<Turns>(t * t)));
+      in_[n] = times(samples[n], unwind(rate * static_cast<Turns>(t * t) + shift * n));
     }
     forward_(in_.data(), out_.data());
   }

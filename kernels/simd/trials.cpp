@@ -56,9 +56,10 @@ class PhaseTrials : public Trials {
   }
 
   /// `step(frame_in_span, i)` is the ratio of neighbouring trials' factors, and is used only if blocks exceed 1.
+  /// The trials are grids of `grid` each, and no block lies in two.
   template <class Function>
-  void use_blocks(const BankPlan& bank, std::uint32_t size, Function step) {
-    add_blocks(0, bank.trial_count(), size);
+  void use_blocks(const BankPlan& bank, std::uint32_t grid, std::uint32_t size, Function step) {
+    for (std::uint32_t first = 0; first < bank.trial_count(); first += grid) add_blocks(first, grid, size);
     for (std::uint32_t frame = 0; size > 1 && frame < bank.integrate; ++frame) {
       steps_.push_back(tabulate(transform(), [&](std::uint32_t i) { return step(frame, i); }));
     }
@@ -81,7 +82,7 @@ class Quadratic final : public PhaseTrials {
         rates_(std::get<QuadraticPhases>(bank.trials).rates) {
     const double range = static_cast<std::int64_t>(rates_.back() - rates_.front());
     const Turns step = block == 1 ? 0 : std::llround(range / static_cast<double>(rates_.size() - 1));
-    use_blocks(bank, follows_grid(step, block) ? block : 1, [&](std::uint32_t frame, std::int64_t n) {
+    use_blocks(bank, rates_.size(), follows_grid(step, block) ? block : 1, [&](std::uint32_t frame, std::int64_t n) {
       const std::int64_t t = centre(frame) + n - bank.length / 2;
       return dechirp::unwind(step * static_cast<Turns>(t * t));
     });
@@ -103,7 +104,10 @@ class Quadratic final : public PhaseTrials {
   }
 
   [[nodiscard]] Phase phase(std::uint32_t trial, std::uint32_t frame_in_span) const override {
-    return {signed_turns(rates_[trial] * static_cast<Turns>(2 * centre(frame_in_span))), signed_turns(rates_[trial])};
+    const auto& trials = std::get<QuadraticPhases>(bank_.trials);
+    const Turns rate = trials.rate(trial);
+    const Turns linear = rate * static_cast<Turns>(2 * centre(frame_in_span)) + trials.shift(trial, bank_.length);
+    return {signed_turns(linear), signed_turns(rate)};
   }
 
   const BankPlan& bank_;
@@ -116,7 +120,7 @@ class Filtered final : public PhaseTrials {
       : PhaseTrials(bank, kernels, Direction::inverse, [&](std::uint32_t k) { return trials.unit_turns[k]; }),
         scales_(trials.scales) {
     const double step = trials.step.value_or(0);
-    use_blocks(bank, trials.step ? block : 1, [&](std::uint32_t /*frame*/, std::uint32_t k) {
+    use_blocks(bank, scales_.size(), trials.step ? block : 1, [&](std::uint32_t /*frame*/, std::uint32_t k) {
       return std::polar(1.0, -2 * std::numbers::pi * step * trials.unit_turns[k]);
     });
   }

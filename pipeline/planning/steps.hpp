@@ -28,7 +28,7 @@ void plan_thresholds(SearchPlan& plan);
 
 /// Fills in `plan.trials` from the range in its settings; a power bank takes its own list instead.
 /// Returns the step if the trials are evenly spaced.
-std::optional<double> choose_trials(SearchPlan& plan, double default_step);
+std::optional<double> choose_trials(SearchPlan& plan, double default_step, std::uint32_t oversample = 1);
 
 /// Chooses the frame of a filter whose `lead`, `tail` and `max_width` are set. `cause` says, for a refusal, what makes
 /// them long.

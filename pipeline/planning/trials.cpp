@@ -21,13 +21,13 @@ std::uint32_t choose_length(double overlap) {
 
 }  // namespace
 
-std::optional<double> choose_trials(SearchPlan& plan, double default_step) {
+std::optional<double> choose_trials(SearchPlan& plan, double default_step, std::uint32_t oversample) {
   const std::string_view key = plan.settings.kind->trial;
   const TrialRange& range = plan.settings.trials;
-  const double limit = std::floor(kMaxTrials / std::max<std::size_t>(plan.labels.size(), 1));
-  const std::string each = plan.labels.size() > 1
-                               ? fmt::format(" for each of {} {}s", plan.labels.size(), plan.settings.kind->row_label)
-                               : "";
+  const double limit = std::floor(kMaxTrials / std::max<std::size_t>(plan.labels.size(), 1) / oversample);
+  std::string each = oversample > 1 ? fmt::format(" with oversample = {}", oversample) : "";
+  if (plan.labels.size() > 1)
+    each += fmt::format(" for each of {} {}s", plan.labels.size(), plan.settings.kind->row_label);
   std::optional<double> step;
   if (const auto* grid = std::get_if<TrialGrid>(&range)) {
     constexpr double kRounding = 1e-9;

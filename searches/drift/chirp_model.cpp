@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -14,13 +15,14 @@ class ChirpModel final : public SignalModel {
  public:
   explicit ChirpModel(const SearchPlan& plan)
       : plan_(plan),
+        phases_(std::get<QuadraticPhases>(plan.bank.trials)),
         bins_per_rate_(std::pow(plan.bank.length / plan.passband.sample_rate_hz, 2)),
         frames_per_span_(static_cast<double>(plan.bank.span_length()) / plan.bank.length),
-        windowed_(!std::get<QuadraticPhases>(plan.bank.trials).window.empty()) {
+        windowed_(!phases_.window.empty()) {
     const std::vector<std::uint8_t>& usable = plan.bank.conditioning.value().usable;
     for (std::uint32_t b = 0; b < usable.size(); ++b) {
       const bool is_edge = usable[(b + 1) % usable.size()] != usable[b];
-      if (is_edge) mask_edges_.push_back(transform_bin(b, plan.bank.length));
+      if (is_edge) mask_edges_.push_back(signed_bin(transform_bin(b, plan.bank.length), plan.bank.length));
     }
   }
 
@@ -45,7 +47,7 @@ class ChirpModel final : public SignalModel {
              });
     };
     return {candidate, plan_.bank.integrate > 1 && std::ranges::none_of(all, is_as_strong),
-            is_eclipsed_at(candidate.peak.trial - 1) || is_eclipsed_at(candidate.peak.trial + 1) ||
+            is_eclipsed_at(next_rate(candidate, -1)) || is_eclipsed_at(next_rate(candidate, 1)) ||
                 is_beside_mask(candidate),
             is_receivers_dc(candidate)};
   }
@@ -53,19 +55,12 @@ class ChirpModel final : public SignalModel {
   double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
     double amplitude = 0;
     for (const Signal& signal : signals) {
-      const double in_frame = sweep(signal, candidate);
-      const double in_span = in_frame * frames_per_span_;
-      // A Hann window makes the frame half as long in effect, and a clean signal's sidelobes fall far faster.
-      const double focus = windowed_ ? 4 : 1;
-      const double spread = std::max((signal.steady ? in_span : in_frame) / focus - kFocusedSweep, 1.0);
-      // A plateau wider than the band lies on itself.
-      const double folds = std::ceil(spread * focus / plan_.bank.length);
-      const double plateau = std::numbers::pi * std::numbers::pi * signal.sidelobe_constant() * folds * folds / spread;
-      const double beyond = distance(signal, candidate) - in_span / 2 - (windowed_ ? 2 : 1);
-      const double clean = signal.clean_sidelobes() / (windowed_ && beyond > 1 ? std::pow(beyond, 4) : 1);
-      const double sidelobes = std::max(clean, signal.measured_sidelobes());
-      const double power = beyond > 0 ? std::min(plateau, sidelobes / (beyond * beyond)) : plateau;
-      amplitude += std::sqrt(std::min(kGhostMargin * power, signal.energy()));
+      amplitude += std::sqrt(spill(signal, sweep(signal, candidate), distance(signal, candidate), windowed_));
+      if (!windowed_ || !plan_.bank.conditioning.value().remove_dc) continue;
+      // A frame's mean is taken before the window, so removing it turns the signal's sidelobe at DC into a tone.
+      Signal tone;
+      tone.peak.sum = spill(signal, track(signal) / frames_per_span_, std::abs(place(signal)), false);
+      amplitude += std::sqrt(spill(tone, track(candidate) / frames_per_span_, std::abs(place(candidate)), true));
     }
     return amplitude * amplitude;
   }
@@ -76,13 +71,11 @@ class ChirpModel final : public SignalModel {
 
   void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
                 Detection& detection) const override {
-    const std::uint32_t trial = signal.peak.trial;
-    const double bin = static_cast<double>(signed_bin(signal.peak.cell, plan_.bank.length)) +
-                       maximum_offset(signal.peak, signal.noise);
+    const double bin = place(signal) + offset_from_place(signal, all);
     const Passband& band = plan_.passband;
     detection.index = (plan_.span_start(signal.span) + plan_.bank.span_length() / 2) * plan_.decimation();
-    const double rate = refine_trial(plan_.trials, trial, energy_at(trial - 1, signal, all), signal.energy(),
-                                     energy_at(trial + 1, signal, all));
+    const double rate = refine_trial(plan_.trials, rate_index(signal), energy_at(next_rate(signal, -1), signal, all),
+                                     signal.energy(), energy_at(next_rate(signal, 1), signal, all));
     const double hz = context.center_frequency_hz + band.offset_hz + bin * band.sample_rate_hz / plan_.bank.length;
     detection.values = {rate, hz};
     const std::int64_t samples = plan_.bank.span_length() * plan_.decimation();
@@ -95,28 +88,74 @@ class ChirpModel final : public SignalModel {
   /// The strongest cell may itself be this many bins of sweep from the true rate.
   static constexpr double kFocusedSweep = 3;
 
-  /// The bins that the difference of two rates sweeps in one frame.
-  [[nodiscard]] double sweep(const Candidate& a, const Candidate& b) const {
-    return std::abs(plan_.trials[a.peak.trial] - plan_.trials[b.peak.trial]) * bins_per_rate_;
+  [[nodiscard]] std::size_t rate_index(const Candidate& candidate) const {
+    return candidate.peak.trial % plan_.trials.size();
+  }
+  [[nodiscard]] double rate_of(const Candidate& candidate) const { return plan_.trials[rate_index(candidate)]; }
+
+  /// The trial `steps` rates on, which tests the same frequencies. Past either end it is one that no peak has.
+  [[nodiscard]] std::uint32_t next_rate(const Candidate& candidate, int steps) const {
+    return rate_index(candidate) + steps < plan_.trials.size() ? candidate.peak.trial + steps : phases_.count();
   }
 
-  [[nodiscard]] double distance(std::uint32_t a, std::uint32_t b) const {
-    const std::uint32_t apart = std::max(a, b) - std::min(a, b);
+  /// The frequency that its cell tests, in bins.
+  [[nodiscard]] double place(const Candidate& candidate) const {
+    return static_cast<double>(signed_bin(candidate.peak.cell, plan_.bank.length)) +
+           phases_.bin_offset(candidate.peak.trial);
+  }
+
+  /// In bins. With oversampling, the same rate's other row has the cells half a bin to either side.
+  [[nodiscard]] double offset_from_place(const Signal& signal, std::span<const Candidate> all) const {
+    const double in_own_row = maximum_offset(signal.peak, signal.noise);
+    if (phases_.oversample == 1) return in_own_row;
+    const auto other = std::ranges::find_if(all, [&](const Candidate& one) {
+      return rate_index(one) == rate_index(signal) && distance(one, signal) == 0.5;
+    });
+    if (other == all.end()) return std::clamp(in_own_row, -0.25, 0.25);
+    const Peak& peak = other->peak;
+    const bool is_above = std::remainder(place(*other) - place(signal), plan_.bank.length) > 0;
+    const double below = (is_above ? peak.maximum_before : peak.maximum) - signal.noise;
+    const double above = (is_above ? peak.maximum : peak.maximum_after) - signal.noise;
+    // Noise can leave the far cell with nothing, which still says on which side the signal lies.
+    const double least = signal.energy() / 100;
+    return refine_trial(std::array{-0.5, 0.0, 0.5}, 1, std::max(below, least), signal.energy(), std::max(above, least));
+  }
+
+  /// The most energy that a signal puts `bins` away, at a rate that differs by a sweep of `in_frame` bins.
+  [[nodiscard]] double spill(const Signal& signal, double in_frame, double bins, bool windowed) const {
+    const double in_span = in_frame * frames_per_span_;
+    // A window makes the frame half as long in effect, and a clean signal's sidelobes fall far faster.
+    const double focus = windowed ? 4 : 1;
+    const double spread = std::max((signal.steady ? in_span : in_frame) / focus - kFocusedSweep, 1.0);
+    // A plateau wider than the band lies on itself.
+    const double folds = std::ceil(spread * focus / plan_.bank.length);
+    const double plateau = std::numbers::pi * std::numbers::pi * signal.sidelobe_constant() * folds * folds / spread;
+    const double beyond = bins - in_span / 2 - (windowed ? 2 : 1);
+    const double clean = signal.clean_sidelobes() / (windowed && beyond > 1 ? std::pow(beyond, 4) : 1);
+    const double sidelobes = std::max(clean, signal.measured_sidelobes());
+    const double power = beyond > 0 ? std::min(plateau, sidelobes / (beyond * beyond)) : plateau;
+    return std::min(kGhostMargin * power, signal.energy());
+  }
+
+  /// The bins that the difference of two rates sweeps in one frame.
+  [[nodiscard]] double sweep(const Candidate& a, const Candidate& b) const {
+    return std::abs(rate_of(a) - rate_of(b)) * bins_per_rate_;
+  }
+
+  [[nodiscard]] double distance(double a, double b) const {
+    const double apart = std::abs(a - b);
     return std::min(apart, plan_.bank.length - apart);
   }
-  [[nodiscard]] double distance(const Candidate& a, const Candidate& b) const {
-    return distance(a.peak.cell, b.peak.cell);
-  }
+  [[nodiscard]] double distance(const Candidate& a, const Candidate& b) const { return distance(place(a), place(b)); }
 
   /// The bins that a candidate's own rate sweeps in a span.
   [[nodiscard]] double track(const Candidate& candidate) const {
-    return std::abs(plan_.trials[candidate.peak.trial]) * bins_per_rate_ * frames_per_span_;
+    return std::abs(rate_of(candidate)) * bins_per_rate_ * frames_per_span_;
   }
 
   [[nodiscard]] bool is_beside_mask(const Candidate& candidate) const {
     const double reach = track(candidate) / 2 + kGuardSteps + kReferenceSteps;
-    return std::ranges::any_of(mask_edges_,
-                               [&](std::uint32_t edge) { return distance(candidate.peak.cell, edge) <= reach; });
+    return std::ranges::any_of(mask_edges_, [&](double edge) { return distance(place(candidate), edge) <= reach; });
   }
 
   /// Conditioning takes out DC only at a search's own centre, so a band may hold it as a tone.
@@ -124,7 +163,7 @@ class ChirpModel final : public SignalModel {
     const Passband& band = plan_.passband;
     const double dc_bin = -band.offset_hz / band.sample_rate_hz * plan_.bank.length;
     return plan_.settings.remove_dc && band.offset_hz != 0 && track(candidate) <= kFocusedSweep &&
-           std::abs(static_cast<double>(signed_bin(candidate.peak.cell, plan_.bank.length)) - dc_bin) < 1;
+           std::abs(place(candidate) - dc_bin) < 1;
   }
 
   /// Of the same peak at another trial; 0 if that trial's list lacks it.
@@ -136,11 +175,12 @@ class ChirpModel final : public SignalModel {
   }
 
   const SearchPlan& plan_;
+  const QuadraticPhases& phases_;
   double bins_per_rate_;
   double frames_per_span_;
   bool windowed_;
   /// The last bin before each change between masked and searched.
-  std::vector<std::uint32_t> mask_edges_;
+  std::vector<double> mask_edges_;
 };
 
 }  // namespace

@@ -16,12 +16,14 @@ std::shared_ptr<const Search> read(const config::Value& table, const std::filesy
   auto search = std::make_shared<DriftSearch>();
   if (const auto value = table.find("hop")) search->hop = value->count(1, config::kMaxCount);
   if (const auto value = table.find("window")) search->hann = value->choice({"none", "hann"}) == 1;
+  if (const auto value = table.find("oversample")) search->oversample = value->count(1, 2);
   return search;
 }
 
 }  // namespace
 
-const SearchKind kKind{{"drift", kFields, "rate_hz_per_s"}, {"rate_hz_per_s", "hop", "window", "integrate"}, read};
+const SearchKind kKind{
+    {"drift", kFields, "rate_hz_per_s"}, {"rate_hz_per_s", "hop", "window", "integrate", "oversample"}, read};
 
 void DriftSearch::outline(SearchPlan& plan) const {
   BankPlan& bank = plan.bank;
@@ -30,9 +32,9 @@ void DriftSearch::outline(SearchPlan& plan) const {
   const double rate = plan.passband.sample_rate_hz;
   const double frame_s = bank.length / rate;
   const double span_s = static_cast<double>(bank.span_length()) / rate;
-  choose_trials(plan, (bank.integrate == 1 ? 2 : 1) / (frame_s * span_s));
-
-  QuadraticPhases trials;
+  // Power arrays keep one value a bin.
+  QuadraticPhases trials{.oversample = plan.role == SearchPlan::Role::detections ? oversample : 1};
+  choose_trials(plan, (bank.integrate == 1 ? 2 : 1) / (frame_s * span_s), trials.oversample);
   for (const double hz_per_s : plan.trials) trials.rates.push_back(to_turns(hz_per_s / (2 * rate * rate)));
   bank.trials = std::move(trials);
 }
@@ -63,10 +65,10 @@ Chances DriftSearch::chances(const SearchPlan& plan) const {
     const double swept = std::abs(rate) * bank.span_length() / std::pow(plan.passband.sample_rate_hz, 2);
     inside += share == 1 ? 1 : std::max(share - 0.9 * swept, 0.02 * share);
   }
-  const double cells_per_s = inside / plan.trials.size() * bank.length * spans_per_second(plan);
-  const double next_bin = mismatch_correlation(window, 0, 1);
+  const double cells_per_s = inside / plan.trials.size() * bank.length * oversample * spans_per_second(plan);
+  const double next_cell = mismatch_correlation(window, 0, 1.0 / oversample);
   return [=](std::uint32_t /*width*/, double height) {
-    return cells_per_s * smooth_novelty(next_bin, height) * independent_trials(neighbours, height);
+    return cells_per_s * smooth_novelty(next_cell, height) * independent_trials(neighbours, height);
   };
 }
 

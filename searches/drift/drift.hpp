@@ -11,6 +11,7 @@ extern const SearchKind kKind;
 struct DriftSearch final : Search {
   std::optional<std::uint32_t> hop{};
   bool hann = false;
+  std::uint32_t oversample = 1;
 
   void outline(SearchPlan& plan) const override;
   void tabulate(SearchPlan& plan) const override;

@@ -73,6 +73,16 @@ TEST_P(Conformance, DriftIntegratedAcrossWhollyMissingFrames) {
                    busy_band(45'000), {5000, 27'000});
 }
 
+TEST_P(Conformance, DriftOversampled) {
+  // 49 rates at each shift, so that the last block of the first is cut short.
+  const std::string rates = "search.s.rate_hz_per_s={min=-1.3e7, max=2.31e7, step=7.5e5}";
+  expect_agreement(GetParam(), one_search(kDrift, {"search.s.oversample=2", rates}), busy_band(12'000));
+  expect_agreement(GetParam(),
+                   one_search(kDrift, {"search.s.oversample=2", "search.s.fft_length=1001", "search.s.integrate=3",
+                                       "search.s.window=hann", "search.s.threshold_db=7"}),
+                   busy_band(9000));
+}
+
 TEST_P(Conformance, DriftWithMasksAndBlanking) {
   std::vector<Iq> samples = busy_band(30'000);
   for (std::size_t n = 777; n < samples.size(); n += 3001) samples[n] += Iq(300, -200);

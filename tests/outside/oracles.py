@@ -62,12 +62,13 @@ def spans(samples, length, hop, integrate, frame_offset=0):
     return frames[:, : frames.shape[1] // integrate * integrate].reshape(len(samples), -1, integrate, length)
 
 
-def drift(frames, rate_hz, hop, trials, window=1):
-    """[span, trial, bin] in rising frequency, from the result of `spans`."""
+def drift(frames, rate_hz, hop, trials, window=1, oversample=1):
+    """[span, trial, bin] in rising frequency, from the result of `spans`. Oversampling pads each frame with zeros."""
     integrate, length = frames.shape[2:]
     within_span = hop * np.arange(integrate)[:, None] + np.arange(length)
     time_s = (within_span - (length + (integrate - 1) * hop) / 2) / rate_hz
-    rows = [np.abs(np.fft.fft(frames * (window * np.exp(-1j * np.pi * r * time_s**2)))) ** 2 for r in trials]
+    dechirped = (frames * (window * np.exp(-1j * np.pi * r * time_s**2)) for r in trials)
+    rows = [np.abs(np.fft.fft(each, oversample * length)) ** 2 for each in dechirped]
     return np.fft.fftshift(np.stack([row.sum(axis=(0, 2)) for row in rows], axis=1), axes=2)
 
 

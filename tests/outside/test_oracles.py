@@ -71,7 +71,7 @@ def amplitudes(threshold_db, gain):
     return [(10 ** ((threshold_db + step) / 10) / gain) ** 0.5 for step in LADDER_DB]
 
 
-def drift_scene(length, hop, integrate, threshold_db, window="none", channels=1, frame_offset=0, **facts):
+def drift_scene(length, hop, integrate, threshold_db, window="none", channels=1, frame_offset=0, oversample=1, **facts):
     step, span = hop * integrate, length + (integrate - 1) * hop
     first = -(-34 // integrate)
     count = frame_offset + (first + 3 * len(LADDER_DB)) * step + span
@@ -90,13 +90,14 @@ def drift_scene(length, hop, integrate, threshold_db, window="none", channels=1,
 
     trials = oracles.default_trials(-6.5 * rate_step, 6.5 * rate_step, rate_step)
     noise_power = channels * integrate * (taper**2).sum()
+    cells = oversample * length
     near = {
         "rate_hz_per_s": (trials[:, None], rate_step),
-        "frequency_hz": (CENTER_HZ + (np.arange(length) - length // 2) * RATE_HZ / length, RATE_HZ / length),
+        "frequency_hz": (CENTER_HZ + (np.arange(cells) - cells // 2) * RATE_HZ / cells, RATE_HZ / cells),
     }
     regions = [
         [Cells(rows / noise_power, channels * integrate, {"index": frame_offset + number * step + span // 2}, near)]
-        for number, rows in enumerate(oracles.drift(frames, RATE_HZ, hop, trials, taper))
+        for number, rows in enumerate(oracles.drift(frames, RATE_HZ, hop, trials, taper, oversample))
     ]
     search = f"""
         kind = "drift"
@@ -105,6 +106,7 @@ def drift_scene(length, hop, integrate, threshold_db, window="none", channels=1,
         integrate = {integrate}
         window = "{window}"
         frame_offset = {frame_offset}
+        oversample = {oversample}
         rate_hz_per_s = {{ min = {-6.5 * rate_step}, max = {6.5 * rate_step} }}
     """
     shown = [-3.3 * rate_step, 4.7 * rate_step]
@@ -200,6 +202,7 @@ def codes_scene():
 
 SCENES = {
     "drift": functools.cache(lambda: drift_scene(1024, 1024, 1, 14, frame_offset=77, gap=(3000, 3300))),
+    "oversampled": functools.cache(lambda: drift_scene(1024, 1024, 1, 14, oversample=2)),
     "integrated": functools.cache(lambda: drift_scene(1024, 768, 3, 8, "hann", channels=2, sideband="lower")),
     "dispersion": functools.cache(dispersion_scene),
     "sweeps": functools.cache(sweeps_scene),

@@ -80,6 +80,38 @@ def test_sonar_pings(replica):
         assert index == pytest.approx(13_313 + ping * (877_289 - 13_313) / 18, abs=1.5)
 
 
+SETI_AT_HOME = """
+[input]
+format = "ci8"
+sample_rate_hz = 9765.62
+center_frequency_hz = 1418916015.62
+[[search]]
+name = "spikes"
+kind = "drift"
+fft_length = 131072
+rate_hz_per_s = { min = 4, max = 6 }
+threshold_db = 13.3
+"""
+
+
+def test_oversampling_finds_the_strongest_spike_of_seti_at_home(folder, write_config):
+    """SETI@home gives it a power of 23.79 at 5.2905 Hz/s, from 1418918910.99 Hz at the work unit's first sample."""
+    unit = recording("setiathome/reference_wu_9765.62sps_1418916015.62Hz.cs8")
+    (folder / "head").write_bytes(unit.read_bytes()[: 2 * 131_072])
+    config = write_config(SETI_AT_HOME)
+    frame_s = 131_072 / 9765.62
+    centre_hz = 1418918910.99 + 5.2905 * frame_s / 2
+
+    def spikes(oversample):
+        found = search(config, folder / "head", f"search.spikes.oversample={oversample}")
+        return [d for d in found if d["index"] == 65_536 and abs(d["frequency_hz"] - centre_hz) < 1 / frame_s]
+
+    assert spikes(1) == []
+    (spike,) = spikes(2)
+    assert spike["rate_hz_per_s"] == pytest.approx(5.2905, abs=2 / frame_s**2), "more than one step away"
+    assert spike["snr_db"] == pytest.approx(10 * np.log10(23.79), abs=0.3)
+
+
 CTTC = {2: (873, 8000), 12: (510, 7250), 25: (686, 9000), 29: (3705, 9750), 31: (1949, 11750)}
 POCKET_IQ = {16: (3958, -2500), 18: (2440, -2750), 26: (3599, -750), 29: (1653, 2250), 31: (1159, 250)}
 POCKET_IQ |= {32: (2766, 3250)}

@@ -53,6 +53,53 @@ TEST(Drift, FindsAChirpOfAnyStrengthOnceAndBetweenTheGridsPoints) {
   }
 }
 
+TEST(Drift, OversamplingFindsAChirpOfAnyStrengthOnceAndAtItsFrequency) {
+  std::mt19937 random(2);
+  std::uniform_real_distribution<double> unit(-1, 1);
+  for (const char* window : {"none", "hann"}) {
+    SearchRun run(drift({"search.s.oversample=2", std::string("search.s.window=") + window}));
+    for (int snr_db = 30; snr_db <= 100; ++snr_db) {
+      SCOPED_TRACE(testing::Message() << window << ", " << snr_db << " dB");
+      const PlantedChirp planted{0, 4096, 1e6 * unit(random), 9e7 * unit(random), amplitude(snr_db)};
+      const auto found = run.search(frames_with({planted}, 1, snr_db));
+      ASSERT_THAT(found, SizeIs(1));
+      EXPECT_NEAR(found[0].number("rate_hz_per_s"), planted.rate_hz_per_s, 0.3 * kStep);
+      EXPECT_NEAR(found[0].number("frequency_hz"), 1420e6 + planted.offset_hz, 0.06 * kBinHz);
+    }
+  }
+}
+
+/// The last rate's row at one shift is followed by the first rate's at the next, but is no neighbour of it.
+TEST(Drift, OversamplingKeepsTheEndsOfTheRatesApart) {
+  SearchRun run(drift({"search.s.oversample=2", "search.s.rate_hz_per_s={min=-1e6, max=1e6}"}));
+  for (const auto& [bins, steps] : {std::pair{700.0, 2}, {700.5, -2}}) {
+    const auto found = run.search(frames_with({{0, 4096, bins * kBinHz, steps * kStep, amplitude(50)}}));
+    ASSERT_THAT(found, SizeIs(1));
+    EXPECT_NEAR(found[0].number("rate_hz_per_s"), steps * kStep, 1e-6 * kStep);
+    EXPECT_NEAR(found[0].number("frequency_hz"), 1420e6 + bins * kBinHz, 0.01 * kBinHz);
+    EXPECT_NEAR(found[0].snr_db, 50, 1) << "halfway between bins, 3.9 dB would be lost";
+  }
+}
+
+TEST(Drift, OversamplingFindsABurstAndAnIntegratedChirpOnce) {
+  SearchRun run(drift({"search.s.oversample=2"}));
+  for (const std::int64_t length : {300, 700, 1500, 3000, 4000}) {
+    EXPECT_THAT(run.search(frames_with({{50, length, 3e5, 4e7, amplitude(80)}})), SizeIs(1)) << length;
+  }
+  SearchRun summed(
+      drift({"search.s.oversample=2", "search.s.integrate=12", "search.s.rate_hz_per_s={min=-3e6, max=3e6}"}));
+  for (const double snr_db : {10, 30, 80}) {
+    const auto found = summed.search(frames_with({{0, 12 * 4096, -655.4 * kBinHz, 1.234e6, amplitude(snr_db)}}, 12));
+    ASSERT_THAT(found, SizeIs(1)) << snr_db << " dB";
+    EXPECT_NEAR(found[0].number("frequency_hz"), 1420e6 - 655.4 * kBinHz, 0.15 * kBinHz);
+  }
+}
+
+TEST(Drift, RemovingTheMeanOfAStrongChirpUnderAWindowAddsNoDetection) {
+  const auto samples = frames_with({{0, 4096, 150.5 * kBinHz, 2e7, amplitude(90)}});
+  EXPECT_THAT(SearchRun(drift({"search.s.window=hann"})).search(samples), SizeIs(1));
+}
+
 TEST(Drift, FindsAStrongBurstThatFillsPartOfTheFrameOnce) {
   SearchRun run(drift());
   for (const std::int64_t length : {300, 700, 1500, 3000}) {

@@ -26,6 +26,11 @@ struct Bank {
 
 const std::vector<Bank> kBanks{
     {"drift", "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = { min = -2e7, max = 2e7 }", 1, 0.74},
+    {"drift_oversampled",
+     "kind = 'drift'\nfft_length = 4096\noversample = 2\nrate_hz_per_s = { min = -1e7, max = 1e7 }", 1, 0.85},
+    {"drift_oversampled_windowed",
+     "kind = 'drift'\nfft_length = 1024\noversample = 2\nwindow = 'hann'\nrate_hz_per_s = { min = -1e8, max = 1e8 }", 1,
+     0.72},
     {"drift_short", "kind = 'drift'\nfft_length = 256\nrate_hz_per_s = { min = -3e9, max = 3e9, step = 1e8 }", 0.5,
      0.57},
     {"drift_integrated", "kind = 'drift'\nfft_length = 1024\nintegrate = 8\nrate_hz_per_s = { min = -2e7, max = 2e7 }",

@@ -137,6 +137,7 @@ const std::vector<Sweep> kSweeps{
     {"drift, any frequency", kDrift, inject_chirp<1>, 1.1},
     {"drift, any frequency and rate", kDrift, inject_chirp<2>, 1.1},
     {"drift", kDrift, inject_chirp<3>, 1.8},
+    {"drift, oversampled", kDrift, inject_chirp<3>, 1.1, {"search.s.oversample=2"}},
     {"dispersion, impulse", "kind = 'dispersion'\ndm = { min = 49.7, max = 50.3 }", inject_impulse, 0.7},
     {"dispersion, 24 samples wide", "kind = 'dispersion'\ndm = [0]", inject_wide_pulse, 0.6, {}, 24},
     {"replica, sweep", "kind = 'replica'\nreplicas = ['sweep:-3e5:5e5:4e-4']\ndoppler_hz = { min = -5e3, max = 5e3 }",

@@ -2,7 +2,7 @@
 // `table` holds. Filters arrive conjugated, so that a forward transform gives the powers of their inverse one.
 
 #define FACTOR_PLAIN 0        // No factor, and complex results. The factor's index picks a frame.
-#define FACTOR_QUADRATIC 1    // [factor] rates, in 2^-64 turn per sample squared
+#define FACTOR_QUADRATIC 1    // [factor] rates, in 2^-64 turn per sample squared; if SHIFTED, [factor][rate, shift]
 #define FACTOR_PHASE_STEPS 2  // [point] what one factor adds to the phase, in 2^-32 turn
 #define FACTOR_PHASE_LIST 3   // [point], then [factor]: fixed-point numbers whose product is the phase
 #define FACTOR_RESPONSES 4    // [factor][point]
@@ -52,9 +52,10 @@ INLINE Walk start_walk(Batch batch, __global const float2* frames, __global cons
 #if FACTOR == FACTOR_QUADRATIC
   const long span = ONE_TERM ? LENGTH : (long)(batch.integrate - 1) * batch.hop + LENGTH;
   const ulong time = (ONE_TERM ? 0 : (long)(term / batch.channels) * batch.hop) + first - span / 2;
-  const ulong rate = table[walk.factor];
-  walk.phase = rate * time * time >> 32;
-  walk.step = (rate * stride * (2 * time + stride) + 0x80000000UL) >> 32;
+  const ulong rate = table[SHIFTED ? 2 * walk.factor : walk.factor];
+  const ulong shift = SHIFTED ? table[2 * walk.factor + 1] : 0;
+  walk.phase = (rate * time * time + shift * first) >> 32;
+  walk.step = (rate * stride * (2 * time + stride) + shift * stride + 0x80000000UL) >> 32;
   walk.curve = (rate * stride * stride * 2 + 0x80000000UL) >> 32;
 #elif FACTOR == FACTOR_PHASE_LIST
   walk.multiplier = table[LENGTH + walk.factor];
