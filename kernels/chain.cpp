@@ -20,7 +20,7 @@ Needs cutting_needs(const Geometry& g) {
 
 /// Its tables are twiddles, orders and windows, and then either the responses or the steps between phases.
 Needs bank_needs(const CoherentBank& trials, const Geometry& g) {
-  constexpr double kTables = 3.5;
+  constexpr double kTables = 4.5;
   constexpr double kLeastSteppedTrials = 64;
   const auto* matched = std::get_if<MatchedFilters>(&trials);
   const double responses = matched != nullptr ? std::ssize(matched->responses) : 0;

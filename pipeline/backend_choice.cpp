@@ -18,7 +18,9 @@ Compute prepare(const BuildOrder& order, Compute::Place place,
                 double device_bytes = std::numeric_limits<double>::infinity()) {
   const Settings& settings = *order.settings;
   const double job = place == Compute::Place::gpu ? kGpuJobTrialSamples : kCpuJobTrialSamples;
-  BackendPlan plan = plan_backend(settings.input, *order.searches, job, device_bytes);
+  const std::uint32_t threads = settings.compute.threads > 0 ? settings.compute.threads : usable_cores();
+  const double samples = place == Compute::Place::host ? threads * kThreadJobSamples : kLargestJobSamples;
+  BackendPlan plan = plan_backend(settings.input, *order.searches, job, device_bytes, samples);
   if (settings.compute.compare) plan = with_probes(std::move(plan));
   return {order.settings, order.searches, std::move(plan), nullptr, place};
 }

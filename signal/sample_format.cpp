@@ -35,19 +35,32 @@ template <class T>
 constexpr float kZero = std::is_unsigned_v<T> ? kU8Zero : 0.0F;
 
 template <class T>
-bool at_rail(T value) {
-  return std::is_integral_v<T> && (value == std::numeric_limits<T>::min() || value == std::numeric_limits<T>::max());
+std::uint32_t at_rail(T value) {
+  if constexpr (std::is_floating_point_v<T>) return 0;
+  return std::uint32_t{value == std::numeric_limits<T>::min()} | std::uint32_t{value == std::numeric_limits<T>::max()};
 }
 
+template <class T>
+T value_at(const std::byte* bytes, std::size_t index) {
+  T value;
+  std::memcpy(&value, bytes + index * sizeof value, sizeof value);
+  return value;
+}
+
+/// Without branches, and with the count in a loop of its own, so that the compiler uses vectors.
 template <class T, std::size_t Parts>
 std::size_t unpack_as(const std::byte* bytes, std::span<Iq> samples) {
+  auto* parts = reinterpret_cast<float*>(samples.data());
+  if (Parts == 1) std::ranges::fill(samples, Iq{});
+  for (std::size_t i = 0; i < Parts * samples.size(); ++i) parts[2 / Parts * i] = value_at<T>(bytes, i) - kZero<T>;
   std::size_t clipped = 0;
-  for (Iq& sample : samples) {
-    std::array<T, Parts> parts{};
-    std::memcpy(parts.data(), bytes, sizeof parts);
-    bytes += sizeof parts;
-    clipped += at_rail(parts.front()) || at_rail(parts.back());
-    sample = {parts.front() - kZero<T>, Parts == 2 ? parts.back() - kZero<T> : 0.0F};
+  constexpr std::size_t kBatch = 1U << 15U;
+  for (std::size_t first = 0; first < samples.size(); first += kBatch) {
+    std::uint16_t in_batch = 0;
+    for (std::size_t n = first; n < std::min(first + kBatch, samples.size()); ++n) {
+      in_batch += at_rail(value_at<T>(bytes, Parts * n)) | at_rail(value_at<T>(bytes, Parts * n + Parts - 1));
+    }
+    clipped += in_batch;
   }
   return clipped;
 }

@@ -1,6 +1,7 @@
 #include "kernels/host/front_end.hpp"
 
 #include <array>
+#include <type_traits>
 
 #include "kernels/host/arithmetic.hpp"
 
@@ -10,24 +11,31 @@ namespace {
 /// Work goes in pieces of this many samples, which stay in the first-level cache.
 constexpr std::size_t kPiece = 1024;
 
-/// Separate running sums let the compiler use vectors without reordering any addition.
 template <class Real>
-std::complex<Real> dot(const std::complex<Real>* a, const std::complex<Real>* b, std::size_t count) {
-  constexpr std::size_t kLanes = 4;
-  std::array<std::complex<Real>, kLanes> sums{};
-  std::size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    for (std::size_t lane = 0; lane < kLanes; ++lane) sums[lane] += times(a[i + lane], b[i + lane]);
+std::complex<Real> plain_dot(const std::complex<Real>* a, const std::complex<Real>* b, std::size_t count) {
+  std::complex<Real> sum;
+  for (std::size_t i = 0; i < count; ++i) sum += times(a[i], b[i]);
+  return sum;
+}
+
+/// Takes every `stride`th sample, and marks those that are out of range as missing.
+template <class Real>
+void copy_sound(const Iq* from, std::size_t stride, bool conjugate, std::span<std::complex<Real>> to) {
+  const Real q_sign = conjugate ? -1 : 1;
+  for (std::size_t n = 0; n < to.size(); ++n) {
+    const Iq x = from[n * stride];
+    const bool sound = std::abs(x.real()) <= kLargestSample && std::abs(x.imag()) <= kLargestSample;
+    to[n] = sound ? std::complex<Real>(x.real(), q_sign * x.imag()) : kMissing<Real>;
   }
-  for (; i < count; ++i) sums[0] += times(a[i], b[i]);
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 }  // namespace
 
 template <class Real>
-FrontEnd<Real>::FrontEnd(const BackendPlan& plan)
-    : plan_(plan), input_(plan.input.channels, SampleRing<Real>(plan.input_ring_samples())) {
+FrontEnd<Real>::FrontEnd(const BackendPlan& plan, Dot dot)
+    : plan_(plan),
+      dot_(dot != nullptr ? dot : plain_dot<Real>),
+      input_(plan.input.channels, SampleRing<Real>(plan.input_ring_samples())) {
   for (const BankPlan& bank : plan.banks) {
     Tuned& tuned = tuned_.emplace_back();
     if (!bank.tuner) continue;
@@ -47,21 +55,22 @@ std::uint64_t FrontEnd<Real>::unpack(const Job& job, std::span<const std::byte> 
   }
   const InputPlan& input = plan_.input;
   const std::size_t sample_bytes = input.format.bytes() * input.channels;
-  const Real q_sign = input.conjugate ? -1 : 1;
+  // Integers of one input mostly need nothing more, and so go straight into the ring.
+  const bool is_direct = std::is_same_v<Real, float> && input.channels == 1 && !input.conjugate &&
+                         input.format.component != Component::f32;
   std::array<Iq, kPiece> piece;
   std::uint64_t clipped = 0;
   for (std::size_t done = 0; done < job.samples;) {
-    const std::size_t count = std::min<std::size_t>(job.samples - done, kPiece / input.channels);
-    clipped += dechirp::unpack(input.format, slot.subspan(done * sample_bytes), {piece.data(), count * input.channels});
-    for (std::uint32_t channel = 0; channel < input.channels; ++channel) {
-      for (std::size_t i = 0; i < count; ++i) {
-        const Iq x = piece[i * input.channels + channel];
-        const bool sound = std::abs(x.real()) <= kLargestSample && std::abs(x.imag()) <= kLargestSample;
-        input_[channel][job.position + static_cast<std::int64_t>(done + i)] =
-            sound ? std::complex<Real>(x.real(), q_sign * x.imag()) : kMissing<Real>;
-      }
+    const std::int64_t position = job.position + static_cast<std::int64_t>(done);
+    const auto first =
+        input_.front().stretch(position, std::min<std::size_t>(job.samples - done, kPiece / input.channels));
+    Iq* unpacked = is_direct ? reinterpret_cast<Iq*>(first.data()) : piece.data();
+    clipped +=
+        dechirp::unpack(input.format, slot.subspan(done * sample_bytes), {unpacked, first.size() * input.channels});
+    for (std::uint32_t channel = 0; !is_direct && channel < input.channels; ++channel) {
+      copy_sound(unpacked + channel, input.channels, input.conjugate, input_[channel].stretch(position, first.size()));
     }
-    done += count;
+    done += first.size();
   }
   return clipped;
 }
@@ -83,8 +92,7 @@ void FrontEnd<Real>::tune(std::size_t bank, std::int64_t first, std::uint32_t co
       std::complex<Real> sum;
       for (std::int64_t j = 0; j < taps; j += kPiece) {
         const auto size = std::min<std::size_t>(taps - j, kPiece);
-        input_[channel].read(centre - taps / 2 + j, {piece.data(), size});
-        sum += dot(piece.data(), &tuned.taps[j], size);
+        sum += dot_(input_[channel].view(centre - taps / 2 + j, {piece.data(), size}), &tuned.taps[j], size);
       }
       tuned.channels[channel][m] = times(sum, std::complex<Real>(unwind(tuner.shift * static_cast<Turns>(centre))));
     }

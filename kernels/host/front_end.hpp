@@ -14,7 +14,11 @@ namespace dechirp {
 template <class Real>
 class FrontEnd {
  public:
-  explicit FrontEnd(const BackendPlan& plan);
+  /// The sum of a[i] b[i].
+  using Dot = std::complex<Real> (*)(const std::complex<Real>* a, const std::complex<Real>* b, std::size_t count);
+
+  /// Without a faster `dot` it uses a plain one.
+  explicit FrontEnd(const BackendPlan& plan, Dot dot = nullptr);
 
   /// Stores a job's samples, and returns how many are clipped.
   std::uint64_t unpack(const Job& job, std::span<const std::byte> slot);
@@ -33,6 +37,7 @@ class FrontEnd {
   };
 
   const BackendPlan& plan_;
+  Dot dot_;
   std::vector<SampleRing<Real>> input_;
   std::vector<Tuned> tuned_;
 };

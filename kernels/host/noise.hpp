@@ -1,19 +1,29 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 #include "kernels/plan.hpp"
 
 // The noise estimate. Each frame gives one level per segment. Robust means of those, first over the last kNoiseFrames
 // frames and then over neighbouring segments, leave out what is brief and what is narrow. Every step is continuous in
-// its inputs, so back ends that round differently still agree.
+// its inputs, so back ends that round differently still agree. kernels/reference/noise.cpp defines it, and this is what
+// the back ends share.
 namespace dechirp {
 
 /// Noise is never taken to be further than this under a frame's whole power, where float rounding lies.
 inline constexpr double kRoundingFloor = 1e-12;
+inline constexpr double kLeastFloor = 1e-30;
 /// Nor, by flattening, further than this under the band's mean, where leakage from the frame's edges lies.
 inline constexpr double kLeakageFloor = 0.01;
+/// A few samples at a frame's very edge say nothing through a Hann window. Its squares over them must sum to this.
+inline constexpr double kLeastHannExposure = 1;
+/// In a robust mean, values within a factor exp(kFullWeightSigmas sigma) of the lower median count fully, and those
+/// beyond exp(kNoWeightSigmas sigma) not at all.
+inline constexpr float kFullWeightSigmas = 3.5;
+inline constexpr float kNoWeightSigmas = 5;
 /// Frames with less than this share of the best frame's weight stay out of the estimate.
 inline constexpr double kLeastWeight = 0.6;
 /// A bandpass may bend by about this much among neighbouring segments without any of them being an outlier.
@@ -31,7 +41,7 @@ struct FrameLevels {
   std::array<Real, kMaxSegments> levels{};
   /// The share of the Hann window's energy that lies on valid samples; 0 for a silent frame.
   Real weight = 0;
-  /// kRoundingFloor times the mean power of the valid samples, DC included, plus 1e-30.
+  /// kRoundingFloor times the mean power of the valid samples, DC included, plus kLeastFloor.
   Real floor = 0;
 };
 
@@ -44,13 +54,42 @@ struct NoiseEstimate {
   float evidence = 0;
 };
 
-/// The mean of the positive `values`, in which those within a factor exp(3.5 sigma) of the lower median count fully
-/// and those beyond exp(5 sigma) not at all. It is 0 if there are none. Reorders `values`.
+/// The frames that an estimate rests on; none if all are silent.
 template <class Real>
-Real robust_mean(std::span<Real> values, Real sigma);
+struct Witnesses {
+  Witnesses(const Conditioning& plan, std::span<const FrameLevels<Real>* const> frames) {
+    Real best = 0;
+    for (const auto* frame : frames) best = std::max(best, frame->weight);
+    Real weights = 0;
+    for (const auto* frame : frames) {
+      if (best == 0 || frame->weight < Real{kLeastWeight} * best) continue;
+      levels[count++] = frame->levels.data();
+      weights += frame->weight;
+    }
+    evidence = best + (weights - best) * plan.frame_novelty;
+    band_sigma = std::max<Real>(kLeastBandSigma, plan.segment_sigma / std::sqrt(std::max<Real>(evidence, 1)));
+  }
 
-/// `frames` are those since the restart, at most the last kNoiseFrames, oldest first, ending with the frame in hand.
+  /// [frame][segment]
+  std::array<const Real*, kNoiseFrames> levels{};
+  std::size_t count = 0;
+  Real evidence = 0;
+  /// The relative scatter of neighbouring segments' means over these frames.
+  Real band_sigma = 0;
+};
+
+/// What counts of a frame's rise by `ratio` over `segments` segments: 1 if chance explains it.
 template <class Real>
-NoiseEstimate<Real> estimate_noise(const BankPlan& bank, std::span<const FrameLevels<Real>* const> frames);
+Real counted_rise(Real ratio, float segment_sigma, std::size_t segments) {
+  const Real chance = 1 + 5 * segment_sigma / std::sqrt(static_cast<Real>(segments));
+  return std::max<Real>(1, std::min(ratio, 1 + 4 * (ratio - chance)));
+}
+
+/// What noise of unit level gives a cell. A spectrum's cell gathers every valid sample; a circular filter's gathers its
+/// share of them; a series is judged where it is whole. `exposure` is the sum of the squared window over those samples.
+template <class Real>
+Real gathered_noise(const BankPlan& bank, Real exposure) {
+  return bank.rows_are_spectra() ? exposure : bank.circular ? exposure / bank.length : 1;
+}
 
 }  // namespace dechirp

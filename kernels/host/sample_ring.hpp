@@ -29,10 +29,22 @@ class SampleRing {
 
   std::complex<Real>& operator[](std::int64_t position) { return samples_[offset(position)]; }
 
+  /// The first of these samples that lie side by side, which is at least one.
+  std::span<std::complex<Real>> stretch(std::int64_t position, std::size_t count) {
+    return {&samples_[offset(position)], before_wrap(position, count)};
+  }
+
   void read(std::int64_t position, std::span<std::complex<Real>> out) const {
     const std::size_t head = before_wrap(position, out.size());
     std::copy_n(samples_.begin() + offset(position), head, out.begin());
     std::copy_n(samples_.begin(), out.size() - head, out.begin() + head);
+  }
+
+  /// The samples where they lie, or in `spare` if they wrap around.
+  const std::complex<Real>* view(std::int64_t position, std::span<std::complex<Real>> spare) const {
+    if (before_wrap(position, spare.size()) == spare.size()) return &samples_[offset(position)];
+    read(position, spare);
+    return spare.data();
   }
 
   void mark_missing(std::int64_t position, std::size_t count) {

@@ -4,9 +4,9 @@
 #include <numbers>
 
 #include "kernels/host/arithmetic.hpp"
-#include "kernels/host/conditioner.hpp"
 #include "kernels/host/front_end.hpp"
 #include "kernels/host/peak_finder.hpp"
+#include "kernels/reference/conditioner.hpp"
 
 namespace dechirp {
 namespace {
@@ -117,7 +117,7 @@ class Bank {
   }
 
   const BankPlan& plan_;
-  std::vector<Conditioner<double>> channels_;
+  std::vector<Conditioner> channels_;
   Fft<double> forward_;
   Fft<double> inverse_;
   PeakFinder<double> peak_finder_;

@@ -32,7 +32,9 @@ Bank::Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, F
       trials_(Trials::make(plan_, kernels, max_block(plan_, plan.input.channels))),
       staged_frames_(Backend::kSlots * plan_.max_frames + plan_.integrate - 1) {
   const std::size_t channels = plan.input.channels;
-  for (std::size_t channel = 0; channel < channels; ++channel) conditioners_.emplace_back(plan_);
+  conditioners_.reserve(channels);
+  conditioners_.emplace_back(plan_, kernels, trials_->transform());
+  while (conditioners_.size() < channels) conditioners_.push_back(conditioners_.front());
   staged_.resize(staged_frames_ * channels * padded(plan_.length));
   present_.resize(staged_frames_ * channels);
   pieces_ = cut_into_pieces(std::array{TrialBlock{0, plan_.trial_count()}});
@@ -121,13 +123,12 @@ void Bank::run_task(std::size_t slot, Step step, std::size_t task, std::size_t t
   }
   const std::uint32_t frame = task / conditioners_.size();
   const std::uint32_t channel = task % conditioners_.size();
-  Conditioner<float>& conditioner = conditioners_[channel];
+  Conditioner& conditioner = conditioners_[channel];
   if (step == Step::measure) {
     const std::int64_t first_sample = job.first_sample + std::int64_t{frame} * plan_.hop;
-    return conditioner.measure(active.number + frame, front_end_.source(index_, channel), first_sample,
-                               workspace.state);
+    return conditioner.measure(active.number + frame, front_end_.source(index_, channel), first_sample, workspace);
   }
-  active.frames[task] = conditioner.finish(active.number + frame, workspace.state);
+  active.frames[task] = conditioner.finish(active.number + frame, workspace);
   const std::size_t place = staged_place(active.serial + frame, channel);
   present_[place] = active.frames[task].valid_samples > 0 ? 1 : 0;
   if (present_[place] != 0) trials_->stage(conditioner.frame(active.number + frame), staged_frame(place));

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "kernels/backend.hpp"
-#include "kernels/host/conditioner.hpp"
 #include "kernels/host/front_end.hpp"
 #include "kernels/host/peak_finder.hpp"
+#include "kernels/simd/conditioner.hpp"
 #include "kernels/simd/trials.hpp"
 
 namespace dechirp::simd {
@@ -95,7 +95,7 @@ class Bank {
   std::size_t index_;
   const Kernels& kernels_;
   FrontEnd<float>& front_end_;
-  std::vector<Conditioner<float>> conditioners_;
+  std::vector<Conditioner> conditioners_;
   std::unique_ptr<Trials> trials_;
   /// A ring of [frame][channel][point], with room for every outstanding job and an unfinished span.
   AlignedVector<Iq> staged_;

@@ -34,6 +34,7 @@ inline constexpr std::size_t kMaxRadix = kLanes == 16 ? 16 : 8;
 inline constexpr float kRoundingMargin = 0.9999F;
 
 HWY_INLINE float largest_lane(Vector values) { return hn::GetLane(hn::MaxOfLanes(kFloats, values)); }
+HWY_INLINE float sum_of_lanes(Vector values) { return hn::GetLane(hn::SumOfLanes(kFloats, values)); }
 
 struct Complex {
   Vector re;
@@ -45,6 +46,21 @@ HWY_INLINE Complex load_split(const float* from) { return {hn::Load(kFloats, fro
 HWY_INLINE void store_split(Complex value, float* to) {
   hn::Store(value.re, kFloats, to);
   hn::Store(value.im, kFloats, to + kLanes);
+}
+
+/// `from` and `to` may lie anywhere.
+HWY_INLINE Complex load_interleaved(const Iq* from) {
+  const Vector low = hn::LoadU(kFloats, reinterpret_cast<const float*>(from));
+  const Vector high = hn::LoadU(kFloats, reinterpret_cast<const float*>(from) + kLanes);
+#if HWY_TARGET == HWY_SCALAR
+  return {low, high};
+#else
+  return {hn::ConcatEven(kFloats, high, low), hn::ConcatOdd(kFloats, high, low)};
+#endif
+}
+
+HWY_INLINE void store_interleaved(Complex value, Iq* to) {
+  hn::StoreInterleaved2(value.re, value.im, kFloats, reinterpret_cast<float*>(to));
 }
 
 HWY_INLINE Complex times(Complex a, Complex b) {

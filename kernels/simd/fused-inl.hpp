@@ -23,14 +23,24 @@ inline void gather_split(const Iq* values, std::span<const std::uint32_t> order,
   }
 }
 
-template <bool kKeep>
+/// What is done with the operands' `factor` and `product`.
+enum class Product : std::uint8_t { none, used, kept };
+
+HWY_INLINE std::size_t product_of(const Operands& operands) {
+  return static_cast<std::size_t>(operands.factor == nullptr    ? Product::none
+                                  : operands.product == nullptr ? Product::used
+                                                                : Product::kept);
+}
+
+template <Product kProduct>
 struct Products {
   Operands operands;
 
   HWY_INLINE Complex operator[](std::size_t vector) const {
     const std::size_t at = vector * kComplexFloats;
+    if constexpr (kProduct == Product::none) return load_split(operands.signal + at);
     const Complex product = times(load_split(operands.signal + at), load_split(operands.factor + at));
-    if constexpr (kKeep) store_split(product, operands.product + at);
+    if constexpr (kProduct == Product::kept) store_split(product, operands.product + at);
     return product;
   }
 };
@@ -41,6 +51,7 @@ HWY_INLINE void prefetch_split(const float* values) {
 }
 
 /// A leaf's second half reads no operands, so that is when its place in the tile and the next leaf's are fetched.
+template <Product kProduct>
 struct Prefetching {
   const Complex* values;
   Operands next;
@@ -48,7 +59,7 @@ struct Prefetching {
 
   HWY_INLINE Complex operator[](std::size_t vector) const {
     prefetch_split(next.signal + vector * kComplexFloats);
-    prefetch_split(next.factor + vector * kComplexFloats);
+    if constexpr (kProduct != Product::none) prefetch_split(next.factor + vector * kComplexFloats);
     prefetch_split(tile + vector * kComplexFloats);
     return values[vector];
   }
@@ -56,14 +67,16 @@ struct Prefetching {
 
 /// Multiplies and transforms kLanes^2 points for each child of `stage`. The transposition in its second half is the
 /// only one: from there on a vector holds neighbouring bins, and so the row comes out in natural order.
-template <bool kKeep>
+template <Product kProduct>
 HWY_NOINLINE void transform_leaves(const float* twiddles, Stage stage, Operands& operands, float* tile) {
   Operands next = operands;
   for (std::size_t leaf = 0; leaf < stage.radix; ++leaf, tile += stage.child_floats) {
     Complex values[kLanes];
-    transform<kLanes>(Products<kKeep>{next}, UnitRoots{}, values);
-    next = {next.signal + kLeafFloats, next.factor + kLeafFloats, kKeep ? next.product + kLeafFloats : nullptr};
-    transform<kLanes>(Prefetching{values, next, tile}, LeafTwiddles{twiddles}, values);
+    transform<kLanes>(Products<kProduct>{next}, UnitRoots{}, values);
+    next.signal += kLeafFloats;
+    if constexpr (kProduct != Product::none) next.factor += kLeafFloats;
+    if constexpr (kProduct == Product::kept) next.product += kLeafFloats;
+    transform<kLanes>(Prefetching<kProduct>{values, next, tile}, LeafTwiddles{twiddles}, values);
     DECHIRP_UNROLL for (std::size_t i = 0; i < kLanes; ++i) store_split(values[i], tile + i * kComplexFloats);
   }
   operands = next;
@@ -76,11 +89,64 @@ struct Transposing {
   }
 };
 
+/// The vectors of points that start at each of kLanes places.
+struct Stretches {
+  const Iq* values;
+  const std::uint32_t* places;
+  std::uint32_t back;
+
+  HWY_INLINE Complex operator[](std::size_t lane) const { return load_interleaved(values + (places[lane] - back)); }
+};
+
+constexpr std::size_t reverse_bits(std::size_t value, std::size_t count) {
+  std::size_t reversed = 0;
+  for (std::size_t bit = 1; bit < count; bit *= 2, value /= 2) reversed = 2 * reversed + value % 2;
+  return reversed;
+}
+
+/// Which part each vector of a transposition belongs to.
+constexpr std::array<std::size_t, kLanes> parts_of_vectors(bool backwards) {
+  std::array<std::size_t, kLanes> parts{};
+  for (std::size_t lane = 0; lane < kLanes; ++lane) {
+    parts[swap_low_bits(lane)] = reverse_bits(backwards ? kLanes - 1 - lane : lane, kLanes);
+  }
+  return parts;
+}
+
+/// Cut `split` into kLanes parts. In bit-reversed order, the same point of every part comes from one stretch of
+/// kLanes values. So kLanes stretches, transposed, are one vector of each part.
+template <bool kBackwards>
+HWY_NOINLINE void transpose_stretches(const Iq* values, std::span<const std::uint32_t> order, float* split) {
+  constexpr std::array kParts = parts_of_vectors(kBackwards);
+  const std::size_t part_points = order.size() / kLanes;
+  const std::size_t part_leaves = part_points / (kLanes * kLanes);
+  // Leaves are taken in the order of their values, each of whose pages then serves several in a row.
+  for (std::size_t turn = 0; turn < part_leaves; ++turn) {
+    const std::size_t leaf = reverse_bits(turn, part_leaves) * kLanes * kLanes;
+    for (std::size_t point = leaf; point < leaf + kLanes * kLanes; point += kLanes) {
+      if (kBackwards && point == 0) {  // This one's first stretch wraps around.
+        for (std::size_t at = 0; at < order.size(); at += part_points)
+          gather_split(values, order.subspan(at, kLanes), split + 2 * at);
+        continue;
+      }
+      Complex vectors[kLanes];
+      transform<kLanes>(Stretches{values, &order[point], kBackwards ? kLanes - 1 : 0}, Transposing{}, vectors);
+      DECHIRP_UNROLL for (std::size_t i = 0; i < kLanes; ++i) {
+        store_split(vectors[i], split + 2 * (kParts[i] * part_points + point));
+      }
+    }
+  }
+}
+
+inline void transpose_split(const Iq* values, std::span<const std::uint32_t> order, Direction direction, float* split) {
+  (direction == Direction::inverse ? transpose_stretches<true> : transpose_stretches<false>)(values, order, split);
+}
+
 /// For a frame of one leaf, whose second half is better left to a last stage, where it can mostly be left out.
-template <bool kKeep>
+template <Product kProduct>
 HWY_NOINLINE void transform_half_leaf(std::size_t child_floats, const Operands& operands, float* tile) {
   Complex values[kLanes];
-  transform<kLanes>(Products<kKeep>{operands}, UnitRoots{}, values);
+  transform<kLanes>(Products<kProduct>{operands}, UnitRoots{}, values);
   transform<kLanes>(values, Transposing{}, values);
   DECHIRP_UNROLL for (std::size_t i = 0; i < kLanes; ++i) store_split(values[i], tile + i * child_floats);
 }
@@ -100,8 +166,9 @@ HWY_NOINLINE void join_in_place(Stage stage, float* tile) {
 inline void transform_children(const FusedShape& shape, std::size_t level, Operands& operands, float* tile) {
   const Stage& stage = shape.stages[level];
   if (level == 0) {
-    const auto leaves = operands.product != nullptr ? transform_leaves<true> : transform_leaves<false>;
-    return leaves(shape.leaf_twiddles, stage, operands, tile);
+    constexpr std::array kLeaves{transform_leaves<Product::none>, transform_leaves<Product::used>,
+                                 transform_leaves<Product::kept>};
+    return kLeaves[product_of(operands)](shape.leaf_twiddles, stage, operands, tile);
   }
   const Stage& below = shape.stages[level - 1];
   // Of several stages, none has a radix under 4.
@@ -116,8 +183,9 @@ inline void transform_children(const FusedShape& shape, std::size_t level, Opera
 inline void fused_transform(const FusedShape& shape, Operands& operands, float* tile) {
   const Stage& first = shape.stages.front();
   if (first.child_points == kLanes * kLanes) return transform_children(shape, shape.stages.size() - 1, operands, tile);
-  const auto half_leaf = operands.product != nullptr ? transform_half_leaf<true> : transform_half_leaf<false>;
-  half_leaf(first.child_floats, operands, tile);
+  constexpr std::array kHalfLeaves{transform_half_leaf<Product::none>, transform_half_leaf<Product::used>,
+                                   transform_half_leaf<Product::kept>};
+  kHalfLeaves[product_of(operands)](first.child_floats, operands, tile);
 }
 
 }  // namespace dechirp::simd::HWY_NAMESPACE

@@ -8,8 +8,10 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/simd/conditioning-inl.hpp"
 #include "kernels/simd/factors-inl.hpp"
 #include "kernels/simd/fused-inl.hpp"
+#include "kernels/simd/noise-inl.hpp"
 #include "kernels/simd/rows-inl.hpp"
 #include "kernels/simd/windows-inl.hpp"
 
@@ -21,7 +23,9 @@ const Kernels kKernels{.target = hwy::TargetName(HWY_TARGET),
                        .unwind = unwind,
                        .multiply = multiply,
                        .gather_split = gather_split,
+                       .transpose_split = transpose_split,
                        .fused_transform = fused_transform,
+                       .conditioning = {dot, survey, centre, taper, sum_segments, estimate_noise, flatten},
                        .row_kernels = row_kernels,
                        .any_wide_boxcar_passes = any_wide_boxcar_passes,
                        .sieve = sieve};

@@ -5,8 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "kernels/host/fft.hpp"
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/plan.hpp"
+#include "kernels/simd/conditioning.hpp"
 
 // The inner loops, compiled once for each instruction set. Arrays are aligned to a vector and hold a whole number of
 // vectors unless a comment says otherwise.
@@ -45,6 +47,9 @@ struct Stage {
   const float* twiddles = nullptr;
 };
 
+/// The vector to which a leaf's transposition takes a lane.
+constexpr std::size_t swap_low_bits(std::size_t lane) { return lane / 4 * 4 + lane % 2 * 2 + lane / 2 % 2; }
+
 /// Leaves of lanes^2 points, and at least one stage to join them; or for a single leaf, one stage of radix `lanes`.
 struct FusedShape {
   /// Split. See LeafTwiddles in butterflies-inl.hpp.
@@ -53,18 +58,21 @@ struct FusedShape {
 };
 
 /// `product`, unless it is null, receives `signal` times `factor`. It may be either of them.
+/// A fused transform may have neither `factor` nor `product`.
 struct Operands {
   const float* signal = nullptr;
   const float* factor = nullptr;
   float* product = nullptr;
 };
 
-/// Both do a transform's last stage, and leave the tile as it was.
+/// All do a transform's last stage, and leave the tile as it was.
 struct RowKernels {
   /// Returns the largest cell. `row` may start anywhere, and must have room for the last child's padding.
   float (*write_row)(Stage stage, const float* tile, RowUse use, float* row) = nullptr;
   /// Whether a power reaches the threshold or comes within rounding of it, at a fraction of the cost.
   bool (*may_reach)(Stage stage, const float* tile, float threshold) = nullptr;
+  /// For split children only. Writes the outputs themselves.
+  void (*write_values)(Stage stage, const float* tile, Iq* values) = nullptr;
 };
 
 struct Kernels {
@@ -80,8 +88,13 @@ struct Kernels {
 
   /// Point i of `split` is values[order[i]]. `order` may start anywhere.
   void (*gather_split)(const Iq* values, std::span<const std::uint32_t> order, float* split) = nullptr;
+  /// The same, faster, for the order of a fused transform of at least lanes^3 points.
+  void (*transpose_split)(const Iq* values, std::span<const std::uint32_t> order, Direction direction,
+                          float* split) = nullptr;
   /// Split. Multiplies, and does all but the last stage of the transform. Uses `operands` as its cursor.
   void (*fused_transform)(const FusedShape& shape, Operands& operands, float* tile) = nullptr;
+
+  ConditioningKernels conditioning{};
 
   RowKernels (*row_kernels)(std::size_t radix, Layout layout) = nullptr;
   /// Of the widths above 1, with the very sums that PeakFinder makes. `row` may have any size, and `sums` is scratch

@@ -43,8 +43,7 @@ std::vector<std::uint32_t> leaf_order(std::uint32_t length, std::size_t lanes) {
   for (std::size_t leaf = 0; leaf < length; leaf += lanes * lanes) {
     for (std::size_t row = 0; row < lanes; ++row) {
       for (std::size_t lane = 0; lane < lanes; ++lane) {
-        const std::size_t low_bits_swapped = lane / 4 * 4 + lane % 2 * 2 + lane / 2 % 2;
-        order.push_back(reversed[leaf + low_bits_swapped * lanes + row]);
+        order.push_back(reversed[leaf + swap_low_bits(lane) * lanes + row]);
       }
     }
   }
@@ -112,19 +111,28 @@ class FusedTransform final : public RowTransform {
   FusedTransform(const Kernels& kernels, std::uint32_t length, Direction direction)
       : RowTransform(kernels, Layout::split, leaf_order(length, kernels.lanes), direction,
                      choose_radices(length, kernels)),
+        direction_(direction),
         leaf_twiddles_(leaf_twiddles(kernels.lanes)) {}
 
   [[nodiscard]] std::string method() const override { return "fused"; }
   [[nodiscard]] std::size_t tile_points() const override { return children_points(); }
 
   void arrange(const Iq* natural, float* arranged) const override {
-    kernels().gather_split(natural, order(), arranged);
+    const std::size_t lanes = kernels().lanes;
+    if (order().size() < lanes * lanes * lanes) return kernels().gather_split(natural, order(), arranged);
+    kernels().transpose_split(natural, order(), direction_, arranged);
   }
   void run(Operands operands, Iq* tile) const override {
     kernels().fused_transform({leaf_twiddles_.data(), stages()}, operands, as_floats(tile));
   }
+  void transform(Iq* tile, Iq* arranged, Iq* outputs) const override {
+    arrange(tile, as_floats(arranged));
+    run({.signal = as_floats(arranged)}, tile);
+    write_values(tile, outputs);
+  }
 
  private:
+  Direction direction_;
   AlignedVector<float> leaf_twiddles_;
 };
 
@@ -133,7 +141,8 @@ class GeneralTransform final : public RowTransform {
  public:
   GeneralTransform(const Kernels& kernels, std::uint32_t length, Direction direction, std::size_t radix)
       : RowTransform(kernels, Layout::interleaved, child_order(length, radix), direction, {radix}),
-        fft_(length / radix, Direction::forward) {}
+        fft_(length / radix, Direction::forward),
+        whole_(length, direction) {}
 
   [[nodiscard]] std::string method() const override { return "general (FFTW)"; }
   [[nodiscard]] std::size_t tile_points() const override { return padded(children_points()) + padded(order().size()); }
@@ -154,8 +163,11 @@ class GeneralTransform final : public RowTransform {
     }
   }
 
+  void transform(Iq* tile, Iq* /*arranged*/, Iq* outputs) const override { whole_(tile, outputs); }
+
  private:
   Fft<float> fft_;
+  Fft<float> whole_;
 };
 
 }  // namespace

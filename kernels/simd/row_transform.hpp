@@ -52,6 +52,9 @@ class RowTransform {
     return row_kernels_.may_reach(stages_.back(), as_floats(tile), threshold);
   }
 
+  /// The whole transform of the points at the tile's start, in natural order and unscaled. `arranged` is scratch.
+  virtual void transform(Iq* tile, Iq* arranged, Iq* outputs) const = 0;
+
  protected:
   /// `forward_order` is what a forward transform wants. An inverse one is that with the input's indices negated.
   /// Stages of the `radices` follow one another, starting from children that are all of a piece.
@@ -60,6 +63,9 @@ class RowTransform {
 
   [[nodiscard]] const Kernels& kernels() const { return kernels_; }
   [[nodiscard]] const std::vector<Stage>& stages() const { return stages_; }
+  void write_values(const Iq* tile, Iq* outputs) const {
+    row_kernels_.write_values(stages_.back(), as_floats(tile), outputs);
+  }
   [[nodiscard]] std::size_t children_points() const { return stages_.back().radix * stages_.back().child_floats / 2; }
 
  private:

@@ -70,6 +70,17 @@ HWY_NOINLINE float write_row(Stage stage, const float* tile, RowUse use, float* 
   return largest_lane(largest);
 }
 
+template <std::size_t kRadix>
+HWY_NOINLINE void write_values(Stage stage, const float* tile, Iq* outputs) {
+  for (std::size_t vector = 0; vector < stage.child_vectors; ++vector) {
+    Complex values[kRadix];
+    join<kRadix>(stage, vector, tile, values);
+    DECHIRP_UNROLL for (std::size_t i = 0; i < kRadix; ++i) {
+      store_interleaved(values[i], outputs + i * stage.child_points + vector * kLanes);
+    }
+  }
+}
+
 template <Layout kLayout>
 HWY_INLINE Vector input_power(const Stage& stage, std::size_t radix, std::size_t vector, const float* tile) {
   const Children<kLayout> inputs{tile + stage.places[vector], stage.child_floats};
@@ -112,6 +123,9 @@ HWY_NOINLINE bool may_reach(Stage stage, const float* tile, float threshold) {
 
 template <std::size_t kRadix, Layout kLayout>
 inline constexpr RowKernels kRowKernels{write_row<kRadix, kLayout>, may_reach<kRadix, kLayout>};
+template <std::size_t kRadix>
+inline constexpr RowKernels kRowKernels<kRadix, Layout::split>{write_row<kRadix, Layout::split>,
+                                                               may_reach<kRadix, Layout::split>, write_values<kRadix>};
 
 inline RowKernels row_kernels(std::size_t radix, Layout layout) {
   if (radix == 1) return kRowKernels<1, Layout::interleaved>;

@@ -26,7 +26,7 @@ const Kernels& kernels_for(const std::string& target) {
 class SimdBackend final : public Backend, private SteppedWork {
  public:
   SimdBackend(BackendPlan plan, const SimdOptions& options)
-      : plan_(std::move(plan)), kernels_(kernels_for(options.target)), front_end_(plan_) {
+      : plan_(std::move(plan)), kernels_(kernels_for(options.target)), front_end_(plan_, kernels_.conditioning.dot) {
     for (Slot& slot : slots_) {
       slot.samples.resize(plan_.input.slot_samples * plan_.input.format.bytes() * plan_.input.channels);
       slot.job.banks.resize(plan_.banks.size());

@@ -9,6 +9,8 @@ namespace {
 
 /// A bank is cut into at least this many blocks, if it has the trials, so that one frame can occupy every thread.
 constexpr std::uint32_t kLeastBlocks = 32;
+/// But less work than this is not worth waking a thread for, and is cheaper as steps.
+constexpr std::uint32_t kLeastBlockPoints = 1U << 16U;
 /// Each step adds up to 1e-7 of error, and this many leave little to gain from a longer block.
 constexpr std::uint32_t kMostSteps = 64;
 /// How far from an even grid a rate's phase may stray at the ends of a span.
@@ -81,7 +83,7 @@ class Quadratic final : public PhaseTrials {
         bank_(bank),
         rates_(std::get<QuadraticPhases>(bank.trials).rates) {
     const double range = static_cast<std::int64_t>(rates_.back() - rates_.front());
-    const Turns step = block == 1 ? 0 : std::llround(range / static_cast<double>(rates_.size() - 1));
+    const Turns step = rates_.size() == 1 ? 0 : std::llround(range / static_cast<double>(rates_.size() - 1));
     use_blocks(bank, rates_.size(), follows_grid(step, block) ? block : 1, [&](std::uint32_t frame, std::int64_t n) {
       const std::int64_t t = centre(frame) + n - bank.length / 2;
       return dechirp::unwind(step * static_cast<Turns>(t * t));
@@ -198,7 +200,10 @@ std::unique_ptr<Trials> Trials::make(const BankPlan& bank, const Kernels& kernel
   if (const auto* matched = std::get_if<MatchedFilters>(&bank.trials)) {
     return std::make_unique<Matched>(bank, *matched, kernels, max_block);
   }
-  const std::uint32_t block = std::clamp(bank.trial_count() / kLeastBlocks, 1U, std::min(kMostSteps, max_block));
+  const std::uint32_t worth_a_thread = bank.integrate == 1 ? kLeastBlockPoints / bank.length : 1;
+  const std::uint32_t block =
+      std::clamp(std::max(bank.trial_count() / kLeastBlocks, std::min(bank.trial_count(), worth_a_thread)), 1U,
+                 std::min(kMostSteps, max_block));
   if (const auto* filters = std::get_if<PhaseFilters>(&bank.trials)) {
     return std::make_unique<Filtered>(bank, *filters, kernels, block);
   }

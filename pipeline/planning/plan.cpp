@@ -130,14 +130,14 @@ bool depends_on_center(const Settings& settings) {
 }
 
 BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches, double job_trial_samples,
-                         double device_bytes) {
+                         double device_bytes, double job_samples) {
   // A job's buffers grow with its samples, its rows (each with room for peaks) and the values it returns.
   // On a device, each of the first two gets an eighth of its memory.
   constexpr double kBytesPerSample = 48;
   constexpr double kBytesPerRow = Backend::kSlots * kMaxRowPeaks * sizeof(Peak);
   const double share = device_bytes / 8 / std::max<double>(std::ssize(searches) - 1, 1);
   const double max_samples =
-      std::min({job_trial_samples / 256, 0x1p21, std::max(share / kBytesPerSample, 0x1p16)}) / input.channels;
+      std::min({job_trial_samples / 256, job_samples, std::max(share / kBytesPerSample, 0x1p16)}) / input.channels;
   const double max_rows = std::min(0x1p18, share / kBytesPerRow);
   constexpr double kMaxValues = 1U << 22U;
 

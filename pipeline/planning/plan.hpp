@@ -85,10 +85,15 @@ bool depends_on_center(const Settings& settings);
 /// Trial-samples in a full job: a few milliseconds of a GPU, and a few tens of one core.
 inline constexpr double kGpuJobTrialSamples = 0x1p30;
 inline constexpr double kCpuJobTrialSamples = 0x1p26;
+/// Samples in a full job, of all inputs together: at most, and for each CPU thread, in whose cache they then stay from
+/// one step to the next.
+inline constexpr double kLargestJobSamples = 0x1p21;
+inline constexpr double kThreadJobSamples = 0x1p15;
 
 /// Sizes slots and jobs so that a job is about `job_trial_samples` of work, or less where its buffers would crowd
 /// a device with `device_bytes` of memory. Results do not depend on it.
 BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches, double job_trial_samples,
-                         double device_bytes = std::numeric_limits<double>::infinity());
+                         double device_bytes = std::numeric_limits<double>::infinity(),
+                         double job_samples = kLargestJobSamples);
 
 }  // namespace dechirp

@@ -92,6 +92,16 @@ TEST_P(Conformance, DriftWithMasksAndBlanking) {
                    samples);
 }
 
+TEST_P(Conformance, DriftFlattenedWithEveryReachAroundAWideMask) {
+  // The mask is wider than the first two reaches, and 100 segments do not fill their last vector.
+  for (const std::string keep : {"0.01", "0.0625", "0.3"}) {
+    expect_agreement(GetParam(),
+                     one_search(kDrift, {"search.s.fft_length=800", "search.s.flatten_keep=" + keep,
+                                         "search.s.mask_hz=[{min=1419.3e6, max=1419.9e6}]"}),
+                     busy_band(15'000), {9000, 9100});
+  }
+}
+
 TEST_P(Conformance, DriftOnZerosRailsNonNumbersAndAVeryStrongTone) {
   Scene scene = quiet_scene();
   scene.chirps = {{30'000, 12'000, 4.0e5, 0, 156}};  // 80 dB over the noise in its bin.

@@ -4,8 +4,8 @@
 
 #include <numeric>
 
-#include "kernels/host/noise.hpp"
 #include "kernels/host/peak_finder.hpp"
+#include "kernels/reference/noise.hpp"
 #include "tests/kernels/conformance.hpp"
 
 namespace dechirp::test {
@@ -22,7 +22,7 @@ INSTANTIATE_TEST_SUITE_P(Reference, AtLength,
 
 TEST(RobustMean, LeavesOutZerosAndOutliersOnBothSides) {
   std::vector<double> values{0, 0.9, 1000, 1.0, 0, 1.1, 0.01};
-  EXPECT_NEAR(robust_mean<double>(values, 0.1), 1.0, 1e-12);
+  EXPECT_NEAR(robust_mean(values, 0.1), 1.0, 1e-12);
 }
 
 /// The cell and width of each peak, best first.

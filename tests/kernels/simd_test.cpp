@@ -96,6 +96,8 @@ TEST(SimdBackend, GivesTheSameBitsWhateverTheJobsAndThreads) {
   const BackendCase many = simd_case("", 7);
   expect_identical(one, many, drift_bank({}), two_chirps(20'000));
   expect_identical(one, many, drift_bank({"search.s.fft_length=1000", "search.s.integrate=3"}), two_chirps(20'000));
+  expect_identical(one, many, drift_bank({"search.s.band={center_hz=1420.3e6, width_hz=4e5}", "input.format=ci8"}),
+                   two_chirps(20'000));
   expect_identical(one, many, dispersion_bank(), two_pulses());
 }
 

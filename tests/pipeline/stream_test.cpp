@@ -142,8 +142,8 @@ TEST(Stream, OverloadShedsWholeSpansAndEndsByItself) {
   constexpr std::int64_t kSpan = 3 * 4096;
   SearchRun run(one_search(
       kTone, {"search.s.hop=4096", "search.s.integrate=3", "input.buffer_s=0.01", "input.on_overload=drop"}));
-  const auto block = tone(kSpan * 25 / 3);
-  for (int i = 0; i < 3 * 20; ++i) run.push(block);
+  const auto block = tone(kSpan * 5 / 3);
+  for (int i = 0; i < 3 * 100; ++i) run.push(block);
   const auto drops = run.events_of(Event::Kind::drop);
   for (int i = 0; i < 3; ++i) {
     run.settle();

@@ -1,5 +1,5 @@
-// The second half of conditioning: the estimate of kernels/host/noise.cpp, and flattening. Each part of a frame makes
-// the estimate for itself, which is quicker than another launch. A level of 0 stands for none.
+// The second half of conditioning: the estimate of kernels/reference/noise.cpp, and flattening. Each part of a frame
+// makes the estimate for itself, which is quicker than another launch. A level of 0 stands for none.
 
 /// The weights of a robust mean: 1 within a factor of the median, falling to 0 at a larger one.
 typedef struct {

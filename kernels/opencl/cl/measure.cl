@@ -1,4 +1,4 @@
-// The first half of conditioning, as in Conditioner::measure of kernels/host/. An item is one input of one of the
+// The first half of conditioning, as in kernels/reference/conditioner.cpp. An item is one input of one of the
 // job's frames, counted as [frame][channel]. Long frames are divided into parts, with a work-group for each.
 //
 // Here and in flatten.cl, a value is often left out by arithmetic where a condition would read better. A compiler turns

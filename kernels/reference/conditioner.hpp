@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/backend.hpp"
+#include "kernels/host/blanking.hpp"
 #include "kernels/host/fft.hpp"
 #include "kernels/host/noise.hpp"
 #include "kernels/host/sample_ring.hpp"
@@ -15,18 +16,17 @@ namespace dechirp {
 /// result.
 ///
 /// Frames are numbered from the last restart. Each goes through `measure` and then `finish`, which needs all earlier
-/// frames measured; threads may do either step for separate frames of a job at a time. The plan must outlive it.
-template <class Real>
+/// frames measured. The plan must outlive it.
 class Conditioner {
  public:
-  using Complex = std::complex<Real>;
-  /// One for each thread, of at least the frame's length.
+  using Complex = std::complex<double>;
+  /// Of at least the frame's length.
   using Scratch = AlignedVector<Complex>;
 
   explicit Conditioner(const BankPlan& bank);
 
   /// Cuts the frame, blanks impulses, removes DC, transforms, blanks by kurtosis and measures the levels.
-  void measure(std::uint64_t number, const SampleRing<Real>& source, std::int64_t first_sample, Scratch& scratch);
+  void measure(std::uint64_t number, const SampleRing<double>& source, std::int64_t first_sample, Scratch& scratch);
   /// Estimates the noise, flattens, masks and scales.
   FrameReport finish(std::uint64_t number, Scratch& scratch);
 
@@ -43,22 +43,21 @@ class Conditioner {
     AlignedVector<Complex> values;
     FrameReport report;
     /// The sum of the squared window over the valid samples.
-    Real exposure = 0;
+    double exposure = 0;
   };
 
-  void blank_by_kurtosis(Frame& frame) const;
-  void measure_levels(const Frame& frame, Real hann_exposure, FrameLevels<Real>& measured) const;
-  void flatten(const Frame& frame, const NoiseEstimate<Real>& noise, Complex* spectrum) const;
+  void measure_levels(const Frame& frame, double hann_exposure, FrameLevels<double>& measured) const;
+  void flatten(const Frame& frame, const NoiseEstimate<double>& noise, Complex* spectrum) const;
 
   const BankPlan& bank_;
-  Fft<Real> forward_;
-  Fft<Real> inverse_;
-  Fft<Real> channel_inverse_;
-  std::vector<Real> hann_squared_;
-  std::vector<Real> window_;
+  Fft<double> forward_;
+  Fft<double> inverse_;
+  KurtosisBlanker<double> kurtosis_;
+  std::vector<double> hann_squared_;
+  std::vector<double> window_;
   std::vector<Complex> lead_shift_;
   std::vector<Frame> frames_;
-  std::vector<FrameLevels<Real>> levels_;
+  std::vector<FrameLevels<double>> levels_;
 };
 
 }  // namespace dechirp
