@@ -14,6 +14,7 @@
 #include "pipeline/planning/frame_cursor.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "pipeline/planning/memory.hpp"
+#include "pipeline/planning/steps.hpp"
 #include "searches/kinds.hpp"
 
 namespace dechirp {
@@ -66,9 +67,23 @@ void print_trials(const SearchPlan& plan) {
   std::vector<std::string_view> operations;
   for (const Needs& operation : plan.bank.chain()) operations.emplace_back(operation.name);
   line("operations", "{}", fmt::join(operations, " > "));
-  line("work", "{:.3g} G trial-samples a second",
+  line("work", "{:.3g} G trial-samples a second, if exhaustive",
        1e-9 * plan.bank.trial_count() * plan.bank.length * plan.stream.channels * plan.passband.sample_rate_hz /
            plan.bank.hop);
+}
+
+void print_screen(const SearchPlan& plan) {
+  if (!plan.bank.screen) {
+    const std::string obstacle = obstacle_to_screening(plan);
+    return line("screen", "no, because {}",
+                !obstacle.empty() ? obstacle : "it would gain little at this threshold and step between trials");
+  }
+  const Screen& screen = *plan.bank.screen;
+  line("screen", "yes, because it should do about {:.0f}% of the exhaustive work", 100 * screen.work_share);
+  line("", "{} segments{}, {} trials to a line and {} to a group", screen.segments(),
+       screen.coherent_test ? " tested coherently" : "", screen.line_trials, screen.group_trials());
+  line("", "confirms about {:.2g}% of the rows on noise, and at most {} a span", 100 * screen.confirmed_share,
+       plan.bank.span_rows());
 }
 
 void print_thresholds(const SearchPlan& plan) {
@@ -132,6 +147,7 @@ int run_plan(const PlanOptions& options) {
     print_frames(plan);
     print_trials(plan);
     print_thresholds(plan);
+    print_screen(plan);
     print_latency(plan, settings.input.sample_rate_hz);
   }
   const MemoryLimit limit = machine_memory();

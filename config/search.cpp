@@ -17,7 +17,7 @@ constexpr double kMaxDb = 300;
 
 // clang-format off
 const Words kCommonKeys{
-    "name", "kind", "fft_length", "frame_offset", "band", "power",
+    "name", "kind", "fft_length", "frame_offset", "band", "power", "screen",
     "threshold_db", "false_alarms_per_hour", "dynamic_range_db", "sharp_only", "max_detections_per_s",
     "remove_dc", "flatten", "flatten_keep", "mask_hz", "blank_impulses_db", "blank_kurtosis"};
 // clang-format on
@@ -138,6 +138,7 @@ SearchSettings read_search(const Node& node, const std::filesystem::path& folder
   if (const auto value = table.find("fft_length")) search.fft_length = value->count(kMinFftLength, kMaxFftLength);
   if (const auto value = table.find("frame_offset")) search.frame_offset = value->whole(0, kMaxIndex - 1);
   if (const auto value = table.find("integrate")) search.integrate = value->count(1, kMaxCount);
+  if (const auto value = table.find("screen")) search.screen = value->boolean();
   read_reporting(table, search);
   read_conditioning(table, search);
   return search;

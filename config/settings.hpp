@@ -106,6 +106,9 @@ struct SearchSettings {
   std::uint32_t integrate = 1;
   std::optional<BandSettings> band{};
 
+  /// Whether the planner may screen the trials, where it expects a gain.
+  bool screen = true;
+
   /// Above 0. When set, it replaces `false_alarms_per_hour`.
   std::optional<double> threshold_db{};
   double false_alarms_per_hour = 1;

@@ -22,7 +22,7 @@ struct TrialBlock {
 
 /// Lets the self-test run any bank's own kernels on little work, and find peaks in plain noise.
 struct Rehearsal {
-  /// Only these are searched, and only their rows are returned. Rising.
+  /// Only these are searched, in place of a screen's choice, and only their rows are returned. Rising.
   std::vector<TrialBlock> trials{};
   /// The bank's widths, with other thresholds.
   std::vector<Boxcar> boxcars{};
@@ -103,6 +103,8 @@ struct BankResults {
   std::uint64_t peaks_overflowed = 0;
   /// [span][trial][cell], from a bank that returns rows.
   std::span<const float> rows{};
+  /// Rows on bright lines that were beyond a screen's budget.
+  std::uint64_t confirmations_skipped = 0;
 };
 
 /// When a device worked on a job, on the host's clock.

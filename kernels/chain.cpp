@@ -60,6 +60,13 @@ Needs Conditioning::needs(const Geometry& g) {
           .simd_bytes = sizeof(float) * g.channels * (g.max_frames + kNoiseFrames) * kMaxSegments};
 }
 
+Needs Screen::needs(const Geometry& g) {
+  return {.name = "screen",
+          .plan_bytes = sizeof(double) * g.length,
+          .simd_bytes = sizeof(Iq) * (2 + g.channels * Backend::kSlots * g.max_frames) * g.length,
+          .reference_bytes = kWideBytes * (2 + 4 * g.channels) * g.length};
+}
+
 std::vector<Needs> BankPlan::chain(const InputPlan& input) const {
   const auto real = [](auto... counts) { return Geometry{static_cast<double>(counts)...}; };
   const Geometry geometry =
@@ -68,6 +75,7 @@ std::vector<Needs> BankPlan::chain(const InputPlan& input) const {
   if (tuner) chain.push_back(tuner->needs(geometry));
   chain.push_back(cutting_needs(geometry));
   if (conditioning) chain.push_back(Conditioning::needs(geometry));
+  if (screen) chain.push_back(Screen::needs(geometry));
   chain.push_back(bank_needs(trials, geometry));
   chain.push_back(returns_rows() ? rows_needs(max_spans(), geometry) : peaks_needs(circular, geometry));
   return chain;

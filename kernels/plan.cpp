@@ -19,6 +19,11 @@ std::uint32_t BankPlan::trial_count() const {
   return std::visit([](const auto& factors) { return factors.count(); }, trials);
 }
 
+std::uint32_t BankPlan::span_rows() const {
+  if (!screen || screen->budget == 0) return trial_count();
+  return std::min(screen->budget * screen->line_trials, screen->grid_trials) * (trial_count() / screen->grid_trials);
+}
+
 std::size_t BackendPlan::input_ring_samples() const {
   std::size_t reach = 0;
   for (const BankPlan& bank : banks) reach = std::max(reach, bank.tuner ? bank.tuner->taps.size() : bank.length);

@@ -9,13 +9,14 @@
 #include "kernels/operations/coherent_bank.hpp"
 #include "kernels/operations/condition.hpp"
 #include "kernels/operations/peaks.hpp"
+#include "kernels/operations/screen.hpp"
 #include "kernels/operations/tune.hpp"
 #include "signal/sample_format.hpp"
 
 // Everything that is fixed when a back end is built. Each bank is a fixed chain of operations, which each polarisation
 // or input goes through by itself:
 //
-//   unpack -> [tune] -> cut a frame -> [condition] -> coherent bank -> [peaks]
+//   unpack -> [tune] -> cut a frame -> [condition] -> [screen] -> coherent bank -> [peaks]
 //
 // A trial's powers, summed over polarisations and over the frames of a span, are a row. A bank returns either the peaks
 // of its rows or the rows themselves. kernels/reference/ is the definition of every operation.
@@ -48,6 +49,8 @@ struct BankPlan {
   std::optional<Tuner> tuner{};
   /// With it, noise alone gives each power a mean of 1. Without it, frames are only given zeros for missing samples.
   std::optional<Conditioning> conditioning{};
+  /// With it, only the rows that it chooses are computed. Spans are then single frames.
+  std::optional<Screen> screen{};
   CoherentBank trials{};
 
   /// Consecutive powers of two. With none, the bank returns its rows instead of their peaks.
@@ -62,6 +65,8 @@ struct BankPlan {
   [[nodiscard]] bool rows_are_spectra() const { return std::holds_alternative<QuadraticPhases>(trials); }
   [[nodiscard]] std::int64_t decimation() const { return tuner ? tuner->decimation : 1; }
   [[nodiscard]] std::uint32_t trial_count() const;
+  /// The most rows that a span computes.
+  [[nodiscard]] std::uint32_t span_rows() const;
   [[nodiscard]] std::int64_t span_length() const { return std::int64_t{integrate - 1} * hop + length; }
   /// The most spans that one job can complete.
   [[nodiscard]] std::uint32_t max_spans() const { return (max_frames + integrate - 1) / integrate; }

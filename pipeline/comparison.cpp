@@ -48,6 +48,7 @@ void thin_trials(MatchedFilters& trials, std::size_t most) {
 BankPlan sample_of(BankPlan bank, std::size_t work) {
   std::visit([&](auto& trials) { thin_trials(trials, std::max<std::size_t>(work / bank.length, 4)); }, bank.trials);
   bank.integrate = bank.max_frames = 1;
+  bank.screen.reset();
   if (bank.conditioning) {
     bank.conditioning->impulse_limit = 0;
     bank.conditioning->blank_kurtosis = false;

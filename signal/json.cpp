@@ -111,6 +111,7 @@ std::string to_json(const Status& status, std::uint64_t seq) {
                         {"detections", search.detections},
                         {"detections_capped", search.detections_capped},
                         {"peaks_overflowed", search.peaks_overflowed},
+                        {"confirmations_skipped", search.confirmations_skipped},
                         {"blanked_fraction", search.blanked_fraction},
                         {"kurtosis_blanked_fraction", search.kurtosis_blanked_fraction}});
   }

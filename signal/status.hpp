@@ -48,6 +48,8 @@ struct SearchStatus {
   std::uint64_t detections_capped = 0;
   /// The weakest peaks of lists that were full.
   std::uint64_t peaks_overflowed = 0;
+  /// Rows that the screen found bright, and had no budget left to confirm.
+  std::uint64_t confirmations_skipped = 0;
   /// Of the samples searched, as impulses.
   double blanked_fraction = 0;
   /// Of the frequency bins searched, for their kurtosis.

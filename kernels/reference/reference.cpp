@@ -7,6 +7,7 @@
 #include "kernels/host/front_end.hpp"
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/reference/conditioner.hpp"
+#include "kernels/reference/screen.hpp"
 
 namespace dechirp {
 namespace {
@@ -19,6 +20,7 @@ struct BankOutput {
   std::vector<Peak> peaks;
   std::uint64_t peaks_overflowed = 0;
   std::vector<float> rows;
+  std::uint64_t confirmations_skipped = 0;
 };
 
 class Bank {
@@ -55,7 +57,9 @@ class Bank {
       ++frames_done_;
       if (++frame_in_span_ < plan_.integrate) continue;
       peak_finder_.use_boxcars(scope.boxcars);
-      for (const TrialBlock& block : scope.trials) search_span(spans, block, output);
+      const Confirmations chosen = plan_.screen && !job.rehearsal ? screen() : Confirmations{scope.trials};
+      output.confirmations_skipped += chosen.skipped;
+      for (const TrialBlock& block : chosen.rows) search_span(spans, block, output);
       ++spans;
       frame_in_span_ = 0;
       terms_.clear();
@@ -72,12 +76,21 @@ class Bank {
     std::vector<Complex> values;
   };
 
+  Confirmations screen() {
+    return screen_plainly(plan_, terms_.size(), [&](std::uint32_t group, std::size_t term, Complex* points) {
+      const CoherentBank& coarse = plan_.screen->coarse;
+      std::visit([&](const auto& trials) { multiply(trials, group, terms_[term].values.data(), 0); }, coarse);
+      std::ranges::transform(in_, points, [&](Complex z) { return plan_.rows_are_spectra() ? z : std::conj(z); });
+    });
+  }
+
   void search_span(std::uint32_t span, TrialBlock block, BankOutput& output) {
     for (std::uint32_t trial = block.first; trial < block.first + block.count; ++trial) {
       std::ranges::fill(row_, 0);
       for (const Term& term : terms_) {
-        std::visit([&](const auto& trials) { transform(trials, trial, term.values.data(), term.frame_in_span); },
+        std::visit([&](const auto& trials) { multiply(trials, trial, term.values.data(), term.frame_in_span); },
                    plan_.trials);
+        (plan_.rows_are_spectra() ? forward_ : inverse_)(in_.data(), out_.data());
         for (std::uint32_t cell = 0; cell < plan_.cells; ++cell) row_[cell] += power_of(out_[cell]);
       }
       if (plan_.returns_rows()) {
@@ -88,36 +101,34 @@ class Bank {
     }
   }
 
-  void transform(const QuadraticPhases& trials, std::uint32_t trial, const Complex* samples,
-                 std::int64_t frame_in_span) {
+  /// These leave what is to be transformed in `in_`.
+  void multiply(const QuadraticPhases& trials, std::uint32_t trial, const Complex* samples,
+                std::int64_t frame_in_span) {
     const Turns rate = trials.rate(trial);
     const Turns shift = trials.shift(trial, plan_.length);
     for (std::uint32_t n = 0; n < plan_.length; ++n) {
       const std::int64_t t = frame_in_span * plan_.hop + n - plan_.span_length() / 2;
       in_[n] = times(samples[n], unwind(rate * static_cast<Turns>(t * t) + shift * n));
     }
-    forward_(in_.data(), out_.data());
   }
 
-  void transform(const PhaseFilters& trials, std::uint32_t trial, const Complex* spectrum, std::int64_t /*frame*/) {
+  void multiply(const PhaseFilters& trials, std::uint32_t trial, const Complex* spectrum, std::int64_t /*frame*/) {
     for (std::uint32_t k = 0; k < plan_.length; ++k) {
       in_[k] = times(spectrum[k], std::polar(1.0, -2 * std::numbers::pi * trials.scales[trial] * trials.unit_turns[k]));
     }
-    inverse_(in_.data(), out_.data());
   }
 
-  void transform(const MatchedFilters& trials, std::uint32_t trial, const Complex* samples, std::int64_t /*frame*/) {
+  void multiply(const MatchedFilters& trials, std::uint32_t trial, const Complex* samples, std::int64_t /*frame*/) {
     const Turns doppler = trials.dopplers[trial / trials.responses.size()];
     const std::vector<Iq>& response = trials.responses[trial % trials.responses.size()];
     for (std::uint32_t n = 0; n < plan_.length; ++n) in_[n] = times(samples[n], unwind(doppler * n));
     forward_(in_.data(), out_.data());
     for (std::uint32_t k = 0; k < plan_.length; ++k)
       in_[k] = times<double>(out_[k], response[k]) / double(plan_.length);
-    inverse_(in_.data(), out_.data());
   }
 
   const BankPlan& plan_;
-  std::vector<Conditioner> channels_;
+  std::vector<Conditioner<double>> channels_;
   Fft<double> forward_;
   Fft<double> inverse_;
   PeakFinder<double> peak_finder_;
@@ -163,7 +174,7 @@ class ReferenceBackend final : public Backend {
     finished_.pop_front();
     results_ = {.clipped_samples = collected_.clipped_samples};
     for (const BankOutput& bank : collected_.banks) {
-      results_.banks.push_back({bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows});
+      results_.banks.push_back({bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows, bank.confirmations_skipped});
     }
     return &results_;
   }

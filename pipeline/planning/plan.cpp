@@ -47,7 +47,9 @@ SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, 
     refuse(plan, fmt::format("power.trials asks for {} rows of {} values, more than {:.0f} in all. List fewer trials.",
                              plan.bank.trial_count(), plan.bank.cells, kMaxArrayValues));
   }
-  if (role == SearchPlan::Role::detections) plan_boxcars(plan);
+  if (role != SearchPlan::Role::detections) return plan;
+  plan_boxcars(plan);
+  if (obstacle_to_screening(plan).empty()) plan.bank.screen.emplace();
   return plan;
 }
 
@@ -60,6 +62,7 @@ void complete_search(SearchPlan& plan) {
   plan.settings.search->tabulate(plan);
   if (plan.bank.conditioning) plan_conditioning(plan);
   if (plan.role == SearchPlan::Role::detections) plan_thresholds(plan);
+  plan_screen(plan);
 }
 
 /// The spectrum averages at most kFrames frames, spread evenly over each interval, so a fast stream costs no more.
@@ -146,7 +149,9 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
   for (const SearchPlan& search : searches) {
     if (search.role != SearchPlan::Role::detections) continue;
     const double hop = static_cast<double>(search.bank.hop) * search.decimation();
-    work_per_sample += static_cast<double>(search.bank.trial_count()) * search.bank.length * input.channels / hop;
+    const double work_share = search.bank.screen ? search.bank.screen->work_share : 1;
+    work_per_sample +=
+        work_share * static_cast<double>(search.bank.trial_count()) * search.bank.length * input.channels / hop;
     longest_hop = std::max(longest_hop, hop);
   }
   const double slot = std::min(std::max({job_trial_samples / work_per_sample, longest_hop, 4096.0}), max_samples);
@@ -157,7 +162,9 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
                              .slot_samples = static_cast<std::uint32_t>(slot)}};
   for (const SearchPlan& search : searches) {
     BankPlan& bank = plan.banks.emplace_back(search.bank);
-    const double spans = (bank.returns_rows() ? kMaxValues / bank.cells : max_rows) / bank.trial_count();
+    // A screened bank seldom computes all the rows that it has room for.
+    const double rows = bank.screen ? max_rows / 4 : max_rows;
+    const double spans = (bank.returns_rows() ? kMaxValues / bank.cells : rows) / bank.span_rows();
     const double frames = std::min({std::ceil(slot / (static_cast<double>(bank.hop) * search.decimation())),
                                     std::max(spans, 1.0) * bank.integrate, 2 * max_samples / bank.length});
     bank.max_frames = static_cast<std::uint32_t>(std::max(frames, 1.0));

@@ -23,6 +23,11 @@ void plan_conditioning(SearchPlan& plan);
 
 void plan_thresholds(SearchPlan& plan);
 
+/// Why an outline cannot be screened; empty if it may be, and then has an empty screen.
+std::string obstacle_to_screening(const SearchPlan& plan);
+/// Fills that in, or removes it if it would not gain.
+void plan_screen(SearchPlan& plan);
+
 /// Throws an InputError that says where the search is defined.
 [[noreturn]] void refuse(const SearchPlan& plan, const std::string& reason);
 

@@ -52,6 +52,7 @@ class Detector final : public SpanReader {
 
   void read(std::span<const Span> spans, const BankResults& results) override {
     status_.peaks_overflowed += results.peaks_overflowed;
+    status_.confirmations_skipped += results.confirmations_skipped;
     peaks_.assign(results.peaks.begin(), results.peaks.end());
     if (spans.back().place > 0) std::ranges::sort(peaks_, {}, &Peak::span);
     auto peak = std::ranges::lower_bound(peaks_, spans.front().place, {}, &Peak::span);

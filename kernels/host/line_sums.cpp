@@ -1,0 +1,165 @@
+#include "kernels/host/line_sums.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numbers>
+#include <numeric>
+
+namespace dechirp {
+
+float LineScorer::score_of(float sum, std::uint32_t level) const {
+  const float noise = screen_.noise * static_cast<float>(1U << level);
+  return (sum - noise) / (screen_.bars[level] - noise);
+}
+
+float LineScorer::loudness(std::uint32_t run) const {
+  constexpr std::uint32_t kBins = 2 * kRunBins;
+  float louder = 0;
+  for (const std::uint32_t first : {kRunBins * run - 2 * kBins, kRunBins * (run + 1) + kBins}) {
+    float sum = 0;
+    for (std::uint32_t segment = 0; segment < screen_.segments(); ++segment) {
+      for (std::uint32_t i = 0; i < kBins; ++i) sum += powers_[segment * pitch_ + ((first + i) & (screen_.length - 1))];
+    }
+    louder = std::max(louder, sum);
+  }
+  return std::max(1.0F, louder / (kBins * kQuietReference * screen_.noise));
+}
+
+/// Each segment's value is turned to the phase at its centre, and from there by what a trial and a frequency predict.
+bool LineScorer::adds_coherently(std::uint32_t line, std::uint32_t bin) const {
+  const CoherentTest& test = screen_.coherent_test.value();
+  const std::uint32_t segments = screen_.segments();
+  const double points = screen_.segment_points;
+  const auto turned = [](double turns) { return std::polar(1.0, -2 * std::numbers::pi * turns); };
+  std::vector<std::complex<double>> values;
+  for (std::uint32_t i = 0; i < channels_ * segments; ++i) {
+    const std::uint32_t m = i % segments;
+    const double centre = 1.0 * bin * m * points - screen_.shifts[line * segments + m] * (points - 1) / 2;
+    values.push_back(
+        screen_.weights[m] > 0 ? value_(i / segments, m, shifted(line, m, bin)) * turned(centre / screen_.length) : 0);
+  }
+  for (std::uint32_t member = 0; member < screen_.line_trials; ++member) {
+    const double trial = line * screen_.line_trials + member - std::floor(screen_.group_trials() / 2.0);
+    for (std::uint32_t step = 0; step < 2 * test.steps; ++step) {
+      const double turns_per_segment = (static_cast<double>(step) / test.steps - 0.5) * points / screen_.length;
+      double power = 0;
+      for (std::uint32_t channel = 0; channel < channels_; ++channel) {
+        std::complex<double> sum;
+        for (std::uint32_t m = 0; m < segments; ++m) {
+          sum += values[channel * segments + m] * turned(trial * test.step_turns[m] + m * turns_per_segment);
+        }
+        power += std::norm(sum);
+      }
+      if (power >= test.bar) return true;
+    }
+  }
+  return false;
+}
+
+void LineScorer::score_run(std::uint32_t line, std::uint32_t run, const float* sums, LineScore& score) const {
+  float loud = 0;
+  const auto loudness_here = [&] { return loud > 0 ? loud : loud = loudness(run); };
+  for (std::uint32_t level = 1; level < std::min<std::size_t>(screen_.bars.size(), 3); ++level) {
+    for (std::uint32_t first = 0; first < kRunBins; first += level) {
+      const float wide = score_of(std::accumulate(sums + first, sums + first + 2 * level, 0.0F), level);
+      if (wide < 1) continue;
+      score.strongest = std::max(score.strongest, wide);
+      if (wide < kFaintScore && loudness_here() < kLoudReference) score.isolated = std::max(score.isolated, wide);
+    }
+  }
+
+  const float* best = std::max_element(sums, sums + kRunBins);
+  const float single = score_of(*best, 0);
+  if (single < 1) return;
+  const std::uint32_t bin = kRunBins * run + (best - sums);
+  const bool is_sure = single >= kSureScore || loudness_here() >= kLoudReference;
+  if (screen_.coherent_test && !is_sure && !adds_coherently(line, bin)) return;
+  score.strongest = std::max(score.strongest, single);
+  const float contrast = score_of(*best / loudness_here(), 0);
+  if (contrast < 1) return;
+  for (std::uint32_t segment = 0; segment < screen_.segments(); ++segment) {
+    if (powers_[segment * pitch_ + shifted(line, segment, bin)] > screen_.largest_share() * *best) return;
+  }
+  score.isolated = std::max(score.isolated, contrast);
+}
+
+void LineScorer::score_wide_boxcars(std::span<const float> run_sums, LineScore& score) const {
+  const std::int64_t runs = std::ssize(run_sums);
+  for (std::uint32_t level = 3; level < screen_.bars.size(); ++level) {
+    const std::int64_t width = (1 << level) / kRunBins;
+    const auto score_from = [&](std::int64_t first) {
+      const auto at = [&](std::int64_t run) { return run_sums.begin() + std::clamp<std::int64_t>(run, 0, runs); };
+      return score_of(std::accumulate(at(first), at(first + width), 0.0F), level);
+    };
+    for (std::int64_t first = 0; first < runs; first += width / 2) {
+      const float wide = score_from(first);
+      if (wide < 1) continue;
+      score.strongest = std::max(score.strongest, wide);
+      if (wide < kFaintScore &&
+          std::max(score_from(first - 3 * width / 2), score_from(first + 3 * width / 2)) < kQuietScore) {
+        score.isolated = std::max(score.isolated, wide);
+      }
+    }
+  }
+}
+
+LineScore LineScorer::score(std::uint32_t line) const {
+  LineScore score;
+  std::vector<float> run_sums;
+  for (std::uint32_t run = 0; run < screen_.bins / kRunBins; ++run) {
+    std::array<float, kRunBins + 2> sums{};
+    for (std::uint32_t i = 0; i < sums.size(); ++i) {
+      for (std::uint32_t segment = 0; segment < screen_.segments(); ++segment) {
+        sums[i] += powers_[segment * pitch_ + shifted(line, segment, kRunBins * run + i)];
+      }
+    }
+    score_run(line, run, sums.data(), score);
+    run_sums.push_back(std::accumulate(sums.begin(), sums.begin() + kRunBins, 0.0F));
+  }
+  score_wide_boxcars(run_sums, score);
+  return score;
+}
+
+void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confirmations& chosen) {
+  const Screen& screen = bank.screen.value();
+  const auto isolated = [&](std::uint32_t line) { return line < scores.size() ? scores[line].isolated : 0; };
+  const auto summit = [&](std::uint32_t line) {
+    return isolated(line) >= isolated(line - 1) && isolated(line) > isolated(line + 1) ? isolated(line) : 0;
+  };
+  const auto standing = [&](std::uint32_t line) {
+    return std::pair(summit(line), std::max(summit(line - 1), summit(line + 1)));
+  };
+  const auto trials_of = [&](std::uint32_t line) {
+    return std::min(screen.line_trials, screen.grid_trials - line * screen.line_trials);
+  };
+  const std::uint32_t runs = bank.trial_count() / screen.grid_trials;
+
+  std::vector<std::uint32_t> lines;
+  chosen.skipped = 0;
+  for (std::uint32_t line = 0; line < scores.size(); ++line) {
+    if (scores[line].strongest == 0) continue;
+    lines.push_back(line);
+    chosen.skipped += runs * trials_of(line);
+  }
+  if (lines.size() > screen.budget) {
+    std::vector<std::uint32_t> alone = lines;
+    std::erase_if(alone, [&](std::uint32_t line) { return standing(line) == std::pair(0.0F, 0.0F); });
+    std::ranges::stable_sort(alone, std::greater{}, standing);
+    std::ranges::stable_sort(lines, std::greater{}, [&](std::uint32_t line) { return scores[line].strongest; });
+    lines.resize(screen.budget / 4);
+    alone.resize(std::min<std::size_t>(alone.size(), screen.budget - lines.size()));
+    lines.insert(lines.end(), alone.begin(), alone.end());
+    std::ranges::sort(lines);
+    lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
+  }
+
+  chosen.rows.clear();
+  for (std::uint32_t run = 0; run < runs; ++run) {
+    for (const std::uint32_t line : lines) {
+      chosen.rows.push_back({run * screen.grid_trials + line * screen.line_trials, trials_of(line)});
+      chosen.skipped -= trials_of(line);
+    }
+  }
+}
+
+}  // namespace dechirp
