@@ -43,8 +43,12 @@ void add_library(Report& report, const Workload& work, const Contender& contende
     const LibraryResult library = run_library_bank(peer.program, work, contender.compute, seconds);
     report.note(fmt::format("{}: {}", peer.name, library.device));
     result[peer.key] = {{"device", library.device}, {"gsamples_per_s", library.gsamples_per_s}};
-    if (result.contains("gsamples_per_s"))
-      result[peer.ratio_key] = result["gsamples_per_s"].get<double>() / library.gsamples_per_s;
+    const auto compare = [&](Json& ours) {
+      if (ours.contains("gsamples_per_s"))
+        ours[peer.ratio_key] = ours["gsamples_per_s"].get<double>() / library.gsamples_per_s;
+    };
+    compare(result);
+    if (result.contains("effective")) compare(result["effective"]);
   } catch (const std::runtime_error& error) {
     report.note(fmt::format("{}: no figure, because {}", peer.name, error.what()));
   }
@@ -58,17 +62,23 @@ void side_by_side(Report& report, const std::vector<Workload>& workloads, const 
   for (const Contender& contender : contenders) {
     const std::string place = "/" + contender.name;
     columns.push_back({contender.name, place + "/gsamples_per_s", 3, 9});
+    columns.push_back({"effective", place + "/effective/gsamples_per_s", 3, 9});
     if (!with_libraries) continue;
     for (const Peer& peer : peers_of(contender)) {
       columns.push_back({peer.name, fmt::format("{}/{}/gsamples_per_s", place, peer.key), 3, 7});
       columns.push_back({"ratio", fmt::format("{}/{}", place, peer.ratio_key), 2});
     }
   }
-  report.begin_table("throughput", "The whole pipeline on noise, in G trial-samples/s", columns);
+  report.begin_table("throughput",
+                     "The whole pipeline on noise, in G trial-samples/s: exhaustive, and effective with the screen. "
+                     "Ratios are of the first",
+                     columns);
   for (const Workload& work : workloads) {
     Json row{{"kind", work.kind()}, {"length", work.length}, {"trials", work.trials}, {"cells", work.cells()}};
+    const std::optional<Workload> screened = work.screened();
     for (const Contender& contender : contenders) {
       row[contender.name] = time_product(report, work, contender, seconds);
+      if (screened) row[contender.name]["effective"] = time_product(report, *screened, contender, seconds);
       if (!with_libraries) continue;
       for (const Peer& peer : peers_of(contender))
         add_library(report, work, contender, peer, seconds, row[contender.name]);

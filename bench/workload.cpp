@@ -53,15 +53,22 @@ Settings Workload::settings(const ComputeSettings& compute) const {
   Settings settings = Configuration(toml, "bench").settings(search_kinds());
   settings.compute = compute;
   settings.searches.front().origin.clear();
+  settings.searches.front().screen = screen;
   return settings;
 }
 
 std::uint32_t Workload::cells() const { return plan_searches(settings({})).front().bank.cells; }
 
+std::optional<Workload> Workload::screened() const {
+  Workload work = *this;
+  work.screen = true;
+  return plan_searches(work.settings({})).front().bank.screen ? std::optional(work) : std::nullopt;
+}
+
 std::vector<Workload> standard_workloads() {
   std::vector<Workload> workloads;
   for (std::uint32_t length = 256; length <= 16384; length *= 2) workloads.push_back({.length = length});
-  workloads.insert(workloads.end(), {{false, 1U << 20U, 256}, {false, 4000, 2048}});
+  workloads.insert(workloads.end(), {{false, 1U << 20U, 256}, {false, 1U << 20U, 4096}, {false, 4000, 2048}});
   workloads.insert(workloads.end(), {{true, 32768, 8192}, {true, 1U << 20U, 256}});
   return workloads;
 }

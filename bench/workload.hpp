@@ -15,11 +15,14 @@ struct Workload {
   bool is_dispersion = false;
   std::uint32_t length = 4096;
   std::uint32_t trials = 2048;
+  bool screen = false;
 
   [[nodiscard]] std::string kind() const { return is_dispersion ? "dispersion" : "drift"; }
   [[nodiscard]] Settings settings(const ComputeSettings& compute) const;
   /// In each trial's row.
   [[nodiscard]] std::uint32_t cells() const;
+  /// The same with the screen on, if the planner then takes it.
+  [[nodiscard]] std::optional<Workload> screened() const;
 };
 
 /// The rows of the table in docs/performance.md.

@@ -125,9 +125,11 @@ void print_verdict(const Settings& settings, const std::vector<SearchPlan>& plan
       std::max(measured.footprint.history_bytes, buffered_samples(settings.input) * settings.input.sample_bytes());
   line("memory", "{:.1f} MB in the back end, and up to {:.1f} MB of waiting samples",
        1e-6 * measured.footprint.backend_bytes, 1e-6 * history_bytes);
+  const bool is_screened =
+      std::ranges::any_of(plans, [](const SearchPlan& plan) { return plan.bank.screen.has_value(); });
   const double headroom = measured.samples_per_s / settings.input.sample_rate_hz;
-  line("speed", "{:.3g} times real time on noise ({:.3g} G trial-samples a second)", headroom,
-       1e-9 * measured.trial_samples_per_s);
+  line("speed", "{:.3g} times real time on noise ({:.3g} G {}trial-samples a second)", headroom,
+       1e-9 * measured.trial_samples_per_s, is_screened ? "effective " : "");
   if (headroom >= 1) {
     line("verdict", "keeps up");
   } else {

@@ -10,9 +10,10 @@ std::uint32_t shifts_of(const BankPlan& plan) {
   return matched == nullptr ? 1 : matched->dopplers.size();
 }
 
-/// The size of the fewest equal pieces of `count` that are no larger than `limit`, or 1.
-std::uint32_t even_piece(std::size_t count, std::size_t limit) {
-  return divide_up(count, divide_up(count, std::max<std::size_t>(limit, 1)));
+/// A screened bank seldom computes all the rows that it has room for, so more launches cost it less than memory would.
+std::size_t batch_bytes(const Device& device, const BankPlan& plan) {
+  constexpr std::size_t kScreenedBatchBytes = 128 << 20;
+  return plan.screen ? std::min(device.batch_bytes(), kScreenedBatchBytes) : device.batch_bytes();
 }
 
 }  // namespace
@@ -24,7 +25,9 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
       task_(task_of(plan, channels)),
       shifts_(shifts_of(plan)),
       factors_(plan.trial_count() / shifts_),
-      variant_maker_(device, plan.length, std::size_t{plan.max_spans()} * plan.trial_count() * task_.terms,
+      variant_maker_(device, plan.length,
+                     std::min(std::size_t{plan.max_spans()} * plan.span_rows() * task_.terms,
+                              batch_bytes(device, plan) / (plan.length * sizeof(Iq))),
                      task_.terms),
       variant_(variant_maker_.make(task_)),
       transform_(plan.conditioning || task_.factor != Factor::quadratic ? variant_maker_.make({.cells = plan.length})
@@ -36,14 +39,19 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
       frames_(device.filled(std::size_t{plan.max_frames + plan.integrate - 1} * channels * plan.length, Iq{})),
       shift_frames_(device.kernel("shift_frames")) {
   const std::size_t source_points = std::size_t{task_.terms} * plan.length;
-  const std::size_t most_rows =
-      std::min(device.batch_bytes() / (plan.cells * sizeof(float)), variant_->traits().max_transforms / task_.terms);
+  const std::size_t most_rows = std::min(batch_bytes(device, plan) / (plan.cells * sizeof(float)),
+                                         variant_->traits().max_transforms / task_.terms);
   std::size_t most_sources = std::min(most_rows / factors_, kMaxGridRows);
   if (task_.factor == Factor::responses) {
     most_sources = std::min(most_sources, device.batch_bytes() / (source_points * sizeof(Iq)));
   }
   batch_factors_ = even_piece(factors_, most_rows);
   batch_sources_ = even_piece(std::size_t{plan.max_spans()} * shifts_, most_sources);
+  if (plan.screen) {
+    batch_sources_ = 1;
+    batch_factors_ = even_piece(std::size_t{plan.max_spans()} * plan.span_rows(), most_rows);
+    screener_.emplace(device, plan, task_, tables_, variant_->traits().even_first, frames_, layout);
+  }
   if (task_.factor == Factor::responses) {
     shifted_ = device.allocate<Iq>(batch_sources_ * source_points);
     shifted_spectra_ = device.allocate<Iq>(batch_sources_ * source_points);
@@ -77,7 +85,13 @@ void Bank::enqueue(const BankJob& job, const Packed& packed, std::size_t slot, c
   if (job.frames == 0) return;
 
   frame_maker_.enqueue(job, packed, frames_, held_frames_, summary);
-  if (job.rehearsal) {
+  if (screener_ && job.rehearsal) {
+    screener_->list(spans, job.rehearsal->trials);
+    confirm(spans * job.rehearsal->trial_count(), slot, summary);
+  } else if (screener_) {
+    screener_->enqueue(spans, summary);
+    confirm(spans * plan_.span_rows(), slot, summary);
+  } else if (job.rehearsal) {
     rehearse(*job.rehearsal, slot, summary);
   } else {
     search(spans * shifts_, factors_, slot, summary);
@@ -92,7 +106,16 @@ void Bank::enqueue(const BankJob& job, const Packed& packed, std::size_t slot, c
 void Bank::warm_up(const cl::Buffer& summary) {
   frame_maker_.enqueue({.frames = 1}, {}, frames_, 0, summary);
   frame_maker_.forget_noise();
-  search(1, 1, 0, summary);
+  if (!screener_) return search(1, 1, 0, summary);
+  screener_->list(1, std::array{TrialBlock{0, 1}});
+  confirm(1, 0, summary);
+}
+
+void Bank::confirm(std::uint32_t most_rows, std::size_t slot, const cl::Buffer& summary) {
+  for (Batch batch; batch.first_listed < most_rows; batch.first_listed += batch.factors) {
+    batch.factors = std::min(batch_factors_, most_rows - batch.first_listed);
+    launch(batch, 0, slot, summary);
+  }
 }
 
 void Bank::search(std::uint32_t sources, std::uint32_t factors, std::size_t slot, const cl::Buffer& summary) {
@@ -129,7 +152,8 @@ void Bank::launch(Batch batch, std::size_t first_result, std::size_t slot, const
                           .table = tables_.table(),
                           .window = tables_.window(),
                           .thresholds = no_thresholds_(),
-                          .results = slots_[slot].rows()};
+                          .results = slots_[slot].rows(),
+                          .wanted = screener_ ? screener_->wanted()() : nullptr};
   const std::size_t first_row = std::size_t{batch.first_source} * factors_ + batch.first_factor;
   if (shifted) batch.first_source = 0;
   batch.channels = channels_;
@@ -159,6 +183,7 @@ BankResults Bank::take(std::size_t slot, const std::byte* summary) {
   BankResults results{.frames = frame_maker_.reports(summary, done.frames),
                       .rows = {reinterpret_cast<const float*>(done.host_rows.get()), row_cells(done)}};
   if (peak_search_) peak_search_->take(slot, summary, results);
+  if (screener_) results.confirmations_skipped = screener_->take_skipped(slot, summary);
   validate(plan_, done.spans, results);
   return results;
 }

@@ -6,6 +6,7 @@
 
 #include "kernels/opencl/frame_maker.hpp"
 #include "kernels/opencl/peak_search.hpp"
+#include "kernels/opencl/screener.hpp"
 #include "kernels/opencl/trials.hpp"
 
 namespace dechirp::opencl {
@@ -46,6 +47,8 @@ class Bank {
   void restart(const Rehearsal* rehearsal);
   void search(std::uint32_t sources, std::uint32_t factors, std::size_t slot, const cl::Buffer& summary);
   void rehearse(const Rehearsal& rehearsal, std::size_t slot, const cl::Buffer& summary);
+  /// Searches the rows on the screen's list, which holds at most that many.
+  void confirm(std::uint32_t most_rows, std::size_t slot, const cl::Buffer& summary);
   /// Runs one batch, whose sources count from the job's first. Rows, if it returns them, go to `first_result` on.
   void launch(Batch batch, std::size_t first_result, std::size_t slot, const cl::Buffer& summary);
   void shift_and_transform(std::uint32_t first_source, std::uint32_t sources);
@@ -72,6 +75,7 @@ class Bank {
   /// [frame][channel][point]: the frames of an unfinished span, and then the job's.
   cl::Buffer frames_;
   std::uint32_t held_frames_ = 0;
+  std::optional<Screener> screener_;
   /// For matched filters, [source][frame][channel][point].
   Kernel shift_frames_;
   cl::Buffer shifted_;

@@ -171,10 +171,12 @@ bool Device::trig_is_accurate() const {
   return true;
 }
 
-cl::Program Device::build(std::initializer_list<std::string_view> files, const Defines& defines) const {
+cl::Program Device::build(std::initializer_list<std::string_view> files, const Defines& defines,
+                          std::string_view preamble) const {
   // Unrolled loops hide a GPU's latency, and only slow a CPU's compiler down.
   std::string text = text_of({{"NATIVE_TRIG", native_trig_}, {"LOADS_IN_FLIGHT", info_.is_gpu ? 8 : 1}});
   text += shared_constants() + text_of(defines);
+  text += preamble;
   text += kernel_source("common");
   for (const std::string_view file : files) text += kernel_source(file);
   cl::Program program(context_, text);

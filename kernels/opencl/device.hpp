@@ -24,6 +24,11 @@ inline constexpr std::uint32_t kGroupSize = 256;
 
 constexpr std::size_t divide_up(std::size_t count, std::size_t size) { return (count + size - 1) / size; }
 
+/// The size of the fewest equal pieces of `count` that are no larger than `limit`, or 1.
+constexpr std::uint32_t even_piece(std::size_t count, std::size_t limit) {
+  return divide_up(count, divide_up(count, std::max<std::size_t>(limit, 1)));
+}
+
 /// How many neighbouring work-items share a sum of `terms`, so that each has about `share` of them.
 constexpr std::uint32_t team_for(std::size_t terms, std::size_t share) {
   return std::min<std::size_t>(std::bit_ceil(divide_up(terms, share)), kGroupSize);
@@ -98,8 +103,9 @@ class Device {
   [[nodiscard]] bool merges_conditioning() const { return merges_conditioning_; }
   [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
 
-  /// Compiles common.cl and the named files as one. Throws BackendError with the build log.
-  [[nodiscard]] cl::Program build(std::initializer_list<std::string_view> files, const Defines& defines) const;
+  /// Compiles common.cl and the named files as one, after `preamble`. Throws BackendError with the build log.
+  [[nodiscard]] cl::Program build(std::initializer_list<std::string_view> files, const Defines& defines,
+                                  std::string_view preamble = {}) const;
   [[nodiscard]] Kernel kernel(const cl::Program& program, const char* name) const { return {program, name, queue_}; }
   /// One of the kernels that all plans share.
   [[nodiscard]] Kernel kernel(const char* name) const { return kernel(shared_program_, name); }

@@ -10,25 +10,21 @@
 namespace dechirp::opencl {
 namespace {
 
-Defines defines_of(const Task& task, std::uint32_t length) {
-  return {{"FACTOR", static_cast<int>(task.factor)},
-          {"LENGTH", length},
-          {"CELLS", task.cells},
-          {"ONE_TERM", task.terms == 1},
-          {"WIDTH_LEVELS", task.width_levels},
-          {"WINDOWED", task.windowed},
-          {"SHIFTED", task.shifted}};
-}
-
 Defines defines_of(const Task& task, std::uint32_t length, const auto& shape, const Defines& more) {
-  Defines defines = defines_of(task, length);
+  Defines defines = opencl::defines_of(task, length);
   for (const Defines& others : {shape.defines(), more}) defines.insert(defines.end(), others.begin(), others.end());
   return defines;
 }
 
 /// Mirrors VARIANT_PARAMETERS in cl/trials.cl.
 void launch(Kernel& kernel, Groups groups, const Batch& batch, const Operands& on, cl_mem work = nullptr) {
-  kernel(groups, batch, on.frames, on.table, on.window, on.thresholds, on.results, on.row_list, work);
+  kernel(groups, batch, on.frames, on.table, on.window, on.thresholds, on.results, on.row_list, on.wanted, work);
+}
+
+/// A list is seldom as long as its room, so a few work-groups share it out. Otherwise each takes its own rows.
+std::size_t most_groups(const Device& device, const Task& task) {
+  constexpr std::size_t kGroupsPerUnit = 16;
+  return task.listed ? kGroupsPerUnit * device.info().compute_units : std::numeric_limits<std::size_t>::max();
 }
 
 class FusedVariant final : public KernelVariant {
@@ -38,7 +34,8 @@ class FusedVariant final : public KernelVariant {
                        .tests_boxcars = true,
                        .even_first = shape.folds == 2 &&
                                      (task.factor == Factor::phase_steps || task.factor == Factor::phase_list)}),
-        lanes_(shape.lanes) {
+        lanes_(shape.lanes),
+        most_groups_(most_groups(device, task)) {
     const Defines more{{"FOLDS", shape.folds}, {"STASHED", shape.stashed}, {"EVEN_FIRST", traits().even_first}};
     kernel_ = device.kernel(
         device.build({"batch", "trials", "transform", "local_row", "fused"}, defines_of(task, length, shape, more)),
@@ -46,28 +43,31 @@ class FusedVariant final : public KernelVariant {
   }
 
   void enqueue(const Batch& batch, const Operands& operands) override {
-    launch(kernel_, {divide_up(batch.factors, lanes_), batch.sources}, batch, operands);
+    launch(kernel_, {std::min(divide_up(batch.factors, lanes_), most_groups_), batch.sources}, batch, operands);
   }
 
  private:
   std::uint32_t lanes_;
+  std::size_t most_groups_;
   Kernel kernel_;
 };
 
 class MixedRadixVariant final : public KernelVariant {
  public:
   MixedRadixVariant(const Device& device, const Task& task, std::uint32_t length, const MixedRadixShape& shape)
-      : KernelVariant({.method = "fused, mixed radix", .tests_boxcars = true}) {
+      : KernelVariant({.method = "fused, mixed radix", .tests_boxcars = true}),
+        most_groups_(most_groups(device, task)) {
     kernel_ = device.kernel(device.build({"batch", "trials", "small_transform", "local_row", "mixed_radix"},
                                          defines_of(task, length, shape, {})),
                             "mixed_radix");
   }
 
   void enqueue(const Batch& batch, const Operands& operands) override {
-    launch(kernel_, {batch.factors, batch.sources}, batch, operands);
+    launch(kernel_, {std::min<std::size_t>(batch.factors, most_groups_), batch.sources}, batch, operands);
   }
 
  private:
+  std::size_t most_groups_;
   Kernel kernel_;
 };
 
@@ -111,7 +111,7 @@ class GeneralVariant final : public KernelVariant {
     const std::size_t piece = kGroupSize * std::min(kOwnPoints, divide_up(length, kGroupSize));
     frame_pieces_ = divide_up(length, piece);
     row_pieces_ = divide_up(task.cells, piece);
-    Defines defines = defines_of(task, length);
+    Defines defines = opencl::defines_of(task, length);
     defines.insert(defines.end(), {{"GROUP_SIZE", kGroupSize}, {"PIECE", piece}});
     const cl::Program program = device.build({"batch", "trials", "general"}, defines);
     multiply_ = device.kernel(program, "multiply");
@@ -164,6 +164,17 @@ class LibraryVariant final : public KernelVariant {
 };
 
 }  // namespace
+
+Defines defines_of(const Task& task, std::uint32_t length) {
+  return {{"FACTOR", static_cast<int>(task.factor)},
+          {"LENGTH", length},
+          {"CELLS", task.cells},
+          {"ONE_TERM", task.terms == 1},
+          {"WIDTH_LEVELS", task.width_levels},
+          {"WINDOWED", task.windowed},
+          {"LISTED", task.listed},
+          {"SHIFTED", task.shifted}};
+}
 
 void KernelVariant::transform(const cl::Buffer& in, std::size_t count, const cl::Buffer& out, std::size_t first_out) {
   for (Batch batch; batch.first_factor < count; batch.first_factor += batch.factors) {
@@ -249,7 +260,9 @@ void VariantMaker::check(KernelVariant& variant, const Task& task) const {
   const cl::Buffer thresholds = filled(kMaxWidthLevels, std::numeric_limits<float>::infinity());
   const cl::Buffer results = filled(length_, Iq(std::numeric_limits<float>::quiet_NaN()));
   const cl::Buffer row_list = filled(2, cl_uint2{});
-  variant.enqueue({.keep_rows = 1}, {frames(), table(), window(), thresholds(), results(), row_list()});
+  const cl::Buffer wanted = filled(2, cl_uint2{});
+  queue.enqueueFillBuffer(wanted, cl_uint{1}, 0, sizeof(cl_uint));
+  variant.enqueue({.keep_rows = 1}, {frames(), table(), window(), thresholds(), results(), row_list(), wanted()});
 
   const bool right =
       task.factor == Factor::plain

@@ -29,7 +29,11 @@ struct Task {
   bool windowed = false;
   /// Quadratic phases have a shift as well as a rate.
   bool shifted = false;
+  /// Its launches take their rows from a list on the device.
+  bool listed = false;
 };
+
+Defines defines_of(const Task& task, std::uint32_t length);
 
 /// The rows of one launch, as [source][factor]. A source is the frames that a row sums, as [frame][channel], and the
 /// second index says which factor multiplies them. Mirrors cl/batch.cl.
@@ -47,6 +51,8 @@ struct Batch {
   std::uint32_t keep_rows = 0;
   /// Which of the row list's two counts to use: 0 or 1.
   std::uint32_t parity = 0;
+  /// For a listed task: one source with room for `factors` rows, which are those of the list from here on.
+  std::uint32_t first_listed = 0;
 
   [[nodiscard]] std::size_t rows() const { return std::size_t{sources} * factors; }
   [[nodiscard]] std::size_t transforms() const { return rows() * channels * integrate; }
@@ -60,6 +66,8 @@ struct Operands {
   cl_mem thresholds = nullptr;
   cl_mem results = nullptr;
   cl_mem row_list = nullptr;
+  /// For a listed task: the count of rows, and then the source and factor of each.
+  cl_mem wanted = nullptr;
 };
 
 /// One way to multiply, transform and square. It writes at least the rows above threshold, and lists them; or, for

@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint32_t kChunk = 32;
 struct PeakJob {
   std::uint32_t cells, circular, boxcars, row_peaks, powers_per_cell, trials;
-  std::uint32_t first_span, first_trial;
+  std::uint32_t first_span, first_trial, first_listed;
   std::uint32_t parity;
   std::uint32_t counts_at, first_peaks_at, first_peaks, peaks_before;
 };
@@ -38,7 +38,7 @@ PeakSearch::PeakSearch(Device& device, const BankPlan& bank, const Task& task, s
       counts_at_(layout.reserve<Counts>(1)),
       first_peaks_(layout.peaks_per_bank()),
       first_peaks_at_(layout.reserve<Peak>(first_peaks_)),
-      most_peaks_(std::size_t{bank.max_spans()} * bank.trial_count() * bank.row_peaks),
+      most_peaks_(std::size_t{bank.max_spans()} * bank.span_rows() * bank.row_peaks),
       test_narrow_boxcars_(device.kernel("test_narrow_boxcars")),
       test_wide_boxcars_(device.kernel("test_wide_boxcars")),
       find_peaks_(device.kernel("find_peaks")),
@@ -68,7 +68,7 @@ void PeakSearch::enqueue(KernelVariant& variant, Batch batch, Operands operands,
   operands.results = rows_();
   operands.row_list = row_list_();
   variant.enqueue(batch, operands);
-  if (needs_boxcar_test_) test_boxcars(batch.rows());
+  if (needs_boxcar_test_) test_boxcars(batch, operands.wanted);
   const std::uint32_t trials = bank_.trial_count();
   const PeakJob job{.cells = bank_.cells,
                     .circular = bank_.circular,
@@ -78,23 +78,26 @@ void PeakSearch::enqueue(KernelVariant& variant, Batch batch, Operands operands,
                     .trials = trials,
                     .first_span = static_cast<std::uint32_t>(first_row / trials),
                     .first_trial = static_cast<std::uint32_t>(first_row % trials),
+                    .first_listed = batch.first_listed,
                     .parity = parity_,
                     .counts_at = counts_at_,
                     .first_peaks_at = first_peaks_at_,
                     .first_peaks = first_peaks_,
                     .peaks_before = slots_[slot].before.peaks};
   find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, row_list_, thresholds().boxcars, block_sums_, summary,
-              slots_[slot].peaks);
+              slots_[slot].peaks, operands.wanted);
   parity_ ^= 1;
 }
 
-void PeakSearch::test_boxcars(std::size_t rows) {
+void PeakSearch::test_boxcars(const Batch& batch, cl_mem wanted) {
+  const std::size_t rows = batch.rows();
   const std::uint32_t chunks = bank_.cells / kChunk;
   const auto groups = static_cast<std::uint32_t>(divide_up(chunks, kGroupSize));
-  test_narrow_boxcars_({rows * groups}, rows_, chunks, groups, thresholds().levels, chunk_sums_, row_list_, parity_);
+  test_narrow_boxcars_({rows * groups}, rows_, chunks, groups, thresholds().levels, chunk_sums_, row_list_, parity_,
+                       wanted, batch.first_listed);
   if (bank_.boxcars.back().width > kChunk) {
     test_wide_boxcars_({rows * groups}, chunk_sums_, chunks, groups, thresholds().levels, task_.width_levels, row_list_,
-                       parity_);
+                       parity_, wanted, batch.first_listed);
   }
 }
 

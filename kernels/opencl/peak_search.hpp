@@ -16,7 +16,8 @@ class PeakSearch {
 
   /// From now on takes the rehearsal's thresholds, or with none the bank's own.
   void rehearse(const Rehearsal* rehearsal);
-  /// Runs the variant, and then the peak rule. The batch starts at the row `first_row` of the job's [span][trial].
+  /// Runs the variant, and then the peak rule. The batch starts at the row `first_row` of the job's [span][trial],
+  /// unless its rows are listed.
   void enqueue(KernelVariant& variant, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
                const cl::Buffer& summary);
   /// Given a slot's summary, starts to read the peaks if they did not all fit there. Returns whether it did.
@@ -46,7 +47,7 @@ class PeakSearch {
     return summary_values<Counts>(summary, counts_at_, 1)[0];
   }
   [[nodiscard]] const Thresholds& thresholds() const { return rehearsing_ ? rehearsed_ : own_; }
-  void test_boxcars(std::size_t rows);
+  void test_boxcars(const Batch& batch, cl_mem wanted);
 
   const BankPlan& bank_;
   Task task_;

@@ -84,7 +84,8 @@ Task task_of(const BankPlan& bank, std::uint32_t channels) {
       .terms = bank.integrate * channels,
       .width_levels = bank.returns_rows() ? 1 : static_cast<std::uint32_t>(std::bit_width(bank.boxcars.back().width)),
       .windowed = quadratic != nullptr && !quadratic->window.empty(),
-      .shifted = quadratic != nullptr && quadratic->oversample > 1};
+      .shifted = quadratic != nullptr && quadratic->oversample > 1,
+      .listed = bank.screen.has_value()};
 }
 
 TrialTables upload_trials(Device& device, const BankPlan& bank, bool even_first) {

@@ -128,7 +128,7 @@ class Bank {
   }
 
   const BankPlan& plan_;
-  std::vector<Conditioner<double>> channels_;
+  std::vector<Conditioner> channels_;
   Fft<double> forward_;
   Fft<double> inverse_;
   PeakFinder<double> peak_finder_;

@@ -4,8 +4,13 @@
 typedef struct {
   uint first_source, sources, first_factor, factors;
   uint channels, integrate, hop;
-  uint first_row, keep_rows, parity;
+  uint first_row, keep_rows, parity, first_listed;
 } Batch;
+
+/// How many of the `room` rows from `first` on a list holds. Its first entry is its count.
+INLINE uint rows_on_list(__global const uint2* wanted, uint first, uint room) {
+  return min(sub_sat(wanted[0].x, first), room);
+}
 
 /// The list of rows that the peak rule must look at has two counts, and then a pair of words for each row of a batch:
 /// the i-th row above threshold, and whether row i is listed. Launches take turns with the counts, so that each clears

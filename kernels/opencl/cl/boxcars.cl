@@ -14,9 +14,10 @@ INLINE void list_row_if(bool condition, __local uint* any, __global RowList* row
 KERNEL(GROUP_SIZE)
 test_narrow_boxcars(__global const float4* restrict rows, uint chunks, uint groups,
                     __global const float* restrict thresholds, __global float* restrict sums,
-                    __global RowList* row_list, uint parity) {
+                    __global RowList* row_list, uint parity, __global const uint2* wanted, uint first_listed) {
   __local uint any;
   const uint row = get_group_id(0) / groups, chunk = get_group_id(0) % groups * GROUP_SIZE + get_local_id(0);
+  if (wanted && row >= rows_on_list(wanted, first_listed, UINT_MAX)) return;
   bool passes = false;
   if (chunk < chunks) {
     const size_t at = (size_t)row * chunks + chunk;
@@ -33,9 +34,10 @@ test_narrow_boxcars(__global const float4* restrict rows, uint chunks, uint grou
 
 KERNEL(GROUP_SIZE)
 test_wide_boxcars(__global const float* sums, uint chunks, uint groups, __global const float* thresholds, uint levels,
-                  __global RowList* row_list, uint parity) {
+                  __global RowList* row_list, uint parity, __global const uint2* wanted, uint first_listed) {
   __local uint any;
   const uint row = get_group_id(0) / groups, chunk = get_group_id(0) % groups * GROUP_SIZE + get_local_id(0);
+  if (wanted && row >= rows_on_list(wanted, first_listed, UINT_MAX)) return;
   const bool passes =
       chunk < chunks && wide_boxcar_passes(sums + (size_t)row * chunks, 1, chunk, chunks, levels, thresholds);
   list_row_if(passes, &any, row_list, parity, row);

@@ -24,13 +24,13 @@ INLINE void load(float2* v, Walk walk, uint fold) {
 
 KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
   __local float2 memory[LOCAL_BYTES / sizeof(float2)];
-  const uint source = 0, term = 0, wanted = get_group_id(0) * LANES + my_lane();
-  const uint factor = min(wanted, batch.factors - 1);
+  const uint source = 0, term = 0, own = get_group_id(0) * LANES + my_lane();
+  const uint factor = min(own, batch.factors - 1);
   float2 v[POINTS];
   load(v, WALK(0), 0);
   transform(v, memory, my_thread(), false);
   __global float2* bins = results + (size_t)(batch.first_row + factor) * LENGTH + my_thread();
-  if (factor == wanted) UNROLLED(i, POINTS) bins[i * THREADS] = v[i];
+  if (factor == own) UNROLLED(i, POINTS) bins[i * THREADS] = v[i];
 }
 
 #else
@@ -58,11 +58,11 @@ INLINE void add_power(float* powers, int i, float2 z) {
   if (i < OWN_CELLS) powers[i] = ONE_TERM ? power_of(z) : powers[i] + power_of(z);
 }
 
-KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
-  __local float2 memory[LOCAL_BYTES / sizeof(float2)];
-  __local uint lane_passes[LANES];
-  const uint t = my_thread(), source = get_group_id(1), wanted = get_group_id(0) * LANES + my_lane();
-  const uint factor = min(wanted, batch.factors - 1);
+/// The whole group calls this. A lane whose row is not `its_own` only repeats another's. `zero` is 0, but the compiler
+/// must not know, or it keeps the twiddles from one transform for the next and spills them.
+INLINE void search_row(ROW_PARAMETERS, uint source, uint factor, uint row, bool its_own, uint zero,
+                       __local float2* memory, __local uint* lane_passes) {
+  const uint t = my_thread();
   if (t == 0) lane_passes[my_lane()] = 0;
 
   float powers[OWN_CELLS];
@@ -71,7 +71,7 @@ KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
   do {
     float2 v[POINTS];
     load(v, WALK(0), 0);
-    transform(v, memory, t, !ONE_TERM);
+    transform(v, memory, LISTED ? t + 2 * zero : t, !ONE_TERM);
 #if FOLDS == 1
     UNROLLED(i, POINTS) add_power(powers, i, v[i]);
 #else
@@ -82,10 +82,8 @@ KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
       held[i] = v[i];
     }
     load(v, WALK(1), 1);
-    // The second term is 0, but the compiler cannot know. Otherwise it keeps the first transform's twiddles for the
-    // second, and spills them.
-    transform(v, memory, t + batch.parity / 2, true);
-    const float2 base = phasor(t * (-2 * M_PI_F / LENGTH));
+    transform(v, memory, t + zero, true);
+    const float2 base = phasor((LISTED ? t + zero : t) * (-2 * M_PI_F / LENGTH));
     UNROLLED(i, POINTS) {
       float2 even = i < STASHED ? stash[i * THREADS] : held[i];
       butterfly(&even, v + i, turned(base, i * 32 / POINTS));
@@ -98,12 +96,29 @@ KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
   if (any_boxcar_passes(powers, (__local float*)memory, thresholds)) atomic_or(&lane_passes[my_lane()], 1);
   SYNC_LOCAL();
   const bool passes = lane_passes[my_lane()];
-  if (factor == wanted && (passes || batch.keep_rows)) {
-    const uint row = source * batch.factors + factor;
+  if (its_own && (passes || batch.keep_rows)) {
     __global float* cells = results + (size_t)(batch.first_row + row) * CELLS + t;
     UNROLLED(i, OWN_CELLS) if (HAS_CELL(t, i)) cells[i * THREADS] = powers[i];
     if (passes && t == 0) list_row(row_list, batch.parity, row);
   }
+}
+
+KERNEL(GROUP_SIZE) fused(VARIANT_PARAMETERS) {
+  __local float2 memory[LOCAL_BYTES / sizeof(float2)];
+  __local uint lane_passes[LANES];
+#if LISTED
+  const uint rows = rows_of(batch, wanted);
+  for (uint first = get_group_id(0) * LANES; first < rows; first += get_num_groups(0) * LANES) {
+    const uint own = first + my_lane();
+    const uint2 which = row_at(batch, wanted, min(own, rows - 1));
+    search_row(ROW_ARGUMENTS, which.x, which.y, own, own < rows, which.y >> 31, memory, lane_passes);
+    SYNC_LOCAL();
+  }
+#else
+  const uint source = get_group_id(1), own = get_group_id(0) * LANES + my_lane(), factor = min(own, batch.factors - 1);
+  search_row(ROW_ARGUMENTS, source, factor, source * batch.factors + factor, factor == own, batch.parity / 2, memory,
+             lane_passes);
+#endif
 }
 
 #endif

@@ -7,8 +7,9 @@ KERNEL(GROUP_SIZE) multiply(VARIANT_PARAMETERS) {
   const uint pieces = (LENGTH + PIECE - 1) / PIECE, matrix = get_group_id(0) / pieces;
   const uint row = matrix / terms_of(batch), term = matrix % terms_of(batch);
   const uint first = get_group_id(0) % pieces * PIECE + get_local_id(0);
-  Walk walk =
-      start_walk(batch, frames, table, window, row / batch.factors, row % batch.factors, term, first, GROUP_SIZE);
+  if (LISTED && row >= rows_of(batch, wanted)) return;
+  const uint2 which = row_at(batch, wanted, row);
+  Walk walk = start_walk(batch, frames, table, window, which.x, which.y, term, first, GROUP_SIZE);
   __global float2* points = work + (size_t)matrix * LENGTH;
   UNROLLED(i, OWN_POINTS) {
     const uint at = first + i * GROUP_SIZE;
@@ -21,6 +22,7 @@ KERNEL(GROUP_SIZE) square(VARIANT_PARAMETERS) {
   __local uint passes;
   const uint pieces = (CELLS + PIECE - 1) / PIECE, row = get_group_id(0) / pieces;
   const uint first = get_group_id(0) % pieces * PIECE + get_local_id(0);
+  if (LISTED && row >= rows_of(batch, wanted)) return;
   if (get_local_id(0) == 0) passes = 0;
   SYNC_LOCAL();
   float powers[OWN_POINTS];

@@ -104,9 +104,7 @@ INLINE bool any_boxcar_passes(const float* powers, __local float* row, __global 
 
 /// Searches one row. If it is above threshold, it is written and listed as `row` of the batch. The whole group calls
 /// this, as often as it likes.
-INLINE void search_row(Batch batch, __global const float2* frames, __global const Entry* table,
-                       __global const float* window, __global const float* thresholds, __global float* results,
-                       __global RowList* row_list, uint source, uint factor, uint row, __local float2* memory,
+INLINE void search_row(ROW_PARAMETERS, uint source, uint factor, uint row, __local float2* memory,
                        __local uint* passes) {
   float powers[OWN_CELLS];
   UNROLLED(i, OWN_CELLS) powers[i] = 0;
@@ -135,9 +133,15 @@ INLINE void search_row(Batch batch, __global const float2* frames, __global cons
 KERNEL(THREADS) mixed_radix(VARIANT_PARAMETERS) {
   __local float2 memory[LOCAL_BYTES / sizeof(float2)];
   __local uint passes;
+#if LISTED
+  for (uint row = get_group_id(0); row < rows_of(batch, wanted); row += get_num_groups(0)) {
+    const uint2 which = row_at(batch, wanted, row);
+    search_row(ROW_ARGUMENTS, which.x, which.y, row, memory, &passes);
+  }
+#else
   const uint source = get_group_id(1), factor = get_group_id(0);
-  search_row(batch, frames, table, window, thresholds, results, row_list, source, factor,
-             source * batch.factors + factor, memory, &passes);
+  search_row(ROW_ARGUMENTS, source, factor, source * batch.factors + factor, memory, &passes);
+#endif
 }
 
 #endif

@@ -17,8 +17,8 @@ typedef struct {
 
 typedef struct {
   uint cells, circular, boxcars, row_peaks, powers_per_cell, trials;
-  /// Of the launch's first row.
-  uint first_span, first_trial;
+  /// Of the launch's first row, or where its rows start in the list of those wanted.
+  uint first_span, first_trial, first_listed;
   uint parity;
   /// Where the bank's counts and first peaks lie in the summary, in words; how many fit; and the count before this job.
   uint counts_at, first_peaks_at, first_peaks, peaks_before;
@@ -202,7 +202,7 @@ INLINE Key group_best(Key mine, __local Key* keys) {
 /// The bank's counts in `summary` only ever grow: peaks, then the low and the high word of those that overflowed.
 KERNEL(GROUP_SIZE)
 find_peaks(PeakJob job, __global const float* rows, __global RowList* row_list, __global const Boxcar* boxcars,
-           __global float* blocks, __global uint* summary, __global Peak* peaks) {
+           __global float* blocks, __global uint* summary, __global Peak* peaks, __global const uint2* wanted) {
   __local Key keys[GROUP_SIZE + KEY_TEAMS];
   __local uint group_score, group_offered;
   const uint me = get_local_id(0), listed_rows = row_list[job.parity];
@@ -247,8 +247,9 @@ find_peaks(PeakJob job, __global const float* rows, __global RowList* row_list, 
 
     for (uint i = 0; i < taken; ++i) {
       Peak peak = describe(&row, list[i]);
-      peak.span = job.first_span + (job.first_trial + index) / job.trials;
-      peak.trial = (job.first_trial + index) % job.trials;
+      peak.span =
+          wanted ? wanted[1 + job.first_listed + index].x : job.first_span + (job.first_trial + index) / job.trials;
+      peak.trial = wanted ? wanted[1 + job.first_listed + index].y : (job.first_trial + index) % job.trials;
       const uint at = atomic_inc(counts) - job.peaks_before;
       peaks[at] = peak;
       if (at < job.first_peaks) ((__global Peak*)(summary + job.first_peaks_at))[at] = peak;

@@ -22,13 +22,28 @@ typedef float Result;
 #endif
 
 /// Mirrors `launch` in kernel_variant.cpp.
-#define VARIANT_PARAMETERS                                                                   \
-  Batch batch, __global const float2 *restrict frames, __global const Entry *restrict table, \
-      __global const float *restrict window, __global const float *restrict thresholds,      \
-      __global Result *restrict results, __global RowList *restrict row_list, __global float2 *restrict work
+#define VARIANT_PARAMETERS                                                                                           \
+  Batch batch, __global const float2 *restrict frames, __global const Entry *restrict table,                         \
+      __global const float *restrict window, __global const float *restrict thresholds,                              \
+      __global Result *restrict results, __global RowList *restrict row_list, __global const uint2 *restrict wanted, \
+      __global float2 *restrict work
+
+/// What the search of one row needs of them. Oclgrind cannot run an inlined function with `restrict` parameters.
+#define ROW_PARAMETERS                                                                                   \
+  Batch batch, __global const float2 *frames, __global const Entry *table, __global const float *window, \
+      __global const float *thresholds, __global Result *results, __global RowList *row_list
+#define ROW_ARGUMENTS batch, frames, table, window, thresholds, results, row_list
 
 /// How many transforms a row sums.
 INLINE uint terms_of(Batch batch) { return ONE_TERM ? 1 : batch.integrate * batch.channels; }
+
+/// The rows of a launch, and the source and factor of each. With LISTED they come from `wanted`.
+INLINE uint rows_of(Batch batch, __global const uint2* wanted) {
+  return LISTED ? rows_on_list(wanted, batch.first_listed, batch.factors) : batch.sources * batch.factors;
+}
+INLINE uint2 row_at(Batch batch, __global const uint2* wanted, uint row) {
+  return LISTED ? wanted[1 + batch.first_listed + row] : (uint2)(row / batch.factors, row % batch.factors);
+}
 
 /// A work-item's way through the points of one transform, at a constant stride.
 typedef struct {

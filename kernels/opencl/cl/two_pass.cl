@@ -19,8 +19,9 @@ KERNEL(GROUP_SIZE) first_pass(VARIANT_PARAMETERS) {
   const uint t = my_thread(), column = my_column(), matrix = get_group_id(0) / BLOCKS;
   const uint row = matrix / terms_of(batch), term = matrix % terms_of(batch);
   const size_t first = t * COLUMNS + column;
-  Walk walk = start_walk(batch, frames, table, window, row / batch.factors, row % batch.factors, term, first,
-                         THREADS * COLUMNS);
+  if (LISTED && row >= rows_of(batch, wanted)) return;
+  const uint2 which = row_at(batch, wanted, row);
+  Walk walk = start_walk(batch, frames, table, window, which.x, which.y, term, first, THREADS * COLUMNS);
   float2 v[POINTS];
   UNROLLED(i, POINTS) v[i] = next_point(&walk, first + i * THREADS * COLUMNS);
   transform(v, memory, t, false);
@@ -42,6 +43,7 @@ INLINE void transform_block(float2* v, __global const float2* matrix, __local fl
 KERNEL(GROUP_SIZE) second_pass(VARIANT_PARAMETERS) {
   __local float2 memory[LOCAL_BYTES / sizeof(float2)];
   const uint row = get_group_id(0) / BLOCKS, first = my_thread() * COLUMNS + my_column();
+  if (LISTED && row >= rows_of(batch, wanted)) return;
   __global Result* cells = results + (size_t)(batch.first_row + row) * CELLS + first;
   float2 v[POINTS];
 #if FACTOR == FACTOR_PLAIN
