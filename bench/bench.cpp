@@ -18,6 +18,7 @@ struct BenchOptions {
   std::vector<std::string> backends;
   std::string device;
   std::optional<double> seconds;
+  bool carrier = false;
   bool round_trip = false;
   bool sweep = false;
   std::uint32_t buffer_mb = 2048;
@@ -27,7 +28,7 @@ struct BenchOptions {
   bool no_libraries = false;
   bool json = false;
 
-  [[nodiscard]] bool has_workload() const { return !kind.empty() || length || trials; }
+  [[nodiscard]] bool has_workload() const { return !kind.empty() || length || trials || carrier; }
 };
 
 bool has_gpu() {
@@ -64,6 +65,9 @@ Workload chosen_workload(const BenchOptions& options) {
   Workload work = options.kind == "dispersion" ? Workload{true, 32768, 8192} : Workload{};
   work.length = options.length.value_or(work.length);
   work.trials = options.trials.value_or(work.trials);
+  work.has_carrier = options.carrier;
+  if (work.has_carrier && (work.is_dispersion || options.sweep))
+    throw InputError("--carrier goes with one drift workload.");
   if (work.length < kMinFftLength || work.length > kMaxFftLength) {
     throw InputError(
         fmt::format("--length is {}, but must be from {} to {}.", work.length, kMinFftLength, kMaxFftLength));
@@ -84,7 +88,7 @@ void check_modes(const BenchOptions& options) {
     throw InputError("--stream and --set go with --realtime.");
   }
   if ((options.realtime || options.round_trip) && options.has_workload()) {
-    throw InputError("--kind, --length and --trials do not go with --realtime or --round-trip.");
+    throw InputError("--kind, --length, --trials and --carrier do not go with --realtime or --round-trip.");
   }
 }
 
@@ -141,6 +145,7 @@ void add_bench(Command& program) {
   command.option("--kind", options.kind, "Time one workload, not the standard ones: drift or dispersion");
   command.option("--length", options.length, "Its frame; 4096 for drift and 32768 for dispersion");
   command.option("--trials", options.trials, "Its trials; 2048 for drift and 8192 for dispersion");
+  command.flag("--carrier", options.carrier, "Put a carrier of 60 dB in every frame of that drift workload");
   command.option("--backend", options.backends, "opencl, cpu-1 (one thread) or cpu; repeatable; all by default");
   command.option("--device", options.device, "Part of an OpenCL device's name");
   command.option("--seconds", options.seconds, "How long to time each figure: 1; 0.2 in a sweep; 10 in real time");

@@ -20,6 +20,7 @@ constexpr double kPulseRateHz = 2.5e6;
 constexpr double kCenterHz = 1420e6;
 constexpr double kSweptShare = 0.45;
 constexpr double kPlantedSnr = 200;
+constexpr double kCarrierSnr = 1e6;
 
 /// Of rates or DMs.
 struct Trials {
@@ -77,15 +78,21 @@ Throughput measure(const Workload& workload, const ComputeSettings& compute, dou
   const Settings settings = workload.settings(compute);
   const Trials trials = trials_of(workload);
   Scene scene{.sample_rate_hz = settings.input.sample_rate_hz, .center_frequency_hz = kCenterHz};
+  if (workload.has_carrier) {
+    scene.chirps = {{.length = std::int64_t{1} << 26U,
+                     .offset_hz = -0.37 * kDriftRateHz,
+                     .amplitude = std::sqrt(kCarrierSnr / workload.length)}};
+  }
+  const Scene steady = scene;
   if (workload.is_dispersion) {
     scene.pulses = {{.index = std::round(0.3 * workload.length), .dm = trials.last, .energy = kPlantedSnr}};
   } else {
-    scene.chirps = {{.length = workload.length,
-                     .offset_hz = kDriftRateHz / 8,
-                     .rate_hz_per_s = trials.last,
-                     .amplitude = std::sqrt(kPlantedSnr / workload.length)}};
+    scene.chirps.push_back({.length = workload.length,
+                            .offset_hz = kDriftRateHz / 8,
+                            .rate_hz_per_s = trials.last,
+                            .amplitude = std::sqrt(kPlantedSnr / workload.length)});
   }
-  Throughput throughput = measure_throughput(settings, seconds, scene);
+  Throughput throughput = measure_throughput(settings, seconds, scene, steady);
 
   const auto is_planted = [&](const Detection& detection) {
     const double trial = detection.number(detection.kind->trial);

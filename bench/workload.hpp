@@ -16,6 +16,8 @@ struct Workload {
   std::uint32_t length = 4096;
   std::uint32_t trials = 2048;
   bool screen = false;
+  /// A carrier stands 60 dB over the noise in every frame of a drift search.
+  bool has_carrier = false;
 
   [[nodiscard]] std::string kind() const { return is_dispersion ? "dispersion" : "drift"; }
   [[nodiscard]] Settings settings(const ComputeSettings& compute) const;

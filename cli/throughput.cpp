@@ -41,10 +41,10 @@ std::int64_t noise_period(const std::vector<SearchPlan>& searches) {
 /// Keeps a pipeline fed, a full slot at a time.
 class Driver {
  public:
-  Driver(Engine& pipeline, const InputSettings& input, const Scene& planted, std::int64_t period)
+  Driver(Engine& pipeline, const InputSettings& input, const Scene& planted, const Scene& steady, std::int64_t period)
       : pipeline_(pipeline),
         slot_(pipeline.footprint().slot_samples),
-        noise_(std::make_shared<NoiseLoop>(input, Scene{}, period, slot_)) {
+        noise_(std::make_shared<NoiseLoop>(input, steady, period, slot_)) {
     if (planted.chirps.empty() && planted.pulses.empty()) return;
     opening_ = render_wire(input, planted, period);
     sample_bytes_ = input.sample_bytes();
@@ -84,7 +84,7 @@ class Driver {
 
 }  // namespace
 
-Throughput measure_throughput(const Settings& settings, double seconds, const Scene& planted) {
+Throughput measure_throughput(const Settings& settings, double seconds, const Scene& planted, const Scene& steady) {
   if (settings.searches.empty()) throw InputError("there is no [[search]] to time.\nAdd one.");
   std::vector<SearchPlan> searches = plan_searches(settings);
   std::erase_if(searches, [](const SearchPlan& plan) { return plan.role != SearchPlan::Role::detections; });
@@ -96,7 +96,7 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
   flat_out.compute.failover = false;
   FirstDetections sink;
   Engine pipeline(flat_out, sink, {.workers = &program_workers()});
-  Driver driver(pipeline, settings.input, planted, noise_period(searches));
+  Driver driver(pipeline, settings.input, planted, steady, noise_period(searches));
 
   const Status before = driver.run(Seconds(kWarmUpShare * seconds));
   const Clock::time_point start = Clock::now();

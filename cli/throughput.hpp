@@ -22,8 +22,9 @@ struct Throughput {
 };
 
 /// Times the whole pipeline on noise, flat out and in its steady state, for about `seconds` and at least two jobs.
-/// The stream opens with the signals of `planted`, whose noise level gives their scale. Throws what Pipeline throws,
-/// and runtime_error if the frames searched do not account for the samples.
-Throughput measure_throughput(const Settings& settings, double seconds, const Scene& planted = {});
+/// The stream opens with the signals of `planted` and goes on with those of `steady`, over and over. Throws what the
+/// engine throws, and runtime_error if the frames searched do not account for the samples.
+Throughput measure_throughput(const Settings& settings, double seconds, const Scene& planted = {},
+                              const Scene& steady = {});
 
 }  // namespace dechirp
