@@ -60,11 +60,15 @@ Needs Conditioning::needs(const Geometry& g) {
           .simd_bytes = sizeof(float) * g.channels * (g.max_frames + kNoiseFrames) * kMaxSegments};
 }
 
+/// A frame is staged once more, as segments padded to a power of two. Its tables are coordinates and twiddles.
 Needs Screen::needs(const Geometry& g) {
+  constexpr double kTables = 1.5;
+  const double points = std::bit_ceil(static_cast<std::size_t>(g.length));
+  const double frames = Backend::kSlots * g.max_frames;
   return {.name = "screen",
           .plan_bytes = sizeof(double) * g.length,
-          .simd_bytes = sizeof(Iq) * (2 + g.channels * Backend::kSlots * g.max_frames) * g.length,
-          .reference_bytes = kWideBytes * (2 + 4 * g.channels) * g.length};
+          .simd_bytes = sizeof(Iq) * (kTables + g.channels * frames) * points + sizeof(float) * frames * g.trials,
+          .reference_bytes = kWideBytes * (2 + 3 * g.channels) * points};
 }
 
 std::vector<Needs> BankPlan::chain(const InputPlan& input) const {

@@ -37,12 +37,17 @@ std::size_t BackendPlan::tuned_ring_samples(const BankPlan& bank) const {
 double BackendPlan::simd_shared_bytes(std::uint32_t threads) const {
   constexpr double kScratchPerPoint = 44;
   constexpr double kMostScratch = 0x1p31;
-  double longest = 1U << 14U;
-  for (const BankPlan& bank : banks) longest = std::max<double>(longest, bank.length);
+  // A screen's coherent test keeps every segment's transform, for each polarisation.
+  constexpr double kTransformsPerPoint = 17;
+  double scratch = kScratchPerPoint * (1U << 14U);
+  for (const BankPlan& bank : banks) {
+    const double kept = bank.screen && bank.rows_are_spectra() ? input.channels - 1 : 0;
+    const double points = bank.screen ? std::bit_ceil(bank.length) : bank.length;
+    scratch = std::max(scratch, (kScratchPerPoint + kept * kTransformsPerPoint) * points);
+  }
   const std::size_t per_channel =
       Backend::kSlots * input.slot_samples * input.format.bytes() + sizeof(Iq) * input_ring_samples();
-  return static_cast<double>(per_channel) * input.channels +
-         std::min(threads * kScratchPerPoint * longest, kMostScratch);
+  return static_cast<double>(per_channel) * input.channels + std::min(threads * scratch, kMostScratch);
 }
 
 }  // namespace dechirp

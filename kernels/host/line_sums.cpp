@@ -2,14 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <memory_resource>
 #include <numbers>
 #include <numeric>
+
+#include "kernels/host/arithmetic.hpp"
 
 namespace dechirp {
 
 float LineScorer::score_of(float sum, std::uint32_t level) const {
   const float noise = screen_.noise * static_cast<float>(1U << level);
   return (sum - noise) / (screen_.bars[level] - noise);
+}
+
+float LineScorer::sum_for(float score, std::uint32_t level) const {
+  const float noise = screen_.noise * static_cast<float>(1U << level);
+  return noise + score * (screen_.bars[level] - noise);
 }
 
 float LineScorer::loudness(std::uint32_t run) const {
@@ -31,27 +39,34 @@ bool LineScorer::adds_coherently(std::uint32_t line, std::uint32_t bin) const {
   const std::uint32_t segments = screen_.segments();
   const double points = screen_.segment_points;
   const auto turned = [](double turns) { return std::polar(1.0, -2 * std::numbers::pi * turns); };
-  std::vector<std::complex<double>> values;
-  for (std::uint32_t i = 0; i < channels_ * segments; ++i) {
-    const std::uint32_t m = i % segments;
+  // With few polarisations, the heap is not needed.
+  std::array<std::byte, 2048> stack{};
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<std::complex<double>> values(std::size_t{channels_} * segments, &memory);
+  std::pmr::vector<std::complex<double>> per_trial(segments, &memory);
+  const double first_trial = line * screen_.line_trials - std::floor(screen_.group_trials() / 2.0);
+  for (std::uint32_t m = 0; m < segments; ++m) {
+    if (screen_.weights[m] == 0) continue;
     const double centre = 1.0 * bin * m * points - screen_.shifts[line * segments + m] * (points - 1) / 2;
-    values.push_back(
-        screen_.weights[m] > 0 ? value_(i / segments, m, shifted(line, m, bin)) * turned(centre / screen_.length) : 0);
+    const std::complex<double> turn = turned(centre / screen_.length + first_trial * test.step_turns[m]);
+    for (std::uint32_t channel = 0; channel < channels_; ++channel)
+      values[channel * segments + m] = times(value_(channel, m, shifted(line, m, bin)), turn);
+    per_trial[m] = turned(test.step_turns[m]);
   }
+  const std::complex<double> lowest = turned(-0.5 * points / screen_.length);
+  const std::complex<double> per_step = turned(points / screen_.length / test.steps);
   for (std::uint32_t member = 0; member < screen_.line_trials; ++member) {
-    const double trial = line * screen_.line_trials + member - std::floor(screen_.group_trials() / 2.0);
-    for (std::uint32_t step = 0; step < 2 * test.steps; ++step) {
-      const double turns_per_segment = (static_cast<double>(step) / test.steps - 0.5) * points / screen_.length;
+    std::complex<double> per_segment = lowest;
+    for (std::uint32_t step = 0; step < 2 * test.steps; ++step, per_segment = times(per_segment, per_step)) {
       double power = 0;
       for (std::uint32_t channel = 0; channel < channels_; ++channel) {
         std::complex<double> sum;
-        for (std::uint32_t m = 0; m < segments; ++m) {
-          sum += values[channel * segments + m] * turned(trial * test.step_turns[m] + m * turns_per_segment);
-        }
-        power += std::norm(sum);
+        for (std::uint32_t m = segments; m-- > 0;) sum = times(sum, per_segment) + values[channel * segments + m];
+        power += power_of(sum);
       }
       if (power >= test.bar) return true;
     }
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = times(values[i], per_trial[i % segments]);
   }
   return false;
 }
@@ -83,23 +98,27 @@ void LineScorer::score_run(std::uint32_t line, std::uint32_t run, const float* s
   score.isolated = std::max(score.isolated, contrast);
 }
 
-void LineScorer::score_wide_boxcars(std::span<const float> run_sums, LineScore& score) const {
-  const std::int64_t runs = std::ssize(run_sums);
+/// A boxcar is two neighbouring `halves`, and those that start at even places are the next level's.
+void LineScorer::score_wide_boxcars(std::span<float> run_sums, LineScore& score) const {
+  std::span<float> halves = run_sums;
   for (std::uint32_t level = 3; level < screen_.bars.size(); ++level) {
-    const std::int64_t width = (1 << level) / kRunBins;
-    const auto score_from = [&](std::int64_t first) {
-      const auto at = [&](std::int64_t run) { return run_sums.begin() + std::clamp<std::int64_t>(run, 0, runs); };
-      return score_of(std::accumulate(at(first), at(first + width), 0.0F), level);
-    };
-    for (std::int64_t first = 0; first < runs; first += width / 2) {
-      const float wide = score_from(first);
-      if (wide < 1) continue;
-      score.strongest = std::max(score.strongest, wide);
-      if (wide < kFaintScore &&
-          std::max(score_from(first - 3 * width / 2), score_from(first + 3 * width / 2)) < kQuietScore) {
-        score.isolated = std::max(score.isolated, wide);
-      }
+    const auto half = [&](std::size_t i) { return i < halves.size() ? halves[i] : 0; };
+    const auto sum_from = [&](std::size_t first) { return half(first) + half(first + 1); };
+    const float bar = screen_.bars[level];
+    const float faint = sum_for(kFaintScore, level);
+    const float quiet = sum_for(kQuietScore, level);
+    float strongest = 0;
+    float isolated = 0;
+    for (std::size_t first = 0; first < halves.size(); ++first) {
+      const float sum = sum_from(first);
+      if (sum < bar) continue;
+      strongest = std::max(strongest, sum);
+      if (sum < faint && sum_from(first - 3) < quiet && sum_from(first + 3) < quiet) isolated = std::max(isolated, sum);
     }
+    if (strongest > 0) score.strongest = std::max(score.strongest, score_of(strongest, level));
+    if (isolated > 0) score.isolated = std::max(score.isolated, score_of(isolated, level));
+    for (std::size_t first = 0; first < halves.size(); first += 2) halves[first / 2] = sum_from(first);
+    halves = halves.first((halves.size() + 1) / 2);
   }
 }
 
@@ -127,14 +146,16 @@ void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confir
     return isolated(line) >= isolated(line - 1) && isolated(line) > isolated(line + 1) ? isolated(line) : 0;
   };
   const auto standing = [&](std::uint32_t line) {
-    return std::pair(summit(line), std::max(summit(line - 1), summit(line + 1)));
+    return std::max(summit(line),
+                    kNeighbourStanding * std::min(std::max(summit(line - 1), summit(line + 1)), kFaintScore));
   };
   const auto trials_of = [&](std::uint32_t line) {
     return std::min(screen.line_trials, screen.grid_trials - line * screen.line_trials);
   };
   const std::uint32_t runs = bank.trial_count() / screen.grid_trials;
 
-  std::vector<std::uint32_t> lines;
+  std::vector<std::uint32_t>& lines = chosen.lines;
+  lines.clear();
   chosen.skipped = 0;
   for (std::uint32_t line = 0; line < scores.size(); ++line) {
     if (scores[line].strongest == 0) continue;
@@ -143,11 +164,13 @@ void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confir
   }
   if (lines.size() > screen.budget) {
     std::vector<std::uint32_t> alone = lines;
-    std::erase_if(alone, [&](std::uint32_t line) { return standing(line) == std::pair(0.0F, 0.0F); });
+    std::erase_if(alone, [&](std::uint32_t line) { return standing(line) == 0; });
     std::ranges::stable_sort(alone, std::greater{}, standing);
     std::ranges::stable_sort(lines, std::greater{}, [&](std::uint32_t line) { return scores[line].strongest; });
-    lines.resize(screen.budget / 4);
-    alone.resize(std::min<std::size_t>(alone.size(), screen.budget - lines.size()));
+    const std::size_t strong =
+        std::ranges::count_if(alone, [&](std::uint32_t line) { return summit(line) >= kFaintScore; });
+    lines.resize(scores[lines.front()].strongest < kFaintScore ? screen.budget : screen.budget / 8);
+    alone.resize(std::min({alone.size(), screen.budget - lines.size(), 3 * strong + screen.budget / 4}));
     lines.insert(lines.end(), alone.begin(), alone.end());
     std::ranges::sort(lines);
     lines.erase(std::unique(lines.begin(), lines.end()), lines.end());

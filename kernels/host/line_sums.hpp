@@ -29,6 +29,9 @@ inline constexpr float kFaintScore = 4;
 inline constexpr float kQuietScore = 0.6F;
 /// A bin with this score, or with loud reference bins, is spared the coherent test.
 inline constexpr float kSureScore = 2;
+/// A signal's best trial may lie on the line beside its maximum, which ranks as this share of that, or of a faint
+/// score.
+inline constexpr float kNeighbourStanding = 0.75F;
 
 /// 0 if it has no such boxcar.
 struct LineScore {
@@ -51,16 +54,18 @@ class LineScorer {
   /// The whole rule, plainly, for a line of the group.
   [[nodiscard]] LineScore score(std::uint32_t line) const;
 
-  /// Its parts, for callers that can tell where nothing is bright. `sums` are the line's at the run's bins and the two
-  /// after, and `run_sums` the sum of each of its runs.
+  /// Its boxcars of up to 4 bins that start in one run, for callers that can tell where nothing is bright. `sums` are
+  /// the line's at the run's bins and the two after.
   void score_run(std::uint32_t line, std::uint32_t run, const float* sums, LineScore& score) const;
-  void score_wide_boxcars(std::span<const float> run_sums, LineScore& score) const;
+  /// The score of a boxcar's sum, and the reverse.
+  [[nodiscard]] float score_of(float sum, std::uint32_t level) const;
+  [[nodiscard]] float sum_for(float score, std::uint32_t level) const;
 
  private:
   [[nodiscard]] std::uint32_t shifted(std::uint32_t line, std::uint32_t segment, std::uint32_t bin) const {
     return (bin + screen_.shifts[line * screen_.segments() + segment]) & (screen_.length - 1);
   }
-  [[nodiscard]] float score_of(float sum, std::uint32_t level) const;
+  void score_wide_boxcars(std::span<float> run_sums, LineScore& score) const;
   [[nodiscard]] float loudness(std::uint32_t run) const;
   [[nodiscard]] bool adds_coherently(std::uint32_t line, std::uint32_t bin) const;
 
@@ -75,10 +80,14 @@ class LineScorer {
 struct Confirmations {
   std::vector<TrialBlock> rows;
   std::uint32_t skipped = 0;
+  /// Those rows' lines.
+  std::vector<std::uint32_t> lines{};
 };
 
-/// Takes every bright line if the budget allows. If not, a quarter of it goes to the strongest lines. The rest goes to
-/// the local maxima of the isolated score, strongest first, and then to their bright neighbours.
+/// Takes every bright line if the budget allows, and the strongest if it does not and all are faint. Otherwise an
+/// eighth of it goes to the strongest lines. The rest is open to the local maxima of the isolated score and their
+/// bright neighbours, by rank. A strong signal's skirt makes many faint maxima, so these get only a quarter of the
+/// budget, and three lines more for each maximum that is not faint.
 void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confirmations& chosen);
 
 }  // namespace dechirp

@@ -85,11 +85,15 @@ std::string Screener::constants() const {
   std::string text = table_of("kWeights", screen_.weights) + table_of("kBars", screen_.bars) +
                      table_of("kStepTurns", test.step_turns) +
                      fmt::format("__constant int kShifts[] = {{{}}};\n", fmt::join(screen_.shifts, ","));
-  const std::pair<const char*, float> reals[] = {
-      {"NOISE", screen_.noise},           {"LARGEST_SHARE", screen_.largest_share()},
-      {"COHERENT_BAR", test.bar},         {"QUIET_REFERENCE", kQuietReference},
-      {"LOUD_REFERENCE", kLoudReference}, {"FAINT_SCORE", kFaintScore},
-      {"QUIET_SCORE", kQuietScore},       {"SURE_SCORE", kSureScore}};
+  const std::pair<const char*, float> reals[] = {{"NOISE", screen_.noise},
+                                                 {"LARGEST_SHARE", screen_.largest_share()},
+                                                 {"COHERENT_BAR", test.bar},
+                                                 {"QUIET_REFERENCE", kQuietReference},
+                                                 {"LOUD_REFERENCE", kLoudReference},
+                                                 {"FAINT_SCORE", kFaintScore},
+                                                 {"QUIET_SCORE", kQuietScore},
+                                                 {"SURE_SCORE", kSureScore},
+                                                 {"NEIGHBOUR_STANDING", kNeighbourStanding}};
   for (const auto& [name, value] : reals) text += fmt::format("#define {} {}\n", name, literal(value));
   return text;
 }

@@ -1,7 +1,7 @@
 pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
 
 dechirp_library(simd
-  SOURCES bank.cpp conditioner.cpp kernels.cpp row_transform.cpp scheduler.cpp simd.cpp trials.cpp
+  SOURCES bank.cpp conditioner.cpp kernels.cpp line_search.cpp row_transform.cpp scheduler.cpp screener.cpp simd.cpp trials.cpp
   PUBLIC dechirp_kernels
   PRIVATE PkgConfig::HWY Threads::Threads)
 # GCC's late scheduling pass would gather the prefetches that the leaves spread out between their butterflies.

@@ -11,6 +11,8 @@ namespace {
 constexpr std::uint32_t kTunedInputs = 8192;
 /// Where powers are summed, each trial of a block has a row of its own. Together they should stay in the cache.
 constexpr std::size_t kBlockCells = 1 << 17;
+/// Spans that one task screens, which share the work of making its group's factor.
+constexpr std::uint32_t kScreenedSpans = 8;
 
 std::uint32_t max_block(const BankPlan& bank, std::uint32_t channels) {
   if (bank.integrate * channels == 1) return std::numeric_limits<std::uint32_t>::max();
@@ -20,6 +22,17 @@ std::uint32_t max_block(const BankPlan& bank, std::uint32_t channels) {
 
 std::uint32_t tuned_per_task(const BankPlan& bank) {
   return std::max<std::uint32_t>(1, kTunedInputs / (bank.decimation()));
+}
+
+/// Calls `take` with each part of `run` that lies in one of the `blocks`. Any part of a block is a block too.
+template <class Take>
+void cut_at_blocks(TrialBlock run, std::span<const TrialBlock> blocks, Take take) {
+  const std::uint32_t end = run.first + run.count;
+  auto block = std::ranges::upper_bound(blocks, run.first, {}, [](TrialBlock one) { return one.first + one.count; });
+  for (; block != blocks.end() && block->first < end; ++block) {
+    const std::uint32_t first = std::max(run.first, block->first);
+    take(TrialBlock{first, std::min(end, block->first + block->count) - first});
+  }
 }
 
 }  // namespace
@@ -38,37 +51,46 @@ Bank::Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, F
   staged_.resize(staged_frames_ * channels * padded(plan_.length));
   present_.resize(staged_frames_ * channels);
   pieces_ = cut_into_pieces(std::array{TrialBlock{0, plan_.trial_count()}});
+  if (plan_.screen) {
+    screener_ = std::make_unique<Screener>(plan_, channels, kernels);
+    segments_.resize(present_.size() * screener_->staged_points());
+  }
   for (Slot& slot : slots_) {
+    if (plan_.screen) {
+      slot.scores.resize(std::size_t{plan_.max_spans()} * plan_.screen->lines());
+      slot.confirmations.reserve(std::size_t{plan_.max_spans()} * plan_.screen->budget);
+    }
     slot.frames.resize(plan_.max_frames * channels);
     if (plan_.returns_rows()) slot.rows.resize(std::size_t{plan_.max_spans()} * plan_.trial_count() * plan_.cells);
   }
 }
 
-/// Any part of a block is a block too.
 std::vector<Bank::Piece> Bank::cut_into_pieces(std::span<const TrialBlock> wanted) const {
   std::vector<Piece> pieces;
   std::uint32_t rows = 0;
   for (const TrialBlock& run : wanted) {
-    for (const TrialBlock& block : trials_->blocks()) {
-      const std::uint32_t first = std::max(run.first, block.first);
-      const std::uint32_t end = std::min(run.first + run.count, block.first + block.count);
-      if (first < end) pieces.push_back({{first, end - first}, std::exchange(rows, rows + end - first)});
-    }
+    cut_at_blocks(run, trials_->blocks(), [&](TrialBlock part) {
+      pieces.push_back({part, std::exchange(rows, rows + part.count)});
+    });
   }
   return pieces;
 }
 
 WorkspaceSizes Bank::workspace_sizes() const {
   const std::size_t points = padded(plan_.length);
-  return {.state = points,
-          .tile = trials_->tile_points(),
-          .rows = trials_->transform().row_cells() * (terms() > 1 ? trials_->blocks().front().count : 1),
-          .sums = plan_.circular ? 0 : points / 2};
+  const WorkspaceSizes sizes{
+      .state = points,
+      .tile = trials_->tile_points(),
+      .rows = trials_->transform().row_cells() * (terms() > 1 ? trials_->blocks().front().count : 1),
+      .sums = plan_.circular ? 0 : points / 2};
+  return screener_ ? sizes.with(screener_->workspace_sizes()) : sizes;
 }
 
 std::size_t Bank::memory_bytes() const {
   const std::size_t finder_cells = plan_.circular ? 0 : searchers_.size() * plan_.cells;
-  return conditioners_.size() * conditioners_.front().memory_bytes() + staged_.size() * sizeof(Iq) +
+  const std::size_t screen_bytes = (screener_ ? screener_->memory_bytes() : 0) + segments_.size() * sizeof(Iq) +
+                                   slots_.size() * slots_.front().scores.size() * sizeof(LineScore);
+  return screen_bytes + conditioners_.size() * conditioners_.front().memory_bytes() + staged_.size() * sizeof(Iq) +
          trials_->memory_bytes() + trials_->transform().memory_bytes() +
          (slots_.size() * slots_.front().rows.size() + finder_cells) * sizeof(float);
 }
@@ -90,6 +112,9 @@ void Bank::accept(std::size_t slot, const BankJob& job) {
   taken.span_rows = job.rehearsal ? job.rehearsal->trial_count() : plan_.trial_count();
   if (job.rehearsal) taken.rehearsed = cut_into_pieces(job.rehearsal->trials);
   taken.pieces = job.rehearsal ? taken.rehearsed : pieces_;
+  taken.is_screened = screener_ && !job.rehearsal;
+  taken.confirmations.clear();
+  taken.confirmations_skipped = 0;
   taken.peaks.clear();
   taken.peaks_overflowed = 0;
 }
@@ -100,13 +125,20 @@ BankResults Bank::results(std::size_t slot) const {
   return {.frames = {done.frames.data(), done.job.frames * conditioners_.size()},
           .peaks = done.peaks,
           .peaks_overflowed = done.peaks_overflowed,
-          .rows = {done.rows.data(), cells}};
+          .rows = {done.rows.data(), cells},
+          .confirmations_skipped = done.confirmations_skipped};
 }
 
 std::size_t Bank::task_count(std::size_t slot, Step step) const {
-  const BankJob& job = slots_[slot].job;
+  const Slot& active = slots_[slot];
+  const BankJob& job = active.job;
   if (step == Step::tune) return (job.tuned + tuned_per_task(plan_) - 1) / tuned_per_task(plan_);
-  if (step == Step::search) return slots_[slot].spans * slots_[slot].pieces.size();
+  const std::size_t screened = active.is_screened ? active.spans : 0;
+  if (step == Step::screen)
+    return screened == 0 ? 0 : (screened + kScreenedSpans - 1) / kScreenedSpans * plan_.screen.value().groups();
+  if (step == Step::choose) return screened;
+  if (step == Step::search)
+    return active.is_screened ? active.confirmations.size() : active.spans * active.pieces.size();
   return job.frames * conditioners_.size();
 }
 
@@ -116,6 +148,12 @@ void Bank::run_task(std::size_t slot, Step step, std::size_t task, std::size_t t
   if (step == Step::tune) {
     const std::uint32_t done = task * tuned_per_task(plan_);
     return front_end_.tune(index_, job.first_tuned + done, std::min(tuned_per_task(plan_), job.tuned - done));
+  }
+  if (step == Step::screen) return screen(active, task, workspace);
+  if (step == Step::choose) return choose(active, task, searchers_[thread].chosen);
+  if (step == Step::search && active.is_screened) {
+    const auto [span, block] = active.confirmations[task];
+    return search(active, span, {block}, searchers_[thread], workspace);
   }
   if (step == Step::search) {
     const std::span<const Piece> pieces = active.pieces;
@@ -131,7 +169,33 @@ void Bank::run_task(std::size_t slot, Step step, std::size_t task, std::size_t t
   active.frames[task] = conditioner.finish(active.number + frame, workspace);
   const std::size_t place = staged_place(active.serial + frame, channel);
   present_[place] = active.frames[task].valid_samples > 0 ? 1 : 0;
-  if (present_[place] != 0) trials_->stage(conditioner.frame(active.number + frame), staged_frame(place));
+  if (present_[place] == 0) return;
+  trials_->stage(conditioner.frame(active.number + frame), staged_frame(place));
+  if (active.is_screened) screener_->stage(conditioner.frame(active.number + frame), staged_segments(place), workspace);
+}
+
+void Bank::screen(Slot& slot, std::size_t task, Workspace& workspace) {
+  const Screen& layout = plan_.screen.value();
+  const std::uint32_t group = task % layout.groups();
+  const std::uint32_t first_span = task / layout.groups() * kScreenedSpans;
+  const std::uint32_t first_line = group * layout.group_lines;
+  const std::uint32_t lines = std::min(layout.group_lines, layout.lines() - first_line);
+  screener_->begin_group(group, workspace);
+  for (std::size_t span = first_span; span < std::min(first_span + kScreenedSpans, slot.spans); ++span) {
+    const std::size_t place = staged_place(slot.serial + span, 0);
+    screener_->score_group(staged_segments(place), {&present_[place], conditioners_.size()},
+                           {&slot.scores[span * layout.lines() + first_line], lines}, workspace);
+  }
+}
+
+void Bank::choose(Slot& slot, std::uint32_t span, Confirmations& chosen) {
+  const std::size_t lines = plan_.screen.value().lines();
+  choose_rows(plan_, {&slot.scores[span * lines], lines}, chosen);
+  const std::lock_guard lock(slot.mutex);
+  slot.confirmations_skipped += chosen.skipped;
+  for (const TrialBlock& run : chosen.rows) {
+    cut_at_blocks(run, trials_->blocks(), [&](TrialBlock part) { slot.confirmations.push_back({span, part}); });
+  }
 }
 
 bool Bank::passes(std::span<const Boxcar> boxcars, const float* row, float largest, Workspace& workspace) const {
@@ -184,7 +248,7 @@ void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searche
   }
 
   if (searcher.peaks.empty() && searcher.peaks_overflowed == 0) return;
-  const std::lock_guard lock(slot.peaks_mutex);
+  const std::lock_guard lock(slot.mutex);
   slot.peaks.insert(slot.peaks.end(), searcher.peaks.begin(), searcher.peaks.end());
   slot.peaks_overflowed += std::exchange(searcher.peaks_overflowed, 0);
   searcher.peaks.clear();

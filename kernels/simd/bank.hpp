@@ -12,24 +12,19 @@
 #include "kernels/host/front_end.hpp"
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/simd/conditioner.hpp"
+#include "kernels/simd/screener.hpp"
 #include "kernels/simd/trials.hpp"
 
 namespace dechirp::simd {
 
 /// The steps of a job, in order.
-enum class Step : std::uint8_t { unpack, tune, measure, finish, search };
-inline constexpr std::size_t kSteps = 5;
+enum class Step : std::uint8_t { unpack, tune, measure, finish, screen, choose, search };
+inline constexpr std::size_t kSteps = 7;
+/// The last ones read only what the job has staged, so they may overlap any step of the next job.
+inline constexpr std::size_t kSharedSteps = 3;
 
-/// The sizes of a Workspace's arrays.
-struct WorkspaceSizes {
-  std::size_t state = 0;
-  std::size_t tile = 0;
-  std::size_t rows = 0;
-  std::size_t sums = 0;
-};
-
-/// One bank's share of every step after unpacking, cut into tasks. The search of one job may overlap any step of the
-/// next. The plan, the kernels and the front end must outlive it.
+/// One bank's share of every step after unpacking, cut into tasks. The plan, the kernels and the front end must outlive
+/// it.
 class Bank {
  public:
   Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, FrontEnd<float>& front_end);
@@ -54,6 +49,12 @@ class Bank {
     std::uint32_t first_row = 0;
   };
 
+  /// Trials that the screen has chosen.
+  struct Confirmation {
+    std::uint32_t span = 0;
+    TrialBlock block;
+  };
+
   struct Slot {
     BankJob job;
     /// Of the job's first frame: since the last restart, and since the back end was built.
@@ -67,16 +68,24 @@ class Bank {
     std::uint32_t span_rows = 0;
     std::span<const Piece> pieces;
     std::vector<Piece> rehearsed;
+    /// If so, the confirmations take the place of the pieces.
+    bool is_screened = false;
+    /// [span][line]
+    std::vector<LineScore> scores;
 
     std::vector<FrameReport> frames;
     std::vector<float> rows;
-    std::mutex peaks_mutex;
+    /// Guards the rest, whose order depends on the threads.
+    std::mutex mutex;
+    std::vector<Confirmation> confirmations;
+    std::uint64_t confirmations_skipped = 0;
     std::vector<Peak> peaks;
     std::uint64_t peaks_overflowed = 0;
   };
 
   struct alignas(64) Searcher {
     PeakFinder<float> finder;
+    Confirmations chosen{};
     std::vector<Peak> peaks{};
     std::uint64_t peaks_overflowed = 0;
   };
@@ -87,6 +96,9 @@ class Bank {
     return serial % staged_frames_ * conditioners_.size() + channel;
   }
   [[nodiscard]] float* staged_frame(std::size_t place) { return as_floats(&staged_[place * padded(plan_.length)]); }
+  [[nodiscard]] Iq* staged_segments(std::size_t place) { return &segments_[place * screener_->staged_points()]; }
+  void screen(Slot& slot, std::size_t task, Workspace& workspace);
+  void choose(Slot& slot, std::uint32_t span, Confirmations& chosen);
   void search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searcher, Workspace& workspace);
   [[nodiscard]] bool passes(std::span<const Boxcar> boxcars, const float* row, float largest,
                             Workspace& workspace) const;
@@ -97,8 +109,11 @@ class Bank {
   FrontEnd<float>& front_end_;
   std::vector<Conditioner> conditioners_;
   std::unique_ptr<Trials> trials_;
+  std::unique_ptr<Screener> screener_;
   /// A ring of [frame][channel][point], with room for every outstanding job and an unfinished span.
   AlignedVector<Iq> staged_;
+  /// The same, as the screener stages it.
+  AlignedVector<Iq> segments_;
   /// For each of those, whether it has a valid sample. If not it is neither staged nor transformed.
   std::vector<std::uint8_t> present_;
   std::size_t staged_frames_;

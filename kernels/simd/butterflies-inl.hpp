@@ -30,9 +30,6 @@ inline constexpr std::size_t kComplexFloats = 2 * kLanes;
 /// Sixteen complex vectors need 32 registers.
 inline constexpr std::size_t kMaxRadix = kLanes == 16 ? 16 : 8;
 
-/// A test that only spares the exact one lowers its threshold by this factor, so that rounding hides nothing.
-inline constexpr float kRoundingMargin = 0.9999F;
-
 HWY_INLINE float largest_lane(Vector values) { return hn::GetLane(hn::MaxOfLanes(kFloats, values)); }
 HWY_INLINE float sum_of_lanes(Vector values) { return hn::GetLane(hn::SumOfLanes(kFloats, values)); }
 

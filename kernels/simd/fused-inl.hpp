@@ -23,10 +23,11 @@ inline void gather_split(const Iq* values, std::span<const std::uint32_t> order,
   }
 }
 
-/// What is done with the operands' `factor` and `product`.
-enum class Product : std::uint8_t { none, used, kept };
+/// What is done with the operands' `factor` and `product`. With `half`, there are half as many points to multiply.
+enum class Product : std::uint8_t { none, used, kept, half };
 
-HWY_INLINE std::size_t product_of(const Operands& operands) {
+HWY_INLINE std::size_t product_of(const FusedShape& shape, const Operands& operands) {
+  if (shape.half_empty) return static_cast<std::size_t>(Product::half);
   return static_cast<std::size_t>(operands.factor == nullptr    ? Product::none
                                   : operands.product == nullptr ? Product::used
                                                                 : Product::kept);
@@ -34,14 +35,21 @@ HWY_INLINE std::size_t product_of(const Operands& operands) {
 
 template <Product kProduct>
 struct Products {
+  static constexpr std::size_t kVectorsApart = kProduct == Product::half ? 2 : 1;
   Operands operands;
 
   HWY_INLINE Complex operator[](std::size_t vector) const {
-    const std::size_t at = vector * kComplexFloats;
+    const std::size_t at = vector / kVectorsApart * kComplexFloats;
     if constexpr (kProduct == Product::none) return load_split(operands.signal + at);
     const Complex product = times(load_split(operands.signal + at), load_split(operands.factor + at));
     if constexpr (kProduct == Product::kept) store_split(product, operands.product + at);
     return product;
+  }
+
+  /// A butterfly with a zero only copies its other input.
+  HWY_INLINE static void join(Complex& a, Complex& b, Pair pair) {
+    if (kProduct != Product::half || pair.size > 2) return UnitRoots::join(a, b, pair);
+    b = a;
   }
 };
 
@@ -58,8 +66,10 @@ struct Prefetching {
   const float* tile;
 
   HWY_INLINE Complex operator[](std::size_t vector) const {
-    prefetch_split(next.signal + vector * kComplexFloats);
-    if constexpr (kProduct != Product::none) prefetch_split(next.factor + vector * kComplexFloats);
+    if (constexpr std::size_t kApart = Products<kProduct>::kVectorsApart; vector % kApart == 0) {
+      prefetch_split(next.signal + vector / kApart * kComplexFloats);
+      if constexpr (kProduct != Product::none) prefetch_split(next.factor + vector / kApart * kComplexFloats);
+    }
     prefetch_split(tile + vector * kComplexFloats);
     return values[vector];
   }
@@ -69,13 +79,15 @@ struct Prefetching {
 /// only one: from there on a vector holds neighbouring bins, and so the row comes out in natural order.
 template <Product kProduct>
 HWY_NOINLINE void transform_leaves(const float* twiddles, Stage stage, Operands& operands, float* tile) {
+  constexpr std::size_t kTaken = kLeafFloats / Products<kProduct>::kVectorsApart;
   Operands next = operands;
   for (std::size_t leaf = 0; leaf < stage.radix; ++leaf, tile += stage.child_floats) {
     Complex values[kLanes];
-    transform<kLanes>(Products<kProduct>{next}, UnitRoots{}, values);
-    next.signal += kLeafFloats;
-    if constexpr (kProduct != Product::none) next.factor += kLeafFloats;
-    if constexpr (kProduct == Product::kept) next.product += kLeafFloats;
+    const Products<kProduct> products{next};
+    transform<kLanes>(products, products, values);
+    next.signal += kTaken;
+    if constexpr (kProduct != Product::none) next.factor += kTaken;
+    if constexpr (kProduct == Product::kept) next.product += kTaken;
     transform<kLanes>(Prefetching<kProduct>{values, next, tile}, LeafTwiddles{twiddles}, values);
     DECHIRP_UNROLL for (std::size_t i = 0; i < kLanes; ++i) store_split(values[i], tile + i * kComplexFloats);
   }
@@ -146,7 +158,8 @@ inline void transpose_split(const Iq* values, std::span<const std::uint32_t> ord
 template <Product kProduct>
 HWY_NOINLINE void transform_half_leaf(std::size_t child_floats, const Operands& operands, float* tile) {
   Complex values[kLanes];
-  transform<kLanes>(Products<kProduct>{operands}, UnitRoots{}, values);
+  const Products<kProduct> products{operands};
+  transform<kLanes>(products, products, values);
   transform<kLanes>(values, Transposing{}, values);
   DECHIRP_UNROLL for (std::size_t i = 0; i < kLanes; ++i) store_split(values[i], tile + i * child_floats);
 }
@@ -167,8 +180,8 @@ inline void transform_children(const FusedShape& shape, std::size_t level, Opera
   const Stage& stage = shape.stages[level];
   if (level == 0) {
     constexpr std::array kLeaves{transform_leaves<Product::none>, transform_leaves<Product::used>,
-                                 transform_leaves<Product::kept>};
-    return kLeaves[product_of(operands)](shape.leaf_twiddles, stage, operands, tile);
+                                 transform_leaves<Product::kept>, transform_leaves<Product::half>};
+    return kLeaves[product_of(shape, operands)](shape.leaf_twiddles, stage, operands, tile);
   }
   const Stage& below = shape.stages[level - 1];
   // Of several stages, none has a radix under 4.
@@ -184,8 +197,8 @@ inline void fused_transform(const FusedShape& shape, Operands& operands, float* 
   const Stage& first = shape.stages.front();
   if (first.child_points == kLanes * kLanes) return transform_children(shape, shape.stages.size() - 1, operands, tile);
   constexpr std::array kHalfLeaves{transform_half_leaf<Product::none>, transform_half_leaf<Product::used>,
-                                   transform_half_leaf<Product::kept>};
-  kHalfLeaves[product_of(operands)](first.child_floats, operands, tile);
+                                   transform_half_leaf<Product::kept>, transform_half_leaf<Product::half>};
+  kHalfLeaves[product_of(shape, operands)](first.child_floats, operands, tile);
 }
 
 }  // namespace dechirp::simd::HWY_NAMESPACE

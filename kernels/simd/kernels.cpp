@@ -11,6 +11,7 @@
 #include "kernels/simd/conditioning-inl.hpp"
 #include "kernels/simd/factors-inl.hpp"
 #include "kernels/simd/fused-inl.hpp"
+#include "kernels/simd/lines-inl.hpp"
 #include "kernels/simd/noise-inl.hpp"
 #include "kernels/simd/rows-inl.hpp"
 #include "kernels/simd/windows-inl.hpp"
@@ -28,7 +29,11 @@ const Kernels kKernels{.target = hwy::TargetName(HWY_TARGET),
                        .conditioning = {dot, survey, centre, taper, sum_segments, estimate_noise, flatten},
                        .row_kernels = row_kernels,
                        .any_wide_boxcar_passes = any_wide_boxcar_passes,
-                       .sieve = sieve};
+                       .sieve = sieve,
+                       .sum_line = sum_line,
+                       .sum_runs = sum_runs,
+                       .sift_line = sift_line,
+                       .widen_line = widen_line};
 
 }  // namespace dechirp::simd::HWY_NAMESPACE
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -13,6 +14,9 @@
 // The inner loops, compiled once for each instruction set. Arrays are aligned to a vector and hold a whole number of
 // vectors unless a comment says otherwise.
 namespace dechirp::simd {
+
+/// A test that only spares the exact one lowers its threshold by this factor, so that rounding hides nothing.
+inline constexpr float kRoundingMargin = 0.9999F;
 
 /// Of complex numbers.
 enum class Layout : std::uint8_t {
@@ -55,6 +59,8 @@ struct FusedShape {
   /// Split. See LeafTwiddles in butterflies-inl.hpp.
   const float* leaf_twiddles = nullptr;
   std::span<const Stage> stages{};
+  /// The second half of the input is zeros. They would be the operands' odd vectors, which are left out.
+  bool half_empty = false;
 };
 
 /// `product`, unless it is null, receives `signal` times `factor`. It may be either of them.
@@ -73,6 +79,41 @@ struct RowKernels {
   bool (*may_reach)(Stage stage, const float* tile, float threshold) = nullptr;
   /// For split children only. Writes the outputs themselves.
   void (*write_values)(Stage stage, const float* tile, Iq* values) = nullptr;
+};
+
+inline constexpr std::size_t kMaxLineTerms = 8;
+
+/// Where one of the screen's lines starts in each segment's powers, which may be anywhere.
+struct Line {
+  std::array<const float*, kMaxLineTerms> terms{};
+  std::size_t count = 0;
+};
+
+struct SumRange {
+  float least = 0;
+  float most = 0;
+};
+
+/// Which bins of a line may raise its scores. See kernels/host/line_sums.hpp.
+struct LineSieve {
+  /// At each bin, and readable for two vectors more.
+  const float* sums = nullptr;
+  const float* loudness = nullptr;
+  std::size_t bins = 0;
+  /// A bin that reaches this, whatever surrounds it.
+  float least_anywhere = 0;
+  /// One that reaches this many times its loudness, with at most this share from any segment.
+  float least_alone = 0;
+  float largest_share = 0;
+  /// The first of 2 or 4 with a sum in these ranges, where it is not loud.
+  bool has_boxcars = false;
+  std::array<SumRange, 2> faint{};
+};
+
+/// The largest boxcar of one level, and the largest that is faint and has quiet ones half a width to either side.
+struct WideSums {
+  float strongest = 0;
+  float isolated = 0;
 };
 
 struct Kernels {
@@ -101,6 +142,17 @@ struct Kernels {
   /// of half that.
   bool (*any_wide_boxcar_passes)(std::span<const float> row, std::span<const Boxcar> boxcars, float* sums) = nullptr;
   PeakFinder<float>::Sieve sieve = nullptr;
+
+  /// Returns the largest sum.
+  float (*sum_line)(const Line& line, std::size_t bins, float* sums) = nullptr;
+  /// Adds up each run of four `sums`, and may write zeros in the vector after the last. Returns the largest boxcars of
+  /// 2 and of 4 that start in `bins`, a multiple of 32.
+  std::array<float, 2> (*sum_runs)(const float* sums, std::size_t bins, float* run_sums) = nullptr;
+  /// The next such bin from `first` on, or one past the sieve's bins.
+  std::size_t (*sift_line)(const Line& line, const LineSieve& sieve, std::size_t first) = nullptr;
+  /// A boxcar is two neighbouring `halves`, which have zeros for 3 places before them and 48 after. Those that start at
+  /// even places go to `wider`.
+  WideSums (*widen_line)(std::span<const float> halves, SumRange faint, float quiet, float* wider) = nullptr;
 };
 
 /// Those that this processor can run, fastest first.

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numbers>
 
+#include "kernels/host/arithmetic.hpp"
+
 namespace dechirp::simd {
 namespace {
 
@@ -106,24 +108,31 @@ AlignedVector<float> leaf_twiddles(std::size_t lanes) {
   return table;
 }
 
+bool can_fuse(const Kernels& kernels, std::uint32_t length) {
+  return std::has_single_bit(length) && length >= std::max(kernels.lanes * kernels.lanes, padded(1));
+}
+
 class FusedTransform final : public RowTransform {
  public:
-  FusedTransform(const Kernels& kernels, std::uint32_t length, Direction direction)
+  FusedTransform(const Kernels& kernels, std::uint32_t length, Direction direction, bool half_empty = false)
       : RowTransform(kernels, Layout::split, leaf_order(length, kernels.lanes), direction,
                      choose_radices(length, kernels)),
         direction_(direction),
-        leaf_twiddles_(leaf_twiddles(kernels.lanes)) {}
+        leaf_twiddles_(leaf_twiddles(kernels.lanes)) {
+    if (half_empty) leave_out_second_half();
+  }
 
   [[nodiscard]] std::string method() const override { return "fused"; }
   [[nodiscard]] std::size_t tile_points() const override { return children_points(); }
 
   void arrange(const Iq* natural, float* arranged) const override {
     const std::size_t lanes = kernels().lanes;
-    if (order().size() < lanes * lanes * lanes) return kernels().gather_split(natural, order(), arranged);
+    if (order().size() < std::max(lanes * lanes * lanes, length()))
+      return kernels().gather_split(natural, order(), arranged);
     kernels().transpose_split(natural, order(), direction_, arranged);
   }
   void run(Operands operands, Iq* tile) const override {
-    kernels().fused_transform({leaf_twiddles_.data(), stages()}, operands, as_floats(tile));
+    kernels().fused_transform({leaf_twiddles_.data(), stages(), order().size() < length()}, operands, as_floats(tile));
   }
   void transform(Iq* tile, Iq* arranged, Iq* outputs) const override {
     arrange(tile, as_floats(arranged));
@@ -206,6 +215,30 @@ RowTransform::RowTransform(const Kernels& kernels, Layout layout, std::vector<st
   for (Stage& stage : stages_) stage.places = places_.data();
 }
 
+void RowTransform::leave_out_second_half() {
+  std::erase_if(order_, [&](std::uint32_t place) { return place >= length() / 2; });
+  order_.shrink_to_fit();
+}
+
+/// The last stage for one bin, by Horner's rule.
+std::complex<double> RowTransform::output(const Iq* tile, std::size_t bin) const {
+  const Stage& stage = stages_.back();
+  const bool is_split = layout_ == Layout::split;
+  const std::size_t lanes = kernels_.lanes;
+  const std::size_t point = bin % stage.child_points;
+  const float* first = as_floats(tile) + stage.places[point / lanes] + point % lanes * (is_split ? 1 : 2);
+  const auto twiddle =
+      std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(bin) / static_cast<double>(length()));
+  std::complex<double> sum;
+  for (std::size_t child = stage.radix; child-- > 0;) {
+    std::size_t reversed = 0;
+    for (std::size_t bit = 1; bit < stage.radix; bit *= 2) reversed = 2 * reversed + ((child & bit) != 0 ? 1 : 0);
+    const float* value = first + (is_split ? reversed : child) * stage.child_floats;
+    sum = times(sum, twiddle) + std::complex<double>(value[0], value[is_split ? lanes : 1]);
+  }
+  return sum;
+}
+
 std::size_t RowTransform::memory_bytes() const {
   std::size_t bytes = (order_.size() + places_.size()) * sizeof(std::uint32_t);
   for (const auto& table : twiddles_) bytes += table.size() * sizeof(float);
@@ -213,10 +246,14 @@ std::size_t RowTransform::memory_bytes() const {
 }
 
 std::unique_ptr<RowTransform> RowTransform::make(const Kernels& kernels, std::uint32_t length, Direction direction) {
-  if (std::has_single_bit(length) && length >= std::max(kernels.lanes * kernels.lanes, padded(1))) {
-    return std::make_unique<FusedTransform>(kernels, length, direction);
-  }
+  if (can_fuse(kernels, length)) return std::make_unique<FusedTransform>(kernels, length, direction);
   return std::make_unique<GeneralTransform>(kernels, length, direction, general_radix(length));
+}
+
+std::unique_ptr<RowTransform> RowTransform::make_half_empty(const Kernels& kernels, std::uint32_t length) {
+  // A leaf of one point has no butterfly to leave out.
+  if (!can_fuse(kernels, length) || kernels.lanes == 1) return make(kernels, length, Direction::forward);
+  return std::make_unique<FusedTransform>(kernels, length, Direction::forward, true);
 }
 
 }  // namespace dechirp::simd

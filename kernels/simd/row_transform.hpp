@@ -26,6 +26,8 @@ class RowTransform {
  public:
   /// Fused where the length allows it, and on FFTW otherwise.
   static std::unique_ptr<RowTransform> make(const Kernels& kernels, std::uint32_t length, Direction direction);
+  /// Forward, for inputs whose second half is zeros. `order()` leaves those out if it can, and `run` keeps no product.
+  static std::unique_ptr<RowTransform> make_half_empty(const Kernels& kernels, std::uint32_t length);
   virtual ~RowTransform() = default;
 
   [[nodiscard]] virtual std::string method() const = 0;
@@ -33,7 +35,7 @@ class RowTransform {
   /// Of the scratch that carries a transform from `run` to its row.
   [[nodiscard]] virtual std::size_t tile_points() const = 0;
   /// The room that `write_row` needs.
-  [[nodiscard]] std::size_t row_cells() const { return padded(order_.size()) + kernels_.lanes; }
+  [[nodiscard]] std::size_t row_cells() const { return padded(length()) + kernels_.lanes; }
 
   /// For each arranged point, padding aside, its place in natural order.
   [[nodiscard]] const std::vector<std::uint32_t>& order() const { return order_; }
@@ -51,6 +53,8 @@ class RowTransform {
   [[nodiscard]] bool may_reach(const Iq* tile, float threshold) const {
     return row_kernels_.may_reach(stages_.back(), as_floats(tile), threshold);
   }
+  /// One output itself, slowly.
+  [[nodiscard]] std::complex<double> output(const Iq* tile, std::size_t bin) const;
 
   /// The whole transform of the points at the tile's start, in natural order and unscaled. `arranged` is scratch.
   virtual void transform(Iq* tile, Iq* arranged, Iq* outputs) const = 0;
@@ -61,6 +65,8 @@ class RowTransform {
   RowTransform(const Kernels& kernels, Layout layout, std::vector<std::uint32_t> forward_order, Direction direction,
                const std::vector<std::size_t>& radices);
 
+  void leave_out_second_half();
+  [[nodiscard]] std::size_t length() const { return stages_.back().radix * stages_.back().child_points; }
   [[nodiscard]] const Kernels& kernels() const { return kernels_; }
   [[nodiscard]] const std::vector<Stage>& stages() const { return stages_; }
   void write_values(const Iq* tile, Iq* outputs) const {

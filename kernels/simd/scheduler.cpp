@@ -10,8 +10,8 @@ constexpr std::size_t kHelpings = 16;
 
 }  // namespace
 
-Scheduler::Scheduler(SteppedWork& work, std::size_t steps, std::size_t threads)
-    : work_(work), steps_(steps), thread_count_(threads) {
+Scheduler::Scheduler(SteppedWork& work, std::size_t steps, std::size_t threads, std::size_t shared_steps)
+    : work_(work), steps_(steps), first_shared_step_(steps - shared_steps), thread_count_(threads) {
   try {
     for (std::size_t thread = 0; thread < threads; ++thread) threads_.emplace_back(&Scheduler::serve, this, thread);
   } catch (...) {
@@ -58,19 +58,20 @@ void Scheduler::begin_step(std::uint64_t job, std::size_t step) {
 }
 
 void Scheduler::start_waiting_jobs() {
-  while (started_ < submitted_ && (started_ == collected_ || progress(started_ - 1).step + 1 >= steps_)) {
+  while (started_ < submitted_ && (started_ == collected_ || progress(started_ - 1).step >= first_shared_step_)) {
     begin_step(started_++, 0);
   }
 }
 
-/// The earliest step goes first, and then the oldest job.
+/// The earliest step goes first, and then the oldest job. The shared steps count as one.
 std::optional<std::uint64_t> Scheduler::find_job() {
   std::optional<std::uint64_t> job;
   std::size_t earliest = steps_;
   for (std::uint64_t candidate = collected_; candidate < started_; ++candidate) {
     const Progress& state = progress(candidate);
-    if (state.claimed == state.tasks || state.step >= earliest) continue;
-    earliest = state.step;
+    const std::size_t step = std::min(state.step, first_shared_step_);
+    if (state.claimed == state.tasks || step >= earliest) continue;
+    earliest = step;
     job = candidate;
   }
   return job;

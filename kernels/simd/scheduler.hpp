@@ -25,10 +25,11 @@ class SteppedWork {
 };
 
 /// Runs jobs on threads that sleep when there is nothing to do. Jobs take the slots in turn, and one may start as soon
-/// as the one before has reached its last step, so the early steps, which have few tasks, leave no thread idle.
+/// as the one before has reached its last `shared_steps`, so the early steps, which have few tasks, leave no thread
+/// idle.
 class Scheduler {
  public:
-  Scheduler(SteppedWork& work, std::size_t steps, std::size_t threads);
+  Scheduler(SteppedWork& work, std::size_t steps, std::size_t threads, std::size_t shared_steps = 1);
   /// Finishes the tasks in hand and abandons the rest.
   ~Scheduler();
 
@@ -56,6 +57,7 @@ class Scheduler {
 
   SteppedWork& work_;
   const std::size_t steps_;
+  const std::size_t first_shared_step_;
   const std::size_t thread_count_;
 
   std::mutex mutex_;

@@ -36,7 +36,8 @@ class SimdBackend final : public Backend, private SteppedWork {
     results_.banks.resize(banks_.size());
     make_workspaces(options.threads > 0 ? options.threads : usable_cores());
     for (Bank& bank : banks_) bank.set_thread_count(workspaces_.size());
-    scheduler_ = std::make_unique<Scheduler>(static_cast<SteppedWork&>(*this), kSteps, workspaces_.size());
+    scheduler_ =
+        std::make_unique<Scheduler>(static_cast<SteppedWork&>(*this), kSteps, workspaces_.size(), kSharedSteps);
   }
 
   [[nodiscard]] std::string name() const override { return "cpu"; }
@@ -81,11 +82,7 @@ class SimdBackend final : public Backend, private SteppedWork {
 
   void make_workspaces(std::size_t threads) {
     WorkspaceSizes most;
-    for (const Bank& bank : banks_) {
-      const WorkspaceSizes sizes = bank.workspace_sizes();
-      most = {std::max(most.state, sizes.state), std::max(most.tile, sizes.tile), std::max(most.rows, sizes.rows),
-              std::max(most.sums, sizes.sums)};
-    }
+    for (const Bank& bank : banks_) most = most.with(bank.workspace_sizes());
     workspace_bytes_ =
         sizeof(Workspace) + (most.state + most.tile) * sizeof(Iq) + (most.rows + most.sums) * sizeof(float);
     workspaces_.resize(std::clamp<std::size_t>(kScratchBytes / workspace_bytes_, 1, threads));

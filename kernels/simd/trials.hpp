@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,6 +18,20 @@ struct Workspace {
   AlignedVector<Iq> tile;
   AlignedVector<float> rows;
   AlignedVector<float> sums;
+};
+
+/// The sizes of a Workspace's arrays.
+struct WorkspaceSizes {
+  std::size_t state = 0;
+  std::size_t tile = 0;
+  std::size_t rows = 0;
+  std::size_t sums = 0;
+
+  /// Enough for both.
+  [[nodiscard]] WorkspaceSizes with(const WorkspaceSizes& other) const {
+    return {std::max(state, other.state), std::max(tile, other.tile), std::max(rows, other.rows),
+            std::max(sums, other.sums)};
+  }
 };
 
 /// Applies each trial's factor, whichever of the three sorts it is.

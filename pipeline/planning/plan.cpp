@@ -49,7 +49,8 @@ SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, 
   }
   if (role != SearchPlan::Role::detections) return plan;
   plan_boxcars(plan);
-  if (obstacle_to_screening(plan).empty()) plan.bank.screen.emplace();
+  // The less work a screen leaves, the more frames a job holds, so memory is estimated for a good one.
+  if (obstacle_to_screening(plan).empty()) plan.bank.screen = Screen{.work_share = 0.1};
   return plan;
 }
 

@@ -17,8 +17,11 @@ namespace {
 
 /// How many deviations, for a boxcar at its threshold and for one 1 dB over. Few are needed, since the brightest of
 /// several neighbouring bins and lines counts.
-constexpr double kDeviationsAtThreshold = 1.55;
-constexpr double kDeviationsOverThreshold = 3.0;
+constexpr double kDeviationsAtThreshold = 1.3;
+constexpr double kDeviationsOverThreshold = 2.5;
+/// A bar goes up to this many deviations lower still, as long as noise then brightens under this share of the lines.
+constexpr double kMostCaution = 1.5;
+constexpr double kCheapShare = 4e-4;
 constexpr double kOneDb = 1.259;
 
 struct Gathering {
@@ -58,7 +61,12 @@ void set_bars(const SearchPlan& plan, double misfit, Screen& screen) {
   const double resolution = static_cast<double>(bank.length) / screen.segment_points;
   const double filled = bank.rows_are_spectra() ? 1 : usable_share(plan);
   screen.bars.clear();
-  double bright_boxcars = 0;
+  // On one line through noise.
+  const auto bright_boxcars = [&](std::uint32_t level, double bar) {
+    const double independent = independent_bins(1U << level, bin / resolution);
+    return screen.bins / std::max(1.0, std::ldexp(0.5, level)) *
+           std::exp(log_tail(screen.noise * independent, std::ldexp(bar * independent, -level)));
+  };
   Gathering single;
   for (const Boxcar& boxcar : bank.boxcars) {
     const double width = boxcar.width;
@@ -79,17 +87,18 @@ void set_bars(const SearchPlan& plan, double misfit, Screen& screen) {
     }
     const double threshold = boxcar.threshold * gathering.exact_powers / (width * plan.cell_powers());
     // A bar under the noise's mean would score nothing, and such a screen is never chosen anyway.
-    const double bar = std::max(gathering.bar(threshold), 1.01 * gathering.line_powers);
+    const auto bar_with = [&](double caution) {
+      return bins_per_power * std::max(gathering.bar(threshold, caution), 1.01 * gathering.line_powers);
+    };
+    double caution = kMostCaution;
+    while (caution > 0 && bright_boxcars(level, bar_with(caution)) > kCheapShare) caution -= 0.125;
     screen.bars.resize(std::max<std::size_t>(screen.bars.size(), level + 1), std::numeric_limits<float>::infinity());
-    screen.bars[level] = std::min<float>(screen.bars[level], bar * bins_per_power);
+    screen.bars[level] = std::min<float>(screen.bars[level], bar_with(caution));
     single = gathering;
   }
+  double bright = 0;
   for (std::uint32_t level = 0; level < screen.bars.size(); ++level) {
-    if (std::isinf(screen.bars[level])) continue;
-    const double independent = independent_bins(1U << level, bin / resolution);
-    bright_boxcars +=
-        screen.bins / std::max(1.0, std::ldexp(0.5, level)) *
-        std::exp(log_tail(screen.noise * independent, std::ldexp(screen.bars[level] * independent, -level)));
+    if (!std::isinf(screen.bars[level])) bright += bright_boxcars(level, screen.bars[level]);
   }
 
   if (screen.coherent_test) {
@@ -98,9 +107,9 @@ void set_bars(const SearchPlan& plan, double misfit, Screen& screen) {
     screen.coherent_test->bar = Gathering{powers, powers, single.share}.bar(bank.boxcars.front().threshold, 0.4);
     const double part = std::clamp(screen.coherent_test->bar / (screen.bars.front() + 1.5), 0.0, 1.0);
     const double tries = screen.line_trials * 2.0 * screen.coherent_test->steps;
-    bright_boxcars *= std::min(1.0, tries * boost::math::ibetac(powers, screen.noise - powers, part));
+    bright *= std::min(1.0, tries * boost::math::ibetac(powers, screen.noise - powers, part));
   }
-  screen.confirmed_share = -std::expm1(-bright_boxcars);
+  screen.confirmed_share = -std::expm1(-bright);
 }
 
 }  // namespace dechirp

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "kernels/host/arithmetic.hpp"
 #include "pipeline/planning/screen_bars.hpp"
@@ -161,10 +162,11 @@ Screen lay_out_screen(const SearchPlan& plan, const Grid& grid, std::uint32_t se
   screen.work_share =
       (tests_coherently ? kCoherentTestWork : 1) * group_work * screen.groups() / bank.trial_count() / bank.length +
       kConfirmedPointWork * screen.confirmed_share;
-  // Noise all but never fills the budget.
+  // Noise all but never fills the budget, and a faint signal in the widest boxcar has room for its best lines.
+  const double on_widest = 1.0 * plan.max_width / plan.min_width / screen.line_trials;
   const double on_noise = screen.confirmed_share * screen.lines();
-  screen.budget = std::min<double>(std::max({32.0, screen.lines() / 16.0, 2 * on_noise + 5 * std::sqrt(on_noise) + 8}),
-                                   screen.lines());
+  screen.budget = std::min<double>(
+      std::max({32.0, screen.lines() / 16.0, on_widest, 2 * on_noise + 5 * std::sqrt(on_noise) + 8}), screen.lines());
   return screen;
 }
 

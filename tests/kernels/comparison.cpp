@@ -23,6 +23,7 @@ struct BankRecord {
   /// By span, counted from the start, and trial.
   std::map<std::pair<std::size_t, std::uint32_t>, std::vector<Peak>> peaks;
   std::uint64_t peaks_overflowed = 0;
+  std::uint64_t confirmations_skipped = 0;
   std::vector<float> rows;
 };
 
@@ -43,6 +44,7 @@ void collect(Backend& backend, const BackendPlan& plan, Record& record) {
     to.frames.insert(to.frames.end(), from.frames.begin(), from.frames.end());
     to.rows.insert(to.rows.end(), from.rows.begin(), from.rows.end());
     to.peaks_overflowed += from.peaks_overflowed;
+    to.confirmations_skipped += from.confirmations_skipped;
   }
 }
 
@@ -151,8 +153,13 @@ void expect_peaks_within(const BankPlan& bank, double cell_powers, const BankRec
 void expect_agreement(const BackendCase& backend, const Settings& settings, std::span<const Iq> samples, Gap gap) {
   std::vector<SearchPlan> searches = plan_searches(settings);
   searches.pop_back();  // The spectrum is a drift bank like any other.
-  const BackendPlan plan = plan_backend(settings.input, searches, 0x1p24);
-  const std::vector<std::byte> wire = to_wire(settings.input.format, samples);
+  expect_agreement(backend, settings.input, searches, samples, gap);
+}
+
+std::uint64_t expect_agreement(const BackendCase& backend, const InputSettings& input,
+                               const std::vector<SearchPlan>& searches, std::span<const Iq> samples, Gap gap) {
+  const BackendPlan plan = plan_backend(input, searches, 0x1p24);
+  const std::vector<std::byte> wire = to_wire(input.format, samples);
   const Record expected = run(*make_reference_backend(plan), plan, searches, wire, gap, {1});
   const Record actual = run(*backend.make(plan), plan, searches, wire, gap, kUnevenCuts);
 
@@ -161,13 +168,15 @@ void expect_agreement(const BackendCase& backend, const Settings& settings, std:
     SCOPED_TRACE(testing::Message() << "bank " << b << " of search " << searches[b].settings.name);
     const BankRecord& ours = actual.banks[b];
     const BankRecord& reference = expected.banks[b];
-    ASSERT_FALSE(reference.rows.empty() && reference.peaks.empty());
+    EXPECT_FALSE(reference.rows.empty() && reference.peaks.empty());
     expect_same_frames(ours, reference);
     expect_same_rows(plan.banks[b], ours, reference);
     expect_peaks_within(plan.banks[b], searches[b].cell_powers(), reference, ours, "the back end");
     expect_peaks_within(plan.banks[b], searches[b].cell_powers(), ours, reference, "the reference");
     EXPECT_NEAR(ours.peaks_overflowed, reference.peaks_overflowed, 0.01 * reference.peaks_overflowed);
+    EXPECT_EQ(ours.confirmations_skipped, reference.confirmations_skipped);
   }
+  return expected.banks.front().confirmations_skipped;
 }
 
 void expect_identical(const BackendCase& one, const BackendCase& other, const Settings& settings,
@@ -186,6 +195,7 @@ void expect_identical(const BackendCase& one, const BackendCase& other, const Se
   };
   ASSERT_FALSE(first.banks.front().peaks.empty());
   for (std::size_t b = 0; b < plan.banks.size(); ++b) {
+    EXPECT_EQ(first.banks[b].confirmations_skipped, second.banks[b].confirmations_skipped) << "bank " << b;
     EXPECT_TRUE(first.banks[b].rows == second.banks[b].rows) << "bank " << b;
     EXPECT_TRUE(std::ranges::equal(first.banks[b].peaks, second.banks[b].peaks, same_row)) << "bank " << b;
   }

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "config/settings.hpp"
+#include "pipeline/planning/plan.hpp"
 #include "tests/kernels/conformance.hpp"
 
 namespace dechirp::test {
@@ -17,6 +17,9 @@ struct Gap {
 /// and on the reference in full ones. Rows must agree to 1e-4 of their span's largest power, and peaks wherever they
 /// are not within 0.01 dB of a threshold or a tie. The reference must find at least one peak.
 void expect_agreement(const BackendCase& backend, const Settings& settings, std::span<const Iq> samples, Gap gap = {});
+/// The same for searches that are planned already. Returns the confirmations that the first of them skipped.
+std::uint64_t expect_agreement(const BackendCase& backend, const InputSettings& input,
+                               const std::vector<SearchPlan>& searches, std::span<const Iq> samples, Gap gap = {});
 
 /// Runs them on `one` in full jobs and on `other` in jobs of many sizes. Rows and peaks must agree to the bit.
 void expect_identical(const BackendCase& one, const BackendCase& other, const Settings& settings,

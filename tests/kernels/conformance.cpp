@@ -6,6 +6,7 @@
 
 #include "pipeline/self_test.hpp"
 #include "tests/kernels/comparison.hpp"
+#include "tests/support/planting.hpp"
 #include "tests/support/scenes.hpp"
 
 namespace dechirp::test {
@@ -37,6 +38,45 @@ constexpr const char* kDrift = R"(
   threshold_db = 10.5
   power = { trials = [0, 2e7] }
 )";
+
+constexpr const char* kScreenedDrift = R"(
+  kind = "drift"
+  fft_length = 2048
+  hop = 2048
+  rate_hz_per_s = { min = -3.9e8, max = 4.2e8 }
+)";
+
+constexpr const char* kScreenedPulses = R"(
+  kind = "dispersion"
+  fft_length = 2048
+  dm = { min = -1, max = 19 }
+  max_width = 128
+)";
+
+/// A screened search whose rows have a far lower threshold than its screen was planned for. Every row that is confirmed
+/// then has peaks, so a back end agrees only if it confirms the very rows that the reference does.
+struct ScreenedSearch {
+  ScreenedSearch(const char* search, const std::vector<std::string>& overrides = {})
+      : settings(one_search(search, overrides)), plan(plan_searches(settings).front()) {}
+
+  [[nodiscard]] Screen& screen() { return plan.bank.screen.value(); }
+
+  /// Returns the confirmations skipped.
+  std::uint64_t expect_same_rows_confirmed(const BackendCase& backend, const std::vector<Planted>& signals,
+                                           Gap gap = {}) {
+    std::vector<Iq> samples = samples_of(quiet_scene(), (plan.span_start(4) + plan.bank.length) * plan.stream.channels);
+    for (const Planted& signal : signals) plant(plan, signal, samples);
+    Boxcar& narrowest = plan.bank.boxcars.front();
+    narrowest.threshold = std::min<float>(narrowest.threshold, narrowest.width * plan.cell_powers() + 5.5);
+    return expect_agreement(backend, settings.input, {plan}, samples, gap);
+  }
+
+  Settings settings;
+  SearchPlan plan;
+};
+
+/// At the ends of the grid and of the band too.
+const std::vector<Planted> kFaintChirps{{0, 0, 0.3, 60}, {1, 0.52, 0.4993, 50}, {2, 1, 0.8, 45}, {3, 0.3, 0.9995, 50}};
 
 }  // namespace
 
@@ -183,6 +223,55 @@ TEST_P(Conformance, SinglePulseReplicas) {
     power = { trials = [0] }
   )");
   expect_agreement(GetParam(), settings, samples_of(scene, 15'000));
+}
+
+TEST_P(Conformance, ScreenedDriftWithAGap) {
+  ScreenedSearch search(kScreenedDrift);
+  ASSERT_FALSE(search.screen().coherent_test);
+  search.expect_same_rows_confirmed(GetParam(), kFaintChirps, {7700, 10'300});
+}
+
+TEST_P(Conformance, ScreenedDriftOverAWindowAndTwoInputsAtAGeneralLength) {
+  ScreenedSearch search(kScreenedDrift, {"search.s.fft_length=2046", "search.s.window=hann", "input.channels=2"});
+  ASSERT_EQ(search.screen().weights.front(), 0);
+  search.expect_same_rows_confirmed(GetParam(), {{1, 0.2, 0.3, 90}, {2, 0.99, 0.7, 120}});
+}
+
+TEST_P(Conformance, ScreenedDriftInShortFrames) {
+  ScreenedSearch search(kScreenedDrift, {"search.s.fft_length=256", "search.s.hop=256",
+                                         "search.s.rate_hz_per_s={min=-2.5e10, max=2.5e10}"});
+  ASSERT_LE(search.screen().length, 128);
+  search.expect_same_rows_confirmed(GetParam(), kFaintChirps);
+}
+
+TEST_P(Conformance, ScreenedDriftWithTheCoherentTest) {
+  for (const auto& [channels, threshold] : {std::pair("input.channels=1", "search.s.threshold_db=13"),
+                                            std::pair("input.channels=2", "search.s.threshold_db=11.3")}) {
+    ScreenedSearch search(kScreenedDrift, {channels, threshold});
+    ASSERT_TRUE(search.screen().coherent_test);
+    search.expect_same_rows_confirmed(GetParam(), kFaintChirps);
+  }
+}
+
+TEST_P(Conformance, ScreenedDriftBeyondItsBudget) {
+  ScreenedSearch search(kScreenedDrift);
+  const std::vector<Planted> signals{{1, 0.3, 0.2, 1e5}, {1, 0.8, 0.7, 70}, {2, 0.6, 0.6, 3e3}, {2, 0.1, 0.1, 2e3}};
+  EXPECT_GT(search.expect_same_rows_confirmed(GetParam(), signals), 200);
+}
+
+TEST_P(Conformance, ScreenedDispersionOverAllWidths) {
+  ScreenedSearch search(kScreenedPulses);
+  ASSERT_GE(search.screen().bars.size(), 5);
+  search.expect_same_rows_confirmed(
+      GetParam(), {{0, 0.1, 0.5, 60}, {1, 0.5, 0.001, 70, 8}, {2, 1, 0.99, 80, 16}, {3, 0.7, 0.4, 130, 128}});
+}
+
+TEST_P(Conformance, ScreenedDispersionBeyondItsBudget) {
+  ScreenedSearch search(kScreenedPulses, {"input.channels=2"});
+  search.screen().budget = 12;
+  const std::vector<Planted> signals{{1, 0.2, 0.1, 1e4},     {1, 0.8, 0.8, 90},  {2, 0.9, 0.2, 3e4},
+                                     {2, 0.3, 0.8, 130, 16}, {3, 0.9, 0.2, 2e4}, {3, 0.3, 0.8, 200, 64}};
+  EXPECT_GT(search.expect_same_rows_confirmed(GetParam(), signals), 200);
 }
 
 TEST_P(AtLength, Drift) {

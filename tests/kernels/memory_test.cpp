@@ -14,6 +14,8 @@ TEST(Memory, TheEstimateFromAnOutlineIsJustAboveWhatTheSimdBackEndTakes) {
            "kind = 'drift'\nfft_length = 65536\nrate_hz_per_s = { min = 0, max = 1e4 }\nintegrate = 20",
            "kind = 'drift'\nfft_length = 4000\nrate_hz_per_s = [0]\nband = { center_hz = 1420e6, width_hz = 1e5 }",
            "kind = 'dispersion'\nfft_length = 262144\ndm = { min = 0, max = 9 }\npower = { trials = [1, 2, 3] }",
+           "kind = 'drift'\nfft_length = 4000\nrate_hz_per_s = { min = -1e8, max = 1e8 }",
+           "kind = 'drift'\nfft_length = 524288\nrate_hz_per_s = { min = -2e4, max = 2e4 }",
            "kind = 'replica'\nreplicas = ['gps-l1ca:1-32']\nintegrate = 100",
        }) {
     const Settings settings = one_search(search, {"input.channels=2"});

@@ -99,6 +99,9 @@ TEST(SimdBackend, GivesTheSameBitsWhateverTheJobsAndThreads) {
   expect_identical(one, many, drift_bank({"search.s.band={center_hz=1420.3e6, width_hz=4e5}", "input.format=ci8"}),
                    two_chirps(20'000));
   expect_identical(one, many, dispersion_bank(), two_pulses());
+  const Settings screened = drift_bank({"search.s.threshold_db=15", "search.s.rate_hz_per_s={min=-9e9, max=9e9}"});
+  ASSERT_TRUE(plan_searches(screened).front().bank.screen);
+  expect_identical(one, many, screened, two_chirps(20'000));
 }
 
 TEST(SimdBackend, RefusesAnUnknownInstructionSet) {

@@ -56,10 +56,31 @@ std::vector<std::string> search_whole(SearchRun& run, std::span<const Iq> sample
   return sorted_text(std::exchange(run.detections, {}));
 }
 
+/// kThreeSearches and two screened ones.
+Settings five_searches(const std::vector<std::string>& overrides = {}) {
+  const Settings settings = one_search(std::string(kThreeSearches) + R"(
+    [[search]]
+    name = "many_rates"
+    kind = "drift"
+    fft_length = 8192
+    hop = 8192
+    rate_hz_per_s = { min = -5e7, max = 1e6 }
+    [[search]]
+    name = "many_dms"
+    kind = "dispersion"
+    dm = { min = 40, max = 60 }
+  )",
+                                       overrides);
+  EXPECT_EQ(std::ranges::count_if(plan_searches(settings),
+                                  [](const SearchPlan& plan) { return plan.bank.screen.has_value(); }),
+            2);
+  return settings;
+}
+
 TEST(Properties, AnyCuttingOfAStreamGivesTheSameDetections) {
   seed_properties();
   const auto samples = samples_of(busy_scene(), 200'000);
-  SearchRun run(one_search(kThreeSearches));
+  SearchRun run(five_searches());
   EXPECT_TRUE(rc::check([&] {
     const auto runs = any_runs();
     const auto expected = search_whole(run, samples, runs);
@@ -72,7 +93,7 @@ TEST(Properties, AnyCuttingOfAStreamGivesTheSameDetections) {
 TEST(Properties, FailoversAndReloadsAtAnyMomentChangeNoDetection) {
   seed_properties();
   const auto samples = samples_of(busy_scene(), 200'000);
-  const Settings settings = one_search(kThreeSearches, {"compute.retry_s=0.001"});
+  const Settings settings = five_searches({"compute.retry_s=0.001"});
   EXPECT_TRUE(rc::check([&] {
     FaultyDevice device;
     SearchRun run(settings, device.maker());

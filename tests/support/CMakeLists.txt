@@ -1,3 +1,3 @@
 dechirp_library(test_support
-  SOURCES scenes.cpp search_run.cpp
+  SOURCES planting.cpp scenes.cpp search_run.cpp
   PUBLIC dechirp_searches)

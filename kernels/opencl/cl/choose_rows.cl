@@ -12,8 +12,8 @@ INLINE uint summit(__global const uint2* scores, uint line) {
 
 /// A line's places in the two orders of merit, never equal to another's; 0 where it does not compete.
 INLINE ulong2 keys_of(__global const uint2* scores, uint line) {
-  const uint strongest = scores[line].x, own = summit(scores, line);
-  const uint standing = own ? own | 1U << 31 : max(summit(scores, line - 1), summit(scores, line + 1));
+  const uint strongest = scores[line].x, beside = max(summit(scores, line - 1), summit(scores, line + 1));
+  const uint standing = max(summit(scores, line), as_uint(NEIGHBOUR_STANDING * fmin(as_float(beside), FAINT_SCORE)));
   const ulong earliness = LINES - 1 - line;
   return (ulong2)(strongest ? (ulong)strongest << LINE_BITS | earliness : 0,
                   strongest && standing ? (ulong)standing << LINE_BITS | earliness : 0);
