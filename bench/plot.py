@@ -1,6 +1,7 @@
 """Draws the manual's plots from a measurement on standard input. The pages that show them give the commands."""
 
 import argparse
+import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
@@ -30,19 +31,24 @@ def sensitivity(lines: Iterable[str]) -> Figure:
 
 
 def throughput(lines: Iterable[str]) -> Figure:
-    """Takes the table of `dechirp bench` for one back end."""
-    table = [line.split() for line in lines]
-    names = next(row[3:5] for row in table if row[:1] == ["kind"])
-    rows = [row for row in table if row[:1] in (["drift"], ["dispersion"])]
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    """Takes the output of `dechirp bench --backend opencl --json`."""
+    rows = json.loads("".join(lines))["throughput"]
+    series = {
+        "dechirp, effective": ("effective", "C0"),
+        "dechirp, exhaustive": (None, "C9"),
+        "cuFFTDx": ("fused_library", "grey"),
+        "cuFFT": ("library", "lightgrey"),
+    }
+    figure = Figure(figsize=(12, 3.4), layout="constrained")
     axes = figure.add_subplot(ylabel="G trial-samples/s")
-    for column, (name, colour) in enumerate(zip(names, ("C0", "grey"), strict=True)):
-        places = [place + 0.4 * column - 0.2 for place in range(len(rows))]
-        bars = axes.bar(places, [float(row[3 + column]) for row in rows], 0.4, color=colour, label=name)
-        axes.bar_label(bars, fmt="%.0f")
-    axes.set_xticks(range(len(rows)), [f"{row[0]}\n{row[1]}" for row in rows])
-    axes.margins(y=0.1)
-    axes.legend()
+    for column, (name, (key, colour)) in enumerate(series.items()):
+        results = [row["opencl"].get(key, {}) if key else row["opencl"] for row in rows]
+        speeds = {place + 0.22 * (column - 1.5): one["gsamples_per_s"] for place, one in enumerate(results) if one}
+        bars = axes.bar(list(speeds), list(speeds.values()), 0.22, color=colour, label=name)
+        axes.bar_label(bars, fmt="%.0f", rotation=90, padding=2)
+    axes.set_xticks(range(len(rows)), [f"{row['kind']}\n{row['length']}\n{row['trials']} trials" for row in rows])
+    axes.margins(x=0.01, y=0.3)
+    axes.legend(ncols=4)
     return figure
 
 

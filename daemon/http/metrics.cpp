@@ -55,7 +55,7 @@ class Exposition {
   std::string text_;
 };
 
-void add_ledger_metrics(Exposition& out, const Status& status) {
+void add_accounting_metrics(Exposition& out, const Status& status) {
   out.metric("samples_received_total", "Samples taken in: processed + dropped + pending.")
       .value(status.samples_received);
   out.metric("samples_processed_total", "Samples that every search has finished.").value(status.samples_processed);
@@ -122,7 +122,7 @@ std::string metrics_text(const ServerFigures& server, const Status* status) {
     out.value(server.events.at(i), metric_label("kind", kEventNames.at(i)));
   }
   if (status != nullptr) {
-    add_ledger_metrics(out, *status);
+    add_accounting_metrics(out, *status);
     add_service_metrics(out, *status);
     add_latency_metrics(out, *status);
     add_search_metrics(out, *status);

@@ -223,7 +223,7 @@ void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searche
   const std::span<const Boxcar> boxcars = slot.job.rehearsal ? slot.job.rehearsal->boxcars : plan_.boxcars;
   searcher.finder.use_boxcars(boxcars);
   // Where cells are single powers and are tested one by one, a row is written out only if it reaches the threshold.
-  const bool screens = terms() == 1 && !plan_.returns_rows() && boxcars.back().width == 1;
+  const bool can_rule_out = terms() == 1 && !plan_.returns_rows() && boxcars.back().width == 1;
 
   for (std::uint32_t term = first; term < end; ++term) {
     const std::size_t place = place_of(term);
@@ -232,7 +232,7 @@ void Bank::search(Slot& slot, std::uint32_t span, Piece piece, Searcher& searche
     const std::uint32_t frame_in_span = term / channels;
     for (std::uint32_t member = 0; member < block.count; ++member) {
       trials_->run(frame, frame_in_span, block, member, workspace);
-      if (screens && !transform.may_reach(workspace.tile.data(), boxcars.front().threshold)) continue;
+      if (can_rule_out && !transform.may_reach(workspace.tile.data(), boxcars.front().threshold)) continue;
       float* row = &workspace.rows[terms() > 1 ? member * transform.row_cells() : 0];
       const RowUse use = term == first ? RowUse::store : RowUse::add;
       const float largest = transform.write_row(workspace.tile.data(), use, row);

@@ -77,6 +77,18 @@ TEST(Oclgrind, FoldedFrames) {
   EXPECT_EQ(reports(), "");
 }
 
+TEST(Oclgrind, ScreensWithTheCoherentTestAndWithWideBoxcars) {
+  for (const Settings& settings :
+       {search_at(1024, "kind = 'drift'\nrate_hz_per_s = { min = -1.6e9, max = 1.6e9 }", {"search.s.threshold_db=13"}),
+        search_at(2048, "kind = 'dispersion'\ndm = { min = -1, max = 19 }\nmax_width = 128",
+                  {"search.s.threshold_db=15"})}) {
+    const Screen screen = plan_searches(settings).front().bank.screen.value();
+    EXPECT_TRUE(screen.coherent_test || screen.bars.size() > 3);
+    make_without_conditioning(settings);
+    EXPECT_EQ(reports(), "");
+  }
+}
+
 TEST(Oclgrind, ReportsAPlantedRace) {
   const ScopedVariable find("CL_SPY_FIND", "barrier(CLK_LOCAL_MEM_FENCE)");
   const ScopedVariable put("CL_SPY_PUT", "barrier(CLK_GLOBAL_MEM_FENCE)");

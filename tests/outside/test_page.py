@@ -123,7 +123,7 @@ def test_a_planted_chirp_appears_in_the_table_on_the_waterfall_and_among_the_tri
     assert float(frequency.removesuffix(" MHz")) == pytest.approx((CENTER_HZ + CHIRP_OFFSET_HZ) / 1e6, abs=1e-3)
 
     # The page shows a status only after the spectra that came before it, so the waterfall has stopped scrolling.
-    wait_until(lambda: "Processed\n921,600" in page.text("#ledger"))
+    wait_until(lambda: "Processed\n921,600" in page.text("#accounting"))
     Select(page.find("#span")).select_by_visible_text("1 s")
     x, y = page.find_mark("#waterfall")
     time_s, megahertz, level_db = page.read_waterfall(x, y)

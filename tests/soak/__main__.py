@@ -177,14 +177,14 @@ class Soak:
 
     def verdict(self) -> list[str]:
         counts, faults = self.witness.audit_signals()
-        ledger = {key: value for key, value in self.witness.status.items() if key.startswith("samples_")}
+        accounting = {key: value for key, value in self.witness.status.items() if key.startswith("samples_")}
         events = Counter(event["kind"] for event in self.witness.events)
-        for name, figures in (("signals", counts), ("ledger", ledger), ("events", events)):
+        for name, figures in (("signals", counts), ("accounting", accounting), ("events", events)):
             print(f"{name}: {json.dumps(figures)}")
         for kind in ("gap", "epoch", "failover", "recovery", "reload", "reload_failed", "silence", "resumed"):
             if events[kind] < self.round:
                 faults.append(f"only {events[kind]} {kind} events in {self.round} rounds")
-        faults += self.witness.audit_ledger(self.starts) + self.audit_growth()
+        faults += self.witness.audit_accounting(self.starts) + self.audit_growth()
         self.service.terminate()
         if self.service.wait(PATIENCE_S) != 0:
             faults.append(f"after SIGTERM the service exited with status {self.service.returncode}")

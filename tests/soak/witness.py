@@ -71,14 +71,14 @@ class Witness:
             self.status = fields
             self.reached[fields["epoch"]] = fields["index"]
             if fields["samples_received"] != sum(fields[f"samples_{to}"] for to in ("processed", "dropped", "pending")):
-                raise Failure(f"the ledger does not balance: {fields}")
+                raise Failure(f"the accounting does not balance: {fields}")
         else:
             self.found[fields["epoch"], fields["search"]].append(fields["index"])
 
     def of(self, *kinds: str) -> list[Fields]:
         return [event for event in self.events if event["kind"] in kinds]
 
-    def audit_ledger(self, starts: list[int]) -> list[str]:
+    def audit_accounting(self, starts: list[int]) -> list[str]:
         """`starts` are the first indices that the senders of each epoch were given."""
         status = self.status
         sums = {

@@ -46,7 +46,7 @@ export class Health {
     show(byId("uptime"), uptime(status.uptime_s));
     showBackend(status);
     showLatency(status);
-    showLedger(status);
+    showAccounting(status);
     showSearches(status, searches);
   }
 }
@@ -93,7 +93,7 @@ function showLatency({ latency_us: whole, stages_us: stages }) {
 /** A pair that is coloured unless it is zero. */
 const counted = (term, number, level) => [term, count(number), number > 0 && level];
 
-function showLedger(status) {
+function showAccounting(status) {
   const missing = status.samples_dropped + status.samples_lost;
   const share = percent(missing / (status.samples_received + status.samples_lost));
   if (missing > 0) show(byId("losses"), `${share} missing`, status.samples_dropped > 0 ? "bad" : "warn");
@@ -109,7 +109,7 @@ function showLedger(status) {
   ];
   if (status.dumps_written > 0) pairs.push(counted("Dumps written", status.dumps_written));
   if (status.dumps_failed > 0) pairs.push(counted("Dumps failed", status.dumps_failed, "bad"));
-  showPairs(byId("ledger"), pairs);
+  showPairs(byId("accounting"), pairs);
 }
 
 function showSearches(status, searches) {

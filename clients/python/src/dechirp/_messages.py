@@ -100,7 +100,7 @@ class Event(Message):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Status(Message):
-    """The ledger and the service's health. The rest is in `fields`."""
+    """The accounting of samples, and the service's health. The rest is in `fields`."""
 
     backend: str
     device: str
