@@ -148,7 +148,8 @@ void define(py::module_& module) {
                         "samples_processed"_a = report.samples_processed, "samples_dropped"_a = report.samples_dropped,
                         "samples_pending"_a = report.samples_pending, "samples_lost"_a = report.samples_lost,
                         "peaks_overflowed"_a = report.peaks_overflowed,
-                        "detections_capped"_a = report.detections_capped);
+                        "detections_capped"_a = report.detections_capped,
+                        "confirmations_skipped"_a = report.confirmations_skipped);
       });
 }
 

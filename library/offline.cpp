@@ -47,6 +47,12 @@ void warn_of_withheld(const SearchStatus& search) {
         "search \"{}\": {} of the weakest peaks did not fit their lists; raise the threshold or narrow the band",
         search.name, search.peaks_overflowed);
   }
+  if (search.confirmations_skipped > 0) {
+    spdlog::warn(
+        "search \"{}\": {} bright rows beyond the screen's budget were not confirmed, as is usual beside a strong "
+        "signal; screen = false searches them all",
+        search.name, search.confirmations_skipped);
+  }
   if (search.detections_capped > 0) {
     spdlog::warn("search \"{}\": max_detections_per_s withheld {} more", search.name, search.detections_capped);
   }

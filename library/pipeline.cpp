@@ -69,6 +69,7 @@ Report Pipeline::report() const {
   for (const SearchStatus& search : now.searches) {
     report.peaks_overflowed += search.peaks_overflowed;
     report.detections_capped += search.detections_capped;
+    report.confirmations_skipped += search.confirmations_skipped;
   }
   return report;
 }

@@ -6,9 +6,11 @@
 #include <cmath>
 #include <deque>
 #include <future>
+#include <iterator>
 #include <limits>
 #include <optional>
 
+#include "kernels/host/peak_finder.hpp"
 #include "kernels/simd/simd.hpp"
 #include "pipeline/workers.hpp"
 
@@ -23,6 +25,11 @@ constexpr double kLargestComparisonError = 0.01;
 /// Trial-samples of a frame: few where the rows cross the bus, and enough to outweigh conditioning where it is timed.
 constexpr std::size_t kProbeWork = 1U << 16U;
 constexpr std::size_t kTimedWork = 1U << 24U;
+/// A clear peak is 1.5 dB over its threshold. One with this share of its score, about 1.5 dB less, is as strong.
+constexpr float kClearPeak = 1.41F;
+constexpr double kLeastScoreShare = 0.7;
+/// Misses in a row: one by the search, and two by its twin.
+constexpr int kMissesToFail = 3;
 
 /// Keeps at most `most`, evenly spaced and with the last among them. Returns their spacing.
 template <class T>
@@ -45,14 +52,19 @@ void thin_trials(MatchedFilters& trials, std::size_t most) {
 }
 
 /// Searches single frames. It blanks nothing, because rounding can tip that decision either way.
-BankPlan sample_of(BankPlan bank, std::size_t work) {
-  std::visit([&](auto& trials) { thin_trials(trials, std::max<std::size_t>(work / bank.length, 4)); }, bank.trials);
+BankPlan twin_of(BankPlan bank) {
   bank.integrate = bank.max_frames = 1;
-  bank.screen.reset();
   if (bank.conditioning) {
     bank.conditioning->impulse_limit = 0;
     bank.conditioning->blank_kurtosis = false;
   }
+  return bank;
+}
+
+BankPlan sample_of(const BankPlan& search, std::size_t work) {
+  BankPlan bank = twin_of(search);
+  std::visit([&](auto& trials) { thin_trials(trials, std::max<std::size_t>(work / bank.length, 4)); }, bank.trials);
+  bank.screen.reset();
   return bank;
 }
 
@@ -73,6 +85,51 @@ double largest_error(std::span<const float> live, std::span<const float> cpu) {
   return largest;
 }
 
+/// What a screened bank made of one frame.
+struct ScreenedFrame {
+  std::vector<Peak> peaks;
+  /// The budget was spent, so that no peak is promised.
+  bool skipped = false;
+  /// Some of the frame was blanked, or it had no noise estimate, so the CPU searches other values.
+  bool altered = false;
+};
+
+ScreenedFrame last_frame_of(const BankResults& results, std::uint32_t channels) {
+  const std::size_t span = results.frames.size() / channels - 1;
+  const auto is_altered = [](const FrameReport& report) {
+    return report.blanked_samples > 0 || report.blanked_bins > 0 || report.evidence == 0;
+  };
+  ScreenedFrame frame{.peaks = {},
+                      .skipped = results.confirmations_skipped > 0,
+                      .altered = std::ranges::any_of(results.frames.last(channels), is_altered)};
+  std::ranges::copy_if(results.peaks, std::back_inserter(frame.peaks),
+                       [&](const Peak& peak) { return peak.span == span; });
+  return frame;
+}
+
+enum class ScreenCheck : std::uint8_t { none, found, missed, in_doubt };
+
+/// `exhaustive` are the peaks of `bank`, which has some of the screened bank's trials.
+ScreenCheck check_screen(const BankPlan& bank, std::uint32_t channels, std::span<const Peak> exhaustive,
+                         const ScreenedFrame& screened) {
+  const auto score = [&](const Peak& peak) { return window_score<double>(peak.sum, 1.0 * peak.width * channels); };
+  double best = 0;
+  for (const Peak& peak : exhaustive) {
+    const float threshold = std::ranges::find(bank.boxcars, peak.width, &Boxcar::width)->threshold;
+    if (peak.sum >= kClearPeak * threshold) best = std::max(best, score(peak));
+  }
+  if (best == 0) return ScreenCheck::none;
+  const auto is_as_strong = [&](const Peak& peak) { return score(peak) >= kLeastScoreShare * best; };
+  if (std::ranges::any_of(screened.peaks, is_as_strong)) return ScreenCheck::found;
+  if (screened.skipped) return ScreenCheck::none;
+  return screened.altered ? ScreenCheck::in_doubt : ScreenCheck::missed;
+}
+
+struct Verdict {
+  double error = 0;
+  ScreenCheck screen = ScreenCheck::none;
+};
+
 /// A job as one probe saw it.
 struct KeptJob {
   Job job;
@@ -90,8 +147,9 @@ class Rerunner {
     backend_ = make_simd_backend(plan_, {.threads = 1});
   }
 
-  /// Only the last job has a frame, which gave `live_rows`. Returns their error.
-  double rerun(std::size_t search, const std::deque<KeptJob>& jobs, std::span<const float> live_rows) {
+  /// Only the last job has a frame, which gave `live_rows`, and `screened` if the search has a screen.
+  Verdict rerun(std::size_t search, const std::deque<KeptJob>& jobs, std::span<const float> live_rows,
+                const std::optional<ScreenedFrame>& screened) {
     const std::size_t probe = 2 * search;
     const std::size_t timed = probe + 1;
     std::span<const float> rows;
@@ -108,11 +166,15 @@ class Rerunner {
     Job job{.banks = std::vector<BankJob>(plan_.banks.size())};
     job.banks[timed] = {.first_sample = jobs.back().probe.first_sample, .frames = 1};
     const Clock::time_point start = Clock::now();
-    run(job);
+    const std::span<const Peak> peaks = run(job).banks[timed].peaks;
+    const std::chrono::duration<double> elapsed = Clock::now() - start;
     const BankPlan& bank = plan_.banks[timed];
-    log_->add({1, error, static_cast<double>(bank.trial_count()) * bank.length * plan_.input.channels,
-               std::chrono::duration<double>(Clock::now() - start).count()});
-    return error;
+    const ScreenCheck screen =
+        screened ? check_screen(bank, plan_.input.channels, peaks, *screened) : ScreenCheck::none;
+    const bool missed = screen == ScreenCheck::missed;
+    log_->add({1, error, static_cast<double>(bank.trial_count()) * bank.length * plan_.input.channels, elapsed.count(),
+               missed || screen == ScreenCheck::found ? 1U : 0U, missed ? 1U : 0U});
+    return {error, screen};
   }
 
   [[nodiscard]] std::size_t memory_bytes() const { return backend_->memory_bytes(); }
@@ -136,6 +198,7 @@ class ComparingBackend final : public Backend {
                    bool enforces)
       : live_(std::move(live)),
         sample_bytes_(plan.input.format.bytes() * plan.input.channels),
+        channels_(plan.input.channels),
         first_probe_(plan.banks.size()),
         enforces_(enforces),
         rerunner_(plan, std::move(log)) {
@@ -144,6 +207,10 @@ class ComparingBackend final : public Backend {
       if (bank.returns_rows()) continue;
       searches_.push_back(
           {b, bank.length, bank.hop, bank.decimation(), bank.tuner ? std::ssize(bank.tuner->taps) / 2 : 0});
+    }
+    banks_ = first_probe_ + searches_.size();
+    for (Search& search : searches_) {
+      if (plan.banks[search.bank].screen) search.twin = banks_++;
     }
   }
 
@@ -156,9 +223,14 @@ class ComparingBackend final : public Backend {
 
   void submit(const Job& job) override {
     job_ = job;
-    job_.banks.resize(first_probe_ + searches_.size());
+    job_.banks.resize(banks_);
     const bool keeping = is_due();
-    if (keeping) job_.banks[first_probe_ + search_] = plan_probe(job);
+    if (keeping) {
+      job_.banks[first_probe_ + search_] = plan_probe(job);
+      if (const Search& search = searches_[search_]; search.misses > 0) {
+        job_.banks[search.screened_bank()] = job_.banks[first_probe_ + search_];
+      }
+    }
     const auto wire = live_->free_slot().first(job.missing ? 0 : job.samples * sample_bytes_);
     live_->submit(job_);
     if (keeping) {
@@ -173,8 +245,12 @@ class ComparingBackend final : public Backend {
     const JobResults* results = live_->collect(patience);
     if (results == nullptr || collected_++ != probed_job_) return results;
     const std::span<const float> rows = results->banks[first_probe_ + search_].rows;
+    std::optional<ScreenedFrame> screened;
+    if (const Search& search = searches_[search_]; search.twin) {
+      screened = last_frame_of(results->banks[search.screened_bank()], channels_);
+    }
     rerun_ = std::async(std::launch::async, &Rerunner::rerun, &rerunner_, search_, std::move(kept_),
-                        std::vector(rows.begin(), rows.end()));
+                        std::vector(rows.begin(), rows.end()), std::move(screened));
     kept_.clear();
     probed_job_.reset();
     return results;
@@ -187,6 +263,11 @@ class ComparingBackend final : public Backend {
     std::int64_t hop;
     std::int64_t decimation;
     std::int64_t half_filter;
+    std::optional<std::size_t> twin{};
+    /// In a row. The search's own blanking and noise estimate may explain the first, so its twin takes the next turn.
+    int misses = 0;
+
+    [[nodiscard]] std::size_t screened_bank() const { return misses > 0 ? twin.value() : bank; }
   };
 
   bool is_due() {
@@ -195,7 +276,9 @@ class ComparingBackend final : public Backend {
   }
 
   /// One odd frame is not held against a device: the same search is tried again at once.
-  void judge(double error) {
+  void judge(const Verdict& verdict) {
+    judge_screen(verdict.screen);
+    const double error = verdict.error;
     const bool failed = enforces_ && error > kLargestComparisonError;
     if (std::exchange(failed_last_, failed) && failed) {
       throw BackendError(fmt::format(
@@ -204,6 +287,15 @@ class ComparingBackend final : public Backend {
     if (failed) return;
     search_ = (search_ + 1) % searches_.size();
     due_ = Clock::now() + kInterval / searches_.size();
+  }
+
+  void judge_screen(ScreenCheck check) {
+    int& misses = searches_[search_].misses;
+    const bool counts = check == ScreenCheck::missed || (check == ScreenCheck::in_doubt && misses == 0);
+    misses = counts ? std::min(misses + 1, kMissesToFail) : 0;
+    if (enforces_ && misses == kMissesToFail) {
+      throw BackendError("its screen keeps missing peaks that the CPU finds, so its latest results are suspect");
+    }
   }
 
   /// The probe tunes along with its search, and takes the job's last frame once the kept jobs hold all of it.
@@ -226,7 +318,9 @@ class ComparingBackend final : public Backend {
 
   std::unique_ptr<Backend> live_;
   std::size_t sample_bytes_;
+  std::uint32_t channels_;
   std::size_t first_probe_;
+  std::size_t banks_ = 0;
   bool enforces_;
   std::vector<Search> searches_;
   Job job_;
@@ -241,15 +335,19 @@ class ComparingBackend final : public Backend {
   std::optional<std::uint64_t> probed_job_;
   Rerunner rerunner_;
   /// Last, because its end waits for the thread.
-  std::future<double> rerun_;
+  std::future<Verdict> rerun_;
 };
 
 }  // namespace
 
 void ComparisonLog::add(const Totals& more) {
   const std::lock_guard lock(mutex_);
-  totals_ = {totals_.frames + more.frames, std::max(totals_.max_error, more.max_error),
-             totals_.trial_samples + more.trial_samples, totals_.seconds + more.seconds};
+  totals_ = {totals_.frames + more.frames,
+             std::max(totals_.max_error, more.max_error),
+             totals_.trial_samples + more.trial_samples,
+             totals_.seconds + more.seconds,
+             totals_.screen_checked + more.screen_checked,
+             totals_.screen_missed + more.screen_missed};
 }
 
 ComparisonLog::Totals ComparisonLog::totals() const {
@@ -258,8 +356,12 @@ ComparisonLog::Totals ComparisonLog::totals() const {
 }
 
 BackendPlan with_probes(BackendPlan plan) {
-  for (std::size_t b = 0, banks = plan.banks.size(); b < banks; ++b) {
+  const std::size_t banks = plan.banks.size();
+  for (std::size_t b = 0; b < banks; ++b) {
     if (!plan.banks[b].returns_rows()) plan.banks.push_back(probe_of(plan.banks[b]));
+  }
+  for (std::size_t b = 0; b < banks; ++b) {
+    if (!plan.banks[b].returns_rows() && plan.banks[b].screen) plan.banks.push_back(twin_of(plan.banks[b]));
   }
   return plan;
 }

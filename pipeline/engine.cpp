@@ -108,7 +108,8 @@ class Engine::Intake {
     if (settings.compute.compare) {
       const ComparisonLog::Totals cpu = comparisons_->totals();
       status.compare = {cpu.frames, cpu.max_error,
-                        cpu.frames == 0 ? 0 : tallies_.meter.trial_samples_per_s() * cpu.seconds / cpu.trial_samples};
+                        cpu.frames == 0 ? 0 : tallies_.meter.trial_samples_per_s() * cpu.seconds / cpu.trial_samples,
+                        cpu.screen_checked, cpu.screen_missed};
     }
     for (const SearchSettings& configured : settings.searches) {
       const SearchTally& tally = tallies_.searches[configured.name];

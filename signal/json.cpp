@@ -101,8 +101,11 @@ std::string to_json(const Status& status, std::uint64_t seq) {
   object["headroom"] = status.load.headroom;
   object["buffer_bytes"] = status.buffer_bytes;
   if (const std::optional<ComparisonStatus>& compare = status.compare) {
-    object["compare"] = {
-        {"frames", compare->frames}, {"max_error", compare->max_error}, {"speed_ratio", compare->speed_ratio}};
+    object["compare"] = {{"frames", compare->frames},
+                         {"max_error", compare->max_error},
+                         {"speed_ratio", compare->speed_ratio},
+                         {"screen_checked", compare->screen_checked},
+                         {"screen_missed", compare->screen_missed}};
   }
   Json& searches = object["searches"] = Json::array();
   for (const SearchStatus& search : status.searches) {

@@ -38,6 +38,9 @@ struct ComparisonStatus {
   double max_error = 0;
   /// The back end's trial-samples a second, over those of one CPU thread.
   double speed_ratio = 0;
+  /// Frames of screened searches in which the CPU found a clear peak, and those in which the search had none like it.
+  std::uint64_t screen_checked = 0;
+  std::uint64_t screen_missed = 0;
 };
 
 struct SearchStatus {

@@ -86,6 +86,10 @@ void add_service_metrics(Exposition& out, const Status& status) {
   out.metric("compare_frames_total", "Frames rerun on the CPU.").value(status.compare->frames);
   out.metric("compare_max_error_ratio", "Largest difference from the CPU, over the strongest cell of its frame.")
       .value(status.compare->max_error);
+  out.metric("compare_screen_checked_total", "Rerun frames of screened searches that held a clear peak.")
+      .value(status.compare->screen_checked);
+  out.metric("compare_screen_missed_total", "Those in which the search found no peak about as strong.")
+      .value(status.compare->screen_missed);
 }
 
 void add_latency_metrics(Exposition& out, const Status& status) {
@@ -106,6 +110,7 @@ void add_search_metrics(Exposition& out, const Status& status) {
   add("detections_total", "Detections published.", &SearchStatus::detections);
   add("detections_capped_total", "Detections withheld by max_detections_per_s.", &SearchStatus::detections_capped);
   add("peaks_overflowed_total", "Weakest peaks left out of full lists.", &SearchStatus::peaks_overflowed);
+  add("confirmations_skipped_total", "Bright rows beyond the screen's budget.", &SearchStatus::confirmations_skipped);
   add("blanked_ratio", "Share of the samples blanked as impulses.", &SearchStatus::blanked_fraction);
   add("kurtosis_blanked_ratio", "Share of the bins blanked for their kurtosis.",
       &SearchStatus::kurtosis_blanked_fraction);

@@ -32,6 +32,8 @@ struct Report {
   std::uint64_t samples_received = 0, samples_processed = 0, samples_dropped = 0, samples_pending = 0, samples_lost = 0;
   /// Found but not returned: the weakest peaks of full lists, and what `max_detections_per_s` withheld.
   std::uint64_t peaks_overflowed = 0, detections_capped = 0;
+  /// Bright rows beyond the screen's budget, which were not searched. Any very strong signal causes some.
+  std::uint64_t confirmations_skipped = 0;
 };
 
 /// Searches samples in the caller's process, and makes the caller wait rather than drop any. One thread uses it at a

@@ -115,6 +115,20 @@ def test_what_is_withheld_is_counted_and_told(caplog):
     assert "withheld 2 more" in caplog.text
 
 
+def test_rows_beyond_the_screens_budget_are_counted_and_told(caplog):
+    wide = TABLES["search"][0] | {"fft_length": 4096, "hop": 4096, "rate_hz_per_s": {"min": -6e7, "max": 6e7}}
+    del wide["power"]
+    noise = stream(16, ())
+    time_s = (np.arange(len(noise)) % 4096 - 2048) / signals.RATE_HZ
+    with dechirp.Pipeline(TABLES | {"search": [wide], "compute": {"backend": "reference"}}) as pipeline:
+        assert pipeline.push(noise) + pipeline.end() == []
+        assert pipeline.report().confirmations_skipped == 0
+        assert "not confirmed" not in caplog.text
+        assert pipeline.push(noise + 16 * np.exp(1j * np.pi * 2e7 * time_s**2)) + pipeline.end()
+    assert pipeline.report().confirmations_skipped > 0
+    assert "were not confirmed" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("make", "format"),
     [

@@ -14,7 +14,7 @@ namespace dechirp::test {
 /// flaw in the change-over from rounding.
 class FaultyDevice {
  public:
-  enum class Fault { none, build, hung_build, submit, collect, hang, wrong };
+  enum class Fault { none, build, hung_build, submit, collect, hang, wrong, blind };
 
   void set(Fault fault) {
     state_->fault = fault;
@@ -64,10 +64,12 @@ class FaultyDevice {
       }
       const JobResults* results = cpu_->collect(patience);
       while (results == nullptr && state_->blocking) results = cpu_->collect(std::chrono::seconds(1));
-      if (results == nullptr || state_->fault != Fault::wrong) return results;
+      const Fault fault = state_->fault;
+      if (results == nullptr || (fault != Fault::wrong && fault != Fault::blind)) return results;
       wrong_ = *results;
       for (BankResults& bank : wrong_.banks) {
-        if (!bank.rows.empty()) bank.rows = zeros_.emplace_back(bank.rows.size());
+        if (fault == Fault::blind) bank.peaks = {};
+        if (fault == Fault::wrong && !bank.rows.empty()) bank.rows = zeros_.emplace_back(bank.rows.size());
       }
       return &wrong_;
     }

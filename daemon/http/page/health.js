@@ -74,6 +74,7 @@ function showBackend(status) {
     counted("Failovers", status.failovers, "warn"),
   ];
   if (status.compare) pairs.push(["Error against the CPU", brief(status.compare.max_error, 2)]);
+  if (status.compare?.screen_checked > 0) pairs.push(counted("Screen misses", status.compare.screen_missed, "warn"));
   showPairs(byId("load"), pairs);
 }
 
@@ -107,6 +108,8 @@ function showAccounting(status) {
     counted("Messages rejected", status.messages_rejected, "bad"),
     ["Clipped", percent(status.clipped_fraction), status.clipped_fraction > 1e-3 && "warn"],
   ];
+  const unconfirmed = status.searches.reduce((sum, search) => sum + search.confirmations_skipped, 0);
+  if (unconfirmed > 0) pairs.push(counted("Bright rows not confirmed", unconfirmed));
   if (status.dumps_written > 0) pairs.push(counted("Dumps written", status.dumps_written));
   if (status.dumps_failed > 0) pairs.push(counted("Dumps failed", status.dumps_failed, "bad"));
   showPairs(byId("accounting"), pairs);

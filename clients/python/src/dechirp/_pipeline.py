@@ -61,6 +61,8 @@ class Report:
     """The weakest peaks of lists that were full."""
     detections_capped: int
     """Withheld by `max_detections_per_s`."""
+    confirmations_skipped: int
+    """Bright rows beyond the screen's budget, which were not searched. Any very strong signal causes some."""
 
 
 class Pipeline:
