@@ -16,11 +16,12 @@ Screener::Screener(const BankPlan& bank, std::uint32_t channels, const Kernels& 
       part_points_(padded(transform_->order().size())),
       coordinates_(lines_.segments().size() * part_points_) {
   const auto* filters = std::get_if<PhaseFilters>(&bank.trials);
+  const std::int64_t centre = bank.length / 2;
   for (std::size_t part = 0; part < lines_.segments().size(); ++part) {
     const std::uint32_t start = lines_.segments()[part] * screen_.segment_points;
     std::ranges::transform(transform_->order(), &coordinates_[part * part_points_], [&](std::uint32_t i) {
       const std::int64_t point = std::min(start + i, bank.length - 1);
-      return filters != nullptr ? filters->unit_turns[point] : static_cast<double>(point - bank.length / 2);
+      return filters != nullptr ? filters->unit_turns[point] : static_cast<double>(point - centre);
     });
   }
 }
