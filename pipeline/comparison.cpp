@@ -88,7 +88,7 @@ double largest_error(std::span<const float> live, std::span<const float> cpu) {
 /// What a screened bank made of one frame.
 struct ScreenedFrame {
   std::vector<Peak> peaks;
-  /// The budget was spent, so that no peak is promised.
+  /// The budget was spent, so that only some peak is promised.
   bool skipped = false;
   /// Some of the frame was blanked, or it had no noise estimate, so the CPU searches other values.
   bool altered = false;
@@ -121,7 +121,7 @@ ScreenCheck check_screen(const BankPlan& bank, std::uint32_t channels, std::span
   if (best == 0) return ScreenCheck::none;
   const auto is_as_strong = [&](const Peak& peak) { return score(peak) >= kLeastScoreShare * best; };
   if (std::ranges::any_of(screened.peaks, is_as_strong)) return ScreenCheck::found;
-  if (screened.skipped) return ScreenCheck::none;
+  if (screened.skipped && !screened.peaks.empty()) return ScreenCheck::none;
   return screened.altered ? ScreenCheck::in_doubt : ScreenCheck::missed;
 }
 

@@ -12,8 +12,8 @@
 namespace dechirp::opencl {
 namespace {
 
-/// Of one launch. Half of this costs a tenth of the speed, and twice as much gains less than that.
-constexpr std::size_t kSpectraBytes = 64 << 20;
+/// Of one launch. More would be a little faster, for fewer launches.
+constexpr std::size_t kSpectraBytes = 48 << 20;
 /// Mirror cl/segments.cl and cl/line_sums.cl.
 constexpr std::uint32_t kCutPoints = 8;
 constexpr std::size_t kNarrowLevels = 3;

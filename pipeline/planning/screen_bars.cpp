@@ -22,8 +22,6 @@ constexpr double kDeviationsOverThreshold = 2.5;
 /// A bar goes up to this many deviations lower still, as long as noise then brightens under this share of the lines.
 constexpr double kMostCaution = 1.5;
 constexpr double kCheapShare = 4e-4;
-/// The coherent test's losses come on top of the line's, so its bar is this many deviations lower.
-constexpr double kCoherentCaution = 0.6;
 constexpr double kOneDb = 1.259;
 
 struct Gathering {
@@ -106,8 +104,7 @@ void set_bars(const SearchPlan& plan, double misfit, Screen& screen) {
   if (screen.coherent_test) {
     // In noise, the coherent part of a bright bin's sum has a beta distribution.
     const double powers = single.exact_powers;
-    screen.coherent_test->bar =
-        Gathering{powers, powers, single.share}.bar(bank.boxcars.front().threshold, kCoherentCaution);
+    screen.coherent_test->bar = Gathering{powers, powers, single.share}.bar(bank.boxcars.front().threshold, 0.4);
     const double part = std::clamp(screen.coherent_test->bar / (screen.bars.front() + 1.5), 0.0, 1.0);
     const double tries = screen.line_trials * 2.0 * screen.coherent_test->steps;
     bright *= std::min(1.0, tries * boost::math::ibetac(powers, screen.noise - powers, part));

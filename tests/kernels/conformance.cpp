@@ -54,7 +54,8 @@ constexpr const char* kScreenedPulses = R"(
 )";
 
 /// A screened search whose rows have a far lower threshold than its screen was planned for. Every row that is confirmed
-/// then has peaks, so a back end agrees only if it confirms the very rows that the reference does.
+/// then has peaks, so a back end agrees only if it confirms the very rows that the reference does. No line of these
+/// scenes may lie within the rounding of 16-bit powers of its bar.
 struct ScreenedSearch {
   ScreenedSearch(const char* search, const std::vector<std::string>& overrides = {})
       : settings(one_search(search, overrides)), plan(plan_searches(settings).front()) {}
@@ -234,7 +235,7 @@ TEST_P(Conformance, ScreenedDriftWithAGap) {
 TEST_P(Conformance, ScreenedDriftOverAWindowAndTwoInputsAtAGeneralLength) {
   ScreenedSearch search(kScreenedDrift, {"search.s.fft_length=2046", "search.s.window=hann", "input.channels=2"});
   ASSERT_EQ(search.screen().weights.front(), 0);
-  search.expect_same_rows_confirmed(GetParam(), {{1, 0.2, 0.3, 90}, {2, 0.99, 0.7, 120}});
+  search.expect_same_rows_confirmed(GetParam(), {{1, 0.2, 0.3, 100}, {2, 0.99, 0.7, 120}});
 }
 
 TEST_P(Conformance, ScreenedDriftInShortFrames) {

@@ -40,7 +40,10 @@ def test_a_device_that_fails_at_start_up_says_why_and_the_cpu_takes_over(start_s
 
 def test_a_kernel_that_gives_a_wrong_answer_is_named_and_the_cpu_takes_over(write_config, folder):
     on_the_wire(stream()).tofile(folder / "samples")
-    spy = SPY | {"CL_SPY_FIND": "rate = table[walk.factor]", "CL_SPY_PUT": "rate = table[walk.factor] / 2"}
+    spy = SPY | {
+        "CL_SPY_FIND": "? 2 * walk.factor : walk.factor]",
+        "CL_SPY_PUT": "? 2 * walk.factor : walk.factor] / 2",
+    }
     arguments = ("--config", write_config(CONFIG), "--set=compute.backend=opencl", "--set=compute.retry_s=3600")
     done = run("dechirp", "search", *arguments, folder / "samples", env=os.environ | spy)
     assert all(part in done.stderr for part in ('self-test of search "chirps"', "wrong answer", "transform"))

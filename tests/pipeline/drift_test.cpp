@@ -307,10 +307,8 @@ TEST(Drift, ThroughAHannWindowAStrongChirpIsOneDetectionAndHidesLess) {
 TEST(Drift, AStrongCarrierInAMaskOrJustOutsideTheBandLeavesNoDetection) {
   const auto samples = frames_with({{0, 40 * 4096, 3.003e5, 0, 10}}, 40);
   EXPECT_THAT(SearchRun(drift({"search.s.mask_hz=[{min=1420.29e6, max=1420.31e6}]"})).search(samples), IsEmpty());
-  // The skirt's strongest ripple lies at the edge and explains the rest. A screen that is beyond its budget may skip
-  // it.
   EXPECT_THAT(SearchRun(drift({"search.s.band={center_hz=1420.19e6, width_hz=2e5}",
-                               "search.s.rate_hz_per_s={min=-1e6, max=1e6}", "search.s.screen=false"}))
+                               "search.s.rate_hz_per_s={min=-1e6, max=1e6}"}))
                   .search(samples),
               IsEmpty());
 }
