@@ -27,7 +27,7 @@ constexpr double kSendQueueBytes = 64 << 20;
 
 Sender::Sender(SenderOptions options, Stream stream, const std::atomic<bool>& stop)
     : options_(std::move(options)),
-      stream_(std::move(stream)),
+      stream_(stream),
       stop_(stop),
       lock_(options_.bind ? options_.endpoint : ""),
       socket_(make_socket(context_, options_.publish ? zmq::socket_type::xpub : zmq::socket_type::push)),

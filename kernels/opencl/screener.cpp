@@ -165,7 +165,7 @@ void Screener::check(std::size_t summary_words) {
   std::vector<Iq> frame(std::size_t{task_.terms} * bank_.length);
   std::vector<double> gathered(screen_.segments());
   for (std::uint32_t n = 0; n < bank_.length; ++n) {
-    const Turns cell_phase = to_turns(1.0 * (bank_.cells / 3) * n / bank_.length);
+    const Turns cell_phase = to_turns(std::floor(bank_.cells / 3.0) * n / bank_.length);
     frame[stored_at(n, bank_.length, even_first_)] =
         amplitude * std::conj(unwind(phase_at(bank_, task_.factor, trial, n) + cell_phase));
     gathered[n / screen_.segment_points] += amplitude * (window.empty() ? 1 : window[n]);

@@ -23,7 +23,7 @@ class ScreenCheck : public testing::Test {
   void push_frame(SearchRun& run, float gain = 1) {
     std::vector<Iq> samples = samples_of(quiet_scene(++seed_), kPoints);
     for (std::int64_t n = 0; n < kPoints; ++n) {
-      const double time_s = static_cast<double>(n - kPoints / 2) / 2.5e6;
+      const double time_s = (static_cast<double>(n) - kPoints / 2.0) / 2.5e6;
       samples[n] += Iq(std::polar(20.0 / 64, std::numbers::pi * time_s * (6e5 + 5e7 * time_s)));
       samples[n] *= gain;
     }
