@@ -49,8 +49,8 @@ void warn_of_withheld(const SearchStatus& search) {
   }
   if (search.confirmations_skipped > 0) {
     spdlog::warn(
-        "search \"{}\": {} bright rows beyond the screen's budget were not confirmed, as is usual beside a strong "
-        "signal; screen = false searches them all",
+        "search \"{}\": {} bright rows beyond the screen's budget were not confirmed, so in crowded frames signals "
+        "may be missed or misplaced; screen = false searches them all",
         search.name, search.confirmations_skipped);
   }
   if (search.detections_capped > 0) {

@@ -172,7 +172,7 @@ void Screener::check(std::size_t summary_words) {
   }
   double sum = 0;
   for (std::uint32_t m = 0; m < screen_.segments(); ++m) sum += screen_.weights[m] * gathered[m] * gathered[m];
-  // A boxcar of bins gathers it twice over at most, and at least its sidelobes' share.
+  // A boxcar of bins gathers it twice over at most, and a band as wide as its frequency smears away two thirds.
   double expected = 0;
   for (std::size_t level = 0; level < screen_.bars.size(); ++level) {
     expected = std::max(expected, sum / (screen_.bars[level] - std::ldexp(screen_.noise, level)));
@@ -187,7 +187,7 @@ void Screener::check(std::size_t summary_words) {
   const std::vector<cl_uint2> rows = download<cl_uint2>(device_, wanted_, 1 + std::min(count, bank_.span_rows()));
   const bool is_chosen =
       std::any_of(rows.begin() + 1, rows.end(), [&](cl_uint2 row) { return row.s[0] == 0 && row.s[1] == trial; });
-  if (!is_chosen || count > bank_.span_rows() || !(score > 0.4 * expected && score < 4 * expected)) {
+  if (!is_chosen || count > bank_.span_rows() || !(score > 0.2 * expected && score < 4 * expected)) {
     throw BackendError(fmt::format(
         "the screen of {} gave a wrong answer: a score of {:.3g} for about {:.3g}, and {} rows {} the planted one",
         bank_.name, score, expected, count, is_chosen ? "with" : "without"));
