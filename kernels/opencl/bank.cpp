@@ -12,7 +12,7 @@ std::uint32_t shifts_of(const BankPlan& plan) {
 
 /// A screened bank seldom computes all the rows that it has room for, so more launches cost it less than memory would.
 std::size_t batch_bytes(const Device& device, const BankPlan& plan) {
-  constexpr std::size_t kScreenedBatchBytes = 64 << 20;
+  constexpr std::size_t kScreenedBatchBytes = 128 << 20;
   return plan.screen ? std::min(device.batch_bytes(), kScreenedBatchBytes) : device.batch_bytes();
 }
 

@@ -13,7 +13,7 @@ namespace dechirp::opencl {
 namespace {
 
 /// Of one launch. More would be a little faster, for fewer launches.
-constexpr std::size_t kSpectraBytes = 48 << 20;
+constexpr std::size_t kSpectraBytes = 64 << 20;
 /// Mirror cl/segments.cl and cl/line_sums.cl.
 constexpr std::uint32_t kCutPoints = 8;
 constexpr std::size_t kNarrowLevels = 3;

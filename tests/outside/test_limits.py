@@ -94,4 +94,8 @@ def test_the_process_own_cap_on_memory_is_a_limit_too(write_config):
 
 def test_large_configurations_within_the_limits_pass_under_the_same_cap(write_config):
     masks = ",".join(f"{{ min = {1419e6 + 100 * i}, max = {1419e6 + 100 * i + 5} }}" for i in range(20_000))
-    check(write_config(drift(f"mask_hz = [{masks}]", length=1 << 20, rates=list(range(100_000)))), status=0)
+    check(
+        write_config(drift(f"mask_hz = [{masks}]", length=1 << 20, rates=list(range(100_000)))),
+        "--set=compute.threads=2",
+        status=0,
+    )
