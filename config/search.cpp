@@ -17,7 +17,7 @@ constexpr double kMaxDb = 300;
 
 // clang-format off
 const Words kCommonKeys{
-    "name", "kind", "fft_length", "frame_offset", "band", "power", "screen",
+    "name", "kind", "fft_length", "frame_offset", "band", "power", "screen", "excise", "keep_vetoed",
     "threshold_db", "false_alarms_per_hour", "dynamic_range_db", "sharp_only", "max_detections_per_s",
     "remove_dc", "flatten", "flatten_keep", "mask_hz", "blank_impulses_db", "blank_kurtosis"};
 // clang-format on
@@ -93,6 +93,7 @@ void read_reporting(const Value& table, SearchSettings& search) {
     search.false_alarms_per_hour = value->positive();
   }
   if (const auto value = table.find("dynamic_range_db")) search.dynamic_range_db = value->positive(kMaxDb);
+  if (const auto value = table.find("keep_vetoed")) search.keep_vetoed = value->boolean();
   if (const auto value = table.find("sharp_only")) search.sharp_only = value->boolean();
   if (const auto value = table.find("max_detections_per_s")) search.max_detections_per_s = value->positive();
   if (const auto value = table.find("power")) search.power = read_power(*value);
@@ -100,6 +101,7 @@ void read_reporting(const Value& table, SearchSettings& search) {
 
 void read_conditioning(const Value& table, SearchSettings& search) {
   if (const auto value = table.find("band")) search.band = read_band(*value);
+  if (const auto value = table.find("excise")) search.excise = value->boolean();
   if (const auto value = table.find("remove_dc")) search.remove_dc = value->boolean();
   if (const auto value = table.find("flatten")) search.flatten = value->boolean();
   if (const auto value = table.find("flatten_keep")) search.flatten_keep = value->positive(0.5);

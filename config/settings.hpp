@@ -108,6 +108,9 @@ struct SearchSettings {
 
   /// Whether the planner may screen the trials, where it expects a gain.
   bool screen = true;
+  /// Removes interference, and vetoes what it causes.
+  bool excise = true;
+  bool keep_vetoed = false;
 
   /// Above 0. When set, it replaces `false_alarms_per_hour`.
   std::optional<double> threshold_db{};

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -57,6 +58,12 @@ struct SearchStatus {
   double blanked_fraction = 0;
   /// Of the frequency bins searched, for their kurtosis.
   double kurtosis_blanked_fraction = 0;
+  /// Of the times and frequencies searched, as interference.
+  double excised_fraction = 0;
+  /// How much stronger a signal must now be than on the quiet noise floor.
+  double sensitivity_loss_db = 0;
+  /// Signals of the wrong shape, for each reason that has occurred.
+  std::map<std::string, std::uint64_t> vetoed{};
 };
 
 /// Everything counts from start-up. Received = processed + dropped + pending.

@@ -63,6 +63,8 @@ struct Detection {
   /// One for each of its kind's fields.
   std::vector<FieldValue> values{};
   Extent extent{};
+  /// Why it is taken for interference, with `keep_vetoed`; empty for a true detection.
+  std::string veto{};
 
   /// Null if its kind has no such field.
   [[nodiscard]] const FieldValue* find(std::string_view field) const {
