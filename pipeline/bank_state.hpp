@@ -39,6 +39,7 @@ class BankState {
   /// that had not been read before.
   std::span<const Span> read(std::int64_t first_frame, const BankResults& results);
   void flush() { reader_->flush(); }
+  void hand_over() { reader_->hand_over(); }
 
   /// Goes on with a back end that holds nothing yet. The cursor returns to the first span that has not been read.
   void resume(std::uint32_t max_frames);

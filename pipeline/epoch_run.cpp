@@ -86,7 +86,8 @@ void EpochRun::replace_states(const std::vector<bool>& wanted) {
       if (!states_[bank]->is_search()) continue;
       const auto removed = removed_.find(plan.settings.name);
       const std::int64_t from = std::max(settled(), removed == removed_.end() ? -kNever : removed->second);
-      // What the old search was holding back, the new one finds again.
+      if (old) old->hand_over();
+      // What the old search had yet to decide, the new one finds again.
       states_[bank]->follow((old ? old->progress() : std::nullopt).value_or(BankState::Progress{from, from}));
     }
   }

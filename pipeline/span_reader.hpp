@@ -37,6 +37,8 @@ class SpanReader {
   virtual void read(std::span<const Span> spans, const BankResults& results) = 0;
   /// No more spans will come.
   virtual void flush() = 0;
+  /// Another reader goes on from here, and decides again what this one has not. What is decided must go out now.
+  virtual void hand_over() {}
 };
 
 }  // namespace dechirp

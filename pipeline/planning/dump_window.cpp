@@ -74,11 +74,15 @@ DumpWindows dump_windows(const DumpSettings& dump, const std::vector<SearchPlan>
 double history_to_keep_s(const Settings& settings, const std::vector<SearchPlan>& searches) {
   const InputSettings& input = settings.input;
   if (!settings.dump || input.history_s > 0) return input.history_s;
-  std::int64_t needed = 0;
+  double needed_s = kSpareHistoryS;
   for (const SearchPlan& plan : searches) {
-    if (is_dump_trigger(*settings.dump, plan)) needed = std::max(needed, dump_window(*settings.dump, plan).history());
+    if (!is_dump_trigger(*settings.dump, plan)) continue;
+    // A cap may hold a trigger back until its period ends.
+    const double spare_s = std::max(kSpareHistoryS, 1 / plan.settings.max_detections_per_s.value_or(1));
+    const auto window = static_cast<double>(dump_window(*settings.dump, plan).history());
+    needed_s = std::max(needed_s, window / input.sample_rate_hz + spare_s);
   }
-  return std::min(static_cast<double>(needed) / input.sample_rate_hz + kSpareHistoryS, input.longest_history_s());
+  return std::min(needed_s, input.longest_history_s());
 }
 
 void plan_dumps(Settings& settings) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <tuple>
+#include <utility>
 
 #include "kernels/host/peak_finder.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
@@ -21,6 +23,8 @@ constexpr std::size_t kMaxSignals = 256;
 /// when the pulse holds this share of a frame's power.
 constexpr double kYoungEvidence = 6;
 constexpr double kSwampingShare = 0.1;
+/// Stages hear of time's passing no more often than this, so that short spans stay cheap.
+constexpr double kStageTickS = 1e-3;
 
 /// The mean cell around a peak. The reference cells on one side may hold a neighbour, which says nothing of the
 /// background.
@@ -60,10 +64,16 @@ class Detector final : public SpanReader {
       for (; peak != peaks_.end() && peak->span == span.place; ++peak) consider(*peak, span);
       // In a series, a signal in a later frame may yet explain what lies within the horizon.
       resolve(plan_.bank.circular ? kNever : plan_.span_start(span.number + 1) - plan_.horizon());
+      publish(time_s((plan_.span_start(span.number + 1) - plan_.horizon()) * plan_.decimation()));
     }
   }
 
-  void flush() override { resolve(kNever); }
+  void flush() override {
+    resolve(kNever);
+    hand_over();
+  }
+
+  void hand_over() override { publish(std::numeric_limits<double>::infinity()); }
 
  private:
   void consider(const Peak& peak, const Span& span) {
@@ -151,7 +161,6 @@ class Detector final : public SpanReader {
 
   /// `signals` come strongest first.
   void report(std::span<const Signal> signals) {
-    detections_.clear();
     for (const Signal& signal : signals) {
       if (signal.is_artefact || (is_blurred(signal) && (plan_.settings.sharp_only || signal.eclipsed))) continue;
       if (!plan_.bank.circular && signal.start() * plan_.decimation() < report_from_) continue;
@@ -162,13 +171,22 @@ class Detector final : public SpanReader {
                           .log10_p = log_tail(signal.noise, signal.peak.sum) / std::numbers::ln10,
                           .valid_fraction = signal.valid_fraction};
       model_->describe(signal, candidates_, context_, detection);
-      detection.time_s = static_cast<double>(detection.index) / (plan_.passband.sample_rate_hz * plan_.decimation());
+      detection.time_s = time_s(detection.index);
       detection.time_ns = context_.timeline.time_ns(detection.index);
       detections_.push_back(std::move(detection));
     }
-    for (const DetectionStage& stage : stages_) stage(detections_);
+  }
+
+  [[nodiscard]] double time_s(std::int64_t index) const {
+    return static_cast<double>(index) / (plan_.passband.sample_rate_hz * plan_.decimation());
+  }
+
+  void publish(double settled_s) {
+    if (detections_.empty() && settled_s < next_tick_s_) return;
+    next_tick_s_ = settled_s + kStageTickS;
+    for (const DetectionStage& stage : stages_) stage(detections_, settled_s);
     status_.detections += detections_.size();
-    for (const Detection& detection : detections_) context_.sink.on_detection(detection);
+    for (const Detection& detection : std::exchange(detections_, {})) context_.sink.on_detection(detection);
   }
 
   const SearchPlan& plan_;
@@ -186,6 +204,7 @@ class Detector final : public SpanReader {
   std::vector<Detection> detections_;
   /// Candidates that start before this have been reported or explained.
   std::int64_t decided_ = -kNever;
+  double next_tick_s_ = 0;
 };
 
 }  // namespace

@@ -10,8 +10,9 @@
 namespace dechirp {
 
 /// Changes, reorders or removes the detections that one search has just made. They reach the first stage strongest
-/// first, and go to the sink as the last one leaves them.
-using DetectionStage = std::function<void(std::vector<Detection>& detections)>;
+/// first, and go to the sink as the last one leaves them. The search has no more to report before the stream time
+/// `settled_s`, which is infinite in the last call. Time's passing alone brings a call, with no detections.
+using DetectionStage = std::function<void(std::vector<Detection>& detections, double settled_s)>;
 
 /// A search's stages for one epoch, in order. The status must outlive them.
 std::vector<DetectionStage> make_stages(const SearchSettings& settings, SearchStatus& status);
