@@ -30,9 +30,11 @@ std::string describe_signal(const Json& detection) {
 }
 
 std::string detection_row(const Json& detection) {
-  return fmt::format("{:>12.6f} {:>12}  {:<12} {:>6.1f} {:>9.4g}  {}", detection.value("time_s", 0.0),
+  const std::string veto = detection.value("veto", "");
+  return fmt::format("{:>12.6f} {:>12}  {:<12} {:>6.1f} {:>9.4g}  {}{}", detection.value("time_s", 0.0),
                      detection.value("index", 0L), detection.value("search", ""), detection.value("snr_db", 0.0),
-                     detection.value("log10_p", 0.0), describe_signal(detection));
+                     detection.value("log10_p", 0.0), describe_signal(detection),
+                     veto.empty() ? "" : "  (vetoed: " + veto + ")");
 }
 
 std::string status_row(const Json& status) {

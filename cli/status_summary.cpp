@@ -46,6 +46,19 @@ std::string describe_samples(const Json& status, const char* key) {
   return fmt::format("{:>19} {:>12.3f} s", with_commas(status.at(key)), seconds);
 }
 
+/// An older service states nothing of interference.
+std::string describe_search(const Json& search) {
+  const Json vetoes = search.value("vetoed", Json::object());
+  std::string vetoed;
+  for (const auto& [reason, count] : vetoes.items()) {
+    vetoed += fmt::format("{}{} {}", vetoed.empty() ? "" : ", ", with_commas(count), reason);
+  }
+  return fmt::format("  {:<15}{:>15} {:>14} {:>8.1f}% {:>6.1f} dB  {}\n", search.value("name", ""),
+                     with_commas(search.at("frames")), with_commas(search.at("detections")),
+                     100 * search.value("excised_fraction", 0.0), search.value("sensitivity_loss_db", 0.0),
+                     vetoed.empty() ? "none" : vetoed);
+}
+
 }  // namespace
 
 std::string summarise_status(const std::string& status_json) {
@@ -74,11 +87,9 @@ std::string summarise_status(const std::string& status_json) {
   for (const char* part : {"received", "processed", "pending", "dropped", "lost"}) {
     row(part, describe_samples(status, fmt::format("samples_{}", part).c_str()));
   }
-  text += fmt::format("\n{:<17}{:>15} {:>14}\n", "Searches", "frames", "detections");
-  for (const Json& search : status.at("searches")) {
-    text += fmt::format("  {:<15}{:>15} {:>14}\n", search.value("name", ""), with_commas(search.at("frames")),
-                        with_commas(search.at("detections")));
-  }
+  text +=
+      fmt::format("\n{:<17}{:>15} {:>14} {:>9} {:>9}  vetoed\n", "Searches", "frames", "detections", "excised", "loss");
+  for (const Json& search : status.at("searches")) text += describe_search(search);
   if (service.contains("reload_error")) {
     text +=
         fmt::format("\nThe last reload failed, so the old searches run on:\n{}\n", service.value("reload_error", ""));

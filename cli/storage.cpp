@@ -213,11 +213,11 @@ void Storage::store_detection(const Detection& detection, std::string_view objec
   if (lists(formats, "jsonl")) writers_->json_lines.write(json_row(object), detection.time_s);
   if (lists(formats, "csv")) writers_->csv.write(csv_row(detection), detection.time_s);
   if (!lists(formats, "cand")) return;
-  if (suits_cand(detection)) {
+  if (suits_cand(detection) && detection.veto.empty()) {
     writers_->write_cand(detection);
   } else if (!lists(formats, "jsonl") && !lists(formats, "csv")) {
     if (!std::exchange(writers_->has_diverted, true)) {
-      spdlog::warn(".cand files hold only pulses with a DM; the other detections are stored as JSON lines");
+      spdlog::warn(".cand files hold only pulses with a DM and no veto; the other detections are stored as JSON lines");
     }
     writers_->json_lines.write(json_row(object), detection.time_s);
   }

@@ -18,6 +18,7 @@ namespace {
 /// Keeps a piece in cache.
 constexpr double kMostSamplesAtOnce = 65536;
 constexpr std::chrono::milliseconds kPatience{100};
+constexpr double kNotableLossDb = 1;
 
 /// As with its other facts, a recording's sideband outranks the configuration's, but not `--set`.
 void heed_sideband(const SourceInfo& recording, Settings& settings) {
@@ -56,6 +57,7 @@ void warn_of_withheld(const SearchStatus& search) {
   if (search.detections_capped > 0) {
     spdlog::warn("search \"{}\": max_detections_per_s withheld {} more", search.name, search.detections_capped);
   }
+  if (const std::string toll = describe_interference(search); !toll.empty()) spdlog::warn("{}", toll);
 }
 
 }  // namespace
@@ -124,6 +126,19 @@ void OfflineSearch::finish(Engine& engine, const std::function<void(std::int64_t
   engine.push({.end = true});
   drain(engine);
   std::ranges::for_each(engine.status().searches, warn_of_withheld);
+}
+
+std::string describe_interference(const SearchStatus& search) {
+  std::string text;
+  for (const auto& [reason, count] : search.vetoed) {
+    text += fmt::format("{} {} {}", text.empty() ? "vetoed as interference:" : ",", count, reason);
+  }
+  if (!text.empty()) text += " (keep_vetoed = true shows them)";
+  if (search.sensitivity_loss_db > kNotableLossDb) {
+    text += fmt::format("{}interference cost {:.1f} dB of sensitivity, with {:.1f}% excised", text.empty() ? "" : "; ",
+                        search.sensitivity_loss_db, 100 * search.excised_fraction);
+  }
+  return text.empty() ? text : fmt::format("search \"{}\": {}", search.name, text);
 }
 
 void log_search_event(const Event& event) {

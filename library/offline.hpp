@@ -31,6 +31,9 @@ struct OfflineSearch {
   std::function<void()> keep_going = [] {};
 };
 
+/// One line on what a search vetoed and what sensitivity it lost; empty if neither is worth a word.
+std::string describe_interference(const SearchStatus& search);
+
 void log_search_event(const Event& event);
 
 }  // namespace dechirp

@@ -72,6 +72,13 @@ groups:
         annotations:
           summary: "Search {{ $labels.search }} on {{ $labels.instance }} is over max_detections_per_s."
 
+      - alert: DechirpLosingSensitivity
+        expr: dechirp_sensitivity_loss_db > 3
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Search {{ $labels.search }} on {{ $labels.instance }} has lost {{ $value | humanize }} dB to interference."
+
       - alert: DechirpOperationFailed
         expr: increase(dechirp_events_total{kind=~"reload_failed|dump_failed"}[15m]) > 0
         labels: { severity: warning }

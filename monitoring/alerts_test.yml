@@ -42,7 +42,14 @@ tests:
       - { series: 'dechirp_samples_lost_total{instance="a"}', values: 0+10x10 10100+10000x20 }
       - { series: 'dechirp_messages_rejected_total{instance="a"}', values: 3x10 4x20 }
       - { series: 'dechirp_input_silent{instance="a"}', values: 0x10 1x20 }
+      - { series: 'dechirp_sensitivity_loss_db{instance="a",search="s"}', values: 2x10 4.5x20 }
     alert_rule_test:
+      - { alertname: DechirpLosingSensitivity, eval_time: 20m }
+      - alertname: DechirpLosingSensitivity
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: { instance: a, search: s, severity: warning }
+            exp_annotations: { summary: "Search s on a has lost 4.5 dB to interference." }
       - { alertname: DechirpInputGaps, eval_time: 10m }
       - alertname: DechirpInputGaps
         eval_time: 20m

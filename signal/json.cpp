@@ -46,6 +46,7 @@ std::string to_json(const Detection& detection, std::uint64_t seq) {
   object["snr_db"] = detection.snr_db;
   object["log10_p"] = detection.log10_p;
   object["valid_fraction"] = detection.valid_fraction;
+  if (!detection.veto.empty()) object["veto"] = detection.veto;
   return text_of(std::move(object));
 }
 
@@ -116,7 +117,10 @@ std::string to_json(const Status& status, std::uint64_t seq) {
                         {"peaks_overflowed", search.peaks_overflowed},
                         {"confirmations_skipped", search.confirmations_skipped},
                         {"blanked_fraction", search.blanked_fraction},
-                        {"kurtosis_blanked_fraction", search.kurtosis_blanked_fraction}});
+                        {"kurtosis_blanked_fraction", search.kurtosis_blanked_fraction},
+                        {"excised_fraction", search.excised_fraction},
+                        {"sensitivity_loss_db", search.sensitivity_loss_db},
+                        {"vetoed", search.vetoed}});
   }
   return text_of(std::move(object));
 }

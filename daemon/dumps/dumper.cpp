@@ -141,7 +141,8 @@ class HistoryDumper final : public Dumper {
   }
 
   [[nodiscard]] bool is_trigger(const Detection& detection) const {
-    return detection.log10_p <= limits().max_log10_p && triggers_dumps(limits(), detection.search);
+    return detection.veto.empty() && detection.log10_p <= limits().max_log10_p &&
+           triggers_dumps(limits(), detection.search);
   }
 
   const std::shared_ptr<const DumpWindows>& windows_at(double center_frequency_hz) {

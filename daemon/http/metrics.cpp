@@ -114,6 +114,15 @@ void add_search_metrics(Exposition& out, const Status& status) {
   add("blanked_ratio", "Share of the samples blanked as impulses.", &SearchStatus::blanked_fraction);
   add("kurtosis_blanked_ratio", "Share of the bins blanked for their kurtosis.",
       &SearchStatus::kurtosis_blanked_fraction);
+  add("excised_ratio", "Share of the times and frequencies excised as interference.", &SearchStatus::excised_fraction);
+  add("sensitivity_loss_db", "Decibels by which a signal must now be stronger than on the quiet noise floor.",
+      &SearchStatus::sensitivity_loss_db);
+  out.metric("vetoed_total", "Signals taken for interference, by their shape.");
+  for (const SearchStatus& search : status.searches) {
+    for (const auto& [reason, count] : search.vetoed) {
+      out.value(count, metric_label("search", search.name) + ',' + metric_label("reason", reason));
+    }
+  }
 }
 
 }  // namespace

@@ -51,8 +51,9 @@ std::string json_row(std::string_view object) {
 }
 
 std::string csv_heading() {
-  return fmt::format("format_version,search,epoch,index,time_s,time_ns,utc,snr_db,log10_p,valid_fraction,kind,{}\n",
-                     fmt::join(field_columns(), ","));
+  return fmt::format(
+      "format_version,search,epoch,index,time_s,time_ns,utc,snr_db,log10_p,valid_fraction,kind,{},veto\n",
+      fmt::join(field_columns(), ","));
 }
 
 std::string csv_row(const Detection& detection) {
@@ -66,7 +67,7 @@ std::string csv_row(const Detection& detection) {
     if (const FieldValue* value = detection.find(column))
       row += std::visit([](const auto& v) { return csv_cell(v); }, *value);
   }
-  return row + '\n';
+  return row + ',' + (detection.veto.empty() ? "" : csv_cell(detection.veto)) + '\n';
 }
 
 double gaussian_sigmas(double log10_p) {

@@ -86,7 +86,8 @@ Detection parse_detection(const Result& result) {
           .snr_db = fields.number("snr_db"),
           .log10_p = fields.number("log10_p"),
           .valid_fraction = fields.number("valid_fraction"),
-          .values = parse_values(fields, *kind)};
+          .values = parse_values(fields, *kind),
+          .veto = fields.has("veto") ? fields.text("veto") : ""};
 }
 
 ParsedArray::ParsedArray(const Result& result) {

@@ -5,6 +5,7 @@
 
 #include "dechirp/error.hpp"
 #include "io/zmq/native.hpp"
+#include "io/zmq/result_parser.hpp"
 #include "searches/kinds.hpp"
 #include "signal/json.hpp"
 
@@ -94,6 +95,11 @@ TEST(Results, ADetectionIsValidJsonWhateverItHolds) {
   EXPECT_EQ(to_json(detection, 3),
             R"({"seq":3,"search":"s","kind":"replica","replica":"a\"\n.wav","doppler_hz":250.0,"epoch":0,"index":5,)"
             R"("time_s":0.0,"time_ns":7,"snr_db":0.0,"log10_p":-1.7976931348623157e+308,"valid_fraction":1.0})");
+}
+
+TEST(Results, AVetoSurvivesPublishing) {
+  const Detection vetoed{.search = "s", .kind = find_kind("drift"), .values = {1.0, 2.0}, .veto = "burst"};
+  EXPECT_EQ(parse_detection({"detection/s/", nlohmann::json::parse(to_json(vetoed, 0))}).veto, "burst");
 }
 
 TEST(Results, AnArrayHasItsShapeAndOnlyFinitePowers) {

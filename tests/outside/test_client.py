@@ -17,6 +17,11 @@ DETECTION = {"search": "s", "epoch": 0, "index": 5, "time_s": 1.0, "snr_db": 20,
 PULSE = DETECTION | {"kind": "dispersion", "dm": 3.0, "width": 2}
 
 
+def test_only_a_vetoed_detection_has_a_veto():
+    assert dechirp.parse_detection(PULSE).veto is None
+    assert dechirp.parse_detection(PULSE | {"veto": "narrowband"}).veto == "narrowband"
+
+
 @pytest.fixture
 def inlet(context, folder):
     """Stands in for the service's input."""

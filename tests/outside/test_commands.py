@@ -162,7 +162,7 @@ def test_watch_counts_from_0_in_a_new_run_though_the_old_one_was_quiet(start_cli
 
 def test_watch_draws_a_table_on_a_terminal(start_cli, publisher):
     screen, terminal = pty.openpty()
-    start_cli("watch", "--endpoint", publisher.last_endpoint.decode(), "--count", 1, stdout=terminal)
+    start_cli("watch", "--endpoint", publisher.last_endpoint.decode(), "--count", 2, stdout=terminal)
     os.close(terminal)
     publisher.recv()
     pulse = {
@@ -176,9 +176,11 @@ def test_watch_draws_a_table_on_a_terminal(start_cli, publisher):
         "width": 4,
     }
     publisher.send_multipart([b"detection/pulses/", json.dumps(pulse).encode()])
+    publisher.send_multipart([b"detection/pulses/", json.dumps(pulse | {"seq": 1, "veto": "narrowband"}).encode()])
     with open(screen) as lines:
         assert lines.readline().split() == ["time_s", "index", "search", "snr_db", "log10_p", "signal"]
         assert lines.readline().split() == ["0.500000", "25", "pulses", "20.0", "-9", "DM", "56.70,", "width", "4"]
+        assert lines.readline().endswith("width 4  (vetoed: narrowband)\n")
 
 
 def test_devices_lists_the_cpu_even_without_a_driver(tmp_path):

@@ -191,6 +191,18 @@ def test_csv_keeps_text_as_text_and_times_exact(script):
     assert {"format_version": "1", "dm": "56.7", "width": "8", "time_ns": "", "doppler_hz": ""}.items() <= pulse.items()
 
 
+def test_a_vetoed_pulse_has_its_reason_in_csv_and_stays_out_of_cand(script):
+    script.start("--detections=csv", "--detections=cand")
+    script.detection(index=100, veto="narrowband")
+    script.detection(index=200)
+    script.stop()
+    (table,), (cand,) = script.kept.glob("*.csv"), script.kept.glob("*.cand")
+    rows = csv.DictReader(table.read_text().splitlines())
+    assert [(row["index"], row["veto"]) for row in rows] == [("100", "narrowband"), ("200", "")]
+    assert rows.fieldnames[16:] == ["doppler_hz", "veto"]
+    assert [line.split()[1] for line in cand.read_text().splitlines()] == ["200"]
+
+
 def test_cand_files_have_heimdalls_columns_and_one_epoch_each(script):
     script.start("--detections=cand")
     script.detection()

@@ -1,11 +1,13 @@
 // The service's state in the header, and the panels of figures.
 import { byId, element, show, showPairs } from "./dom.js";
-import { brief, count, duration, percent, quantity, uptime } from "./format.js";
+import { brief, count, duration, fixed, percent, quantity, uptime } from "./format.js";
 import { glyphOf } from "./kinds.js";
 
 /** How long a loss stays in the header. */
 const RECENT_S = 10;
 const BEHIND_S = 0.25;
+const NOTABLE_LOSS_DB = 1;
+const LARGE_LOSS_DB = 3;
 const BACKENDS = { cpu: "CPU", opencl: "OpenCL", reference: "Reference" };
 const LOSSES = {
   samples_dropped: ["Dropping samples", "bad"],
@@ -47,6 +49,7 @@ export class Health {
     showBackend(status);
     showLatency(status);
     showAccounting(status);
+    showInterference(status);
     showSearches(status, searches);
   }
 }
@@ -113,6 +116,20 @@ function showAccounting(status) {
   if (status.dumps_written > 0) pairs.push(counted("Dumps written", status.dumps_written));
   if (status.dumps_failed > 0) pairs.push(counted("Dumps failed", status.dumps_failed, "bad"));
   showPairs(byId("accounting"), pairs);
+}
+
+/** The loss and the excised share are those of the search that suffers most. */
+function showInterference({ searches }) {
+  const worst = (key) => Math.max(0, ...searches.map((search) => search[key]));
+  const lossDb = worst("sensitivity_loss_db");
+  const level = lossDb > LARGE_LOSS_DB ? "bad" : lossDb > NOTABLE_LOSS_DB ? "warn" : "good";
+  show(byId("sensitivity"), `${fixed(lossDb, 1)} dB lost`, level);
+  const vetoed = new Map();
+  for (const [reason, number] of searches.flatMap((search) => Object.entries(search.vetoed))) {
+    vetoed.set(reason, (vetoed.get(reason) ?? 0) + number);
+  }
+  const vetoes = [...vetoed].map(([reason, number]) => counted(`Vetoed: ${reason}`, number));
+  showPairs(byId("interference"), [["Excised", percent(worst("excised_fraction"))], ...vetoes]);
 }
 
 function showSearches(status, searches) {

@@ -11,18 +11,21 @@ export function strokeClearly(pen, colour, width) {
   }
 }
 
+/** A vetoed detection is grey. */
+const markColour = (found) => (found.veto ? theme.dim : colourOf(found.search));
+
 /** Hollow, so that the signal shows through. */
 export function ring(pen, found, x, y, size) {
   pen.beginPath();
   KINDS[found.kind].outline(pen, x, y, size);
-  strokeClearly(pen, colourOf(found.search), 1.6);
+  strokeClearly(pen, markColour(found), 1.6);
 }
 
 /** Stronger detections are larger. */
 export function dot(pen, found, x, y) {
   pen.beginPath();
   KINDS[found.kind].outline(pen, x, y, Math.min(Math.max(1.4 * Math.log10(-found.log10_p) + 0.6, 2), 5.5) || 2);
-  pen.fillStyle = colourOf(found.search);
+  pen.fillStyle = markColour(found);
   pen.fill();
 }
 

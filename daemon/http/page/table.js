@@ -51,7 +51,7 @@ export class DetectionTable {
   add(found, rateHz) {
     const kind = KINDS[found.kind];
     found.trialText = kind.trialText(found, rateHz);
-    found.signalText = kind.signalText(found, rateHz);
+    found.signalText = (found.veto ? `vetoed: ${found.veto} · ` : "") + kind.signalText(found, rateHz);
     this.all.push(found);
     ++this.#total;
     if (this.all.length > 1.1 * MAX_HELD) this.all = this.all.slice(-MAX_HELD);
@@ -121,6 +121,7 @@ export class DetectionTable {
       cell(percent(found.valid_fraction)),
       cell(count(found.index)),
     );
+    row.classList.toggle("vetoed", Boolean(found.veto));
     row.addEventListener("focus", () => this.#select(found));
     row.addEventListener("blur", () => this.#select(undefined));
     return row;

@@ -43,6 +43,8 @@ class Detection(Message):
     snr_db: float
     log10_p: float
     valid_fraction: float
+    veto: str | None = None
+    """Why it is taken for interference. Only a search with `keep_vetoed` gives such detections."""
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         """`class Name(Detection, kind="name")` has detections of that kind parsed as Name."""
