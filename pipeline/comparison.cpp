@@ -49,6 +49,7 @@ void thin_trials(PhaseFilters& trials, std::size_t most) {
 void thin_trials(MatchedFilters& trials, std::size_t most) {
   thin(trials.responses, most / 2);
   thin(trials.dopplers, most / trials.responses.size());
+  thin(trials.slides, most / trials.responses.size());
 }
 
 /// Searches single frames. It blanks nothing, because rounding can tip that decision either way.

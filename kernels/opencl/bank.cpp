@@ -167,8 +167,8 @@ void Bank::launch(Batch batch, std::size_t first_result, std::size_t slot, const
 
 void Bank::shift_and_transform(std::uint32_t first_source, std::uint32_t sources) {
   const std::size_t frames = std::size_t{sources} * task_.terms;
-  shift_frames_({frames * divide_up(plan_.length, kGroupSize)}, frames_, plan_.length, task_.terms, tables_.dopplers,
-                shifts_, first_source, shifted_);
+  shift_frames_({frames * divide_up(plan_.length, kGroupSize)}, frames_, plan_.length, task_.terms, channels_,
+                tables_.dopplers, tables_.slides, shifts_, first_source, shifted_);
   transform_->transform(shifted_, frames, shifted_spectra_, 0);
 }
 

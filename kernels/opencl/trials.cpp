@@ -71,7 +71,9 @@ TrialTables upload(Device& device, const MatchedFilters& trials, std::size_t len
   for (const std::vector<Iq>& response : trials.responses) {
     for (const Iq gain : response) table.push_back(std::conj(gain) / static_cast<float>(length));
   }
-  return {.table = device.upload(table), .dopplers = device.upload(trials.dopplers)};
+  return {.table = device.upload(table),
+          .dopplers = device.upload(trials.dopplers),
+          .slides = device.upload(trials.slides)};
 }
 
 }  // namespace

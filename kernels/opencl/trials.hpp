@@ -15,6 +15,7 @@ struct TrialTables {
   cl::Buffer carrier{};
   /// For matched filters.
   cl::Buffer dopplers{};
+  cl::Buffer slides{};
 };
 
 Task task_of(const BankPlan& bank, std::uint32_t channels);

@@ -45,14 +45,21 @@ struct PhaseFilters {
   [[nodiscard]] std::size_t count() const { return scales.size(); }
 };
 
-/// Row[c] = |y[c]|^2, where y = IFFT(FFT(x[n] unwind(doppler n)) response) / length.
+/// Row[c] = |y[c - rotation]|^2, where y = IFFT(FFT(x[n] unwind(doppler n)) response) / length, and cells wrap.
 /// Trial t has Doppler shift t / responses.size() and response t % responses.size().
 struct MatchedFilters {
   std::vector<Turns> dopplers{};
+  /// For each Doppler shift, how much earlier a periodic waveform comes with each frame, in 2^-32 of a sample.
+  std::vector<std::int64_t> slides{};
   /// [response][bin], in the transform's order.
   std::vector<std::vector<Iq>> responses{};
 
   [[nodiscard]] std::size_t count() const { return dopplers.size() * responses.size(); }
+  /// What has slid by the middle of a span's frame, rounded, from 0 to under `length`.
+  [[nodiscard]] std::uint32_t rotation(std::size_t shift, std::int64_t frame_in_span, std::uint32_t length) const {
+    const std::int64_t samples = (slides[shift] * (2 * frame_in_span + 1) + (std::int64_t{1} << 32)) >> 33;
+    return (samples % length + length) % length;
+  }
 };
 
 using CoherentBank = std::variant<QuadraticPhases, PhaseFilters, MatchedFilters>;

@@ -118,10 +118,13 @@ class Bank {
     }
   }
 
-  void multiply(const MatchedFilters& trials, std::uint32_t trial, const Complex* samples, std::int64_t /*frame*/) {
-    const Turns doppler = trials.dopplers[trial / trials.responses.size()];
+  void multiply(const MatchedFilters& trials, std::uint32_t trial, const Complex* samples, std::int64_t frame_in_span) {
+    const std::size_t shift = trial / trials.responses.size();
+    const std::uint32_t rotation = trials.rotation(shift, frame_in_span, plan_.length);
     const std::vector<Iq>& response = trials.responses[trial % trials.responses.size()];
-    for (std::uint32_t n = 0; n < plan_.length; ++n) in_[n] = times(samples[n], unwind(doppler * n));
+    for (std::uint32_t n = 0; n < plan_.length; ++n) {
+      in_[(n + rotation) % plan_.length] = times(samples[n], unwind(trials.dopplers[shift] * n));
+    }
     forward_(in_.data(), out_.data());
     for (std::uint32_t k = 0; k < plan_.length; ++k)
       in_[k] = times<double>(out_[k], response[k]) / double(plan_.length);

@@ -142,7 +142,7 @@ class Matched final : public Trials {
       : Trials(RowTransform::make(kernels, bank.length, Direction::inverse)),
         kernels_(kernels),
         length_(bank.length),
-        dopplers_(trials.dopplers),
+        filters_(trials),
         forward_(bank.length, Direction::forward),
         times_(padded(bank.length)) {
     for (std::uint32_t n = 0; n < length_; ++n) times_[n] = n;
@@ -151,9 +151,10 @@ class Matched final : public Trials {
           tabulate(transform(), [&](std::uint32_t k) { return response[k] / static_cast<float>(length_); }));
     }
     const std::uint32_t count = responses_.size();
-    const std::uint32_t blocks_wanted = (kLeastBlocks + dopplers_.size() - 1) / dopplers_.size();
+    const std::uint32_t shifts = trials.dopplers.size();
+    const std::uint32_t blocks_wanted = (kLeastBlocks + shifts - 1) / shifts;
     const std::uint32_t block = std::min(max_block, (count + blocks_wanted - 1) / blocks_wanted);
-    for (std::uint32_t shift = 0; shift < dopplers_.size(); ++shift) add_blocks(shift * count, count, block);
+    for (std::uint32_t shift = 0; shift < shifts; ++shift) add_blocks(shift * count, count, block);
   }
 
   [[nodiscard]] std::size_t tile_points() const override { return std::max(Trials::tile_points(), times_.size() * 2); }
@@ -165,15 +166,20 @@ class Matched final : public Trials {
     std::copy_n(as_floats(conditioned), 2 * length_, frame);
   }
 
-  void run(const float* frame, std::uint32_t /*frame_in_span*/, TrialBlock block, std::uint32_t member,
+  void run(const float* frame, std::uint32_t frame_in_span, TrialBlock block, std::uint32_t member,
            Workspace& workspace) const override {
     float* state = as_floats(workspace.state.data());
     if (member == 0) {
       Iq* shifted = workspace.tile.data();
       Iq* spectrum = shifted + times_.size();
-      const Phase doppler{.linear = signed_turns(dopplers_[block.first / responses_.size()])};
+      const std::size_t shift = block.first / responses_.size();
+      const Phase doppler{.linear = signed_turns(filters_.dopplers[shift])};
       kernels_.unwind(doppler, Layout::interleaved, times_, as_floats(shifted));
       kernels_.multiply({frame, as_floats(shifted), as_floats(shifted)}, times_.size());
+      if (const std::uint32_t rotation = filters_.rotation(shift, frame_in_span, length_); rotation > 0) {
+        std::rotate_copy(shifted, shifted + length_ - rotation, shifted + length_, spectrum);
+        std::swap(shifted, spectrum);
+      }
       forward_(shifted, spectrum);
       transform().arrange(spectrum, state);
     }
@@ -183,7 +189,7 @@ class Matched final : public Trials {
  private:
   const Kernels& kernels_;
   std::size_t length_;
-  const std::vector<Turns>& dopplers_;
+  const MatchedFilters& filters_;
   Fft<float> forward_;
   AlignedVector<double> times_;
   std::vector<AlignedVector<float>> responses_;

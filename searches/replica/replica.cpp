@@ -67,9 +67,21 @@ class ReplicaGenerator {
   double rate_;
 };
 
+bool is_gps_code(const ReplicaSource& source) { return std::holds_alternative<GpsCode>(source.waveform); }
+
+/// The samples by which a GPS code comes earlier with each frame. The satellite's motion and an error in the
+/// receiver's crystal both speed the code up by as large a share as they do the carrier.
+double code_slide(const SearchPlan& plan, double doppler_hz) {
+  // No crystal is further off than this, so a larger shift is an intermediate frequency.
+  constexpr double kMostError = 200e-6;
+  // A centre that is not near L1 is not the sky's, and the search is then taken to be tuned to L1.
+  const double detuning_hz = plan.stream.center_frequency_hz + plan.passband.offset_hz - kGpsL1Hz;
+  const double error = (doppler_hz + (std::abs(detuning_hz) < plan.stream.sample_rate_hz ? detuning_hz : 0)) / kGpsL1Hz;
+  return std::abs(error) > kMostError ? 0 : error * plan.bank.length;
+}
+
 bool is_periodic(const ReplicaSearch& settings, const SearchPlan& plan) {
-  const auto codes = std::ranges::count_if(
-      settings.replicas, [](const ReplicaSource& source) { return std::holds_alternative<GpsCode>(source.waveform); });
+  const auto codes = std::ranges::count_if(settings.replicas, is_gps_code);
   if (!settings.periodic && codes != 0 && codes != std::ssize(settings.replicas)) {
     refuse(plan, "GPS codes repeat and the other replicas are single pulses. Give each sort its own search.");
   }
@@ -108,6 +120,9 @@ std::shared_ptr<const Search> read(const config::Value& table, const std::filesy
   search->replicas = read_replicas(table.require("replicas", R"(["gps-l1ca:1-32"])"), folder, settings.waveforms);
   if (const auto value = table.find("doppler_hz")) settings.trials = config::read_trials(*value);
   if (const auto value = table.find("periodic")) search->periodic = value->boolean();
+  const auto integrate = table.find("integrate");
+  search->follows_code =
+      integrate && integrate->count(1, config::kMaxCount) > 1 && std::ranges::all_of(search->replicas, is_gps_code);
   return search;
 }
 
@@ -147,7 +162,10 @@ void ReplicaSearch::outline(SearchPlan& plan) const {
   const double rate = plan.passband.sample_rate_hz;
   choose_trials(plan, rate / (2 * longest));
   MatchedFilters trials;
-  for (const double doppler_hz : plan.trials) trials.dopplers.push_back(to_turns(doppler_hz / rate));
+  for (const double doppler_hz : plan.trials) {
+    trials.dopplers.push_back(to_turns(doppler_hz / rate));
+    trials.slides.push_back(follows_code ? std::llround(std::ldexp(code_slide(plan, doppler_hz), 32)) : 0);
+  }
   trials.responses.resize(lengths.size());
   plan.bank.trials = std::move(trials);
 }

@@ -13,7 +13,10 @@ struct ReplicaSearch final : Search {
   std::vector<ReplicaSource> replicas{};
   /// Whether the waveform repeats without a pause. By default GPS codes do and the others do not.
   std::optional<bool> periodic{};
+  /// Whether it sums frames of GPS codes, which slide from one to the next.
+  bool follows_code = false;
 
+  [[nodiscard]] bool depends_on_center() const override { return follows_code; }
   void outline(SearchPlan& plan) const override;
   void tabulate(SearchPlan& plan) const override;
   [[nodiscard]] Chances chances(const SearchPlan& plan) const override;

@@ -213,6 +213,19 @@ TEST_P(Conformance, PeriodicReplicasIntegrated) {
   expect_agreement(GetParam(), settings, samples);
 }
 
+TEST_P(Conformance, SlidingCodesOnTwoInputs) {
+  const Settings settings = one_search(R"(
+    kind = "replica"
+    replicas = ["gps-l1ca:5-6"]
+    doppler_hz = [-290e3, 0, 170e3]
+    integrate = 5
+    threshold_db = 4.5
+    power = { trials = [-290e3, 170e3] }
+  )",
+                                       {"input.sample_rate_hz=3e6", "input.channels=2"});
+  expect_agreement(GetParam(), settings, samples_of(quiet_scene(), 60'000));
+}
+
 TEST_P(Conformance, SinglePulseReplicas) {
   Scene scene = quiet_scene();
   scene.chirps = {{2500, 500, 1e5, 4e9, 1}, {7000, 500, 1.03e5, 4e9, 0.5}};

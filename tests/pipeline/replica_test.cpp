@@ -1,7 +1,10 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
+#include "signal/gps_code.hpp"
 #include "tests/support/search_run.hpp"
 
 namespace dechirp::test {
@@ -30,6 +33,40 @@ TEST(Replica, FindsEachSatelliteOnceAtItsDelayAndDoppler) {
     EXPECT_EQ(found[i].index, std::get<1>(expected[i]));
     EXPECT_NEAR(found[i].number("doppler_hz"), std::get<2>(expected[i]), 80);
   }
+}
+
+/// 48 ms of PRN 1, from a receiver whose one crystal makes both its 2.048 MS/s and its tuning, and runs fast by
+/// `error`.
+std::vector<Iq> through_a_crystal(double error, double tuned_hz, double delay, double amplitude) {
+  std::vector<Iq> samples = samples_of(quiet_scene(), 48 * 2048L);
+  const auto code = gps_ca_code(1);
+  const double true_rate_hz = 2.048e6 * (1 + error);
+  for (std::size_t n = 0; n < samples.size(); ++n) {
+    const double t = (static_cast<double>(n) - delay) / true_rate_hz;
+    const float chip = code.at(static_cast<std::size_t>((t + 1e-3) * kGpsChipRateHz) % kGpsChips) == 0 ? 1 : -1;
+    samples[n] += chip * Iq(std::polar(amplitude, 2 * std::numbers::pi * (kGpsL1Hz - tuned_hz * (1 + error)) * t));
+  }
+  return samples;
+}
+
+TEST(Replica, FollowsACodeThatSlidesWithTheReceiversCrystal) {
+  const auto acquire = [](double error, double tuned_hz, double stated_hz, double amplitude = 0.07) {
+    const double offset_hz = kGpsL1Hz / (1 + error) - tuned_hz;
+    const auto found = SearchRun(gps({"input.sample_rate_hz=2.048e6", "search.s.replicas=['gps-l1ca:1-2']",
+                                      "input.center_frequency_hz=" + std::to_string(stated_hz), "search.s.integrate=48",
+                                      "search.s.doppler_hz.min=" + std::to_string(offset_hz - 1000),
+                                      "search.s.doppler_hz.max=" + std::to_string(offset_hz + 1000)}))
+                           .search(through_a_crystal(error, tuned_hz, 700, amplitude));
+    EXPECT_THAT(found, SizeIs(1)) << error << ' ' << tuned_hz;
+    EXPECT_NEAR(found.at(0).index, 700, 1) << error << ' ' << tuned_hz;
+    return found.at(0).snr_db;
+  };
+  const double true_db = acquire(0, kGpsL1Hz, kGpsL1Hz);
+  EXPECT_NEAR(acquire(50e-6, kGpsL1Hz, kGpsL1Hz), true_db, 1.5);
+  EXPECT_NEAR(acquire(-50e-6, kGpsL1Hz, 0), true_db, 1.5) << "with no centre frequency stated";
+  EXPECT_NEAR(acquire(0, kGpsL1Hz - 1e5, kGpsL1Hz - 1e5), true_db, 0.5) << "tuning aside makes no slide";
+  EXPECT_NEAR(acquire(0, kGpsL1Hz - 4e5, 0), true_db, 0.5) << "nor does an intermediate frequency";
+  EXPECT_GT(acquire(50e-6, kGpsL1Hz, kGpsL1Hz, 1), true_db + 15);
 }
 
 TEST(Replica, AVeryStrongSatelliteLeaksIntoNoOtherCodeEvenAcrossADataBit) {

@@ -26,12 +26,15 @@ tune(__global const float2* input, uint input_mask, __global const float2* taps,
 }
 
 /// A matched filter's source s is the span s / shifts at the Doppler shift s % shifts, and has `terms` frames.
+/// Each is rotated as MatchedFilters::rotation says.
 KERNEL(GROUP_SIZE)
-shift_frames(__global const float2* frames, uint length, uint terms, __global const ulong* dopplers, uint shifts,
-             uint first_source, __global float2* shifted) {
+shift_frames(__global const float2* frames, uint length, uint terms, uint channels, __global const ulong* dopplers,
+             __global const long* slides, uint shifts, uint first_source, __global float2* shifted) {
   const uint groups = (length + GROUP_SIZE - 1) / GROUP_SIZE, frame = get_group_id(0) / groups;
   const uint n = get_group_id(0) % groups * GROUP_SIZE + get_local_id(0), source = first_source + frame / terms;
   if (n >= length) return;
   const float2 x = frames[(size_t)(source / shifts * terms + frame % terms) * length + n];
-  shifted[(size_t)frame * length + n] = times(x, unwind(dopplers[source % shifts] * n >> 32));
+  const int slid = (slides[source % shifts] * (2 * (frame % terms / channels) + 1) + (1L << 32)) >> 33;
+  const uint rotated = (n + length + slid % (int)length) % length;
+  shifted[(size_t)frame * length + rotated] = times(x, unwind(dopplers[source % shifts] * n >> 32));
 }
