@@ -71,6 +71,14 @@ struct FrameReport {
   std::uint32_t blanked_bins = 0;
   /// How many whole frames the noise estimate rests on. With 0 there is none, and the frame is searched as zeros.
   float evidence = 0;
+  /// The bandpass' mean, in the input's own power, and how many times that the noise of this frame's cells is in
+  /// effect, given what excision takes of a signal.
+  float noise_floor = 0;
+  float noise_ratio = 1;
+  /// The share of its times and frequencies that excision turned down.
+  float excised = 0;
+  /// The power of the mean that was removed.
+  float dc_power = 0;
 };
 
 /// One position of a boxcar, its window, that stands out in a row. See kernels/host/peak_finder.hpp.
@@ -92,6 +100,8 @@ struct Peak {
   float maximum_after = 0;
   /// The window's centre of power, counted from `cell`.
   float centroid = 0;
+  /// The least that the mean cell around it can be, where that is measured; else 0.
+  float background = 0;
 };
 
 struct BankResults {
@@ -105,6 +115,9 @@ struct BankResults {
   std::span<const float> rows{};
   /// Rows on bright lines that were beyond a screen's budget.
   std::uint64_t confirmations_skipped = 0;
+  /// [frame][channel][kProfileParts], from a bank that returns them: the power of an excised frame against time, before
+  /// any trial, in units of its noise. It is 1 where samples are missing, and undefined for a frame with no evidence.
+  std::span<const float> profiles{};
 };
 
 /// When a device worked on a job, on the host's clock.

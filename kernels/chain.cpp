@@ -60,6 +60,11 @@ Needs Conditioning::needs(const Geometry& g) {
           .simd_bytes = sizeof(float) * g.channels * (g.max_frames + kNoiseFrames) * kMaxSegments};
 }
 
+Needs Excision::needs(const Geometry& g) {
+  const double frame_bytes = 9 * g.length / kBlockSamples + 3 * sizeof(float) * kProfileParts;
+  return {.name = "excise", .simd_bytes = g.channels * g.max_frames * frame_bytes};
+}
+
 /// A frame is staged once more, as segments padded to a power of two. Its tables are coordinates and twiddles.
 Needs Screen::needs(const Geometry& g) {
   constexpr double kTables = 1.5;
@@ -79,6 +84,7 @@ std::vector<Needs> BankPlan::chain(const InputPlan& input) const {
   if (tuner) chain.push_back(tuner->needs(geometry));
   chain.push_back(cutting_needs(geometry));
   if (conditioning) chain.push_back(Conditioning::needs(geometry));
+  if (excision) chain.push_back(Excision::needs(geometry));
   if (screen) chain.push_back(Screen::needs(geometry));
   chain.push_back(bank_needs(trials, geometry));
   chain.push_back(returns_rows() ? rows_needs(max_spans(), geometry) : peaks_needs(circular, geometry));

@@ -8,6 +8,7 @@
 
 #include "kernels/operations/coherent_bank.hpp"
 #include "kernels/operations/condition.hpp"
+#include "kernels/operations/excise.hpp"
 #include "kernels/operations/peaks.hpp"
 #include "kernels/operations/screen.hpp"
 #include "kernels/operations/tune.hpp"
@@ -16,7 +17,7 @@
 // Everything that is fixed when a back end is built. Each bank is a fixed chain of operations, which each polarisation
 // or input goes through by itself:
 //
-//   unpack -> [tune] -> cut a frame -> [condition] -> [screen] -> coherent bank -> [peaks]
+//   unpack -> [tune] -> cut a frame -> [condition] -> [excise] -> [screen] -> coherent bank -> [peaks]
 //
 // A trial's powers, summed over polarisations and over the frames of a span, are a row. A bank returns either the peaks
 // of its rows or the rows themselves. kernels/reference/ is the definition of every operation.
@@ -49,6 +50,8 @@ struct BankPlan {
   std::optional<Tuner> tuner{};
   /// With it, noise alone gives each power a mean of 1. Without it, frames are only given zeros for missing samples.
   std::optional<Conditioning> conditioning{};
+  /// Only with conditioning.
+  std::optional<Excision> excision{};
   /// With it, only the rows that it chooses are computed. Spans are then single frames.
   std::optional<Screen> screen{};
   CoherentBank trials{};
@@ -61,6 +64,10 @@ struct BankPlan {
   std::string name{};
 
   [[nodiscard]] bool returns_rows() const { return boxcars.empty(); }
+  [[nodiscard]] bool notches() const { return excision && excision->notches(); }
+  /// What the vetoes need of it.
+  [[nodiscard]] bool returns_profiles() const { return notches() && !circular && !returns_rows(); }
+  [[nodiscard]] bool measures_backgrounds() const { return excision && boxcars.size() == 1 && boxcars[0].width == 1; }
   /// Otherwise they are series in time.
   [[nodiscard]] bool rows_are_spectra() const { return std::holds_alternative<QuadraticPhases>(trials); }
   [[nodiscard]] std::int64_t decimation() const { return tuner ? tuner->decimation : 1; }

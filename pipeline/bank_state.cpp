@@ -15,40 +15,65 @@ BankState::BankState(std::shared_ptr<const SearchPlan> plan, std::uint32_t max_f
       tally_(tally),
       reader_(tally != nullptr ? make_detector(*plan_, context, tally->status, -kNever)
                                : make_array_reader(*plan_, context)),
+      sensitivity_(*plan_),
       unread_frame_(cursor_.next_frame()) {}
+
+void BankState::add_to_span(const FrameReport& report) {
+  constexpr float kLoudRatio = 1.5F;
+  constexpr float kLittleExcised = 0.05F;
+  open_.valid_fraction += report.valid_samples;
+  if (report.valid_samples == 0 || (report.evidence == 0 && plan_->bank.conditioning)) return;
+  ++open_.cell_powers;
+  if (report.evidence == 0) return;
+  open_.doubt += 1 / report.evidence;
+  open_.excised += report.excised;
+  open_.dc_energy += report.dc_power / report.noise_floor / report.noise_ratio * report.valid_samples;
+  if (report.noise_ratio < kLoudRatio || report.excised > kLittleExcised) return;
+  ++open_.loud_frames;
+  open_.loud_shares += 1 - 1 / report.noise_ratio;
+}
+
+void BankState::tally(std::span<const FrameReport> inputs) {
+  ++tally_->status.frames;
+  for (std::uint32_t channel = 0; const FrameReport& report : inputs) {
+    tally_->samples += plan_->bank.length;
+    tally_->blanked_samples += report.blanked_samples;
+    tally_->blanked_bins += report.blanked_bins;
+    tally_->excised_samples += report.excised * plan_->bank.length;
+    sensitivity_.add(channel++, report);
+  }
+}
 
 std::span<const Span> BankState::read(std::int64_t first_frame, const BankResults& results) {
   const BankPlan& bank = plan_->bank;
-  const std::size_t frames = results.frames.size() / plan_->stream.channels;
+  const std::size_t channels = plan_->stream.channels;
+  const std::size_t frames = results.frames.size() / channels;
   spans_.clear();
   std::uint32_t place = 0;
   for (std::size_t i = 0; i < frames; ++i) {
     const std::int64_t frame = first_frame + static_cast<std::int64_t>(i);
-    const bool is_counted = tally_ != nullptr && frame >= unread_frame_;
-    if (is_counted) ++tally_->status.frames;
-    for (const FrameReport& report : results.frames.subspan(i * plan_->stream.channels, plan_->stream.channels)) {
-      open_.valid_fraction += report.valid_samples;
-      if (report.valid_samples > 0 && (report.evidence > 0 || !bank.conditioning)) {
-        ++open_.cell_powers;
-        open_.doubt += report.evidence > 0 ? 1 / report.evidence : 0;
-      }
-      if (!is_counted) continue;
-      tally_->samples += bank.length;
-      tally_->blanked_samples += report.blanked_samples;
-      tally_->blanked_bins += report.blanked_bins;
-    }
+    const std::span<const FrameReport> inputs = results.frames.subspan(i * channels, channels);
+    for (const FrameReport& report : inputs) add_to_span(report);
+    if (tally_ != nullptr && frame >= unread_frame_) tally(inputs);
     if ((frame + 1) % bank.integrate != 0) continue;
     if (frame >= unread_frame_) {
-      spans_.push_back({.number = frame / bank.integrate,
-                        .place = place,
-                        .valid_fraction = open_.valid_fraction / (plan_->cell_powers() * bank.length),
-                        .cell_powers = open_.cell_powers,
-                        .doubt = open_.doubt / std::max(open_.cell_powers, 1.0)});
+      Span& span = spans_.emplace_back(open_);
+      span.number = frame / bank.integrate;
+      span.place = place;
+      span.valid_fraction /= plan_->cell_powers() * bank.length;
+      span.doubt /= std::max(span.cell_powers, 1.0);
+      span.excised /= std::max(span.cell_powers, 1.0);
+      if (bank.returns_profiles() && span.cell_powers == plan_->cell_powers())
+        span.profiles = results.profiles.subspan(i * channels * kProfileParts, channels * kProfileParts);
     }
     ++place;
     open_ = {};
   }
   if (frames > 0) unread_frame_ = std::max(unread_frame_, first_frame + static_cast<std::int64_t>(frames));
+  if (tally_ != nullptr && !spans_.empty()) {
+    tally_->status.excised_fraction = tally_->excised_samples / static_cast<double>(tally_->samples);
+    tally_->status.sensitivity_loss_db = sensitivity_.loss_db();
+  }
   if (!spans_.empty()) reader_->read(spans_, results);
   has_read_ |= !spans_.empty();
   return spans_;

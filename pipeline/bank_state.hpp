@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/planning/frame_cursor.hpp"
+#include "pipeline/sensitivity_meter.hpp"
 #include "pipeline/span_reader.hpp"
 #include "signal/status.hpp"
 
@@ -16,6 +17,7 @@ struct SearchTally {
   std::uint64_t samples = 0;
   std::uint64_t blanked_samples = 0;
   std::uint64_t blanked_bins = 0;
+  double excised_samples = 0;
 };
 
 /// One bank at work in one epoch: which frames go in, and who reads what comes out.
@@ -49,11 +51,15 @@ class BankState {
   [[nodiscard]] std::optional<Progress> progress() const;
 
  private:
+  void add_to_span(const FrameReport& report);
+  void tally(std::span<const FrameReport> inputs);
+
   std::shared_ptr<const SearchPlan> plan_;
   EpochContext context_;
   FrameCursor cursor_;
   SearchTally* tally_;
   std::unique_ptr<SpanReader> reader_;
+  SensitivityMeter sensitivity_;
   /// Earlier frames have been read or are not wanted. They may still be computed, to rebuild the noise estimate.
   std::int64_t unread_frame_;
   bool has_read_ = false;

@@ -69,9 +69,11 @@ BankPlan sample_of(const BankPlan& search, std::size_t work) {
   return bank;
 }
 
+/// Its rows are compared cell by cell, and rounding can tip excision too.
 BankPlan probe_of(const BankPlan& search) {
   BankPlan probe = sample_of(search, kProbeWork);
   probe.boxcars.clear();
+  probe.excision.reset();
   return probe;
 }
 
@@ -91,14 +93,14 @@ struct ScreenedFrame {
   std::vector<Peak> peaks;
   /// The budget was spent, so that only some peak is promised.
   bool skipped = false;
-  /// Some of the frame was blanked, or it had no noise estimate, so the CPU searches other values.
+  /// Some of the frame was blanked or excised, or it had no noise estimate, so the CPU searches other values.
   bool altered = false;
 };
 
 ScreenedFrame last_frame_of(const BankResults& results, std::uint32_t channels) {
   const std::size_t span = results.frames.size() / channels - 1;
   const auto is_altered = [](const FrameReport& report) {
-    return report.blanked_samples > 0 || report.blanked_bins > 0 || report.evidence == 0;
+    return report.blanked_samples > 0 || report.blanked_bins > 0 || report.excised > 0 || report.evidence == 0;
   };
   ScreenedFrame frame{.peaks = {},
                       .skipped = results.confirmations_skipped > 0,

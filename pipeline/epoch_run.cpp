@@ -159,7 +159,7 @@ bool EpochRun::submit_one(bool closed) {
   // The part of a gap that no frame reads costs nothing, however long it is.
   if (!has_samples && first_needed > kNever / 2) return false;
   position_ = std::max(position_, first_needed);
-  limit = std::min(limit, position_ + compute_.plan.input.slot_samples);
+  limit = std::min(limit, position_ + std::min<std::int64_t>(compute_.plan.input.slot_samples, job_samples_));
 
   Flight& flight = flights_[submitted_ % flights_.size()];
   JobRecord& record = flight.record = {.position = position_, .staging = Clock::now()};
@@ -237,8 +237,17 @@ bool EpochRun::collect(std::chrono::microseconds patience) {
   for (std::size_t bank = 0; bank < flight.parts.size(); ++bank) deliver(flight, bank, results->banks[bank]);
   flight.record.published = Clock::now();
   tallies_.meter.add(flight.record);
+  size_jobs(flight.record);
   settle(flight.settled);
   return true;
+}
+
+void EpochRun::size_jobs(const JobRecord& done) {
+  constexpr std::chrono::duration<double> kLongestReading{0.1};
+  constexpr std::int64_t kLeastSamples = 4096;
+  const double excess = (done.published - done.collected) / kLongestReading;
+  job_samples_ = excess > 1 ? std::max<std::int64_t>(std::llround(done.samples / excess / 2), kLeastSamples)
+                            : std::min(job_samples_ + job_samples_ / 8, kNever);
 }
 
 void EpochRun::settle(std::int64_t end) {

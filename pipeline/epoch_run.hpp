@@ -97,6 +97,7 @@ class EpochRun {
   bool submit_one(bool closed);
   void stage(std::int64_t limit, Flight& flight);
   bool cut_frames(Flight& flight);
+  void size_jobs(const JobRecord& done);
   void settle(std::int64_t end);
   void deliver(Flight& flight, std::size_t bank, const BankResults& results);
 
@@ -126,6 +127,8 @@ class EpochRun {
   /// How far behind `settled_` a detection may still lie.
   std::int64_t look_back_ = 0;
   std::int64_t redo_samples_ = 0;
+  /// The most in one job. A flood of peaks lowers it, so that the host is soon free again for its other duties.
+  std::int64_t job_samples_ = kNever;
 };
 
 }  // namespace dechirp

@@ -19,6 +19,14 @@ struct Span {
   double cell_powers = 0;
   /// The mean, over those, of one over the noise estimate's evidence.
   double doubt = 0;
+  /// The mean share that was excised, and what the means that were removed would have given a cell.
+  double excised = 0;
+  double dc_energy = 0;
+  /// Of its frames and inputs, those whose whole band was suddenly louder, and the shares of their power that were new.
+  double loud_frames = 0;
+  double loud_shares = 0;
+  /// As in BankResults, for its one frame; empty if there are none, or an input has no noise estimate.
+  std::span<const float> profiles{};
 };
 
 /// Where an epoch's results go, and what they need to say of it.

@@ -54,9 +54,10 @@ std::uint32_t blank_impulses(std::span<std::complex<Real>> samples, float limit)
 /// The inverse transform of a run of bins is that frequency channel's time series. A steady carrier makes its power
 /// vary too little for noise, and bursts too much. Bins past the last whole channel are left alone.
 template <class Real>
-std::uint32_t KurtosisBlanker<Real>::operator()(const Conditioning& plan, std::span<std::complex<Real>> spectrum,
+std::uint32_t KurtosisBlanker<Real>::operator()(const BankPlan& bank, std::span<std::complex<Real>> spectrum,
                                                 std::uint32_t valid_samples) const {
   using Complex = std::complex<Real>;
+  const Conditioning& plan = bank.conditioning.value();
   constexpr Real kCount = kKurtosisBins;
   alignas(64) std::array<Complex, kKurtosisBins> bins;
   alignas(64) std::array<Complex, kKurtosisBins> series;
@@ -74,7 +75,11 @@ std::uint32_t KurtosisBlanker<Real>::operator()(const Conditioning& plan, std::s
     const Real kurtosis = (kCount + 1) / (kCount - 1) * (kCount * squared_shares - 1);
     // Noise that is present for part of the frame is that much more bursty.
     const Real expected = 2 * static_cast<Real>(length) / valid_samples - 1;
-    if (kurtosis >= kKurtosisLow * expected && kurtosis <= kKurtosisHigh * expected) continue;
+    const bool is_steady = kurtosis < kKurtosisLow * expected;
+    const auto is_carrier = [&](Complex z) { return power_of(z) * kCount > kCarrierShare * sum; };
+    const bool blanks = bank.excision ? is_steady && std::ranges::any_of(bins, is_carrier)
+                                      : is_steady || kurtosis > kKurtosisHigh * expected;
+    if (!blanks) continue;
     for (std::uint32_t i = 0; i < kKurtosisBins; ++i) bin(i) = kMissing<Real>;
     blanked += kKurtosisBins;
   }

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "kernels/host/fft.hpp"
-#include "kernels/operations/condition.hpp"
+#include "kernels/plan.hpp"
 
 // The tests that mark some of a frame's samples or bins as missing.
 namespace dechirp {
@@ -27,12 +27,13 @@ void mark_stuck_runs(std::span<std::complex<Real>> samples);
 template <class Real>
 std::uint32_t blank_impulses(std::span<std::complex<Real>> samples, float limit);
 
-/// Blanks the channels of a spectrum whose spectral kurtosis is not that of noise.
+/// Blanks the channels of a spectrum whose spectral kurtosis is not that of noise. With excision, which sees to bursts
+/// and spares signals, it blanks only steady carriers.
 template <class Real>
 class KurtosisBlanker {
  public:
   /// Returns how many bins it blanked.
-  std::uint32_t operator()(const Conditioning& plan, std::span<std::complex<Real>> spectrum,
+  std::uint32_t operator()(const BankPlan& bank, std::span<std::complex<Real>> spectrum,
                            std::uint32_t valid_samples) const;
 
  private:

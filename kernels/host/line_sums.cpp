@@ -149,6 +149,13 @@ void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confir
     return std::max(summit(line),
                     kNeighbourStanding * std::min(std::max(summit(line - 1), summit(line + 1)), kFaintScore));
   };
+  const auto strongest = [&](std::uint32_t line) { return line < scores.size() ? scores[line].strongest : 0; };
+  const auto is_local_maximum = [&](std::uint32_t line) {
+    for (std::uint32_t step = 1; step <= kMaximumReach; ++step) {
+      if (strongest(line) < strongest(line - step) || strongest(line) <= strongest(line + step)) return false;
+    }
+    return true;
+  };
   const auto trials_of = [&](std::uint32_t line) {
     return std::min(screen.line_trials, screen.grid_trials - line * screen.line_trials);
   };
@@ -166,11 +173,17 @@ void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confir
     std::vector<std::uint32_t> alone = lines;
     std::erase_if(alone, [&](std::uint32_t line) { return standing(line) == 0; });
     std::ranges::stable_sort(alone, std::greater{}, standing);
-    std::ranges::stable_sort(lines, std::greater{}, [&](std::uint32_t line) { return scores[line].strongest; });
+    std::ranges::stable_sort(lines, std::greater{}, strongest);
+    std::vector<std::uint32_t> maxima;
+    std::ranges::copy_if(lines, std::back_inserter(maxima), is_local_maximum);
     const std::size_t strong =
         std::ranges::count_if(alone, [&](std::uint32_t line) { return summit(line) >= kFaintScore; });
-    lines.resize(scores[lines.front()].strongest < kFaintScore ? screen.budget : screen.budget / 8);
-    alone.resize(std::min({alone.size(), screen.budget - lines.size(), 3 * strong + screen.budget / 4}));
+    const bool is_blurred = isolated(lines.front()) < kFaintScore;
+    lines.resize(screen.budget / (strongest(lines.front()) < kFaintScore ? 1 : is_blurred ? 2 : 8));
+    const std::size_t for_maxima = std::min<std::size_t>(screen.budget / 8, screen.budget - lines.size());
+    maxima.resize(std::min(maxima.size(), for_maxima));
+    alone.resize(std::min({alone.size(), screen.budget - lines.size() - for_maxima, 3 * strong + screen.budget / 4}));
+    lines.insert(lines.end(), maxima.begin(), maxima.end());
     lines.insert(lines.end(), alone.begin(), alone.end());
     std::ranges::sort(lines);
     lines.erase(std::unique(lines.begin(), lines.end()), lines.end());

@@ -32,6 +32,8 @@ inline constexpr float kSureScore = 2;
 /// A signal's best trial may lie on the line beside its maximum, which ranks as this share of that, or of a faint
 /// score.
 inline constexpr float kNeighbourStanding = 0.75F;
+/// A local maximum of the strongest score is that of this many lines to either side.
+inline constexpr std::uint32_t kMaximumReach = 4;
 
 /// 0 if it has no such boxcar.
 struct LineScore {
@@ -85,9 +87,10 @@ struct Confirmations {
 };
 
 /// Takes every bright line if the budget allows, and the strongest if it does not and all are faint. Otherwise an
-/// eighth of it goes to the strongest lines. The rest is open to the local maxima of the isolated score and their
-/// bright neighbours, by rank. A strong signal's skirt makes many faint maxima, so these get only a quarter of the
-/// budget, and three lines more for each maximum that is not faint.
+/// eighth of it goes to the strongest lines, or half if the first of them is blurred, and an eighth to the highest
+/// local maxima of that score. The rest is open to the local maxima of the isolated score and their bright neighbours,
+/// by rank. A strong signal's skirt makes many faint maxima, so these get only a quarter of the budget, and three lines
+/// more for each maximum that is not faint.
 void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confirmations& chosen);
 
 }  // namespace dechirp

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <span>
 
-#include "kernels/plan.hpp"
+#include "kernels/backend.hpp"
 
 // The noise estimate. Each frame gives one level per segment. Robust means of those, first over the last kNoiseFrames
 // frames and then over neighbouring segments, leave out what is brief and what is narrow. Every step is continuous in
@@ -78,11 +79,23 @@ struct Witnesses {
   Real band_sigma = 0;
 };
 
-/// What counts of a frame's rise by `ratio` over `segments` segments: 1 if chance explains it.
+/// What counts of a frame's change by `ratio` over `segments` segments: 1 if chance explains it. A fall counts only
+/// with excision, in a frame that is mostly there, and is taken for a little less than it seems.
 template <class Real>
-Real counted_rise(Real ratio, float segment_sigma, std::size_t segments) {
-  const Real chance = 1 + 5 * segment_sigma / std::sqrt(static_cast<Real>(segments));
-  return std::max<Real>(1, std::min(ratio, 1 + 4 * (ratio - chance)));
+Real counted_change(const BankPlan& bank, Real ratio, std::size_t segments, Real weight) {
+  const Real sigma = bank.conditioning.value().segment_sigma / std::sqrt(static_cast<Real>(segments));
+  const auto counted = [&](Real rise) { return std::max<Real>(1, std::min(rise, 1 + 4 * (rise - 1 - 5 * sigma))); };
+  const bool falls = ratio < 1 && bank.excision && bank.excision->follows_falls && weight >= Real{kLeastWeight};
+  return falls ? 1 / counted(1 / (ratio * (1 + sigma))) : counted(ratio);
+}
+
+template <class Real>
+void report_noise(const Conditioning& plan, const NoiseEstimate<Real>& noise, FrameReport& report) {
+  report.evidence = noise.evidence;
+  if (noise.evidence == 0) return;
+  const auto levels = std::span(noise.bandpass).first(plan.segments());
+  report.noise_floor = std::accumulate(levels.begin(), levels.end(), Real{0}) / plan.segments();
+  report.noise_ratio = noise.remainder / plan.total_share();
 }
 
 /// What noise of unit level gives a cell. A spectrum's cell gathers every valid sample; a circular filter's gathers its

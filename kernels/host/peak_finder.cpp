@@ -1,6 +1,7 @@
 #include "kernels/host/peak_finder.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <optional>
 
@@ -54,6 +55,8 @@ template <class Real>
 Real PeakFinder<Real>::score_of(std::uint32_t boxcar, std::int64_t window) const {
   const Boxcar& width = boxcars_[boxcar];
   const Real total = sum(boxcar, window);
+  // With one width, the sums themselves are in order of significance.
+  if (boxcars_.size() == 1) return total;
   return total >= width.threshold ? window_score<Real>(total, width.width * powers_per_cell_) : 0;
 }
 
@@ -89,6 +92,35 @@ void PeakFinder<Real>::measure_references(Summit& summit) const {
   summit.reference_after = after.value_or(summit.reference_before);
 }
 
+/// A cell counts up to three times the background that would make the peak marginal, so a few other signals add little.
+/// The result is the mean of both sides, or of the louder, less 2.5 or 4 of its deviations.
+template <class Real>
+Real PeakFinder<Real>::background(std::int64_t cell) const {
+  const Real top = row_[cell];
+  const auto beside = [&](std::int64_t offset) { return at(row_, cell + offset, bank_.circular); };
+  std::int64_t stride = 1;
+  while (4 * stride * (kBackgroundGuard + kBackgroundCells) <= std::ssize(row_) &&
+         std::min(beside(-stride), beside(stride)) > top / 2) {
+    stride *= 2;
+  }
+  const Real largest = 3 * top * powers_per_cell_ / boxcars_.front().threshold;
+  const auto side = [&](std::int64_t first) {
+    const bool is_inside = first >= 0 && first + kBackgroundCells * stride <= std::ssize(row_);
+    std::array<Real, 4> sums{};
+    for (std::int64_t i = 0; i < kBackgroundCells; i += sums.size()) {
+      for (std::int64_t j = 0; j < std::ssize(sums); ++j) {
+        const std::int64_t place = first + (i + j) * stride;
+        sums[j] += std::min(is_inside ? row_[place] : at(row_, place, bank_.circular), largest);
+      }
+    }
+    return (sums[0] + sums[1] + sums[2] + sums[3]) / kBackgroundCells;
+  };
+  const Real before = side(cell - (kBackgroundGuard + kBackgroundCells - 1) * stride);
+  const Real after = side(cell + kBackgroundGuard * stride);
+  const Real sigma = std::sqrt(powers_per_cell_ / kBackgroundCells);
+  return std::max({(before + after) / 2 - Real{1.8} * sigma, std::max(before, after) - 4 * sigma, Real{0}});
+}
+
 template <class Real>
 Peak PeakFinder<Real>::describe(const Summit& summit) const {
   const std::uint32_t width = boxcars_[summit.boxcar].width;
@@ -107,7 +139,8 @@ Peak PeakFinder<Real>::describe(const Summit& summit) const {
           .maximum = static_cast<float>(row_[maximum]),
           .maximum_before = static_cast<float>(at(row_, maximum - 1, bank_.circular)),
           .maximum_after = static_cast<float>(at(row_, maximum + 1, bank_.circular)),
-          .centroid = static_cast<float>(centroid)};
+          .centroid = static_cast<float>(centroid),
+          .background = bank_.measures_backgrounds() ? static_cast<float>(background(start)) : 0};
 }
 
 template <class Real>

@@ -24,10 +24,15 @@
 // A row's peaks are its sharp summits and its best summit, sharp or not; it keeps the `row_peaks` with the best scores.
 // A strong signal is a broad plateau at every wrong trial. That costs one or two entries of the list, and leaves the
 // rest for the weaker signals that this trial does focus.
+//
+// A brief chirp is one broad lobe, and interference is many lobes side by side. So a peak's background is measured at
+// its own scale: from kBackgroundCells cells to either side, which lie as far apart as its lobe takes to fall by half.
 namespace dechirp {
 
 inline constexpr std::uint32_t kGuardSteps = 2;
 inline constexpr std::uint32_t kReferenceSteps = 8;
+inline constexpr std::int64_t kBackgroundCells = 32;
+inline constexpr std::int64_t kBackgroundGuard = 3;
 
 /// Close to -ln Q(powers, sum), the significance of a sum of that many noise powers, and cheap enough for a device.
 template <class Real>
@@ -68,6 +73,7 @@ class PeakFinder {
   [[nodiscard]] Real score_of(std::uint32_t boxcar, std::int64_t window) const;
   [[nodiscard]] bool is_outscored(const Summit& summit) const;
   void measure_references(Summit& summit) const;
+  [[nodiscard]] Real background(std::int64_t cell) const;
   [[nodiscard]] Peak describe(const Summit& summit) const;
 
   const BankPlan& bank_;

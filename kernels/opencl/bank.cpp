@@ -56,16 +56,18 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
     shifted_ = device.allocate<Iq>(batch_sources_ * source_points);
     shifted_spectra_ = device.allocate<Iq>(batch_sources_ * source_points);
   }
-  if (!plan.returns_rows()) {
+  if (plan.returns_rows()) {
+    no_thresholds_ = device.filled(kMaxWidthLevels, std::numeric_limits<float>::quiet_NaN());
+  } else {
     peak_search_.emplace(device, plan, task_, std::size_t{batch_sources_} * batch_factors_,
                          variant_->traits().tests_boxcars, layout);
-    return;
   }
-  no_thresholds_ = device.filled(kMaxWidthLevels, std::numeric_limits<float>::quiet_NaN());
-  const std::size_t most_cells = row_cells({.spans = plan.max_spans(), .span_rows = plan.trial_count()});
+  const std::size_t most_values =
+      value_count({.frames = plan.max_frames, .spans = plan.max_spans(), .span_rows = plan.trial_count()});
+  if (most_values == 0) return;
   for (Slot& slot : slots_) {
-    slot.rows = device.allocate<float>(most_cells);
-    slot.host_rows = device.pinned(most_cells * sizeof(float));
+    slot.values = device.allocate<float>(most_values);
+    slot.host_values = device.pinned(most_values * sizeof(float));
   }
 }
 
@@ -84,7 +86,8 @@ void Bank::enqueue(const BankJob& job, const Packed& packed, std::size_t slot, c
   slots_[slot].span_rows = job.rehearsal ? job.rehearsal->trial_count() : plan_.trial_count();
   if (job.frames == 0) return;
 
-  frame_maker_.enqueue(job, packed, frames_, held_frames_, summary);
+  frame_maker_.enqueue(job, packed, frames_, held_frames_, summary,
+                       plan_.returns_profiles() ? slots_[slot].values() : nullptr);
   if (screener_ && job.rehearsal) {
     screener_->list(spans, job.rehearsal->trials);
     confirm(spans * job.rehearsal->trial_count(), slot, summary);
@@ -104,7 +107,7 @@ void Bank::enqueue(const BankJob& job, const Packed& packed, std::size_t slot, c
 }
 
 void Bank::warm_up(const cl::Buffer& summary) {
-  frame_maker_.enqueue({.frames = 1}, {}, frames_, 0, summary);
+  frame_maker_.enqueue({.frames = 1}, {}, frames_, 0, summary, nullptr);
   frame_maker_.forget_noise();
   if (!screener_) return search(1, 1, 0, summary);
   screener_->list(1, std::array{TrialBlock{0, 1}});
@@ -152,7 +155,7 @@ void Bank::launch(Batch batch, std::size_t first_result, std::size_t slot, const
                           .table = tables_.table(),
                           .window = tables_.window(),
                           .thresholds = no_thresholds_(),
-                          .results = slots_[slot].rows(),
+                          .results = slots_[slot].values(),
                           .wanted = screener_ ? screener_->wanted()() : nullptr};
   const std::size_t first_row = std::size_t{batch.first_source} * factors_ + batch.first_factor;
   if (shifted) batch.first_source = 0;
@@ -172,16 +175,17 @@ void Bank::shift_and_transform(std::uint32_t first_source, std::uint32_t sources
   transform_->transform(shifted_, frames, shifted_spectra_, 0);
 }
 
-void Bank::read_rows(std::size_t slot, const cl::CommandQueue& queue) {
+void Bank::read_values(std::size_t slot, const cl::CommandQueue& queue) {
   const Slot& busy = slots_[slot];
-  const std::size_t bytes = row_cells(busy) * sizeof(float);
-  if (bytes > 0) queue.enqueueReadBuffer(busy.rows, CL_FALSE, 0, bytes, busy.host_rows.get());
+  const std::size_t bytes = value_count(busy) * sizeof(float);
+  if (bytes > 0) queue.enqueueReadBuffer(busy.values, CL_FALSE, 0, bytes, busy.host_values.get());
 }
 
 BankResults Bank::take(std::size_t slot, const std::byte* summary) {
   const Slot& done = slots_[slot];
-  BankResults results{.frames = frame_maker_.reports(summary, done.frames),
-                      .rows = {reinterpret_cast<const float*>(done.host_rows.get()), row_cells(done)}};
+  BankResults results{.frames = frame_maker_.reports(summary, done.frames)};
+  (plan_.returns_rows() ? results.rows : results.profiles) = {reinterpret_cast<const float*>(done.host_values.get()),
+                                                              value_count(done)};
   if (peak_search_) peak_search_->take(slot, summary, results);
   if (screener_) results.confirmations_skipped = screener_->take_skipped(slot, summary);
   validate(plan_, done.spans, results);

@@ -25,8 +25,8 @@ class Bank {
   void enqueue(const BankJob& job, const Packed& packed, std::size_t slot, const cl::Buffer& summary);
   /// Runs each kernel once, on a ring that is still empty, and leaves no trace.
   void warm_up(const cl::Buffer& summary);
-  /// Starts to read the rows of a bank that returns them.
-  void read_rows(std::size_t slot, const cl::CommandQueue& queue);
+  /// Starts to read the rows or profiles of a bank that returns them.
+  void read_values(std::size_t slot, const cl::CommandQueue& queue);
   /// As in PeakSearch.
   bool read_more_peaks(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done) {
     return peak_search_ && peak_search_->read_more(slot, summary, queue, done);
@@ -40,8 +40,9 @@ class Bank {
     std::uint32_t spans = 0;
     /// Only a rehearsal has fewer than the bank has trials.
     std::uint32_t span_rows = 0;
-    cl::Buffer rows{};
-    HostMemory host_rows{};
+    /// Its rows or its profiles, whichever the bank returns.
+    cl::Buffer values{};
+    HostMemory host_values{};
   };
 
   void restart(const Rehearsal* rehearsal);
@@ -53,7 +54,8 @@ class Bank {
   void launch(Batch batch, std::size_t first_result, std::size_t slot, const cl::Buffer& summary);
   void shift_and_transform(std::uint32_t first_source, std::uint32_t sources);
   [[nodiscard]] std::size_t frame_bytes() const { return std::size_t{channels_} * plan_.length * sizeof(Iq); }
-  [[nodiscard]] std::size_t row_cells(const Slot& slot) const {
+  [[nodiscard]] std::size_t value_count(const Slot& slot) const {
+    if (plan_.returns_profiles()) return std::size_t{slot.frames} * channels_ * kProfileParts;
     return plan_.returns_rows() ? std::size_t{slot.spans} * slot.span_rows * plan_.cells : 0;
   }
 

@@ -100,13 +100,25 @@ std::string shared_constants() {
                          {"KURTOSIS_BINS", kKurtosisBins},
                          {"MAX_ROW_PEAKS", kMaxRowPeaks},
                          {"REFERENCE_STEPS", kReferenceSteps},
-                         {"GUARD_STEPS", kGuardSteps}};
+                         {"GUARD_STEPS", kGuardSteps},
+                         {"BACKGROUND_CELLS", kBackgroundCells},
+                         {"BACKGROUND_GUARD", kBackgroundGuard},
+                         {"BLOCK_SAMPLES", kBlockSamples},
+                         {"NOTCH_REACH", kNotchReach},
+                         {"EDGE_BLOCKS", kEdgeBlocks},
+                         {"PROFILE_PARTS", kProfileParts}};
   const std::pair<const char*, double> reals[] = {
       {"LARGEST_SAMPLE", kLargestSample}, {"U8_ZERO", kU8Zero},
       {"KURTOSIS_LOW", kKurtosisLow},     {"KURTOSIS_HIGH", kKurtosisHigh},
       {"ROUNDING_FLOOR", kRoundingFloor}, {"LEAKAGE_FLOOR", kLeakageFloor},
       {"BULGE_POWER", kBulgePower},       {"LARGEST_BULGE", kLargestBulge},
-      {"LEAST_WEIGHT", kLeastWeight},     {"LEAST_BAND_SIGMA", kLeastBandSigma}};
+      {"LEAST_WEIGHT", kLeastWeight},     {"LEAST_BAND_SIGMA", kLeastBandSigma},
+      {"LEAST_FLOOR", kLeastFloor},       {"CARRIER_SHARE", kCarrierShare},
+      {"IMPULSE_RATIO", kImpulseRatio},   {"NARROWBAND_CORRELATION", kNarrowbandCorrelation},
+      {"NOTCH_SIGMAS", kNotchSigmas},     {"SPECKLE_MARGIN", kSpeckleMargin},
+      {"IN_BAND_SHARE", kInBandShare},    {"STEP_SIGMAS", kStepSigmas},
+      {"LEVEL_SIGMAS", kLevelSigmas},     {"WIDEBAND_SHARE", kWidebandShare},
+      {"RINGING_SHARE", kRingingShare}};
   std::string text = text_of(integers);
   for (const auto& [name, value] : reals) text += fmt::format("#define {} {:.9e}f\n", name, value);
   return text;
@@ -153,7 +165,8 @@ Device::Device(const OpenClOptions& options, std::size_t banks) {
 
   merges_conditioning_ = options.merge_conditioning.value_or(info_.is_gpu);
   native_trig_ = trig_is_accurate();
-  shared_program_ = build({"batch", "unpack", "front_end", "measure", "flatten", "staged", "boxcars", "peaks"},
+  shared_program_ = build({"batch", "unpack", "front_end", "measure", "flatten", "staged", "impulses", "level_fit",
+                           "excise", "boxcars", "peaks"},
                           {{"GROUP_SIZE", kGroupSize}});
 }
 

@@ -62,6 +62,7 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   if (parts.transform != nullptr) spectra_ = device.allocate<Iq>(items * bank.length);
   if (bank.conditioning) prepare_conditioning(device, *bank.conditioning, layout.words());
   if (condition_) return;
+  if (bank.excision) exciser_.emplace(device, bank, items);
   partial_sums_ = device.allocate<cl_float8>(items * kRounds * job_.parts);
   if (parts.transform != nullptr) staged_ = device.allocate<Iq>(items * bank.length);
 }
@@ -76,11 +77,21 @@ void FrameMaker::prepare_conditioning(Device& device, const Conditioning& plan, 
   job_.impulse_limit = plan.impulse_limit;
   job_.segment_sigma = plan.segment_sigma;
   job_.frame_novelty = plan.frame_novelty;
+  job_.total_share = plan.total_share();
+  if (const std::optional<Excision>& excision = bank_.excision) {
+    job_.excises = true;
+    job_.impulse_reach = excision->impulse_reach;
+    job_.follows_falls = excision->follows_falls;
+    job_.notches = excision->notches();
+    job_.signal_segments = excision->signal_segments;
+    job_.signal_parts = excision->signal_parts;
+  }
   edges_ = device.upload(plan.edges);
   places_ = device.upload(places_of(plan, job_.length));
   segment_share_ = device.upload(plan.segment_share);
 
-  if (job_.parts == 1 && !plan.blank_kurtosis && device.merges_conditioning()) {
+  const bool excises_filter = bank_.excision && !bank_.rows_are_spectra();
+  if (job_.parts == 1 && !plan.blank_kurtosis && !excises_filter && device.merges_conditioning()) {
     condition_ = checked_single_kernel(device, summary_words);
   }
 }
@@ -90,8 +101,10 @@ std::optional<Kernel> FrameMaker::checked_single_kernel(const Device& device, st
   const std::size_t local_bytes = std::min(device.info().local_memory_bytes, device.local_bytes_to_try());
   const std::optional<Shape> shape = shape_filling_group(job_.length, {kGroupSize, local_bytes});
   if (!shape) return std::nullopt;
+  Defines defines = shape->defines();
+  defines.emplace_back("LIMITS_IMPULSES", job_.impulse_reach > 0);
   Kernel kernel = device.kernel(
-      device.build({"unpack", "measure", "flatten", "transform", "short_frames"}, shape->defines()), "condition");
+      device.build({"unpack", "measure", "flatten", "impulses", "transform", "short_frames"}, defines), "condition");
   const cl::Buffer ring(device.context(), CL_MEM_COPY_HOST_PTR, job_.length * sizeof(Iq),
                         random_frame(job_.length).data());
   const cl::Buffer summary(device.context(), CL_MEM_READ_WRITE, summary_words * sizeof(std::uint32_t));
@@ -99,6 +112,7 @@ std::optional<Kernel> FrameMaker::checked_single_kernel(const Device& device, st
   const FrameJob job = job_;
   job_.remove_dc = false;
   job_.impulse_limit = 0;
+  job_.impulse_reach = 0;
   launch_single_kernel(kernel, 1, kMeasures, {}, ring, {}, summary);
   job_ = job;
   const std::vector<Iq> spectrum = download<Iq>(device, spectra_, job_.length);
@@ -112,7 +126,7 @@ bool FrameMaker::can_unpack(const BankJob& job, std::uint32_t samples) const {
 }
 
 void FrameMaker::enqueue(const BankJob& job, const Packed& packed, const cl::Buffer& frames, std::uint32_t first_frame,
-                         const cl::Buffer& summary) {
+                         const cl::Buffer& summary, cl_mem profiles) {
   const std::size_t items = std::size_t{job.frames} * job_.channels;
   job_.ring_mask = parts_.source.mask;
   job_.first_sample = static_cast<std::uint32_t>(job.first_sample);
@@ -123,7 +137,7 @@ void FrameMaker::enqueue(const BankJob& job, const Packed& packed, const cl::Buf
     launch_single_kernel(*condition_, items, halves, packed, ring, frames, summary);
     if (halves == kMeasures) launch_single_kernel(*condition_, items, kFlattens, {}, ring, frames, summary);
   } else if (bank_.conditioning || parts_.carrier != nullptr) {
-    condition_in_stages(items, frames, summary);
+    condition_in_stages(items, frames, summary, profiles);
   } else {
     cut(items, frames, job_.first_item, summary);
   }
@@ -138,9 +152,12 @@ void FrameMaker::launch_single_kernel(Kernel& kernel, std::size_t items, std::ui
          spectra_, edges_, places_, segment_share_, parts_.carrier, history_, frames, summary);
 }
 
-void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary) {
+void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary,
+                                     cl_mem profiles) {
   const Groups parts{items * job_.parts};
+  const cl::Buffer& ring = parts_.source.samples;
   cut(items, staged_, 0, summary);
+  if (exciser_ && bank_.rows_are_spectra()) exciser_->weigh(job_, items, staged_, 0, ring, summary, nullptr);
   parts_.transform->transform(staged_, items, spectra_, 0);
   if (!bank_.conditioning) return arrange_(parts, job_, spectra_, parts_.carrier, frames);
 
@@ -152,9 +169,18 @@ void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames
   measure_levels_({items * divide_up(job_.segments, kGroupSize / team)}, job_, team, spectra_, edges_, places_,
                   history_);
   const bool gives_spectra = parts_.carrier != nullptr;
-  flatten_(parts, job_, spectra_, history_, segment_share_, places_, parts_.carrier, gives_spectra ? frames : staged_,
-           summary);
-  if (!gives_spectra) parts_.transform->transform(staged_, items, frames, job_.first_item);
+  if (gives_spectra && !exciser_)
+    return flatten_(parts, job_, spectra_, history_, segment_share_, places_, parts_.carrier, frames, summary);
+
+  flatten_(parts, job_, spectra_, history_, segment_share_, places_, cl_mem{}, staged_, summary);
+  if (exciser_ && bank_.notches()) exciser_->notch(job_, items, team, staged_, edges_, segment_share_, summary);
+  const cl::Buffer& samples = gives_spectra ? spectra_ : frames;
+  const std::uint32_t first_item = gives_spectra ? 0 : job_.first_item;
+  parts_.transform->transform(staged_, items, samples, first_item);
+  if (exciser_ && !bank_.rows_are_spectra()) exciser_->weigh(job_, items, samples, first_item, ring, summary, profiles);
+  if (!gives_spectra) return;
+  parts_.transform->transform(samples, items, staged_, 0);
+  arrange_(parts, job_, staged_, parts_.carrier, frames);
 }
 
 void FrameMaker::cut(std::size_t items, const cl::Buffer& out, std::uint32_t first_item, const cl::Buffer& summary) {

@@ -2,25 +2,15 @@
 
 #include <optional>
 
+#include "kernels/opencl/exciser.hpp"
 #include "kernels/opencl/front_end.hpp"
 #include "kernels/opencl/kernel_variant.hpp"
 #include "kernels/opencl/summary.hpp"
 
 namespace dechirp::opencl {
 
-/// What the kernels of cl/measure.cl and cl/flatten.cl know of a bank and a job. Mirrors the former.
-struct FrameJob {
-  std::uint32_t length, hop, channels, parts;
-  std::uint32_t remove_dc, rows_are_spectra, windowed, circular, has_shares, even_first;
-  std::uint32_t first_bin, end_bin, segments, flatten_reach, history_frames;
-  float impulse_limit, segment_sigma, frame_novelty;
-  std::uint32_t ring_mask, first_sample;
-  std::uint32_t history_at, frames_before;
-  std::uint32_t reports_at, first_item;
-};
-
-/// Everything that one bank does to its frames before their trials: it cuts them from a ring and conditions them.
-/// The results are samples, without the window; or, for phase filters, conjugated spectra times a carrier.
+/// Everything that one bank does to its frames before their trials: it cuts them from a ring, conditions and excises
+/// them. The results are samples, without the window; or, for phase filters, conjugated spectra times a carrier.
 class FrameMaker {
  public:
   /// What it borrows from its bank.
@@ -39,9 +29,9 @@ class FrameMaker {
   /// Whether it can unpack that many samples on its way, sooner than a launch of their own would.
   [[nodiscard]] bool can_unpack(const BankJob& job, std::uint32_t samples) const;
   /// Unpacks `packed`, if that has samples. Puts the job's frames into `frames`, which is [frame][channel][point],
-  /// from `first_frame`.
+  /// from `first_frame`. `profiles` is null unless the bank returns them.
   void enqueue(const BankJob& job, const Packed& packed, const cl::Buffer& frames, std::uint32_t first_frame,
-               const cl::Buffer& summary);
+               const cl::Buffer& summary, cl_mem profiles);
   void forget_noise() { job_.frames_before = 0; }
   [[nodiscard]] std::span<const FrameReport> reports(const std::byte* summary, std::uint32_t frames) const {
     return summary_values<FrameReport>(summary, job_.reports_at, std::size_t{frames} * job_.channels);
@@ -52,13 +42,14 @@ class FrameMaker {
   std::optional<Kernel> checked_single_kernel(const Device& device, std::size_t summary_words);
   void launch_single_kernel(Kernel& kernel, std::size_t items, std::uint32_t halves, const Packed& packed,
                             const cl::Buffer& ring, const cl::Buffer& frames, const cl::Buffer& summary);
-  void condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary);
+  void condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary, cl_mem profiles);
   void cut(std::size_t items, const cl::Buffer& out, std::uint32_t first_item, const cl::Buffer& summary);
 
   const BankPlan& bank_;
   Parts parts_;
   FrameJob job_{};
   std::optional<Kernel> condition_;
+  std::optional<Exciser> exciser_;
   Kernel cut_;
   Kernel blank_by_kurtosis_;
   Kernel measure_levels_;

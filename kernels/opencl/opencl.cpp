@@ -129,7 +129,7 @@ class OpenClBackend final : public Backend {
       banks_[b].enqueue(job.banks[b], std::exchange(packed, {}), index, slot.summary);
     }
     const cl::CommandQueue& download = queues_.end_kernels(slot.events);
-    for (Bank& bank : banks_) bank.read_rows(index, download);
+    for (Bank& bank : banks_) bank.read_values(index, download);
     download.enqueueReadBuffer(slot.summary, CL_FALSE, 0, layout_.words() * sizeof(std::uint32_t),
                                slot.host_summary.get(), nullptr, &slot.done);
     download.flush();

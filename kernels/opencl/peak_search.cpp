@@ -8,12 +8,12 @@ namespace {
 /// These mirror cl/batch.cl and cl/peaks.cl.
 constexpr std::uint32_t kChunk = 32;
 struct PeakJob {
-  std::uint32_t cells, circular, boxcars, row_peaks, powers_per_cell, trials;
+  std::uint32_t cells, circular, boxcars, row_peaks, powers_per_cell, trials, measures_backgrounds;
   std::uint32_t first_span, first_trial, first_listed;
   std::uint32_t parity;
   std::uint32_t counts_at, first_peaks_at, first_peaks, peaks_before;
 };
-static_assert(sizeof(Peak) == 48 && sizeof(Boxcar) == 12 && sizeof(FrameReport) == 16);
+static_assert(sizeof(Peak) == 52 && sizeof(Boxcar) == 12 && sizeof(FrameReport) == 32);
 
 constexpr std::size_t kGroupsPerUnit = 4;
 constexpr std::size_t kMostPinnedBytes = 16 << 20;
@@ -76,6 +76,7 @@ void PeakSearch::enqueue(KernelVariant& variant, Batch batch, Operands operands,
                     .row_peaks = bank_.row_peaks,
                     .powers_per_cell = task_.terms,
                     .trials = trials,
+                    .measures_backgrounds = bank_.measures_backgrounds(),
                     .first_span = static_cast<std::uint32_t>(first_row / trials),
                     .first_trial = static_cast<std::uint32_t>(first_row % trials),
                     .first_listed = batch.first_listed,

@@ -114,6 +114,7 @@ void Screener::build(const std::optional<Shape>& shape) {
                                  {"GRID_RUNS", bank_.trial_count() / screen_.grid_trials},
                                  {"LINE_BITS", std::bit_width(screen_.lines())},
                                  {"BUDGET", screen_.budget},
+                                 {"MAXIMUM_REACH", kMaximumReach},
                                  {"FIRST_FACTOR", by_steps ? screen_.group_trials() / 2 : 0},
                                  {"FACTOR_STRIDE", by_steps ? screen_.group_trials() : 1},
                                  {"BINS", screen_.bins},

@@ -14,7 +14,7 @@ bool is_power(float value) { return value >= 0 && std::isfinite(value); }
 
 bool is_possible(const BankPlan& bank, const FrameReport& frame) {
   return std::max({frame.valid_samples, frame.blanked_samples, frame.blanked_bins}) <= bank.length &&
-         frame.evidence >= 0 && frame.evidence <= 2 * kNoiseFrames;
+         frame.evidence >= 0 && frame.evidence <= 2 * kNoiseFrames && frame.excised >= 0 && frame.excised <= 2;
 }
 
 bool lies_in_a_row(const BankPlan& bank, const Peak& peak) {
@@ -26,7 +26,8 @@ bool lies_in_a_row(const BankPlan& bank, const Peak& peak) {
 
 bool holds_powers(const Peak& peak) {
   return peak.sum > 0 && is_power(peak.sum) && is_power(peak.reference_before) && is_power(peak.reference_after) &&
-         is_power(peak.maximum) && is_power(peak.maximum_before) && is_power(peak.maximum_after);
+         is_power(peak.maximum) && is_power(peak.maximum_before) && is_power(peak.maximum_after) &&
+         is_power(peak.background);
 }
 
 }  // namespace

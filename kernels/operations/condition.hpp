@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "kernels/operations/needs.hpp"
@@ -18,6 +19,8 @@ inline constexpr std::uint32_t kMaxSegments = 128;
 inline constexpr std::uint32_t kKurtosisBins = 128;
 inline constexpr float kKurtosisLow = 0.614F;
 inline constexpr float kKurtosisHigh = 1.766F;
+/// A carrier that passes the lower limit has this share of its channel's power in one bin, and a chirp has less.
+inline constexpr float kCarrierShare = 0.22F;
 
 /// Bins are counted in rising frequency here: bin b is the transform's output (b + length - length / 2) % length.
 struct Conditioning {
@@ -41,6 +44,10 @@ struct Conditioning {
   std::vector<float> segment_share{};
 
   [[nodiscard]] std::uint32_t segments() const { return static_cast<std::uint32_t>(edges.size()) - 1; }
+  /// What noise of unit level gives a cell.
+  [[nodiscard]] float total_share() const {
+    return segment_share.empty() ? 1 : std::accumulate(segment_share.begin(), segment_share.end(), 0.0F);
+  }
   [[nodiscard]] static Needs needs(const Geometry& geometry);
 };
 

@@ -14,7 +14,10 @@ Conditioner::Conditioner(const BankPlan& bank)
       window_(bank.length, 1),
       frames_(bank.max_frames),
       levels_(bank.max_frames + kNoiseFrames - 1) {
-  for (Frame& frame : frames_) frame.values.resize(bank.length);
+  for (Frame& frame : frames_) {
+    frame.values.resize(bank.length);
+    if (bank.excision) frame.exciser.emplace(bank);
+  }
   for (std::uint32_t n = 0; n < bank.length; ++n) {
     hann_squared_.push_back(std::pow(std::sin(std::numbers::pi * n / bank.length), 4));
   }
@@ -47,6 +50,8 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<double>& source
   const ValidSamples<double> valid(samples);
   frame.report.valid_samples = valid.count;
   const Complex dc = plan && plan->remove_dc ? valid.mean : Complex{};
+  frame.report.dc_power = static_cast<float>(power_of(dc));
+  if (frame.exciser) frame.exciser->note_missing(samples, frame.report);
   double exposure = 0;
   double hann_exposure = 0;
   for (std::uint32_t n = 0; n < bank_.length; ++n) {
@@ -59,11 +64,12 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<double>& source
     }
   }
   frame.exposure = exposure;
+  if (frame.exciser && bank_.rows_are_spectra()) frame.exciser->limit_impulses(samples, frame.report);
   if (needs_spectrum) forward_(samples.data(), frame.values.data());
   if (!plan) return;
 
   if (plan->remove_dc) frame.values[0] = {};  // What is left there is rounding.
-  if (plan->blank_kurtosis) frame.report.blanked_bins = kurtosis_(*plan, frame.values, valid.count);
+  if (plan->blank_kurtosis) frame.report.blanked_bins = kurtosis_(bank_, frame.values, valid.count);
   measured = {.floor = kRoundingFloor * valid.mean_power + kLeastFloor};
   if (hann_exposure >= kLeastHannExposure) measure_levels(frame, hann_exposure, measured);
 }
@@ -121,19 +127,28 @@ FrameReport Conditioner::finish(std::uint64_t number, Scratch& scratch) {
     const std::size_t count = std::min<std::uint64_t>(number + 1, kNoiseFrames);
     for (std::size_t i = 0; i < count; ++i) recent[i] = &levels_[(number + 1 - count + i) % levels_.size()];
     const NoiseEstimate<double> noise = estimate_noise(bank_, {recent.data(), count});
-    frame.report.evidence = noise.evidence;
+    report_noise(*bank_.conditioning, noise, frame.report);
     if (frame.report.valid_samples > 0) flatten(frame, noise, scratch.data());
     spectrum = scratch.data();
   }
   if (frame.report.valid_samples == 0) return frame.report;
-  if (!lead_shift_.empty()) {
-    for (std::uint32_t k = 0; k < bank_.length; ++k) values[k] = times(spectrum[k], lead_shift_[k]);
-    return frame.report;
+  if (bank_.conditioning && (lead_shift_.empty() || frame.exciser)) {
+    make_samples(frame, {scratch.data(), bank_.length});
+    if (!lead_shift_.empty()) forward_(values, scratch.data());
   }
-  if (bank_.conditioning) inverse_(spectrum, values);
-  const double scale = bank_.conditioning ? 1.0 / bank_.length : 1;
-  for (std::uint32_t n = 0; n < bank_.length; ++n) values[n] *= scale * window_[n];
+  for (std::uint32_t i = 0; i < bank_.length; ++i) {
+    values[i] = lead_shift_.empty() ? values[i] * window_[i] : times(spectrum[i], lead_shift_[i]);
+  }
   return frame.report;
+}
+
+void Conditioner::make_samples(Frame& frame, std::span<Complex> spectrum) const {
+  const bool excises = frame.exciser && !bank_.rows_are_spectra() && frame.report.evidence > 0;
+  for (Complex& bin : spectrum) bin /= bank_.length;
+  if (excises && bank_.notches()) frame.exciser->notch(spectrum, frame.report);
+  inverse_(spectrum.data(), frame.values.data());
+  if (excises) frame.exciser->limit_impulses(frame.values, frame.report);
+  if (excises && bank_.notches()) frame.exciser->follow_level(frame.values, frame.report);
 }
 
 std::size_t Conditioner::memory_bytes() const {

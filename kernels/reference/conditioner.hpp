@@ -1,10 +1,12 @@
 #pragma once
 
 #include <complex>
+#include <optional>
 #include <vector>
 
 #include "kernels/backend.hpp"
 #include "kernels/host/blanking.hpp"
+#include "kernels/host/excision.hpp"
 #include "kernels/host/fft.hpp"
 #include "kernels/host/noise.hpp"
 #include "kernels/host/sample_ring.hpp"
@@ -27,7 +29,7 @@ class Conditioner {
 
   /// Cuts the frame, blanks impulses, removes DC, transforms, blanks by kurtosis and measures the levels.
   void measure(std::uint64_t number, const SampleRing<double>& source, std::int64_t first_sample, Scratch& scratch);
-  /// Estimates the noise, flattens, masks and scales.
+  /// Estimates the noise, flattens, masks, scales and excises.
   FrameReport finish(std::uint64_t number, Scratch& scratch);
 
   /// A finished frame of this job, aligned. For quadratic phases and matched filters it holds samples, with the window
@@ -35,6 +37,10 @@ class Conditioner {
   /// frame with no valid sample adds nothing to any row, and its values are undefined.
   [[nodiscard]] const Complex* frame(std::uint64_t number) const {
     return frames_[number % frames_.size()].values.data();
+  }
+  /// Of a bank that returns profiles.
+  [[nodiscard]] std::span<const float> profile(std::uint64_t number) const {
+    return frames_[number % frames_.size()].exciser.value().profile();
   }
   [[nodiscard]] std::size_t memory_bytes() const;
 
@@ -44,10 +50,12 @@ class Conditioner {
     FrameReport report;
     /// The sum of the squared window over the valid samples.
     double exposure = 0;
+    std::optional<Exciser<double>> exciser;
   };
 
   void measure_levels(const Frame& frame, double hann_exposure, FrameLevels<double>& measured) const;
   void flatten(const Frame& frame, const NoiseEstimate<double>& noise, Complex* spectrum) const;
+  void make_samples(Frame& frame, std::span<Complex> spectrum) const;
 
   const BankPlan& bank_;
   Fft<double> forward_;

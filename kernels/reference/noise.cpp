@@ -55,14 +55,15 @@ Segments smooth_bandpass(const Conditioning& plan, const Segments& steady, doubl
 
 /// How far the whole band has jumped in this frame, or 1 if chance explains it. Without this a step in gain, or the
 /// splatter of a burst, would put every cell above threshold until the estimate had followed.
-double sudden_rise(const Conditioning& plan, const FrameLevels<double>& frame, const Segments& steady) {
+double sudden_change(const BankPlan& bank, const FrameLevels<double>& frame, const Segments& steady) {
+  const Conditioning& plan = bank.conditioning.value();
   Segments ratios{};
   std::size_t count = 0;
   for (std::uint32_t s = 0; s < plan.segments(); ++s) {
     if (steady[s] > 0 && frame.levels[s] > 0) ratios[count++] = frame.levels[s] / std::max(steady[s], frame.floor);
   }
   if (count == 0) return 1;
-  return counted_rise(robust_mean({ratios.data(), count}, plan.segment_sigma), plan.segment_sigma, count);
+  return counted_change(bank, robust_mean({ratios.data(), count}, plan.segment_sigma), count, frame.weight);
 }
 
 /// A filter's output gathers the whole band, steady signals included.
@@ -105,7 +106,7 @@ NoiseEstimate<double> estimate_noise(const BankPlan& bank, std::span<const Frame
                                  static_cast<float>(witnesses.evidence)};
   if (!plan.segment_share.empty()) estimate.remainder = filtered_level(plan, steady, estimate.bandpass, current.floor);
   // In a series a sudden rise is the very thing sought.
-  if (bank.circular) estimate.remainder *= sudden_rise(plan, current, steady);
+  if (bank.circular) estimate.remainder *= sudden_change(bank, current, steady);
   return estimate;
 }
 

@@ -21,6 +21,7 @@ struct BankOutput {
   std::uint64_t peaks_overflowed = 0;
   std::vector<float> rows;
   std::uint64_t confirmations_skipped = 0;
+  std::vector<float> profiles;
 };
 
 class Bank {
@@ -50,6 +51,8 @@ class Bank {
       for (std::uint32_t c = 0; c < channels_.size(); ++c) {
         channels_[c].measure(frames_done_, front_end.source(bank, c), job.first_sample + i * plan_.hop, in_);
         output.frames.push_back(channels_[c].finish(frames_done_, in_));
+        if (plan_.returns_profiles())
+          std::ranges::copy(channels_[c].profile(frames_done_), std::back_inserter(output.profiles));
         if (output.frames.back().valid_samples == 0) continue;
         const Complex* values = channels_[c].frame(frames_done_);
         terms_.push_back({frame_in_span_, {values, values + plan_.length}});
@@ -177,7 +180,8 @@ class ReferenceBackend final : public Backend {
     finished_.pop_front();
     results_ = {.clipped_samples = collected_.clipped_samples};
     for (const BankOutput& bank : collected_.banks) {
-      results_.banks.push_back({bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows, bank.confirmations_skipped});
+      results_.banks.push_back(
+          {bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows, bank.confirmations_skipped, bank.profiles});
     }
     return &results_;
   }

@@ -61,6 +61,7 @@ Bank::Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, F
       slot.confirmations.reserve(std::size_t{plan_.max_spans()} * plan_.screen->budget);
     }
     slot.frames.resize(plan_.max_frames * channels);
+    if (plan_.returns_profiles()) slot.profiles.resize(slot.frames.size() * kProfileParts);
     if (plan_.returns_rows()) slot.rows.resize(std::size_t{plan_.max_spans()} * plan_.trial_count() * plan_.cells);
   }
 }
@@ -126,7 +127,8 @@ BankResults Bank::results(std::size_t slot) const {
           .peaks = done.peaks,
           .peaks_overflowed = done.peaks_overflowed,
           .rows = {done.rows.data(), cells},
-          .confirmations_skipped = done.confirmations_skipped};
+          .confirmations_skipped = done.confirmations_skipped,
+          .profiles = done.profiles};
 }
 
 std::size_t Bank::task_count(std::size_t slot, Step step) const {
@@ -167,6 +169,8 @@ void Bank::run_task(std::size_t slot, Step step, std::size_t task, std::size_t t
     return conditioner.measure(active.number + frame, front_end_.source(index_, channel), first_sample, workspace);
   }
   active.frames[task] = conditioner.finish(active.number + frame, workspace);
+  if (plan_.returns_profiles())
+    std::ranges::copy(conditioner.profile(active.number + frame), &active.profiles[task * kProfileParts]);
   const std::size_t place = staged_place(active.serial + frame, channel);
   present_[place] = active.frames[task].valid_samples > 0 ? 1 : 0;
   if (present_[place] == 0) return;

@@ -74,6 +74,7 @@ class Bank {
     std::vector<LineScore> scores;
 
     std::vector<FrameReport> frames;
+    std::vector<float> profiles;
     std::vector<float> rows;
     /// Guards the rest, whose order depends on the threads.
     std::mutex mutex;

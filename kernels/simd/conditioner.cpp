@@ -112,7 +112,10 @@ Conditioner::Conditioner(const BankPlan& bank, const Kernels& kernels, const Row
       tables_(std::make_shared<Tables>(bank, kernels, trials_transform)),
       frames_(bank.max_frames),
       values_(bank.max_frames * (padded(bank.length) + 2 * kMargin)),
-      levels_(bank.max_frames + kNoiseFrames - 1) {}
+      levels_(bank.max_frames + kNoiseFrames - 1) {
+  if (!bank.excision) return;
+  for (Frame& frame : frames_) frame.exciser.emplace(bank);
+}
 
 std::size_t Conditioner::offset(std::uint64_t number) const {
   return number % frames_.size() * (padded(bank_.length) + 2 * kMargin) + kMargin;
@@ -139,12 +142,16 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<float>& source,
   frame.report.valid_samples = valid.count;
   frame.exposure = tables_->window.exposure(samples, valid.count);
   const float hann_exposure = tables_->hann.exposure(samples, valid.count);
-  kernels_.conditioning.centre(vectors, plan && plan->remove_dc ? Iq(valid.sum / divisor) : Iq{});
+  const Iq mean = plan && plan->remove_dc ? Iq(valid.sum / divisor) : Iq{};
+  frame.report.dc_power = power_of(mean);
+  if (frame.exciser) frame.exciser->note_missing(samples, frame.report);
+  kernels_.conditioning.centre(vectors, mean);
+  if (frame.exciser && bank_.rows_are_spectra()) frame.exciser->limit_impulses(samples, frame.report);
   if (tables_->forward != nullptr) tables_->forward->transform(workspace.tile.data(), workspace.state.data(), values);
   if (!plan) return;
 
   if (plan->remove_dc) values[0] = {};  // What is left there is rounding.
-  if (plan->blank_kurtosis) frame.report.blanked_bins = tables_->kurtosis(*plan, {values, bank_.length}, valid.count);
+  if (plan->blank_kurtosis) frame.report.blanked_bins = tables_->kurtosis(bank_, {values, bank_.length}, valid.count);
   measured.floor = static_cast<float>(kRoundingFloor * valid.power / divisor + kLeastFloor);
   if (hann_exposure >= kLeastHannExposure) measure_levels(values, hann_exposure, measured);
 }
@@ -168,39 +175,56 @@ void Conditioner::flatten(std::uint64_t number, Iq* flat) {
   const std::size_t count = std::min<std::uint64_t>(number + 1, kNoiseFrames);
   for (std::size_t i = 0; i < count; ++i) recent[i] = &levels_[(number + 1 - count + i) % levels_.size()];
   const NoiseEstimate<float> noise = kernels_.conditioning.estimate_noise(bank_, {recent.data(), count});
-  frame.report.evidence = noise.evidence;
+  report_noise(bank_.conditioning.value(), noise, frame.report);
   if (frame.report.valid_samples == 0) return;
   if (noise.evidence == 0 || frame.exposure == 0) {
     std::fill_n(flat, padded(bank_.length), Iq{});
     return;
   }
   // The inverse transform's factor goes in here too, unless the trials do that transform.
-  const float scale = 1 / std::sqrt(noise.remainder * gathered_noise(bank_, frame.exposure)) /
-                      (tables_->lead_shift.empty() ? bank_.length : 1);
+  const float scale =
+      1 / std::sqrt(noise.remainder * gathered_noise(bank_, frame.exposure)) / (makes_samples() ? bank_.length : 1);
   kernels_.conditioning.flatten(&values_[offset(number)], tables_->ramps,
                                 {noise.bandpass.data(), bank_.conditioning.value().segments()}, scale, flat);
 }
 
+bool Conditioner::makes_samples() const {
+  return bank_.conditioning && (tables_->lead_shift.empty() || bank_.excision);
+}
+
+/// From the flattened bins in the workspace's tile.
+void Conditioner::make_samples(Frame& frame, Workspace& workspace, Iq* samples) const {
+  const bool excises = frame.exciser && !bank_.rows_are_spectra() && frame.report.evidence > 0;
+  if (excises && bank_.notches()) frame.exciser->notch({workspace.tile.data(), bank_.length}, frame.report);
+  tables_->inverse->transform(workspace.tile.data(), workspace.state.data(), samples);
+  if (excises) frame.exciser->limit_impulses({samples, bank_.length}, frame.report);
+  if (excises && bank_.notches()) frame.exciser->follow_level({samples, bank_.length}, frame.report);
+}
+
 FrameReport Conditioner::finish(std::uint64_t number, Workspace& workspace) {
-  const FrameReport& report = frames_[number % frames_.size()].report;
+  Frame& frame = frames_[number % frames_.size()];
   Iq* values = &values_[offset(number)];
-  Iq* spectrum = bank_.conditioning ? workspace.tile.data() : values;
   const std::size_t points = padded(bank_.length);
-  if (bank_.conditioning) flatten(number, spectrum);
-  if (report.valid_samples == 0) return report;
-  if (!tables_->lead_shift.empty()) {
-    kernels_.multiply({as_floats(spectrum), as_floats(tables_->lead_shift.data()), as_floats(values)}, points);
-    return report;
-  }
-  if (bank_.conditioning) tables_->inverse->transform(spectrum, workspace.state.data(), values);
+  if (bank_.conditioning) flatten(number, workspace.tile.data());
+  if (frame.report.valid_samples == 0) return frame.report;
+  if (makes_samples()) make_samples(frame, workspace, values);
   if (const auto& window = tables_->window.weights(); !window.empty())
     kernels_.conditioning.taper({values, points}, window.data());
-  return report;
+  if (tables_->lead_shift.empty()) return frame.report;
+
+  if (makes_samples()) {
+    std::copy_n(values, points, workspace.tile.data());
+    tables_->forward->transform(workspace.tile.data(), workspace.state.data(), values);
+  }
+  Iq* spectrum = bank_.conditioning && !makes_samples() ? workspace.tile.data() : values;
+  kernels_.multiply({as_floats(spectrum), as_floats(tables_->lead_shift.data()), as_floats(values)}, points);
+  return frame.report;
 }
 
 std::size_t Conditioner::memory_bytes() const {
-  return values_.size() * sizeof(Iq) + levels_.size() * sizeof levels_[0] +
-         tables_->memory_bytes() / tables_.use_count();
+  const std::optional<Exciser<float>>& exciser = frames_.front().exciser;
+  return (exciser ? frames_.size() * exciser->memory_bytes() : 0) + values_.size() * sizeof(Iq) +
+         levels_.size() * sizeof levels_[0] + tables_->memory_bytes() / tables_.use_count();
 }
 
 }  // namespace dechirp::simd

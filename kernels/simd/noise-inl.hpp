@@ -192,8 +192,9 @@ inline Segments bandpass_of(const Conditioning& plan, const Segments& smooth, fl
   return bandpass;
 }
 
-inline float sudden_rise(const Conditioning& plan, const FrameLevels<float>& frame, const Segments& steady,
-                         Tolerance tolerance) {
+inline float sudden_change(const BankPlan& bank, const FrameLevels<float>& frame, const Segments& steady,
+                           Tolerance tolerance) {
+  const Conditioning& plan = bank.conditioning.value();
   const Vector zero = hn::Zero(kFloats);
   Segments ratios;
   std::size_t count = 0;
@@ -206,7 +207,7 @@ inline float sudden_rise(const Conditioning& plan, const FrameLevels<float>& fra
     count += hn::CountTrue(kFloats, measured);
   }
   if (count == 0) return 1;
-  return counted_rise(robust_mean({ratios.data(), plan.segments()}, tolerance), plan.segment_sigma, count);
+  return counted_change(bank, robust_mean({ratios.data(), plan.segments()}, tolerance), count, frame.weight);
 }
 
 inline float filtered_level(const Conditioning& plan, const Segments& steady, const Segments& bandpass, float floor) {
@@ -231,7 +232,7 @@ inline NoiseEstimate<float> estimate_noise(const BankPlan& bank, std::span<const
   const Segments smooth = smooth_levels(plan, steady, Tolerance(witnesses.band_sigma));
   NoiseEstimate<float> estimate{bandpass_of(plan, smooth, current.floor), 1, witnesses.evidence};
   if (!plan.segment_share.empty()) estimate.remainder = filtered_level(plan, steady, estimate.bandpass, current.floor);
-  if (bank.circular) estimate.remainder *= sudden_rise(plan, current, steady, in_one_frame);
+  if (bank.circular) estimate.remainder *= sudden_change(bank, current, steady, in_one_frame);
   return estimate;
 }
 

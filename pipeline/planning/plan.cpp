@@ -38,6 +38,7 @@ SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, 
     refuse(plan, fmt::format("it cannot search {}.", stream.spectra ? "spectra" : "voltages"));
   settings.search->outline(plan);
   if (role == SearchPlan::Role::detections || settings.power.value().normalize) plan.bank.conditioning.emplace();
+  if (plan.bank.conditioning && settings.excise) plan.bank.excision.emplace();
   if (const double samples = plan.cell_powers() * plan.bank.length; samples > kMaxSpanSamples) {
     refuse(plan, fmt::format("a span holds {:.0f} samples, more than the limit of {:.0f}. Lower integrate to {:.0f}.",
                              samples, kMaxSpanSamples, std::floor(kMaxSpanSamples / samples * settings.integrate)));
@@ -62,6 +63,7 @@ void complete_search(SearchPlan& plan) {
   }
   plan.settings.search->tabulate(plan);
   if (plan.bank.conditioning) plan_conditioning(plan);
+  if (plan.bank.excision) plan_excision(plan);
   if (plan.role == SearchPlan::Role::detections) plan_thresholds(plan);
   plan_screen(plan);
 }

@@ -41,6 +41,8 @@ struct SearchPlan {
   std::uint32_t tail = 0;
   /// Of the longest waveform that it looks for.
   std::uint32_t signal_samples = 0;
+  /// How long the briefest signal that a filter looks for lasts without a break, before any trial.
+  std::uint32_t briefest_signal_samples = 0;
   /// Of its boxcars, in cells: powers of two.
   std::uint32_t min_width = 1;
   std::uint32_t max_width = 1;

@@ -21,6 +21,9 @@ void design_filter(SearchPlan& plan);
 /// Masks and the noise estimate's segments. Scales matched filters' responses to pass unit noise.
 void plan_conditioning(SearchPlan& plan);
 
+/// For a bank that is to be excised.
+void plan_excision(SearchPlan& plan);
+
 void plan_thresholds(SearchPlan& plan);
 
 /// Why an outline cannot be screened; empty if it may be, and then has an empty screen.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <numeric>
 #include <tuple>
 #include <utility>
 
@@ -17,8 +18,10 @@
 namespace dechirp {
 namespace {
 
-/// Bounds the cost of a span, which grows with candidates times signals.
+/// These bound the cost of a span, which grows with candidates times signals. Work counts such pairs.
 constexpr std::size_t kMaxSignals = 256;
+constexpr double kMaxSpanWork = 1 << 22;
+constexpr std::string_view kDiffuse = "diffuse";
 /// A pulse lies in up to three frames, so an estimate from fewer than this may have it in its median. That matters
 /// when the pulse holds this share of a frame's power.
 constexpr double kYoungEvidence = 6;
@@ -57,11 +60,19 @@ class Detector final : public SpanReader {
   void read(std::span<const Span> spans, const BankResults& results) override {
     status_.peaks_overflowed += results.peaks_overflowed;
     status_.confirmations_skipped += results.confirmations_skipped;
-    peaks_.assign(results.peaks.begin(), results.peaks.end());
-    if (spans.back().place > 0) std::ranges::sort(peaks_, {}, &Peak::span);
-    auto peak = std::ranges::lower_bound(peaks_, spans.front().place, {}, &Peak::span);
+    sort_by_span(results.peaks, spans.back().place + 1);
     for (const Span& span : spans) {
-      for (; peak != peaks_.end() && peak->span == span.place; ++peak) consider(*peak, span);
+      const std::span<Rank> ranks(ranks_.begin() + span_starts_[span.place],
+                                  ranks_.begin() + span_starts_[span.place + 1]);
+      const auto place_of = [&](Rank rank) {
+        return std::pair(results.peaks[rank.peak].trial, results.peaks[rank.peak].cell);
+      };
+      // A circular span is clustered alone, and its sums are in order of significance.
+      if (plan_.bank.circular)
+        std::ranges::sort(ranks,
+                          [&](Rank a, Rank b) { return a.sum != b.sum ? a.sum > b.sum : place_of(a) < place_of(b); });
+      for (const Rank rank : ranks) consider(results.peaks[rank.peak], span);
+      if (plan_.bank.excision && !candidates_.empty() && candidates_.back().span == span.number) keep_evidence(span);
       // In a series, a signal in a later frame may yet explain what lies within the horizon.
       resolve(plan_.bank.circular ? kNever : plan_.span_start(span.number + 1) - plan_.horizon());
       publish(time_s((plan_.span_start(span.number + 1) - plan_.horizon()) * plan_.decimation()));
@@ -76,6 +87,19 @@ class Detector final : public SpanReader {
   void hand_over() override { publish(std::numeric_limits<double>::infinity()); }
 
  private:
+  struct Rank {
+    float sum = 0;
+    std::uint32_t peak = 0;
+  };
+
+  void sort_by_span(std::span<const Peak> peaks, std::uint32_t spans) {
+    span_starts_.assign(spans + 2, 0);
+    for (const Peak& peak : peaks) ++span_starts_[peak.span + 2];
+    std::partial_sum(span_starts_.begin(), span_starts_.end(), span_starts_.begin());
+    ranks_.resize(peaks.size());
+    for (std::uint32_t i = 0; i < peaks.size(); ++i) ranks_[span_starts_[peaks[i].span + 1]++] = {peaks[i].sum, i};
+  }
+
   void consider(const Peak& peak, const Span& span) {
     const std::size_t boxcar = std::countr_zero(peak.width / plan_.bank.boxcars.front().width);
     const Boxcar& width = plan_.bank.boxcars[boxcar];
@@ -93,11 +117,18 @@ class Detector final : public SpanReader {
          .noise = noise,
          .threshold = threshold,
          .quiet_reference = width.quiet_reference + plan_.own_reference_share * (peak.sum - width.threshold),
-         .score = window_score<double>(peak.sum, noise),
+         .score = plan_.bank.circular ? peak.sum : window_score<double>(peak.sum, noise),
          .valid_fraction = span.valid_fraction,
          .swamps_estimate = span.doubt > 1 / kYoungEvidence &&
-                            peak.sum - noise > kSwampingShare * span.cell_powers * plan_.bank.length});
+                            peak.sum - noise > kSwampingShare * span.cell_powers * plan_.bank.length,
+         .excised = static_cast<float>(span.excised)});
     model_->review(candidates_.back());
+  }
+
+  void keep_evidence(Span span) {
+    const std::span<const float> profiles = std::exchange(span.profiles, {});
+    SpanEvidence& kept = evidence_.emplace_back(SpanEvidence{span, std::nullopt});
+    if (!profiles.empty()) kept.profile.emplace(plan_, profiles);
   }
 
   /// Few samples cannot resolve the bandpass: its loud parts leak into the quiet ones, which flattening then lifts.
@@ -108,25 +139,50 @@ class Detector final : public SpanReader {
     return 1 + conditioning.segments() * (1 / valid - 1) / plan_.bank.length;
   }
 
+  /// One signal explains most candidates by itself: the nearest, or else the strongest.
   bool is_explained(const Candidate& candidate) {
     if (signals_.empty()) return false;
-    double ghost = model_->ghost(signals_, candidate);
-    const bool blurred = is_blurred(candidate);
-    // A loud background that a signal accounts for, even in small part, is that signal's skirt.
-    const double loudness = background(candidate.peak) * candidate.peak.width - candidate.noise;
-    if (blurred && ghost > 0.05 * loudness) return true;
-    for (const Signal& signal : signals_) {
-      // A pulse at the widest width may run on past the end of its row, where its reference cells do not show it.
-      const bool is_patch =
-          is_blurred(signal) || (signal.peak.width > 1 && signal.peak.width == plan_.bank.boxcars.back().width);
-      if (blurred && is_patch && model_->is_near(signal, candidate)) return true;
-      if (std::abs(signal.start() - candidate.start()) <= plan_.bank.length) {
+    const Signal& strongest = signals_[std::min(first_new_, signals_.size() - 1)];
+    if (candidate.is_diffuse() && strongest.span == candidate.span && strongest.veto == kDiffuse) return true;
+    if (signals_.size() == 1) return is_explained_by(signals_, candidate);
+    const auto distance = [&](const Signal& signal) { return std::abs(signal.start() - candidate.start()); };
+    const Signal* nearest = &*std::ranges::min_element(signals_, {}, distance);
+    if (distance(*nearest) > plan_.bank.length / 32 || !plan_.bank.rows_are_spectra()) nearest = &strongest;
+    return is_explained_by({nearest, 1}, candidate) || is_explained_by(signals_, candidate);
+  }
+
+  bool is_explained_by(std::span<const Signal> signals, const Candidate& candidate) {
+    const double spilt = model_->ghost(signals, candidate);
+    work_ += static_cast<double>(signals.size()) + model_->take_extra_work();
+    double ghost = spilt;
+    for (const Signal& signal : signals) {
+      if (std::abs(signal.start() - candidate.start()) <= plan_.bank.length)
         ghost = std::max(ghost, distortion_ * signal.energy());
-      }
     }
     // Ghost and noise add as amplitudes.
-    return candidate.peak.sum <=
-           candidate.threshold + ghost + 2 * std::sqrt(ghost * candidate.threshold / candidate.noise);
+    if (candidate.peak.sum <=
+        candidate.threshold + ghost + 2 * std::sqrt(ghost * candidate.threshold / candidate.noise))
+      return true;
+    if (!is_blurred(candidate)) return false;
+    // A loud background that a signal accounts for, even in small part, is that signal's skirt.
+    const double loudness = background(candidate.peak) * candidate.peak.width - candidate.noise;
+    return spilt > 0.05 * loudness || std::ranges::any_of(signals, [&](const Signal& signal) {
+             // A pulse at the widest width may run on past the end of its row, where its reference cells do not show
+             // it.
+             const bool is_widest = signal.peak.width > 1 && signal.peak.width == plan_.bank.boxcars.back().width;
+             return (signal.is_blurred || is_widest) && model_->is_near(signal, candidate);
+           });
+  }
+
+  /// A loud background that a true signal accounts for is that signal's skirt, which has been allowed for.
+  std::string_view veto(const Signal& signal) {
+    if (!plan_.bank.excision) return {};
+    const auto casts_skirt = [&](const Signal& other) {
+      return other.veto.empty() && model_->ghost({&other, 1}, signal) > 0.05 * (signal.peak.background - signal.noise);
+    };
+    if (signal.is_diffuse() && std::ranges::none_of(signals_, casts_skirt)) return kDiffuse;
+    return model_->veto(
+        signal, *std::ranges::find(evidence_, signal.span, [](const SpanEvidence& kept) { return kept.span.number; }));
   }
 
   /// Reports the signals that start before `settled`.
@@ -136,15 +192,23 @@ class Detector final : public SpanReader {
   }
 
   void cluster(std::int64_t settled) {
-    std::ranges::sort(candidates_, {},
-                      [](const Candidate& c) { return std::tuple(-c.score, c.span, c.peak.trial, c.peak.cell); });
-    const std::size_t reported = signals_.size();
+    if (!plan_.bank.circular) {
+      std::ranges::sort(candidates_, {},
+                        [](const Candidate& c) { return std::tuple(-c.score, c.span, c.peak.trial, c.peak.cell); });
+    }
+    const std::size_t reported = first_new_ = signals_.size();
+    work_ = 0;
     for (const Candidate& candidate : candidates_) {
       if (candidate.start() < decided_) continue;
-      if (signals_.size() - reported == kMaxSignals) {
+      if (signals_.size() - reported == kMaxSignals || work_ > kMaxSpanWork) {
         status_.peaks_overflowed += candidate.start() < settled;
       } else if (!is_explained(candidate)) {
-        signals_.push_back(model_->accept(candidate, candidates_));
+        Signal signal = model_->accept(candidate, candidates_);
+        signal.is_blurred = is_blurred(candidate);
+        signal.measure_sidelobes();
+        signal.veto = veto(signal);
+        signals_.push_back(signal);
+        work_ += static_cast<double>(candidates_.size()) / 8;
       }
     }
     signals_.erase(std::remove_if(signals_.begin() + reported, signals_.end(),
@@ -157,19 +221,23 @@ class Detector final : public SpanReader {
                   [&](const Candidate& c) { return c.start() + 4 * plan_.bank.boxcars.back().width < settled; });
     std::erase_if(signals_,
                   [&](const Signal& signal) { return signal.start() + kNearWidths * plan_.horizon() < settled; });
+    std::erase_if(evidence_, [&](const SpanEvidence& kept) {
+      return plan_.span_start(kept.span.number) + plan_.bank.cells < settled;
+    });
   }
 
   /// `signals` come strongest first.
   void report(std::span<const Signal> signals) {
     for (const Signal& signal : signals) {
-      if (signal.is_artefact || (is_blurred(signal) && (plan_.settings.sharp_only || signal.eclipsed))) continue;
+      if (signal.is_artefact || (signal.is_blurred && (plan_.settings.sharp_only || signal.eclipsed))) continue;
       if (!plan_.bank.circular && signal.start() * plan_.decimation() < report_from_) continue;
       Detection detection{.search = plan_.settings.name,
                           .kind = plan_.settings.kind,
                           .epoch = context_.epoch,
                           .snr_db = 10 * std::log10(signal.peak.sum / signal.noise),
                           .log10_p = log_tail(signal.noise, signal.peak.sum) / std::numbers::ln10,
-                          .valid_fraction = signal.valid_fraction};
+                          .valid_fraction = signal.valid_fraction,
+                          .veto = std::string(signal.veto)};
       model_->describe(signal, candidates_, context_, detection);
       detection.time_s = time_s(detection.index);
       detection.time_ns = context_.timeline.time_ns(detection.index);
@@ -197,10 +265,17 @@ class Detector final : public SpanReader {
   std::vector<DetectionStage> stages_;
   double distortion_;
 
-  std::vector<Peak> peaks_;
+  /// A job's peaks by span, and where each span's begin.
+  std::vector<Rank> ranks_;
+  std::vector<std::uint32_t> span_starts_;
   std::vector<Candidate> candidates_;
   /// Those reported that can still explain a candidate.
   std::vector<Signal> signals_;
+  /// Where those of the span in hand begin, and what it has cost so far.
+  std::size_t first_new_ = 0;
+  double work_ = 0;
+  /// Of the spans that have candidates.
+  std::vector<SpanEvidence> evidence_;
   std::vector<Detection> detections_;
   /// Candidates that start before this have been reported or explained.
   std::int64_t decided_ = -kNever;

@@ -19,15 +19,14 @@ double vertex(double before_gap, double after_gap, double before, double here, d
 
 }  // namespace
 
-double Candidate::clean_sidelobes() const { return energy() / (std::numbers::pi * std::numbers::pi); }
-
-double Candidate::measured_sidelobes() const {
+void Signal::measure_sidelobes() {
+  clean_sidelobes = energy() / (std::numbers::pi * std::numbers::pi);
   const double step = std::max(1U, peak.width / 2);
   const double near = peak.width / 2.0 + kGuardSteps * step;
   const double far = near + kReferenceSteps * step;
   const double excess = std::min(peak.reference_before, peak.reference_after) - quiet_reference;
   // Sidelobes oscillate, so their maxima are twice their mean.
-  return std::max(2 * excess * near * far, 0.0);
+  rough_sidelobes = std::max(2 * excess * near * far, kExcisionSidelobes * excised * energy());
 }
 
 double maximum_offset(const Peak& peak, double cell_noise) {

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string_view>
 
 #include "kernels/backend.hpp"
 #include "pipeline/planning/plan.hpp"
+#include "pipeline/post/frame_profile.hpp"
 #include "pipeline/span_reader.hpp"
 
 namespace dechirp {
@@ -22,18 +25,18 @@ struct Candidate {
   double threshold = 0;
   /// The largest mean of one side's reference cells that is still plain noise.
   double quiet_reference = 0;
+  /// Orders candidates by significance.
   double score = 0;
   double valid_fraction = 0;
   /// Whether it is strong enough, and early enough in its epoch, to have raised its frame's noise estimate.
   bool swamps_estimate = false;
+  /// The share of its span that was excised.
+  float excised = 0;
 
   [[nodiscard]] double energy() const { return peak.sum - noise; }
   [[nodiscard]] std::int64_t start() const { return row_start + peak.cell; }
-  /// The c for which its sidelobes stay under c / distance^2: that of a clean signal with no window, and that which
-  /// its reference cells show, which is more if it is cut short or smeared.
-  [[nodiscard]] double clean_sidelobes() const;
-  [[nodiscard]] double measured_sidelobes() const;
-  [[nodiscard]] double sidelobe_constant() const { return std::max(clean_sidelobes(), measured_sidelobes()); }
+  /// Whether it is no more than a chance high of the background around it.
+  [[nodiscard]] bool is_diffuse() const { return peak.sum * noise < threshold * peak.background; }
 };
 
 /// A candidate that nothing stronger explains.
@@ -45,11 +48,28 @@ struct Signal : Candidate {
   bool eclipsed = false;
   /// The receiver's own, which explains ghosts like any other but is not reported.
   bool is_artefact = false;
+  /// Why it is taken for interference, which explains ghosts too; empty if it is not.
+  std::string_view veto{};
+  /// Whether it could be a chance high among its reference cells.
+  bool is_blurred = false;
+  /// The c for which its sidelobes stay under c / distance^2: that of a clean signal with no window, and that which its
+  /// reference cells and the edges of what was excised show, which is more if it is cut short or smeared.
+  double clean_sidelobes = 0;
+  double rough_sidelobes = 0;
 
+  /// Sets those two.
+  void measure_sidelobes();
+  [[nodiscard]] double sidelobe_constant() const { return std::max(clean_sidelobes, rough_sidelobes); }
   /// How much stronger than it seemed it may be in a candidate's frame, whose noise estimate is another.
   [[nodiscard]] double gain_in_frame_of(const Candidate& other) const {
     return swamps_estimate && other.span != span ? 1e4 : 1;
   }
+};
+
+/// What conditioning saw of a signal's span. Its `profiles` are gone, and `profile` has what they said.
+struct SpanEvidence {
+  Span span;
+  std::optional<FrameProfile> profile;
 };
 
 /// What one kind of search knows of the shape that a signal takes across its trials.
@@ -65,6 +85,10 @@ class SignalModel {
   }
   /// The most energy that the signals can put into a candidate's window.
   virtual double ghost(std::span<const Signal> signals, const Candidate& candidate) = 0;
+  /// The reason, in one word, that a signal lacks the shape of a true one; empty if it has it.
+  virtual std::string_view veto(const Signal& /*signal*/, const SpanEvidence& /*evidence*/) { return {}; }
+  /// What `ghost` has done since this was last asked, beyond looking at each signal, in units of one such look.
+  virtual double take_extra_work() { return 0; }
   /// Whether the two may be parts of one broad patch of RFI.
   [[nodiscard]] virtual bool is_near(const Signal& signal, const Candidate& candidate) const = 0;
   /// Sets the detection's `index`, `values` and `extent`, refined between the grid's points, and corrects
@@ -75,6 +99,10 @@ class SignalModel {
 
 /// A signal lies off the grid and ripples, so its ghosts can be this much stronger than its peak suggests.
 inline constexpr double kGhostMargin = 2.5;
+
+/// Each excised segment has two edges, whose ringing adds at random. This is the c of their sidelobes, for a signal of
+/// energy 1 with all excised.
+inline constexpr double kExcisionSidelobes = 0.2 * kMaxSegments;
 
 /// Peaks within this many widths of each other may be parts of one pulse that is wider than every boxcar.
 inline constexpr std::int64_t kNearWidths = 32;

@@ -7,6 +7,15 @@
 namespace dechirp {
 namespace {
 
+DetectionStage count_vetoes(bool keep, SearchStatus& status) {
+  return [keep, &status](std::vector<Detection>& detections, double /*settled_s*/) {
+    std::erase_if(detections, [&](const Detection& detection) {
+      if (!detection.veto.empty()) ++status.vetoed[detection.veto];
+      return !detection.veto.empty() && !keep;
+    });
+  };
+}
+
 void put_in_time_order(std::vector<Detection>& detections, double /*settled_s*/) {
   std::ranges::stable_sort(detections, {}, &Detection::index);
 }
@@ -15,6 +24,7 @@ void put_in_time_order(std::vector<Detection>& detections, double /*settled_s*/)
 
 std::vector<DetectionStage> make_stages(const SearchSettings& settings, SearchStatus& status) {
   std::vector<DetectionStage> stages;
+  stages.push_back(count_vetoes(settings.keep_vetoed, status));
   if (settings.max_detections_per_s) {
     stages.emplace_back(RateCap(*settings.max_detections_per_s, status.detections_capped));
   }

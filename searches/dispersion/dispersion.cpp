@@ -77,6 +77,7 @@ void DispersionSearch::outline(SearchPlan& plan) const {
   trials.lead = plan.lead = margin(std::max({most * early, -least * late, 0.0}));
   plan.tail = margin(std::max({most * late, -least * early, 0.0}));
   const double largest = std::max(most, -least);
+  plan.briefest_signal_samples = std::min(std::max({least, -most, 0.0}) * (late + early), 2e9);
   choose_overlap_save(plan, fmt::format("dm {:.6g} sweeps {:.0f} samples at {:g} MHz", largest,
                                         largest * (late + early), center / 1e6));
   plan.bank.trials = std::move(trials);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "searches/dispersion/dispersion.hpp"
+#include "searches/dispersion/pulse_vetoes.hpp"
 
 namespace dechirp::dispersion {
 namespace {
@@ -19,6 +20,12 @@ class PulseModel final : public SignalModel {
       amplitude += std::sqrt(std::min(energy, signal.energy()) * signal.gain_in_frame_of(candidate));
     }
     return amplitude * amplitude;
+  }
+
+  std::string_view veto(const Signal& signal, const SpanEvidence& evidence) override {
+    if (!evidence.profile) return {};
+    const Interval arrival = sweep(dm(signal));
+    return veto_pulse(signal, arrival.first, arrival.last, *evidence.profile, plan_.briefest_signal_samples == 0);
   }
 
   [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {

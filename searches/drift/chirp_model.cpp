@@ -60,9 +60,19 @@ class ChirpModel final : public SignalModel {
       // A frame's mean is taken before the window, so removing it turns the signal's sidelobe at DC into a tone.
       Signal tone;
       tone.peak.sum = spill(signal, track(signal) / frames_per_span_, std::abs(place(signal)), false);
+      tone.measure_sidelobes();
       amplitude += std::sqrt(spill(tone, track(candidate) / frames_per_span_, std::abs(place(candidate)), true));
     }
     return amplitude * amplitude;
+  }
+
+  /// What is left of a wandering DC offset once the mean is gone falls as the square of the frequency.
+  std::string_view veto(const Signal& signal, const SpanEvidence& evidence) override {
+    constexpr double kReachBins = 6;
+    const double bins = std::abs(place(signal));
+    const bool is_wander = plan_.settings.flatten && bins <= kReachBins && track(signal) <= 3 * kReachBins &&
+                           signal.energy() * bins * bins < kReachBins * evidence.span.dc_energy;
+    return is_wander ? "dc" : "";
   }
 
   [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
@@ -89,7 +99,7 @@ class ChirpModel final : public SignalModel {
   static constexpr double kFocusedSweep = 3;
 
   [[nodiscard]] std::size_t rate_index(const Candidate& candidate) const {
-    return candidate.peak.trial % plan_.trials.size();
+    return phases_.oversample == 1 ? candidate.peak.trial : candidate.peak.trial % plan_.trials.size();
   }
   [[nodiscard]] double rate_of(const Candidate& candidate) const { return plan_.trials[rate_index(candidate)]; }
 
@@ -101,7 +111,7 @@ class ChirpModel final : public SignalModel {
   /// The frequency that its cell tests, in bins.
   [[nodiscard]] double place(const Candidate& candidate) const {
     return static_cast<double>(signed_bin(candidate.peak.cell, plan_.bank.length)) +
-           phases_.bin_offset(candidate.peak.trial);
+           (phases_.oversample == 1 ? 0 : phases_.bin_offset(candidate.peak.trial));
   }
 
   /// In bins. With oversampling, the same rate's other row has the cells half a bin to either side.
@@ -128,11 +138,11 @@ class ChirpModel final : public SignalModel {
     const double focus = windowed ? 4 : 1;
     const double spread = std::max((signal.steady ? in_span : in_frame) / focus - kFocusedSweep, 1.0);
     // A plateau wider than the band lies on itself.
-    const double folds = std::ceil(spread * focus / plan_.bank.length);
+    const double folds = spread * focus > plan_.bank.length ? std::ceil(spread * focus / plan_.bank.length) : 1;
     const double plateau = std::numbers::pi * std::numbers::pi * signal.sidelobe_constant() * folds * folds / spread;
     const double beyond = bins - in_span / 2 - (windowed ? 2 : 1);
-    const double clean = signal.clean_sidelobes() / (windowed && beyond > 1 ? std::pow(beyond, 4) : 1);
-    const double sidelobes = std::max(clean, signal.measured_sidelobes());
+    const double clean = windowed && beyond > 1 ? signal.clean_sidelobes / std::pow(beyond, 4) : signal.clean_sidelobes;
+    const double sidelobes = std::max(clean, signal.rough_sidelobes);
     const double power = beyond > 0 ? std::min(plateau, sidelobes / (beyond * beyond)) : plateau;
     return std::min(kGhostMargin * power, signal.energy());
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "kernels/host/arithmetic.hpp"
 #include "searches/replica/ambiguity.hpp"
@@ -42,11 +43,23 @@ class MatchModel final : public SignalModel {
       if (replica(signal) == replica(candidate)) {
         share = std::max(share, leak(signal, candidate, 0, lag) * std::min(1.0, 8 / (steps * steps)));
       }
+      share = std::max(share, excision_leak(signal, candidate, lag));
       largest =
           std::max(largest, signal.energy() * signal.gain_in_frame_of(candidate) * std::min(kGhostMargin * share, 1.0));
     }
     return largest;
   }
+
+  std::string_view veto(const Signal& signal, const SpanEvidence& evidence) override {
+    if (evidence.profile && is_partial(signal, *evidence.profile)) return "partial";
+    const auto before = latest_spans_.find(replica(signal));
+    const bool is_new = before == latest_spans_.end() || before->second + 1 < signal.span;
+    if (is_new && is_unsteady(signal, evidence.span)) return "unsteady";
+    latest_spans_[replica(signal)] = signal.span;
+    return {};
+  }
+
+  double take_extra_work() override { return kCutWork * std::exchange(new_cuts_, 0); }
 
   [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
     return replica(signal) == replica(candidate) &&
@@ -77,6 +90,37 @@ class MatchModel final : public SignalModel {
 
  private:
   static constexpr std::size_t kMaxCutBytes = 32U << 20U;
+  /// For a frame of a few thousand points. A longer frame's span may take as much longer.
+  static constexpr double kCutWork = 1500;
+
+  /// A notch takes the same share of every trial, and gives it to the lags around the peak, and to other replicas.
+  [[nodiscard]] double excision_leak(const Signal& signal, const Candidate& candidate, std::int64_t lag) const {
+    constexpr double kChanceHigh = 8;
+    const double scattered = kChanceHigh * signal.excised / std::max(plan_.signal_samples, kMaxSegments);
+    if (replica(signal) != replica(candidate)) return scattered;
+    const double cells = std::ldexp(0.5, static_cast<int>(distance_bits(lag, 0, 1)));
+    const double ringing = kExcisionSidelobes * signal.excised / (cells * cells);
+    return std::max(scattered, std::min(ringing, std::pow(2 * signal.excised, 2)));
+  }
+
+  /// An echo of an even replica that is wholly in the band adds the same power to each quarter of its duration.
+  [[nodiscard]] bool is_partial(const Signal& signal, const FrameProfile& profile) const {
+    const double duration = plan_.signal_samples;
+    const bool is_even = plan_.briefest_signal_samples > 0.7 * duration && !plan_.settings.band &&
+                         plan_.settings.mask_hz.empty() && signal.valid_fraction > 0.99 && signal.excised < 0.1;
+    if (!is_even || duration < 8 * profile.part_cells()) return false;
+    const FrameProfile::Stretch echo = profile.touching(signal.peak.cell, signal.peak.cell + duration);
+    const double least = 1 + 0.4 * signal.energy() / (signal.noise * duration) - 3 * profile.sigma(echo.size() / 4.0);
+    int empty = 0;
+    for (std::int64_t i = 0; i < 4; ++i) empty += profile.mean(echo.quarter(i)) < least;
+    return empty >= 2;
+  }
+
+  /// A few frames of the span were loud, by just what the code would add if it lay in them alone.
+  [[nodiscard]] bool is_unsteady(const Signal& signal, const Span& span) const {
+    const double energy = span.loud_shares * plan_.bank.length;
+    return 3 * span.loud_frames <= span.cell_powers && signal.energy() > 0.3 * energy && signal.energy() < 2.5 * energy;
+  }
 
   [[nodiscard]] std::size_t replica(const Candidate& candidate) const {
     return candidate.peak.trial % plan_.labels.size();
@@ -99,6 +143,7 @@ class MatchModel final : public SignalModel {
     const auto [entry, is_new] = cuts_.try_emplace({signal, filter, steps});
     Cut& made = entry->second;
     if (!is_new) return made;
+    ++new_cuts_;
     std::vector<float> powers = ambiguity_.powers(signal, filter, static_cast<double>(steps) * step_hz_);
     made.ridge = std::ranges::max_element(powers) - powers.begin();
     for (std::int64_t n = 0; n < std::ssize(powers); ++n) {
@@ -138,6 +183,9 @@ class MatchModel final : public SignalModel {
   /// By the signal's replica, the filter's, and the steps of Doppler shift between them.
   std::map<std::tuple<std::size_t, std::size_t, std::int64_t>, Cut> cuts_;
   std::size_t cut_bytes_ = 0;
+  double new_cuts_ = 0;
+  /// By replica, of the signals that passed the vetoes.
+  std::map<std::size_t, std::int64_t> latest_spans_;
 };
 
 }  // namespace

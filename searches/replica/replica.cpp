@@ -80,6 +80,24 @@ double code_slide(const SearchPlan& plan, double doppler_hz) {
   return std::abs(error) > kMostError ? 0 : error * plan.bank.length;
 }
 
+/// The length of the even waveform that has the same energy and peakiness; 0 for a train of pulses with gaps between.
+double unbroken_samples(std::span<const Iq> samples) {
+  double energy = 0;
+  double squares = 0;
+  double first = 0;
+  double last = 0;
+  for (std::size_t n = 0; n < samples.size(); ++n) {
+    const double power = power_of(samples[n]);
+    if (power == 0) continue;
+    if (energy == 0) first = n;
+    last = n;
+    energy += power;
+    squares += power * power;
+  }
+  const double length = squares > 0 ? energy * energy / squares : 0;
+  return 3 * length > last - first ? length : 0;
+}
+
 bool is_periodic(const ReplicaSearch& settings, const SearchPlan& plan) {
   const auto codes = std::ranges::count_if(settings.replicas, is_gps_code);
   if (!settings.periodic && codes != 0 && codes != std::ssize(settings.replicas)) {
@@ -186,6 +204,8 @@ void ReplicaSearch::tabulate(SearchPlan& plan) const {
       generator.draw(waveform, std::span(&samples[plan.lead * decimation], count));
     };
     std::visit(draw, replicas[r].waveform);
+    plan.briefest_signal_samples = std::min<double>(r == 0 ? length : plan.briefest_signal_samples,
+                                                    unbroken_samples(samples) / static_cast<double>(decimation));
     forward(samples.data(), spectrum.data());
     std::vector<Iq>& response = std::get<MatchedFilters>(plan.bank.trials).responses[r];
     response.resize(length);

@@ -10,13 +10,19 @@ INLINE uint summit(__global const uint2* scores, uint line) {
   return own >= isolated(scores, line - 1) && own > isolated(scores, line + 1) ? own : 0;
 }
 
-/// A line's places in the two orders of merit, never equal to another's; 0 where it does not compete.
-INLINE ulong2 keys_of(__global const uint2* scores, uint line) {
+INLINE uint strongest_of(__global const uint2* scores, uint line) { return line < LINES ? scores[line].x : 0; }
+
+/// A line's places in the three orders of merit, never equal to another's; 0 where it does not compete.
+INLINE ulong3 keys_of(__global const uint2* scores, uint line) {
   const uint strongest = scores[line].x, beside = max(summit(scores, line - 1), summit(scores, line + 1));
   const uint standing = max(summit(scores, line), as_uint(NEIGHBOUR_STANDING * fmin(as_float(beside), FAINT_SCORE)));
-  const ulong earliness = LINES - 1 - line;
-  return (ulong2)(strongest ? (ulong)strongest << LINE_BITS | earliness : 0,
-                  strongest && standing ? (ulong)standing << LINE_BITS | earliness : 0);
+  bool is_maximum = true;
+  UNROLLED(i, MAXIMUM_REACH) {
+    is_maximum &= strongest >= strongest_of(scores, line - i - 1) & strongest > strongest_of(scores, line + i + 1);
+  }
+  const ulong earliness = LINES - 1 - line, by_strength = strongest ? (ulong)strongest << LINE_BITS | earliness : 0;
+  return (ulong3)(by_strength, strongest && standing ? (ulong)standing << LINE_BITS | earliness : 0,
+                  is_maximum ? by_strength : 0);
 }
 
 #define KEY_BITS (32 + LINE_BITS)
@@ -24,11 +30,11 @@ INLINE ulong2 keys_of(__global const uint2* scores, uint line) {
 /// The word `skipped_at` of the summary only ever grows.
 KERNEL(GROUP_SIZE)
 choose_rows(__global const uint2* scores, __global uint2* wanted, __global uint* summary, uint skipped_at) {
-  __local uint bright, strongest, strong_summits, counts[KEY_BITS][2];
+  __local uint bright, strongest, first_strongest, strong_summits, counts[KEY_BITS][3];
   const uint me = get_local_id(0), span = get_group_id(0);
   scores += span * GROUPS * GROUP_LINES;
-  if (me < KEY_BITS) counts[me][0] = counts[me][1] = 0;
-  if (me == 0) bright = strongest = strong_summits = 0;
+  if (me < KEY_BITS) counts[me][0] = counts[me][1] = counts[me][2] = 0;
+  if (me == 0) bright = strongest = strong_summits = 0, first_strongest = LINES - 1;
   SYNC_LOCAL();
   for (uint line = me; line < LINES; line += GROUP_SIZE) {
     if (scores[line].x == 0) continue;
@@ -37,32 +43,40 @@ choose_rows(__global const uint2* scores, __global uint2* wanted, __global uint*
     if (as_float(summit(scores, line)) >= FAINT_SCORE) atomic_inc(&strong_summits);
   }
   SYNC_LOCAL();
-  const uint for_strongest = as_float(strongest) < FAINT_SCORE ? BUDGET : BUDGET / 8;
-  const uint for_isolated = min(BUDGET - for_strongest, 3 * strong_summits + BUDGET / 4);
+  for (uint line = me; line < LINES; line += GROUP_SIZE) {
+    if (strongest > 0 && scores[line].x == strongest) atomic_min(&first_strongest, line);
+  }
+  SYNC_LOCAL();
+  const bool is_blurred = as_float(scores[first_strongest].y) < FAINT_SCORE;
+  const uint for_strongest = BUDGET / (as_float(strongest) < FAINT_SCORE ? 1 : is_blurred ? 2 : 8);
+  const uint for_maxima = min(BUDGET / 8U, BUDGET - for_strongest);
+  const uint for_isolated = min(BUDGET - for_strongest - for_maxima, 3 * strong_summits + BUDGET / 4);
 
   // Bit by bit, the largest keys that more lines exceed or equal than there is room for.
   const bool all_fit = bright <= BUDGET;
-  ulong2 too_low = 0;
+  ulong3 too_low = 0;
   uint bit = all_fit ? 1 : KEY_BITS;
   do {
-    const ulong2 guess = too_low | 1UL << --bit;
-    uint2 count = 0;
+    const ulong3 guess = too_low | 1UL << --bit;
+    uint3 count = 0;
     for (uint line = me; line < (all_fit ? 0 : LINES); line += GROUP_SIZE) {
-      const ulong2 keys = keys_of(scores, line);
-      count += (uint2)(keys.x >= guess.x, keys.y >= guess.y);
+      const ulong3 keys = keys_of(scores, line);
+      count += (uint3)(keys.x >= guess.x, keys.y >= guess.y, keys.z >= guess.z);
     }
     if (count.x) atomic_add(&counts[bit][0], count.x);
     if (count.y) atomic_add(&counts[bit][1], count.y);
+    if (count.z) atomic_add(&counts[bit][2], count.z);
     SYNC_LOCAL();
     if (counts[bit][0] > for_strongest) too_low.x = guess.x;
     if (counts[bit][1] > for_isolated) too_low.y = guess.y;
+    if (counts[bit][2] > for_maxima) too_low.z = guess.z;
   } while (bit > 0);
 
   for (uint line = me; line < LINES; line += GROUP_SIZE) {
     if (scores[line].x == 0) continue;
-    const ulong2 keys = keys_of(scores, line);
+    const ulong3 keys = keys_of(scores, line);
     const uint first = line * LINE_TRIALS, trials = min(GRID_TRIALS - first, (uint)LINE_TRIALS);
-    if (keys.x <= too_low.x && keys.y <= too_low.y) {
+    if (all(keys <= too_low)) {
       atomic_add(summary + skipped_at, GRID_RUNS * trials);
       continue;
     }

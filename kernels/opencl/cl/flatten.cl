@@ -32,14 +32,16 @@ INLINE float steady_level(__local const float* levels, uint members, float sigma
     count += bits != 0;
     sorted[f] = bits - 1;  // Those that are absent go last.
   }
-  UNROLLED(merge, LOG_NOISE_FRAMES) UNROLLED(stage, LOG_NOISE_FRAMES) UNROLLED(f, NOISE_FRAMES) {
-    const int other = stage == 0 ? f ^ ((2 << merge) - 1) : f ^ (1 << merge >> stage);
-    if (other > f) {
-      const uint low = min(sorted[f], sorted[other]);
-      sorted[other] = max(sorted[f], sorted[other]);
-      sorted[f] = low;
+  // Intel's compiler for CPUs crashes on the whole network unrolled.
+#pragma unroll LOADS_IN_FLIGHT
+  for (int merge = 0; merge < LOG_NOISE_FRAMES; ++merge) UNROLLED(stage, LOG_NOISE_FRAMES) UNROLLED(f, NOISE_FRAMES) {
+      const int other = stage == 0 ? f ^ ((2 << merge) - 1) : f ^ (1 << merge >> stage);
+      if (other > f) {
+        const uint low = min(sorted[f], sorted[other]);
+        sorted[other] = max(sorted[f], sorted[other]);
+        sorted[f] = low;
+      }
     }
-  }
   uint median = 0;
   UNROLLED(f, NOISE_FRAMES / 2) median = 2 * f < count ? sorted[f] + 1 : median;
   const Ramp ramp = ramp_about(as_float(median), sigma);
@@ -164,9 +166,11 @@ INLINE void smooth_bandpass(const FrameJob* job, float whole_band, float sigma, 
   }
 }
 
-/// The whole group calls this. It fills in `gains`, and returns the evidence.
-INLINE float estimate_noise(const FrameJob* job, uint item, __global const Record* history,
-                            __global const float* segment_share, __local Estimate* e) {
+INLINE float counted_rise(float rise, float sigma) { return fmax(1, fmin(rise, 1 + 4 * (rise - 1 - 5 * sigma))); }
+
+/// The whole group calls this. It fills in `gains`, and the report if it is given one.
+INLINE void estimate_noise(const FrameJob* job, uint item, __global const Record* history,
+                           __global const float* segment_share, __local Estimate* e, __global FrameReport* report) {
   const uint me = get_local_id(0), segment = me % MAX_SEGMENTS, side = me / MAX_SEGMENTS, segments = job->segments;
   __global const Record* current = history + record_index(job, item, 0);
   const float least_level = current->rounding_floor, exposure = current->exposure;
@@ -207,17 +211,23 @@ INLINE float estimate_noise(const FrameJob* job, uint item, __global const Recor
       fmax(least_level, LEAKAGE_FLOOR * group_sum(me < segments ? e->bandpass[me] : 0, e->sums).s0 / segments);
   const float bandpass = fmax(e->bandpass[min(me, segments - 1)], least);
 
-  const float filtered = group_sum(share * (steady > 0 ? fmax(steady, least_level) / bandpass : 1), e->sums).s0;
-  const float chance = 1 + 5 * job->segment_sigma * rsqrt(fmax(e->ranked[kRise].count, 1.0f));
-  const float sudden_rise = job->circular ? fmax(1, fmin(rise, 1 + 4 * (rise - chance))) : 1;
-  const float remainder = (job->has_shares ? filtered : 1) * sudden_rise;
+  const float filtered = share * (steady > 0 ? fmax(steady, least_level) / bandpass : 1);
+  const float2 totals = group_sum((float8)(filtered, me < segments ? bandpass : 0, 0, 0, (float4)(0)), e->sums).s01;
+  const float sigma = job->segment_sigma * rsqrt(fmax(e->ranked[kRise].count, 1.0f));
+  const bool falls = rise > 0 && rise < 1 && job->follows_falls && e->weights[0] >= LEAST_WEIGHT;
+  const float change = falls ? 1 / counted_rise(1 / (rise * (1 + sigma)), sigma) : counted_rise(rise, sigma);
+  const float remainder = (job->has_shares ? totals.x : 1) * (job->circular ? change : 1);
   const float gathered = job->rows_are_spectra ? exposure : job->circular ? exposure / job->length : 1;
   if (me < segments) {
     const float gain = evidence > 0 && exposure > 0 ? rsqrt(remainder * gathered) * rsqrt(bandpass) : 0;
     e->gains[me] = (float2)(gain, 0.5f * log2(bandpass / fmax(e->bandpass[min(me + 1, segments - 1)], least)));
   }
+  if (report && me == 0 && evidence > 0) {
+    report->evidence = evidence;
+    report->noise_floor = totals.y / segments;
+    report->noise_ratio = remainder / job->total_share;
+  }
   SYNC_LOCAL();
-  return evidence;
 }
 
 /// Stores a bin as phase filters read it: conjugated, times what all trials share, and perhaps even bins first.

@@ -4,17 +4,18 @@
 // Here and in flatten.cl, a value is often left out by arithmetic where a condition would read better. A compiler turns
 // the condition into a branch around the loads, and each of those then waits for the one before.
 
-/// These mirror FrameReport in backend.hpp and FrameJob in frame_maker.hpp.
+/// These mirror FrameReport in backend.hpp and FrameJob in frame_job.hpp.
 typedef struct {
   uint valid_samples, blanked_samples, blanked_bins;
-  float evidence;
+  float evidence, noise_floor, noise_ratio, excised, dc_power;
 } FrameReport;
 
 typedef struct {
   uint length, hop, channels, parts;
   uint remove_dc, rows_are_spectra, windowed, circular, has_shares, even_first;
   uint first_bin, end_bin, segments, flatten_reach, history_frames;
-  float impulse_limit, segment_sigma, frame_novelty;
+  float impulse_limit, segment_sigma, frame_novelty, total_share;
+  uint excises, impulse_reach, follows_falls, notches, signal_segments, signal_parts;
   uint ring_mask, first_sample;
   /// Where the job's first frame goes in the history, and how many frames before it are there.
   uint history_at, frames_before;
@@ -137,14 +138,15 @@ INLINE float2 cleaned(const FrameJob* job, const Survey* survey, float2 x) {
   return is_valid(survey, x) ? x - dc : (float2)(0);
 }
 
-INLINE void store_survey(const FrameJob* job, uint item, float8 sums, __global Record* history,
+INLINE void store_survey(const FrameJob* job, uint item, float8 sums, float excised, __global Record* history,
                          __global uint* summary) {
-  const FrameReport report = {sums.COUNT, sums.BLANKED, 0, 0};
+  const float dc_power = job->remove_dc ? power_of(sums.SUM / fmax(sums.COUNT, 1)) : 0;
+  const FrameReport report = {sums.COUNT, sums.BLANKED, 0, 0, 0, 1, excised, dc_power};
   *report_of(job, summary, item) = report;
   __global Record* record = history + record_index(job, item, 0);
   record->hann_exposure = sums.HANN_EXPOSURE;
   record->exposure = sums.EXPOSURE;
-  record->rounding_floor = ROUNDING_FLOOR * sums.POWER / fmax(sums.COUNT, 1) + 1e-30f;
+  record->rounding_floor = ROUNDING_FLOOR * sums.POWER / fmax(sums.COUNT, 1) + LEAST_FLOOR;
 }
 
 #define SUM_TEAMS 8

@@ -7,7 +7,7 @@ typedef struct {
   uint span, trial, cell, width;
   float sum, reference_before, reference_after;
   uint maximum_cell;
-  float maximum, maximum_before, maximum_after, centroid;
+  float maximum, maximum_before, maximum_after, centroid, background;
 } Peak;
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 } Boxcar;
 
 typedef struct {
-  uint cells, circular, boxcars, row_peaks, powers_per_cell, trials;
+  uint cells, circular, boxcars, row_peaks, powers_per_cell, trials, measures_backgrounds;
   /// Of the launch's first row, or where its rows start in the list of those wanted.
   uint first_span, first_trial, first_listed;
   uint parity;
@@ -54,8 +54,8 @@ INLINE Windows windows_of(const Row* row, uint boxcar) {
 
 /// 0 beyond the ends of values that do not wrap.
 INLINE float value_at(__global const float* values, int count, int i, bool wraps) {
-  if (i >= 0 && i < count) return values[i];
-  return wraps ? values[i < 0 ? i + count : i - count] : 0;
+  const int wrapped = i < 0 ? i + count : i < count ? i : i - count;
+  return values[clamp(wrapped, 0, count - 1)] * (wraps | wrapped == i);
 }
 
 /// 0 for a window that does not fit.
@@ -132,7 +132,7 @@ INLINE void judge_window(const Row* row, const Windows* windows, uint boxcar, in
   if (!sharp && sum < found->known_score) return;
 
   const int width = windows->boxcar.width, start = window * windows->step;
-  const float score = window_score(sum, (float)width * row->job.powers_per_cell);
+  const float score = row->job.boxcars == 1 ? sum : window_score(sum, (float)width * row->job.powers_per_cell);
   if (boxcar + 1 < row->job.boxcars && best_score(row, boxcar + 1, start - width, start) > score) return;
   if (boxcar > 0 && best_score(row, boxcar - 1, start, start + width / 2) > score) return;
   atomic_max(group_score, as_uint(score));
@@ -162,6 +162,26 @@ INLINE void find_summits(const Row* row, Key* list, Findings* found, __local uin
   }
 }
 
+INLINE float cell_at(const Row* row, int cell) { return value_at(row->cells, row->job.cells, cell, row->job.circular); }
+
+INLINE float background_of(const Row* row, int cell) {
+  const float top = row->cells[cell];
+  int stride = 1;
+  while (4 * stride * (BACKGROUND_GUARD + BACKGROUND_CELLS) <= row->job.cells &&
+         fmin(cell_at(row, cell - stride), cell_at(row, cell + stride)) > top / 2) {
+    stride *= 2;
+  }
+  const float largest = 3 * top * row->job.powers_per_cell / row->boxcars[0].threshold;
+  float2 sides = 0;
+#pragma unroll LOADS_IN_FLIGHT
+  for (int i = BACKGROUND_GUARD; i < BACKGROUND_GUARD + BACKGROUND_CELLS; ++i) {
+    sides += fmin((float2)(cell_at(row, cell - i * stride), cell_at(row, cell + i * stride)), largest);
+  }
+  sides /= BACKGROUND_CELLS;
+  const float sigma = sqrt((float)row->job.powers_per_cell / BACKGROUND_CELLS);
+  return fmax(fmax((sides.x + sides.y) / 2 - 1.8f * sigma, fmax(sides.x, sides.y) - 4 * sigma), 0);
+}
+
 INLINE Peak describe(const Row* row, Key key) {
   const Windows windows = windows_of(row, boxcar_of(key));
   const float2 beside = references(row, &windows, window_of(key));
@@ -180,6 +200,7 @@ INLINE Peak describe(const Row* row, Key key) {
   }
   peak.maximum_before = value_at(row->cells, row->job.cells, peak.maximum_cell - 1, row->job.circular);
   peak.maximum_after = value_at(row->cells, row->job.cells, peak.maximum_cell + 1, row->job.circular);
+  peak.background = row->job.measures_backgrounds ? background_of(row, peak.cell) : 0;
   return peak;
 }
 

@@ -6,6 +6,7 @@
 
 #define LENGTH (1 << LOG_LENGTH)
 #define SHARE ((LENGTH + GROUP_SIZE - 1) / GROUP_SIZE)
+#define BLOCKS (LENGTH / BLOCK_SAMPLES)
 
 /// Neighbouring segments start in different banks of local memory.
 INLINE uint skewed(uint k) { return k + k / 32; }
@@ -17,6 +18,10 @@ typedef union {
     float2 sums[GROUP_SIZE];
     float powers[LENGTH + LENGTH / 32];
   } hann;
+  struct {
+    float powers[LENGTH + LENGTH / 32], blocks[BLOCKS], gains[BLOCKS];
+    uint count;
+  } impulses;
   Estimate estimate;
 } Memory;
 
@@ -25,8 +30,8 @@ INLINE void transform_into(__global float2* bins, float2* v, __local Memory* mem
   if (my_lane() == 0) UNROLLED(i, POINTS) bins[my_thread() + i * THREADS] = v[i];
 }
 
-/// Leaves the cleaned samples in `v`, and returns their sums.
-INLINE float8 survey_frame(const FrameJob* job, Cut cut, __global const float* window, float2* v,
+/// Leaves the cleaned samples in `v`.
+INLINE Survey survey_frame(const FrameJob* job, Cut cut, __global const float* window, float2* v,
                            __local Memory* memory) {
   read_samples(job, cut, my_thread(), THREADS, POINTS, v);
   Survey survey = {(float2)(0), INFINITY, (float8)(0)};
@@ -36,7 +41,38 @@ INLINE float8 survey_frame(const FrameJob* job, Cut cut, __global const float* w
     conclude(&survey, job, round, group_sum(my_lane() == 0 ? sums : (float8)(0), memory->sums));
   } while (++round < kRounds);
   UNROLLED(i, POINTS) v[i] = cleaned(job, &survey, v[i]);
-  return survey.sums;
+  return survey;
+}
+
+/// A work-item takes each block. Returns the share of them that were impulses.
+INLINE float limit_impulses(const FrameJob* job, Cut cut, const Survey* survey, float2* v, __local Memory* memory) {
+  const uint me = get_local_id(0);
+  SYNC_LOCAL();
+  if (my_lane() == 0) UNROLLED(i, POINTS) memory->impulses.powers[skewed(my_thread() + i * THREADS)] = power_of(v[i]);
+  if (me == 0) memory->impulses.count = 0;
+  SYNC_LOCAL();
+  float power = 0;
+  if (me < BLOCKS) {
+    UNROLLED(i, BLOCK_SAMPLES) power += memory->impulses.powers[skewed(me * BLOCK_SAMPLES) + i];
+    memory->impulses.blocks[me] = power /= BLOCK_SAMPLES;
+  }
+  SYNC_LOCAL();
+  if (me < BLOCKS) {
+    const float level = local_level_around(job, memory->impulses.blocks, 1, me);
+    float2 products = 0, before = 0;
+    for (uint i = 0; i < (level != power ? BLOCK_SAMPLES : 0); ++i) {
+      const float2 x = cleaned(job, survey, sample_at(cut, me * BLOCK_SAMPLES + i));
+      products += times(x, conjugate(before));
+      before = x;
+    }
+    const bool is_impulse = level != power && correlation_of(products, power) <= NARROWBAND_CORRELATION;
+    memory->impulses.gains[me] = is_impulse ? sqrt(level / power) : 1;
+    if (is_impulse) atomic_inc(&memory->impulses.count);
+  }
+  SYNC_LOCAL();
+  const uint count = memory->impulses.count;
+  if (count > 0) UNROLLED(i, POINTS) v[i] *= memory->impulses.gains[(my_thread() + i * THREADS) / BLOCK_SAMPLES];
+  return (float)count / BLOCKS;
 }
 
 /// A team sums each segment. Its bins pass through local memory, so that the group reads the spectrum in order.
@@ -72,8 +108,11 @@ condition(FrameJob job, uint measures, uint flattens, uint team, UnpackJob unpac
   if (measures) {
     unpack_samples(unpacking, item, 0, unpacking.samples, wire, ring, summary);
     SYNC_ALL();
-    const float8 sums = survey_frame(&job, cut_of(&job, ring, item), window, v, &memory);
-    if (get_local_id(0) == 0) store_survey(&job, item, sums, history, summary);
+    const Cut cut = cut_of(&job, ring, item);
+    const Survey survey = survey_frame(&job, cut, window, v, &memory);
+    const float8 sums = survey.sums;
+    const float excised = LIMITS_IMPULSES ? limit_impulses(&job, cut, &survey, v, &memory) : 0;
+    if (get_local_id(0) == 0) store_survey(&job, item, sums, excised, history, summary);
     transform_into(spectrum, v, &memory);
     SYNC_ALL();
     measure_segments(&job, team, spectrum, edges, places, sums.HANN_EXPOSURE, history + record_index(&job, item, 0),
@@ -81,8 +120,7 @@ condition(FrameJob job, uint measures, uint flattens, uint team, UnpackJob unpac
     SYNC_ALL();
   }
   if (flattens) {
-    const float evidence = estimate_noise(&job, item, history, segment_share, &memory.estimate);
-    if (get_local_id(0) == 0) report_of(&job, summary, item)->evidence = evidence;
+    estimate_noise(&job, item, history, segment_share, &memory.estimate, report_of(&job, summary, item));
     if (carrier) {
       flatten_for_trials(&job, item, (uint2)(0, LENGTH), spectrum, places, &memory.estimate, carrier, frames);
     } else {

@@ -32,7 +32,7 @@ cut(FrameJob job, uint first_round, uint last_round, __global const float2* ring
     read_samples(&job, source, first, GROUP_SIZE, LOADS_IN_FLIGHT, x);
     IN_ROUND(i) if (first + i * GROUP_SIZE < range.y) frames[first + i * GROUP_SIZE] = cleaned(&job, &survey, x[i]);
   }
-  if (me == 0 && part == 0) store_survey(&job, item, survey.sums, history, summary);
+  if (me == 0 && part == 0) store_survey(&job, item, survey.sums, 0, history, summary);
 }
 
 /// A work-group takes a run of bins, and each work-item one sample of that frequency channel's time series.
@@ -50,14 +50,16 @@ blank_by_kurtosis(FrameJob job, __global float2* spectra, __global uint* summary
   for (uint i = 0; i < KURTOSIS_BINS; ++i) sample += times(bins[i], roots[i * me % KURTOSIS_BINS]);
   powers[me] = power_of(sample);
   SYNC_LOCAL();
-  float sum = 0, squared_shares = 0;
-  for (uint i = 0; i < KURTOSIS_BINS; ++i) sum += powers[i];
+  float sum = 0, squared_shares = 0, strongest = 0;
+  for (uint i = 0; i < KURTOSIS_BINS; ++i) sum += powers[i], strongest = fmax(strongest, power_of(bins[i]));
   if (sum == 0) return;
   for (uint i = 0; i < KURTOSIS_BINS; ++i) squared_shares += (powers[i] / sum) * (powers[i] / sum);
   const float kurtosis = (KURTOSIS_BINS + 1.0f) / (KURTOSIS_BINS - 1) * (KURTOSIS_BINS * squared_shares - 1);
   __global FrameReport* report = report_of(&job, summary, item);
   const float expected = 2.0f * job.length / report->valid_samples - 1;
-  if (kurtosis >= KURTOSIS_LOW * expected && kurtosis <= KURTOSIS_HIGH * expected) return;
+  const bool is_steady = kurtosis < KURTOSIS_LOW * expected;
+  const bool has_carrier = strongest * KURTOSIS_BINS > CARRIER_SHARE * sum;
+  if (!(job.excises ? is_steady && has_carrier : is_steady || kurtosis > KURTOSIS_HIGH * expected)) return;
   spectrum[k] = (float2)(NAN);
   if (me == 0) atomic_add(&report->blanked_bins, KURTOSIS_BINS);
 }
@@ -92,8 +94,7 @@ flatten(FrameJob job, __global const float2* spectra, __global const Record* his
   __local Estimate estimate;
   const uint item = get_group_id(0) / job.parts;
   const uint2 range = my_part(&job);
-  const float evidence = estimate_noise(&job, item, history, segment_share, &estimate);
-  if (range.x + get_local_id(0) == 0) report_of(&job, summary, item)->evidence = evidence;
+  estimate_noise(&job, item, history, segment_share, &estimate, range.x == 0 ? report_of(&job, summary, item) : 0);
   spectra += (size_t)item * job.length;
   if (carrier) {
     flatten_for_trials(&job, item, range, spectra, places, &estimate, carrier, flat);
@@ -107,7 +108,7 @@ flatten(FrameJob job, __global const float2* spectra, __global const Record* his
   }
 }
 
-/// For phase filters without conditioning.
+/// For phase filters whose spectra do not come straight from `flatten`.
 KERNEL(GROUP_SIZE)
 arrange(FrameJob job, __global const float2* spectra, __global const float2* carrier, __global float2* frames) {
   const uint item = get_group_id(0) / job.parts;

@@ -1,0 +1,144 @@
+"""Weak signals of each kind in many kinds of interference. Run as a program, it prints the table of docs/interference.md:
+
+.venv/bin/python tests/outside/interference.py [BACKEND [SEED]]
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scenes import chirp, dispersed, gps_period, noise, placed, sweep
+
+import dechirp
+
+RATE_HZ = 2.4e6
+CENTER_HZ = 900e6
+COUNT = 1 << 20
+TIME_S = np.arange(COUNT) / RATE_HZ
+PLACES = range(5 * 19_200, 55 * 19_200, 5 * 19_200)
+"""Of the ten signals: the starts of a drift frame and of a code's span."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    keys: dict
+    threshold_db: float
+    waveform: np.ndarray
+    """Its matched filter gives 1."""
+    lead: int
+    is_at: Callable
+
+    def search(self, samples, center_hz=CENTER_HZ, **keys):
+        stream = {"sample_rate_hz": RATE_HZ, "center_frequency_hz": center_hz, "backend": "cpu", "threads": 1}
+        return dechirp.search(samples.astype(np.complex64), **stream | self.keys | keys)
+
+    def signals(self, snr_db, places=PLACES, count=COUNT):
+        return sum(placed(count, at - self.lead, 10 ** (snr_db / 20) * self.waveform) for at in places)
+
+    def score(self, samples, tones_hz=(), over_db=3, gain=1, **keys):
+        """The unwanted detections, and how many of the signals were found. A drift search is right to report tones."""
+        found = self.search(samples + gain * self.signals(self.threshold_db + over_db), **keys)
+        is_tone = lambda d: d.kind == "drift" and any(abs(d.frequency_hz - CENTER_HZ - f) < 6e3 for f in tones_hz)  # noqa: E731
+        unwanted = [d for d in found if not is_tone(d) and not any(self.is_at(d, at) for at in PLACES)]
+        return unwanted, sum(any(self.is_at(d, at) for d in found) for at in PLACES)
+
+
+KINDS = {
+    "drift": Kind(
+        {"kind": "drift", "fft_length": 4096, "hop": 1920, "rate_hz_per_s": {"min": -1.2e7, "max": 1.2e7}},
+        14.3,
+        chirp(4096, RATE_HZ, -6.9e6, 700 * RATE_HZ / 4096) / 64,
+        0,
+        lambda d, at: abs(d.index - at - 2048) <= 3840 and abs(d.frequency_hz - CENTER_HZ - 410e3) < 16e3,
+    ),
+    "dispersion": Kind(
+        {"kind": "dispersion", "dm": {"min": 19.5, "max": 20.5, "step": 1 / 64}},
+        14.3,
+        dispersed(placed(8192, 4096, np.ones(1)), RATE_HZ, CENTER_HZ, 20),
+        4096,
+        lambda d, at: abs(d.index - at) <= 2 + d.width and abs(d.dm - 20) < 0.2,
+    ),
+    "sweep": Kind(
+        {"kind": "replica", "replicas": ["sweep:900e3:-700e3:0.001"]},
+        13.7,
+        sweep(RATE_HZ, 900e3, -700e3, 0.001) / 2400**0.5,
+        0,
+        lambda d, at: abs(d.index - at) <= 2,
+    ),
+    "code": Kind(
+        {"kind": "replica", "replicas": ["gps-l1ca:1-3"], "doppler_hz": {"min": -1500, "max": 1500}, "integrate": 8},
+        7.5,
+        np.tile(np.roll(gps_period(2, 2400), 333), 8) / 2400**0.5,
+        0,
+        lambda d, at: abs(d.index - at - 333) <= 2 and d.replica == "gps-l1ca:2" and abs(d.doppler_hz) <= 500,
+    ),
+}
+
+
+def amplitude(db):
+    return 10 ** (db / 20)
+
+
+def carrier(frequency_hz, db):
+    """At a frequency, or at one for each sample."""
+    return amplitude(db) * np.exp(2j * np.pi * np.cumsum(np.broadcast_to(frequency_hz, COUNT)) / RATE_HZ)
+
+
+def band_noise(low_hz, high_hz, db, seed):
+    frequency_hz = np.fft.fftfreq(COUNT, 1 / RATE_HZ)
+    samples = np.fft.ifft(np.fft.fft(noise(COUNT, seed)) * ((frequency_hz > low_hz) & (frequency_hz < high_hz)))
+    return amplitude(db) * samples / samples.std()
+
+
+def bursts(length_s, period_s):
+    return (TIME_S + 0.011) % period_s < length_s
+
+
+def scenes(seed):
+    """By name: the gain, what is added after it, and the tones in that. Levels are over the whole band's noise."""
+    random = np.random.RandomState(seed)
+    white = noise(COUNT, seed + 100)
+    comb_hz = np.arange(-1.13e6, 1.15e6, 97e3) + 5e3 * random.rand()
+    keyed_hz = -610e3 + np.repeat(random.choice([-30e3, 30e3], COUNT // 40 + 1), 40)[:COUNT]
+    hops_hz = np.arange(-1e6, 1.05e6, 200e3) + 55e3
+    hopping_hz = np.repeat(random.choice(hops_hz, 70), COUNT // 69)[:COUNT]
+    voice_hz = 0.8e6 + 60e3 * band_noise(-8e3, 8e3, 0, seed).real
+    return {
+        "none": (1, 0, []),
+        "a carrier, +30 dB": (1, carrier(-233.3e3, 30), [-233.3e3]),
+        "24 carriers, -10 dB each": (1, sum(carrier(f, -10) for f in comb_hz), comb_hz),
+        "a keyed carrier, +15 dB": (1, carrier(151e3, 15) * bursts(0.013, 0.031), [151e3]),
+        "a hopping carrier, +10 dB": (1, carrier(hopping_hz, 10), hops_hz),
+        "broadcast FM, +15 dB": (1, carrier(voice_hz, 15), []),
+        "steady noise in 100 kHz, +10 dB": (1, band_noise(-500e3, -400e3, 10, seed), []),
+        "DC that wanders": (1, 5 + band_noise(-150, 150, -5, seed), [0]),
+        "gain steps of 1 dB": (amplitude(1 * bursts(0.07, 0.13)), 0, []),
+        "gain steps of 6 dB": (amplitude(6 * bursts(0.07, 0.13)), 0, []),
+        "gain steps of 20 dB": (amplitude(20 * bursts(0.07, 0.13)), 0, []),
+        "gain that swings by 10 dB": (amplitude(5 * np.sin(2 * np.pi * 4 * TIME_S)), 0, []),
+        "impulses of 2 us, +40 dB": (1, amplitude(40) * white * bursts(2e-6, 1.7e-3), []),
+        "impulses of 40 us, +15 dB": (1, amplitude(15) * white * bursts(40e-6, 3.1e-3), []),
+        "wideband bursts of 0.3 ms, +10 dB": (1, amplitude(10) * white * bursts(0.3e-3, 0.047), []),
+        "wideband bursts of 4 ms, +6 dB": (1, amplitude(6) * white * bursts(4e-3, 0.08), []),
+        "bursts in 400 kHz, +15 dB": (1, band_noise(-900e3, -500e3, 15, seed) * bursts(2e-3, 0.017), []),
+        "bursts in 300 kHz, -5 dB": (1, band_noise(-100e3, 200e3, -5, seed) * bursts(0.5e-3, 0.017), []),
+        "FSK bursts, +20 dB": (1, carrier(keyed_hz, 20) * bursts(4e-3, 0.019), [-640e3, -580e3]),
+    }
+
+
+def scores(scene, seed, **keys):
+    gain, added, tones_hz = scene
+    samples = gain * noise(COUNT, seed) + added
+    return {name: kind.score(samples, tones_hz, gain=gain, **keys) for name, kind in KINDS.items()}
+
+
+def print_table(backend="cpu", seed="1"):
+    print("| Interference |", " | ".join(KINDS), "|\n" + "|---" * 5 + "|")
+    for name, scene in scenes(int(seed)).items():
+        cells = scores(scene, int(seed), backend=backend).values()
+        print("|", name, "|", " | ".join(f"{len(unwanted)} / {found}" for unwanted, found in cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    print_table(*sys.argv[1:])
