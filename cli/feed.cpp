@@ -125,6 +125,8 @@ void add_feed(Command& program) {
   command.flag("--bind", options.sender.bind, "Bind the endpoint, for a service whose input.bind is false");
   command.option("--timeout", options.sender.timeout_s,
                  "Fail if nothing is taken for this many seconds; 0 waits for ever");
+  command.option("--status", options.sender.status_endpoint,
+                 "The service's output.endpoint, to learn of rejections by one on another machine");
   add_key_options(command, options.sender.keys);
   command.flag("--allow-unauthenticated", options.sender.allow_unauthenticated,
                "Let --bind listen beyond this machine without keys");

@@ -6,6 +6,7 @@
 #include <exception>
 #include <thread>
 
+#include "cli/rejection_watch.hpp"
 #include "dechirp/error.hpp"
 #include "io/recordings/utc.hpp"
 
@@ -44,6 +45,7 @@ std::int64_t play(Source& recording, const SenderOptions& destination, double sp
   const double rate_hz = *info.sample_rate_hz;
   speed = paced_speed(info.origin, speed);
   Sender sender(destination, {.format = info.format, .sample_rate_hz = rate_hz, .channels = info.channels}, stop);
+  RejectionWatch rejections(sender, destination);
 
   std::int64_t sent = 0;
   Block end{.index = 0, .center_frequency_hz = info.center_frequency_hz, .end = true};
@@ -70,10 +72,14 @@ std::int64_t play(Source& recording, const SenderOptions& destination, double sp
     end.time_ns = seconds_after(block.time_ns, samples / rate_hz);
     end.center_frequency_hz = block.center_frequency_hz;
     if (on_sent) on_sent(samples);
+    rejections.check();
   }
   sender.send(end);
+  // The service can name only a connection that is still open.
+  if (!stop) rejections.await(sent);
   sender.close();
   if (failure) std::rethrow_exception(failure);
+  rejections.conclude();
   return sent;
 }
 

@@ -11,7 +11,7 @@ namespace dechirp {
 
 /// Sends a recording in blocks of 1 ms, at `speed` times real time or unpaced for 0, until it ends or `stop` is set.
 /// Gaps take no time. Then it sends `end`, and returns how many samples went; `on_sent` hears of each block's. Throws
-/// InputError if the recording's rate is unknown.
+/// InputError if the recording's rate is unknown, and what RejectionWatch throws.
 std::int64_t play(Source& recording, const SenderOptions& destination, double speed, const std::atomic<bool>& stop,
                   const std::function<void(std::int64_t)>& on_sent = {});
 

@@ -59,7 +59,10 @@ void EventLog::add(const Event& event) {
   if (is_reload_outcome(event)) log.renew();
 }
 
-void EventLog::add_rejection(const std::string& why) { rejections_.add("rejected a message: " + why); }
+void EventLog::add_rejection(const std::string& sender, const std::string& why) {
+  rejections_.add(fmt::format("rejected a message: {}{}", why, sender.empty() ? "" : " (from " + sender + ")"));
+  last_rejection_ = {sender, why};
+}
 
 void EventLog::tick() {
   const RationedLog::Clock::time_point now = RationedLog::Clock::now();

@@ -6,6 +6,7 @@
 
 #include "daemon/rationed_log.hpp"
 #include "signal/event.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 
@@ -19,7 +20,7 @@ class EventLog {
   EventLog();
 
   void add(const Event& event);
-  void add_rejection(const std::string& why);
+  void add_rejection(const std::string& sender, const std::string& why);
   /// Call about once a second.
   void tick();
   /// Owns up to what went unlogged.
@@ -27,11 +28,13 @@ class EventLog {
 
   [[nodiscard]] std::uint64_t count(Event::Kind kind) const;
   [[nodiscard]] std::uint64_t rejections() const { return rejections_.count(); }
+  [[nodiscard]] const std::optional<Rejection>& last_rejection() const { return last_rejection_; }
 
  private:
   /// By kind.
   std::vector<RationedLog> events_;
   RationedLog rejections_{RationedLog::Level::warning};
+  std::optional<Rejection> last_rejection_;
 };
 
 }  // namespace dechirp

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "dechirp/error.hpp"
 
 namespace dechirp {
@@ -11,31 +13,33 @@ InputReader::InputReader(LiveSource& source, Engine& pipeline, Outlets& outlets)
 
 bool InputReader::read(bool busy) {
   const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(1);
+  source_.tend();
   // A pipeline with nothing to do makes no room, so waiting on it would never end.
-  while ((!busy || pipeline_.takes_more()) && source_.take()) {
-    const Clock::time_point received = Clock::now();
+  while (!unpushed_.empty() || ((!busy || pipeline_.takes_more()) && source_.take())) {
     try {
-      push_all(source_.decode(), received);
-      busy = true;
+      if (unpushed_.empty()) unpushed_ = source_.decode();
     } catch (const InputError& error) {
-      outlets_.log().add_rejection(error.what());
+      refusal_ = error.what();
     }
-    if (received > deadline) return true;
+    busy |= !unpushed_.empty();
+    if (!push_rest()) return false;
+    if (!refusal_.empty()) outlets_.log().add_rejection(source_.sender(), std::exchange(refusal_, {}));
+    if (Clock::now() > deadline) return true;
   }
   return false;
 }
 
-/// One that is refused does not take the later ones with it.
-void InputReader::push_all(std::span<const Block> blocks, Clock::time_point received) {
-  std::optional<InputError> refusal;
-  for (const Block& block : blocks) {
+/// Returns false if a block has to wait for planning. One that is refused does not take the later ones with it.
+bool InputReader::push_rest() {
+  for (; !unpushed_.empty(); unpushed_ = unpushed_.subspan(1)) {
+    if (!pipeline_.prepare_for(unpushed_.front())) return false;
     try {
-      push(block, received);
+      push(unpushed_.front(), source_.received());
     } catch (const InputError& error) {
-      if (!refusal) refusal = error;
+      if (refusal_.empty()) refusal_ = error.what();
     }
   }
-  if (refusal) outlets_.log().add_rejection(refusal->what());
+  return true;
 }
 
 void InputReader::push(const Block& block, Clock::time_point received) {
@@ -46,13 +50,13 @@ void InputReader::push(const Block& block, Clock::time_point received) {
     silent_ = false;
     outlets_.on_event({.kind = Event::Kind::resumed, .epoch = pipeline_.status().epoch, .index = index});
   }
-  if (!block.samples.empty()) last_block_ = received;
+  if (!block.samples.empty()) last_block_ = std::max(last_block_, received);
 }
 
 void InputReader::check_silence(double silence_s) {
   if (silent_ || Clock::now() - last_block_ < std::chrono::duration<double>(silence_s)) return;
   // It may be the service that has not been listening.
-  if (source_.has_message()) return;
+  if (holds() || source_.has_message()) return;
   silent_ = true;
   const Status status = pipeline_.status();
   outlets_.on_event({.kind = Event::Kind::silence,

@@ -15,6 +15,10 @@ class InputReader {
   /// Reads for a millisecond at most, and returns whether it stopped only for that reason. `busy` is whether the
   /// pipeline has work in hand.
   bool read(bool busy);
+  /// Whether `read` has a message to take at once.
+  [[nodiscard]] bool has_message() { return unpushed_.empty() && source_.has_message(); }
+  /// Whether messages wait for their turn, or for the searches to be planned. Nothing signals when that is over.
+  [[nodiscard]] bool holds() const { return !unpushed_.empty() || source_.holds(); }
   /// Call a few times a second.
   void check_silence(double silence_s);
 
@@ -24,12 +28,15 @@ class InputReader {
   bool take_end() { return std::exchange(ended_, false); }
 
  private:
-  void push_all(std::span<const Block> blocks, Clock::time_point received);
+  bool push_rest();
   void push(const Block& block, Clock::time_point received);
 
   LiveSource& source_;
   Engine& pipeline_;
   Outlets& outlets_;
+  /// What is left of the message last taken, and why any of the rest of it was refused.
+  std::span<const Block> unpushed_;
+  std::string refusal_;
   Clock::time_point last_block_ = Clock::now();
   bool silent_ = false;
   bool ended_ = false;

@@ -34,6 +34,7 @@ constexpr auto kExpectTime = 3ms;
 constexpr auto kNap = 100us;
 /// Half of the promised second, which leaves room for a slow turn.
 constexpr Clock::duration kStatusInterval = 500ms;
+constexpr auto kHoldPollInterval = 1ms;
 constexpr auto kReloadPollInterval = 10ms;
 /// With the publisher's linger, these keep an exit under 2 s.
 constexpr auto kLastReadTime = 600ms;
@@ -73,6 +74,7 @@ class Service {
         output_watch_(io, outlets_.publisher().socket().get(zmq::sockopt::fd), [this] { wake(); }),
         status_timer_(io),
         nap_timer_(io),
+        hold_timer_(io),
         reload_timer_(io) {
     if (listener_) control_.emplace(io, *listener_, std::bind_front(&Service::serve, this));
     dumper_ = start_dumper(*settings, pipeline_, outlets_, [this] { asio::post(io_, [this] { wake(); }); });
@@ -100,8 +102,12 @@ class Service {
   void drain() {
     manager_.stopping();
     const Clock::time_point start = Clock::now();
-    while (Clock::now() < start + kLastReadTime && source_->has_message()) work();
-    if (source_->has_message()) {
+    const auto has_input = [this] { return input_.holds() || source_->has_message(); };
+    while (Clock::now() < start + kLastReadTime && has_input()) {
+      if (!source_->has_message()) source_->stop_waiting();
+      work();
+    }
+    if (has_input()) {
       spdlog::warn("stopping with messages still unread, from index {} on", pipeline_.status().index);
     }
     pipeline_.push({.end = true});
@@ -127,16 +133,24 @@ class Service {
   }
 
   void turn() {
-    work();
-    turn_posted_ = busy_ || (settings().input.busy_poll && expects_block()) ||
-                   has_message(outlets_.publisher().socket()) || source_->has_message();
+    const bool more_input = work();
+    turn_posted_ = more_input || busy_ || (settings().input.busy_poll && expects_block()) ||
+                   has_message(outlets_.publisher().socket()) || input_.has_message();
     if (turn_posted_) {
       asio::post(io_, [this] { turn(); });
     } else {
       input_watch_.arm();
       output_watch_.arm();
       nap();
+      if (input_.holds()) wake_after(hold_timer_, kHoldPollInterval);
     }
+  }
+
+  void wake_after(asio::steady_timer& timer, Clock::duration pause) {
+    timer.expires_after(pause);
+    timer.async_wait([this](boost::system::error_code error) {
+      if (!error) wake();
+    });
   }
 
   [[nodiscard]] bool expects_block() const { return Clock::now() < input_.last_block() + kExpectTime; }
@@ -151,7 +165,8 @@ class Service {
     });
   }
 
-  void work() {
+  /// Returns whether it left input for the next turn.
+  bool work() {
     const Publisher::SubscriptionNews news = outlets_.publisher().take_subscriptions();
     if (news.changed) outlets_.order_arrays(settings(), pipeline_);
     if (news.status_wanted) publish_status();
@@ -159,6 +174,7 @@ class Service {
     busy_ = advance(more_input ? 0us : kBackendWait);
     if (!busy_ && input_.take_end()) publish_status();
     if (!busy_ && settings().input.busy_poll && expects_block()) pipeline_.keep_warm();
+    return more_input;
   }
 
   /// The pipeline may adopt a reload as it advances, which the dumper must know of before it looks at detections.
@@ -218,6 +234,7 @@ class Service {
     Status status = pipeline_.status();
     const EventLog& log = outlets_.log();
     status.messages_rejected = log.rejections();
+    status.last_rejection = log.last_rejection();
     status.dumps_written = log.count(Event::Kind::dump);
     status.dumps_failed = log.count(Event::Kind::dump_failed);
     status.input_silent = input_.silent();
@@ -246,6 +263,7 @@ class Service {
   SocketWatch output_watch_;
   asio::steady_timer status_timer_;
   asio::steady_timer nap_timer_;
+  asio::steady_timer hold_timer_;
   asio::steady_timer reload_timer_;
   std::optional<ControlServer> control_;
   /// Last, since it may still answer a client as it ends.

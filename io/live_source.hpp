@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,7 +10,7 @@
 
 namespace dechirp {
 
-/// Messages of samples that arrive in their own time. No call waits.
+/// Messages of samples that arrive in their own time, put in order. No call waits.
 class LiveSource {
  public:
   virtual ~LiveSource() = default;
@@ -18,12 +19,22 @@ class LiveSource {
   /// Becomes readable when a message may have come. Ask `has_message` last before waiting on it.
   [[nodiscard]] virtual int descriptor() = 0;
   [[nodiscard]] virtual bool has_message() = 0;
+  /// Whether it holds back messages that are out of order, or are the next sender's. The descriptor does not signal
+  /// when they are due, so keep calling `take`.
+  [[nodiscard]] virtual bool holds() const = 0;
+  /// From now on they are due at once.
+  virtual void stop_waiting() = 0;
+  /// Call in every turn, also while there is no room for a message.
+  virtual void tend() = 0;
   /// Takes a message if one waits. One that the transport discarded counts, and `decode` rejects it. The descriptor
   /// need not signal those, so call this a few times a second even when it is quiet.
   virtual bool take() = 0;
-  /// The message last taken, once: one block, or several if tags cut it. Without an owner they are valid until the next
-  /// `take`. Throws InputError if it is malformed.
+  /// The message last taken, once: one block, several if tags cut it, or none if it is held back. Without an owner they
+  /// are valid until the next `take`. Throws InputError if it is malformed or has no place in the stream.
   [[nodiscard]] virtual std::span<const Block> decode() = 0;
+  /// When that message arrived, and from whom; empty if that is unknown.
+  [[nodiscard]] virtual std::chrono::steady_clock::time_point received() const = 0;
+  [[nodiscard]] virtual std::string sender() const = 0;
 };
 
 /// The source that [input] describes.

@@ -64,6 +64,10 @@ class Engine::Intake {
     return index;
   }
 
+  bool prepare_for(const Block& block) {
+    return block.samples.empty() || runner_.prepare_for(block.center_frequency_hz.value_or(center_hz_));
+  }
+
   [[nodiscard]] bool has_room() const { return 2 * history_.room() >= history_.capacity(); }
 
   [[nodiscard]] bool takes_more() const {
@@ -141,10 +145,11 @@ class Engine::Intake {
 
   /// Counts a gap before the block, and closes the epoch if the block cannot continue it.
   void follow_header(const Block& block, std::int64_t index) {
+    if (block.restarts) indexed_ = false;
     const bool skips = indexed_ && index > next_index_;
     if (skips) count_gap(index - next_index_);
     const double center_hz = block.center_frequency_hz.value_or(center_hz_);
-    if ((index != next_index_ && !skips) || center_hz != center_hz_) {
+    if (block.restarts || (index != next_index_ && !skips) || center_hz != center_hz_) {
       open_ = false;
       stamp_.reset();
     }
@@ -155,23 +160,10 @@ class Engine::Intake {
 
   /// Why the searches are impossible at the stream's centre frequency, if they are.
   std::optional<std::string> refusal_of_center() {
-    const std::shared_ptr<const Settings>& settings = runner_.compute().settings;
-    if (center_hz_ == settings->input.center_frequency_hz || !depends_on_center(*settings)) return std::nullopt;
-    if (checked_ != std::pair(settings, center_hz_)) {
-      checked_ = {settings, center_hz_};
-      refusal_.reset();
-      Settings retuned = *settings;
-      retuned.input.center_frequency_hz = center_hz_;
-      try {
-        plan_searches(retuned);
-      } catch (const InputError& error) {
-        refusal_ = fmt::format(
-            "the sender's centre frequency, {} Hz, is refused until it states another or sends "
-            "`end`: {}",
-            center_hz_, error.what());
-      }
-    }
-    return refusal_;
+    const std::optional<std::string> why = runner_.refusal_at(center_hz_);
+    if (!why) return std::nullopt;
+    return fmt::format("the sender's centre frequency, {} Hz, is refused until it states another or sends `end`: {}",
+                       center_hz_, *why);
   }
 
   void begin_epoch(std::int64_t index) {
@@ -250,9 +242,6 @@ class Engine::Intake {
   std::int64_t next_index_ = 0;
   double center_hz_;
   std::optional<Stamp> stamp_;
-  /// The last centre frequency that was planned for, with which settings, and why it was refused.
-  std::pair<std::shared_ptr<const Settings>, double> checked_;
-  std::optional<std::string> refusal_;
   /// Of the latest message so far, and when the latest long one becomes overload.
   std::int64_t message_samples_ = 0;
   Clock::time_point long_message_due_;
@@ -266,6 +255,8 @@ Engine::Engine(const Settings& settings, ResultSink& sink, const Options& option
 Engine::~Engine() = default;
 
 std::int64_t Engine::push(const Block& block, Clock::time_point received) { return intake_->push(block, received); }
+
+bool Engine::prepare_for(const Block& block) { return intake_->prepare_for(block); }
 
 bool Engine::has_room() const { return intake_->has_room(); }
 

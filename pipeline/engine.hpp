@@ -43,6 +43,9 @@ class Engine {
   /// `on_overload` at drop, it sheds the backlog if the buffer is full. Throws InputError, having taken no sample, for
   /// a centre frequency at which the searches are impossible.
   std::int64_t push(const Block& block, Clock::time_point received = Clock::now());
+  /// Starts planning the searches for the block's centre frequency on another thread, if they need it, and returns
+  /// whether that is done. A `push` before then waits for it.
+  bool prepare_for(const Block& block);
   /// Whether the buffer is at least half empty.
   [[nodiscard]] bool has_room() const;
   /// Whether `on_overload` allows a `push` now. Asking this first is what bounds the buffer.

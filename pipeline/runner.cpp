@@ -30,6 +30,7 @@ Runner::Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& ta
       sink_(sink),
       tallies_(tallies),
       common_(std::move(first)),
+      plans_(*common_.workers),
       latest_center_hz_(common_.settings->input.center_frequency_hz) {
   rebuilder_.start(Purpose::first, common_);
   while (!rebuilder_.wait(std::chrono::seconds(1))) {
@@ -49,6 +50,14 @@ void Runner::follow(Place latest, double center_frequency_hz, bool open) {
   latest_ = latest;
   latest_center_hz_ = center_frequency_hz;
   open_ = open;
+}
+
+bool Runner::prepare_for(double center_hz) {
+  return suits(*compute_.settings, center_hz) || plans_.prepare(*compute_.settings, center_hz);
+}
+
+std::optional<std::string> Runner::refusal_at(double center_hz) {
+  return suits(*compute_.settings, center_hz) ? std::nullopt : plans_.refusal(*compute_.settings, center_hz);
 }
 
 void Runner::start() {
@@ -172,6 +181,7 @@ void Runner::build(Purpose purpose, const Settings& settings, double center_hz) 
     const auto retuned = std::make_shared<Settings>(settings);
     retuned->input.center_frequency_hz = center_hz;
     order.settings = retuned;
+    if (&settings == compute_.settings.get()) order.searches = plans_.find(center_hz);
   }
   order.had_device = compute_.place != Compute::Place::host &&
                      settings.compute.device == compute_.settings->compute.device &&
@@ -212,6 +222,7 @@ void Runner::finish_build() {
     return;
   }
 
+  if (purpose == Purpose::reload) plans_.clear();
   adopt(std::move(built));
   reloads_ += answers;
   report(Event::Kind::reload, "", answers);
@@ -227,6 +238,7 @@ void Runner::adopt(Compute compute) {
   const bool was_on_device = compute_.place != Compute::Place::host;
   rebuilder_.retire(std::move(compute_.backend));
   compute_ = std::move(compute);
+  if (depends_on_center(*compute_.settings)) plans_.keep(*compute_.settings, compute_.searches);
   backend_name_ = compute_.backend->name();
   device_name_ = compute_.backend->device();
   if (!was_on_device && compute_.place != Compute::Place::host) rebuilder_.device_started();

@@ -9,6 +9,7 @@
 
 #include "pipeline/epoch_run.hpp"
 #include "pipeline/rebuilder.hpp"
+#include "pipeline/recent_plans.hpp"
 
 namespace dechirp {
 
@@ -23,6 +24,10 @@ class Runner {
 
   /// Tells it how far the stream has got, and whether that epoch may go on.
   void follow(Place latest, double center_frequency_hz, bool open);
+  /// Whether the searches are planned for this centre frequency. If they are not, that is started.
+  bool prepare_for(double center_hz);
+  /// Why they are impossible there, if they are. It waits for their planning.
+  std::optional<std::string> refusal_at(double center_hz);
   /// Starts on what waits, unless the back end is busy.
   void start();
   /// See Engine for these.
@@ -60,6 +65,7 @@ class Runner {
   /// What every build shares.
   BuildOrder common_;
   Rebuilder rebuilder_;
+  RecentPlans plans_;
   Compute compute_;
   std::string backend_name_;
   std::string device_name_;

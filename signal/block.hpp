@@ -24,6 +24,8 @@ struct Block {
   std::optional<bool> lower_sideband{};
   /// Closes the epoch after these samples.
   bool end = false;
+  /// Starts an epoch: its index has nothing to do with the one before, so there is no gap between them.
+  bool restarts = false;
   /// It came in one message with the block before it.
   bool same_message = false;
   /// Keeps the samples alive and unchanged, so that whoever holds it need not copy them.

@@ -108,6 +108,9 @@ std::string to_json(const Status& status, std::uint64_t seq) {
                          {"screen_checked", compare->screen_checked},
                          {"screen_missed", compare->screen_missed}};
   }
+  if (const std::optional<Rejection>& last = status.last_rejection) {
+    object["last_rejection"] = {{"sender", last->sender}, {"cause", last->cause}};
+  }
   Json& searches = object["searches"] = Json::array();
   for (const SearchStatus& search : status.searches) {
     searches.push_back({{"name", search.name},

@@ -66,6 +66,12 @@ struct SearchStatus {
   std::map<std::string, std::uint64_t> vetoed{};
 };
 
+struct Rejection {
+  /// Empty if it is unknown.
+  std::string sender;
+  std::string cause;
+};
+
 /// Everything counts from start-up. Received = processed + dropped + pending.
 struct Status {
   /// "opencl", "cpu" or "reference".
@@ -102,6 +108,7 @@ struct Status {
 
   /// The service fills in the rest.
   std::uint64_t messages_rejected = 0;
+  std::optional<Rejection> last_rejection{};
   bool input_silent = false;
   std::uint64_t dumps_written = 0;
   std::uint64_t dumps_failed = 0;

@@ -32,6 +32,8 @@ class Connections {
   /// Call whenever the monitor has no more events.
   void caught_up();
 
+  [[nodiscard]] std::size_t count() const { return open_.size(); }
+
   /// Notes which peers are not reading. Call it a few times a second.
   void note_stalls();
   /// Hangs up on the peer that has been behind for longest, and on those that have been for half as long, since they

@@ -2,48 +2,48 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
+#include <algorithm>
 #include <utility>
 
 #include "dechirp/error.hpp"
 #include "io/zmq/native.hpp"
 
 namespace dechirp {
-namespace {
-
-/// A longer jump in rx_time is a clock being set.
-constexpr double kLongestOverflowS = 3600;
-/// Each of two stamps was rounded to a nanosecond, perhaps twice.
-constexpr double kStampErrorS = 2e-9;
-
-}  // namespace
 
 GnuRadioStream::GnuRadioStream(InputSettings input)
     : input_(std::move(input)), item_bytes_(input_.samples_per_item * input_.sample_bytes()) {}
 
-void GnuRadioStream::decode(Bytes part, std::vector<Block>& blocks) {
-  const TaggedItems message = parse_tag_header(part);
+TaggedItems GnuRadioStream::parse(std::span<const Bytes> parts) {
+  TaggedItems message = parse_tag_header(parts.front());
+  message.items.insert(message.items.end(), parts.begin() + 1, parts.end());
   const std::int64_t count = count_items(message);
-  follow_items(static_cast<std::int64_t>(message.first_item), count);
+  check_for_vectors(static_cast<std::int64_t>(message.first_item), count);
+  return message;
+}
 
+void GnuRadioStream::cut(const TaggedItems& message, bool restarts, std::vector<Block>& blocks) {
+  if (restarts || message.first_item < next_item_) run_ = {};
   std::optional<double> wrong_rate_hz;
   std::uint64_t item = message.first_item;
-  const auto cut_at = [&](std::uint64_t end) {
-    if (end == item) return;
-    if (!is_input_rate(rate_hz(), input_)) wrong_rate_hz = rate_hz();
-    blocks.push_back(
-        {.samples = message.items.subspan((item - message.first_item) * item_bytes_, (end - item) * item_bytes_),
-         .index = index_of(item),
-         .time_ns = time_at(index_of(item)),
-         .center_frequency_hz = run_.center_frequency_hz.value_or(input_.center_frequency_hz),
-         .same_message = item > message.first_item});
-    item = end;
-  };
-  for (const StreamTag& tag : message.tags) {
-    cut_at(tag.item);
-    apply(tag);
+  auto tag = message.tags.begin();
+  for (Bytes items : message.items) {
+    while (!items.empty()) {
+      for (; tag != message.tags.end() && tag->item == item; ++tag) apply(*tag);
+      std::uint64_t count = items.size() / item_bytes_;
+      if (tag != message.tags.end()) count = std::min(count, tag->item - item);
+      if (!is_input_rate(rate_hz(), input_)) wrong_rate_hz = rate_hz();
+      blocks.push_back({.samples = items.first(count * item_bytes_),
+                        .index = index_of(item),
+                        .time_ns = time_at(index_of(item)),
+                        .center_frequency_hz = run_.center_frequency_hz.value_or(input_.center_frequency_hz),
+                        .restarts = restarts && item == message.first_item,
+                        .same_message = item > message.first_item});
+      items = items.subspan(count * item_bytes_);
+      item += count;
+    }
   }
-  cut_at(message.first_item + count);
+  for (; tag != message.tags.end(); ++tag) apply(*tag);
+  next_item_ = item;
 
   if (wrong_rate_hz) {
     throw InputError(
@@ -55,14 +55,17 @@ void GnuRadioStream::decode(Bytes part, std::vector<Block>& blocks) {
 }
 
 std::int64_t GnuRadioStream::count_items(const TaggedItems& message) const {
-  if (message.items.size() % item_bytes_ != 0) {
-    throw InputError(
-        fmt::format("its {} bytes of items are not a whole number of {}-byte items ({} channel(s) of {}, "
-                    "input.samples_per_item = {})",
-                    message.items.size(), item_bytes_, input_.channels, input_.format.name(), input_.samples_per_item));
+  std::uint64_t count = 0;
+  for (const Bytes items : message.items) {
+    if (items.size() % item_bytes_ != 0) {
+      throw InputError(
+          fmt::format("its {} bytes of items are not a whole number of {}-byte items ({} channel(s) of {}, "
+                      "input.samples_per_item = {})",
+                      items.size(), item_bytes_, input_.channels, input_.format.name(), input_.samples_per_item));
+    }
+    count += items.size() / item_bytes_;
   }
   const std::uint64_t first = message.first_item;
-  const std::uint64_t count = message.items.size() / item_bytes_;
   if (first > static_cast<std::uint64_t>(kMaxIndex) / input_.samples_per_item) {
     throw InputError(fmt::format("its first item, {}, is past the last index, {}", first, kMaxIndex));
   }
@@ -74,11 +77,10 @@ std::int64_t GnuRadioStream::count_items(const TaggedItems& message) const {
   return static_cast<std::int64_t>(count);
 }
 
-void GnuRadioStream::follow_items(std::int64_t first, std::int64_t count) {
+void GnuRadioStream::check_for_vectors(std::int64_t first, std::int64_t count) {
   const std::int64_t step = first - std::exchange(last_first_, first);
   const std::int64_t expected = std::exchange(last_count_, count);
   if (step >= expected) return;
-  run_ = {};
   // Nothing but this tells of vectors. Taken for restarts, they would leave every message an epoch of its own.
   if (const std::int64_t samples = expected * input_.samples_per_item; step > 0 && samples % step == 0) {
     throw InputError(fmt::format(
@@ -100,11 +102,11 @@ void GnuRadioStream::apply(const StreamTag& tag) {
       // Items cannot be timed at a rate that is being refused.
       if (!is_input_rate(rate_hz(), input_)) break;
       // After an overflow the radio stamps the next item afresh, and only the time shows how much is missing.
-      if (const std::optional<std::int64_t> expected_ns = time_at(index_of(tag.item))) {
+      if (const auto expected_ns = time_at(index_of(tag.item));
+          expected_ns && run_.stamp && index_of(tag.item) <= kMaxIndex) {
         const double late_s = static_cast<double>(tag.time_ns - *expected_ns) * 1e-9;
-        const bool is_overflow =
-            late_s > kStampErrorS && late_s <= kLongestOverflowS && index_of(tag.item) <= kMaxIndex;
-        if (is_overflow) run_.overflowed += std::llround(late_s * rate_hz());
+        const double elapsed_s = static_cast<double>(index_of(tag.item) - run_.stamp->index) / rate_hz();
+        run_.overflowed += run_.stamps.lost_samples(late_s, elapsed_s, rate_hz());
       }
       run_.stamp = {index_of(tag.item), tag.time_ns};
       break;

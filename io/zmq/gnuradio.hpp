@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "config/settings.hpp"
 #include "io/zmq/bytes.hpp"
+#include "io/zmq/stamp_check.hpp"
 #include "io/zmq/tag_header.hpp"
 #include "signal/block.hpp"
 #include "signal/stamp.hpp"
@@ -17,9 +19,12 @@ class GnuRadioStream {
  public:
   explicit GnuRadioStream(InputSettings input);
 
-  /// Appends the message's samples, cut wherever a tag applies. The blocks view `part`. Throws InputError for a message
-  /// that is malformed or contradicts the input's settings.
-  void decode(Bytes part, std::vector<Block>& blocks);
+  /// Call as messages arrive. The header starts the first part, and items fill the rest of it and any further parts.
+  /// Throws InputError for a message that is malformed.
+  TaggedItems parse(std::span<const Bytes> parts);
+  /// Call in the stream's order. Appends the message's samples, cut wherever a tag applies or a part ends. Throws
+  /// InputError for a message that contradicts the input's settings.
+  void cut(const TaggedItems& message, bool restarts, std::vector<Block>& blocks);
 
  private:
   /// What one run of the flowgraph has said.
@@ -27,12 +32,13 @@ class GnuRadioStream {
     std::optional<double> rate_hz{};
     std::optional<double> center_frequency_hz{};
     std::optional<Stamp> stamp{};
+    StampCheck stamps{};
     /// Samples that the radio lost. GNU Radio's indices pass over them, and ours do not.
     std::int64_t overflowed = 0;
   };
 
   [[nodiscard]] std::int64_t count_items(const TaggedItems& message) const;
-  void follow_items(std::int64_t first, std::int64_t count);
+  void check_for_vectors(std::int64_t first, std::int64_t count);
   void apply(const StreamTag& tag);
   [[nodiscard]] std::int64_t index_of(std::uint64_t item) const;
   [[nodiscard]] std::optional<std::int64_t> time_at(std::int64_t index) const;
@@ -41,7 +47,8 @@ class GnuRadioStream {
   InputSettings input_;
   std::size_t item_bytes_;
   Run run_;
-  /// The items of the message before.
+  std::uint64_t next_item_ = 0;
+  /// The items of the message that arrived last.
   std::int64_t last_first_ = 0;
   std::int64_t last_count_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -119,15 +120,15 @@ bool is_input_rate(double rate_hz, const InputSettings& input) {
 }
 
 Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
-  if (parts.empty() || parts.size() > 2) {
-    throw InputError("it has more than two parts; send [samples] or [JSON header][samples]");
-  }
-  Block block{.samples = parts.back()};
-  if (has_gnuradio_header(block.samples)) {
+  if (std::ranges::any_of(parts, has_gnuradio_header)) {
     throw InputError(
         "it starts with GNU Radio's tag header, which input.framing = \"native\" does not read; set input.framing = "
         "\"gnuradio\", or turn the sink's pass_tags off");
   }
+  if (parts.empty() || parts.size() > 2) {
+    throw InputError("it has more than two parts; send [samples] or [JSON header][samples]");
+  }
+  Block block{.samples = parts.back()};
   if (parts.size() == 2) {
     if (parts[0].size() > kMaxHeaderBytes) {
       throw InputError(fmt::format("its header has {} bytes, and the limit is {}", parts[0].size(), kMaxHeaderBytes));

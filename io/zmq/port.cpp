@@ -115,6 +115,7 @@ void Port::follow_connections() {
     if (const auto departure = connections_.see(*event)) see_departure(*departure);
   }
   connections_.caught_up();
+  connection_count_ = connections_.count();
 }
 
 void Port::see_departure(const Connections::Departure& departure) {

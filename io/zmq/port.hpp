@@ -30,6 +30,8 @@ class Port {
   void open();
   [[nodiscard]] zmq::socket_t& socket() { return socket_; }
 
+  /// As of a moment ago.
+  [[nodiscard]] std::size_t connections() const { return connection_count_; }
   /// Each loss once.
   std::optional<Loss> take_loss();
   /// Connects again if ZeroMQ has given up, once the queue that this discards is empty.
@@ -55,6 +57,7 @@ class Port {
   zmq::socket_t socket_;
   zmq::socket_t stop_sender_;
 
+  std::atomic<std::size_t> connection_count_ = 0;
   std::atomic<int> cuts_ = 0;
   std::atomic<int> unreads_ = 0;
   std::atomic<bool> abandoned_ = false;

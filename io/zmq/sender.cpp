@@ -9,6 +9,7 @@
 #include "dechirp/error.hpp"
 #include "io/zmq/access.hpp"
 #include "io/zmq/native.hpp"
+#include "io/zmq/peers.hpp"
 #include "io/zmq/socket.hpp"
 
 namespace dechirp {
@@ -103,6 +104,7 @@ void Sender::follow_connections() {
   while (const std::optional<LinkEvent> event = monitor_.next()) {
     connections_.see(*event);
     refusals_.see(*event);
+    if (event->is_arrival()) names_.insert(own_peer_name(event->value));
   }
   refusals_.caught_up();
 }

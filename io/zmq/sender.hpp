@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include <set>
 #include <string>
 #include <zmq.hpp>
 
@@ -26,6 +27,8 @@ struct SenderOptions {
   ClientKeys keys{};
   /// Accepts the risk of binding beyond this machine without keys.
   bool allow_unauthenticated = false;
+  /// The service's output, for whoever wants to watch its status.
+  std::string status_endpoint{};
 };
 
 /// Sends blocks in native framing, waiting for a slow receiver so that none is lost. Members throw runtime_error
@@ -40,6 +43,8 @@ class Sender {
   bool send(const Block& block);
   /// Waits until the receiver has all that was sent.
   void close();
+  /// Whether that is what a receiver calls one of its connections, past or present.
+  [[nodiscard]] bool is_known_as(const std::string& name) const { return !name.empty() && names_.contains(name); }
 
  private:
   bool keep_trying(const std::function<bool()>& attempt);
@@ -54,6 +59,7 @@ class Sender {
   Monitor monitor_;
   ConnectionKeeper connections_;
   Refusals refusals_;
+  std::set<std::string> names_;
 };
 
 }  // namespace dechirp

@@ -48,6 +48,11 @@ std::string_view remedy(int error) {
 zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::chrono::milliseconds linger) {
   zmq::socket_t socket(context, type);
   socket.set(zmq::sockopt::linger, static_cast<int>(linger.count()));
+  // A peer that loses power never hangs up. Unlike ZeroMQ's heartbeats, these probes are answered by the kernel.
+  socket.set(zmq::sockopt::tcp_keepalive, 1);
+  socket.set(zmq::sockopt::tcp_keepalive_idle, 10);
+  socket.set(zmq::sockopt::tcp_keepalive_intvl, 5);
+  socket.set(zmq::sockopt::tcp_keepalive_cnt, 4);
   return socket;
 }
 

@@ -7,7 +7,8 @@
 
 namespace dechirp {
 
-/// Closing waits up to `linger` for unsent messages. ZeroMQ's own default is to wait for ever.
+/// Closing waits up to `linger` for unsent messages. ZeroMQ's own default is to wait for ever. A tcp peer that
+/// has vanished is given up after 30 s.
 zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::chrono::milliseconds linger = {});
 
 /// The file that binding `endpoint` makes; empty if it makes none.

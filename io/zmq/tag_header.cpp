@@ -42,7 +42,7 @@ class TagReader {
 
   TaggedItems read() {
     take(kTagHeaderStart.size());
-    TaggedItems message{.first_item = little_endian(), .tags = {}, .items = {}};
+    TaggedItems message{.first_item = little_endian()};
     const std::uint64_t count = little_endian();
     if (count > kMaxTags)
       throw InputError(fmt::format("its header claims {} tags, and the limit is {}", count, kMaxTags));
@@ -51,7 +51,7 @@ class TagReader {
       skip(0);
     }
     std::ranges::stable_sort(message.tags, {}, [](const StreamTag& tag) { return std::pair(tag.item, tag.kind); });
-    message.items = part_.subspan(at_);
+    message.items = {part_.subspan(at_)};
     return message;
   }
 

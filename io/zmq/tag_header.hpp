@@ -34,8 +34,9 @@ struct StreamTag {
 struct TaggedItems {
   std::uint64_t first_item = 0;
   /// Only those of the kinds above, in order of item and then of kind.
-  std::vector<StreamTag> tags;
-  Bytes items;
+  std::vector<StreamTag> tags{};
+  /// In one or more runs.
+  std::vector<Bytes> items{};
 };
 
 /// The items view `part`. Throws InputError if it is malformed or past a limit.

@@ -1,6 +1,7 @@
 // The input is a stream of GNU Radio's messages, with "NEXT" between them. The blocks of each that is accepted must
 // tile the end of it, in order and in range.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
@@ -39,7 +40,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       rest = rest.subspan(std::min(message.size() + kBetween.size(), rest.size()));
       std::vector<Block> blocks;
       try {
-        stream.decode(message, blocks);
+        // A zero byte at the end cuts the message in two parts.
+        const std::size_t cut =
+            !message.empty() && message.back() == std::byte{0} ? message.size() / 2 : message.size();
+        stream.cut(stream.parse(std::array{message.first(cut), message.subspan(cut)}), false, blocks);
       } catch (const InputError&) {
         continue;
       }

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <bit>
+#include <cmath>
 #include <limits>
+#include <random>
 
 #include "dechirp/error.hpp"
 
@@ -45,7 +47,7 @@ class GnuRadioFraming : public testing::Test {
     for (std::size_t i = 0; i < parts.size(); ++i) views[i] = std::as_bytes(std::span(parts[i]));
     std::ostringstream text;
     try {
-      for (const Block& block : framing_->decode(views)) {
+      for (const Block& block : framing_->blocks(framing_->parse(views))) {
         EXPECT_EQ(as_text(block.samples), std::string(block.samples.size(), 's'));
         text << block.index.value_or(-1) << '+' << block.samples.size() / 8 << '@'
              << block.center_frequency_hz.value_or(-1);
@@ -78,12 +80,52 @@ TEST_F(GnuRadioFraming, TagsHoldFromTheirItemUntilARestart) {
 
 TEST_F(GnuRadioFraming, ALateTimeIsAGapAndASetClockIsNot) {
   decode({gr_message(0, 10, {gr_tag(0, "rx_time", pmt_time(1, 0))})});
-  EXPECT_EQ(decode({gr_message(10, 10, {gr_tag(10, "rx_time", pmt_time(1, 10.4e-6))})}), "10+10@7 t1000010400;");
-  EXPECT_EQ(decode({gr_message(20, 10, {gr_tag(25, "rx_time", pmt_time(1, 125.4e-6))})}),
-            "20+5@7 t1000020400;125+5@7 t1000125400;");
+  EXPECT_EQ(decode({gr_message(10, 20, {gr_tag(25, "rx_time", pmt_time(1, 125e-6))})}),
+            "10+15@7 t1000010000;125+5@7 t1000125000;");
   EXPECT_EQ(decode({gr_message(30, 10, {gr_tag(30, "rx_time", pmt_time(1'700'000'000, 0))})}),
             "130+10@7 t1700000000000000000;");
   EXPECT_EQ(decode({gr_message(40, 10, {gr_tag(40, "rx_time", pmt_time(2, 0))})}), "140+10@7 t2000000000;");
+}
+
+TEST_F(GnuRadioFraming, ItemsMayFollowInPartsOfTheirOwn) {
+  const std::string four(32, 's');
+  EXPECT_EQ(decode({gr_message(0, 0), four}), "0+4@7;");
+  EXPECT_EQ(decode({"key", gr_message(4, 1, {gr_tag(10, "rx_freq", pmt_real(9))}), four, "", four}),
+            "4+1@7;5+4@7;9+1@7;10+3@9;");
+  EXPECT_THAT(decode({gr_message(13, 0), "ssss", "ssss"}), HasSubstr("whole number"));
+}
+
+TEST_F(GnuRadioFraming, ATagHeaderInAPartOfItsOwnIsNamedInNativeFraming) {
+  input.framing = InputSettings::Framing::native;
+  input.socket = InputSettings::Socket::sub;
+  EXPECT_THAT(decode({gr_message(0, 0), "ssssssss"}), HasSubstr("GNU Radio's tag header"));
+  EXPECT_THAT(decode({gr_message(0, 0), "ssssssss", "ssssssss"}), HasSubstr("GNU Radio's tag header"));
+}
+
+TEST(StampCheck, AHostsJitterAndDriftAreNoGapButALossIs) {
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::normal_distribution jitter_s(0.0, 20e-6);
+  for (const double rate_hz : {250e3, 1e6, 25e6}) {
+    for (const double drift : {-50e-6, 50e-6}) {
+      for (const double interval_s : {1e-3, 0.01, 1.0}) {
+        StampCheck check;
+        double last_error_s = 0;
+        for (int stamp = 1; stamp <= 5000; ++stamp) {
+          const double error_s = std::round((jitter_s(random) + drift * interval_s * stamp) * 1e6) / 1e6;
+          const double gap_s = stamp % 1000 == 0 ? 1e-3 : 0;
+          const auto lost =
+              check.lost_samples(error_s - std::exchange(last_error_s, error_s) + gap_s, interval_s, rate_hz);
+          ASSERT_NEAR(lost / rate_hz, gap_s, gap_s / 5) << rate_hz << ' ' << interval_s << ' ' << stamp;
+        }
+      }
+    }
+  }
+}
+
+TEST(StampCheck, ARadiosOwnClockShowsAShortLossAfterHours) {
+  StampCheck check;
+  for (int overflow = 0; overflow < 4; ++overflow) EXPECT_EQ(check.lost_samples(1e-3, 7200, 25e6), 25'000);
+  EXPECT_EQ(check.lost_samples(40e-9, 7200, 25e6), 1);
 }
 
 TEST_F(GnuRadioFraming, AWrongRateIsRefusedUntilItIsPutRight) {

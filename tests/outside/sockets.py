@@ -5,12 +5,22 @@ import struct
 import time
 
 from harness import PATIENCE_S
+from signals import CONFIG
 
 
 def free_endpoint():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+def start_on(start_service, transport, *overrides):
+    if transport == "ipc":
+        return start_service(CONFIG, *overrides)
+    endpoint = free_endpoint()
+    service = start_service(CONFIG, f"input.endpoint={endpoint}", *overrides)
+    service.input = endpoint
+    return service
 
 
 def until(service, condition, step=lambda: None):
@@ -26,8 +36,13 @@ def until(service, condition, step=lambda: None):
 
 
 def tagged(first_item, items=b"", tags=()):
-    """A message of a GNU Radio sink with pass_tags on. Each tag is (item, key, float)."""
+    """A message of a GNU Radio sink with pass_tags on. Each tag is (item, key, a float or a time's two parts)."""
     header = struct.pack("<HBQQ", 0x5FF0, 1, first_item, len(tags))
     for item, key, value in tags:
-        header += struct.pack("<Q", item) + struct.pack(f">BH{len(key)}sBdB", 2, len(key), key.encode(), 4, value, 1)
+        pmt = (
+            struct.pack(">BIBQBd", 12, 2, 11, value[0], 4, value[1])
+            if key == "rx_time"
+            else struct.pack(">Bd", 4, value)
+        )
+        header += struct.pack("<Q", item) + struct.pack(">BH", 2, len(key)) + key.encode() + pmt + b"\x01"
     return header + items

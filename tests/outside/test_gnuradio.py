@@ -107,6 +107,18 @@ def test_an_overflow_of_the_radio_is_a_gap(play):
     service.wait_for_status(samples_lost=1777, epoch=0)
 
 
+@pytest.mark.parametrize("drift", [-50e-6, 50e-6])
+def test_times_from_a_hosts_clock_invent_no_gap_and_hide_none(start_service, drift):
+    service = start_service(CONFIG, "input.framing=gnuradio")
+    errors_s = np.random.default_rng(1).normal(scale=20e-6, size=200)
+    for number, error_s in enumerate(errors_s):
+        time_s = 0.5 + 2500 * (number + (number > 150)) / RATE_HZ * (1 + drift) + error_s
+        service.send(tagged(2500 * number, bytes(8 * 2500), [(2500 * number, "rx_time", (1_700_000_000, time_s))]))
+        if number == 150:
+            assert service.wait_for_status(samples_received=151 * 2500)["samples_lost"] == 0
+    assert service.wait_for_status(samples_received=200 * 2500)["samples_lost"] == pytest.approx(2500, abs=100)
+
+
 def test_a_truncated_tag_is_one_rejection(start_service):
     service = start_service(CONFIG, "input.framing=gnuradio")
     service.send(tagged(0, tags=[(0, "rx_freq", 1e6)])[:-4])

@@ -12,19 +12,10 @@ import pytest
 import zmq
 from harness import PATIENCE_S, run, set_arguments
 from signals import CONFIG, assert_chirps, on_the_wire, stream
-from sockets import free_endpoint, until
+from sockets import start_on, until
 
 LIMIT = 1 << 20
 ONE_SAMPLE = b"\x00\x08" + bytes(8)
-
-
-def start_on(start_service, transport, *overrides):
-    if transport == "ipc":
-        return start_service(CONFIG, *overrides)
-    endpoint = free_endpoint()
-    service = start_service(CONFIG, f"input.endpoint={endpoint}", *overrides)
-    service.input = endpoint
-    return service
 
 
 @pytest.mark.parametrize(

@@ -114,6 +114,25 @@ TEST(Stream, AfterARefusedRetuneNothingIsSearchedAtTheOldFrequency) {
   EXPECT_EQ(run.detections[0].index, 2 * 40'960 + 20'480);
 }
 
+TEST(Stream, ARetuneIsPlannedInTheBackgroundAndThePlanIsKept) {
+  SearchRun run(one_search(kTone, {"search.s.band={center_hz=1420.3e6, width_hz=2e5}", "search.s.hop=4096"}));
+  const auto samples = tone(4096);
+  const auto at = [&](double center_hz) {
+    return Block{.samples = std::as_bytes(std::span(samples)), .center_frequency_hz = center_hz};
+  };
+  const std::array centers{1420.01e6, 1420.02e6, 1420.03e6, 1420e6};
+  for (const double center_hz : centers) {
+    while (!run.pipeline().prepare_for(at(center_hz))) run.pipeline().advance({});
+    run.push(samples, {.center_frequency_hz = center_hz});
+    run.settle();
+  }
+  for (const double center_hz : centers) EXPECT_TRUE(run.pipeline().prepare_for(at(center_hz)));
+
+  run.reload(one_search(kTone, {"search.s.band={center_hz=1418.86e6, width_hz=2e5}", "search.s.hop=4096"}));
+  run.await(Event::Kind::reload);
+  EXPECT_THROW(run.push(samples, {.center_frequency_hz = 1420.03e6}), InputError);
+}
+
 TEST(Stream, ABandStaysOnTheSkyWhenTheRadioIsRetuned) {
   SearchRun run(one_search(kTone, {"search.s.band={center_hz=1420.5e6, width_hz=2e5}", "search.s.hop=4096"}));
   const auto samples = tone(40'960);

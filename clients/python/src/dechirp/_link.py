@@ -1,11 +1,13 @@
 """A ZeroMQ socket, its keys, and what becomes of its connections."""
 
+import contextlib
 import logging
 import os
 import select
+import socket
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import zmq
@@ -25,6 +27,8 @@ _HANG_UPS_FOR_REFUSAL = 5
 _OPENED = zmq.Event.CONNECTED | zmq.Event.ACCEPTED
 _REFUSED = zmq.Event.HANDSHAKE_FAILED_AUTH | zmq.Event.HANDSHAKE_FAILED_PROTOCOL
 _HANDSHAKES = _REFUSED | zmq.Event.HANDSHAKE_FAILED_NO_DETAIL | zmq.Event.HANDSHAKE_SUCCEEDED
+# A peer that loses power never hangs up. With these it is given up after 30 s.
+_KEEPALIVE = {zmq.TCP_KEEPALIVE: 1, zmq.TCP_KEEPALIVE_IDLE: 10, zmq.TCP_KEEPALIVE_INTVL: 5, zmq.TCP_KEEPALIVE_CNT: 4}
 
 
 def _curve_options(key: FilePath | None, server_key: FilePath | None) -> dict[int, bytes]:
@@ -49,19 +53,30 @@ def _has_unread_bytes(descriptor: int) -> bool:
     return any(fcntl.ioctl(descriptor, termios.TIOCOUTQ, bytes(4))) and not hang_up.poll(2)
 
 
+def _own_name(descriptor: int) -> str:
+    """What the service calls this end of a connection."""
+    with socket.socket(fileno=socket.dup(descriptor)) as copy:
+        address = copy.getsockname()
+    if isinstance(address, tuple):
+        return f"{address[0].removeprefix('::ffff:')}:{address[1]}"
+    return f"process {os.getpid()}"
+
+
 class Link:
     def __init__(
         self,
         kind: int,
         endpoint: str,
-        options: dict[int, int],
+        options: Mapping[int, int | bytes],
         *,
         bind: bool = False,
         key: FilePath | None,
         server_key: FilePath | None,
     ) -> None:
         settings: dict[int, int | bytes] = {**options, **_curve_options(key, server_key), zmq.IPV6: "[" in endpoint}
+        settings.update(_KEEPALIVE.items())
         self.endpoint = endpoint
+        self.names: set[str] = set()
         self._bind = bind
         self._descriptors: set[int] = set()
         self._was_admitted = False
@@ -94,6 +109,9 @@ class Link:
             event, descriptor = news["event"], int(news["value"])
             if event & _OPENED:
                 self._descriptors.add(descriptor)
+                # It may have closed already.
+                with contextlib.suppress(OSError):
+                    self.names.add(_own_name(descriptor))
             elif event == zmq.Event.HANDSHAKE_SUCCEEDED:
                 self._was_admitted, self._hang_ups = True, 0
             elif event & _REFUSED:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ._formats import Format, natural_format, to_wire
 from ._link import ATTEMPT_S, FilePath, Link, log
+from ._rejections import RejectionWatch
 
 _MESSAGE_BYTES = 256 << 10
 _QUEUED_MESSAGES = 256
@@ -50,6 +51,8 @@ class Sender:
     configuration. Without `format`, the first array decides between cf32_le and rf32_le. `speed` paces the samples at
     that multiple of real time. `socket="pub"` and `bind=True` suit a service with `socket = "sub"` and `bind = false`.
     `key` and `server_key` are CURVE certificate files. A wait of over `timeout_s` raises TimeoutError.
+    With `status`, the service's output endpoint, a rejection raises ValueError with its cause: soon if the service has
+    taken nothing, and otherwise from `close`.
     """
 
     def __init__(
@@ -66,6 +69,7 @@ class Sender:
         key: FilePath | None = None,
         server_key: FilePath | None = None,
         timeout_s: float | None = 60,
+        status: str | None = None,
     ) -> None:
         self._format = None if format is None else Format.parse(format)
         self._sample_rate_hz = finite("sample_rate_hz", sample_rate_hz, above=0)
@@ -89,6 +93,8 @@ class Sender:
             options[zmq.XPUB_NODROP] = 1
         kind = zmq.XPUB if socket == "pub" else zmq.PUSH
         self._link = Link(kind, endpoint, options, bind=bind, key=key, server_key=server_key)
+        self._sent = 0
+        self._watch = None if status is None else RejectionWatch(status, self._link.names, key, server_key)
         atexit.register(self.close)
 
     @property
@@ -137,6 +143,7 @@ class Sender:
             self._pace(len(part))
             self._send_message(part.tobytes())
             self._index += len(part)
+            self._sent += len(part)
             self._epoch_is_open = True
         if end:
             self.end()
@@ -159,10 +166,16 @@ class Sender:
             if end:
                 self.end()
             self._link.follow_connections()
+            if self._watch:
+                self._watch.wait_for(self._sent)
             if not self._link.close(min(self._timeout_s or math.inf, _LONGEST_LINGER_S)):
                 raise TimeoutError(f"{self._link.endpoint} did not take the last samples within {self._timeout_s} s.")
+            if self._watch:
+                self._watch.conclude()
         finally:
             self._link.close()
+            if self._watch:
+                self._watch.close()
 
     def __enter__(self) -> Self:
         return self
@@ -175,7 +188,7 @@ class Sender:
         self._timeout_s = _LINGER_AFTER_ERROR_S
         try:
             self.close()
-        except OSError as failure:
+        except (OSError, ValueError) as failure:
             log.warning("%s", failure)
 
     def _pace(self, samples: int) -> None:
@@ -213,6 +226,8 @@ class Sender:
                 return False
             return True
 
+        if self._watch:
+            self._watch.check(self._timeout_s)
         if self._awaits_subscriber:
             self._link.keep_trying(lambda: self._link.socket.poll(int(ATTEMPT_S * 1000)), self._timeout_s)
             self._awaits_subscriber = False
