@@ -8,7 +8,8 @@
 // The options that the commands which read recordings share.
 namespace dechirp {
 
-inline constexpr const char* kRecordingHelp = "SigMF, WAV, PSRDADA, GUPPI raw or bare samples, or - for standard input";
+inline constexpr const char* kRecordingHelp =
+    "SigMF, WAV, .sdriq, .npy, GNU Radio's File Meta Sink, PSRDADA, GUPPI raw or bare samples, or - for standard input";
 
 struct RecordingOptions {
   ReadOptions read;

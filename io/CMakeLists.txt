@@ -6,7 +6,8 @@ dechirp_sources(sources recordings/*.cpp recordings/readers/*.cpp)
 dechirp_library(recordings
   SOURCES ${sources}
   PUBLIC dechirp_signal
-  PRIVATE dechirp_config date::date nlohmann_json::nlohmann_json PkgConfig::ARCHIVE pugixml::pugixml spdlog::spdlog)
+  PRIVATE dechirp_config Boost::headers date::date nlohmann_json::nlohmann_json PkgConfig::ARCHIVE pugixml::pugixml
+    spdlog::spdlog)
 # GCC warns of a branch in date.h that our format never takes.
 set_source_files_properties(recordings/utc.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -1,6 +1,7 @@
 #include "io/recordings/utc.hpp"
 
 #include <date/date.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>
@@ -18,18 +19,27 @@ std::optional<std::int64_t> seconds_after(std::optional<std::int64_t> time_ns, l
 }
 
 std::optional<std::int64_t> parse_utc_ns(std::string_view text) {
+  std::string separated;
+  if (text.size() >= 15 && (text[8] == 'T' || text[8] == 't')) {
+    text = separated = fmt::format("{}-{}-{}:{}:{}", text.substr(0, 4), text.substr(4, 2), text.substr(6, 5),
+                                   text.substr(11, 2), text.substr(13));
+  }
   // The seconds are read apart, since the library takes neither a leap second nor a tenth decimal.
   constexpr std::size_t kSecondsAt = 17;
   if (text.size() < kSecondsAt + 2) return std::nullopt;
   const std::size_t zone_at = std::min(text.find_first_not_of(".0123456789", kSecondsAt), text.size());
   const double seconds = config::parse_number(text.substr(kSecondsAt, zone_at - kSecondsAt)).value_or(61);
-  const std::string_view zone = text.substr(zone_at);
+  std::string zone(config::trimmed(text.substr(zone_at)));
+  // Python's isoformat() + "Z" gives an offset and a Z.
+  if (zone.ends_with('Z') || zone.ends_with('z')) zone.pop_back();
+  if (zone.empty() || zone == "UTC") zone = "+00";
+  if (zone.size() == 6 && zone[3] == ':') zone.erase(3, 1);
 
   std::string rest(text.substr(0, kSecondsAt));
   for (const std::size_t separator : {4, 7, 10, 13, 16}) rest[separator] = '/';
-  std::istringstream stream(rest.append(zone.empty() || zone == "Z" || zone == "z" ? "+00:00" : zone));
+  std::istringstream stream(rest + zone);
   date::sys_seconds minute;
-  date::from_stream(stream, "%Y/%m/%d/%H/%M/%Ez", minute);
+  date::from_stream(stream, "%Y/%m/%d/%H/%M/%z", minute);
   if (!stream || stream.peek() != EOF || seconds >= 61) return std::nullopt;
   return seconds_after(seconds_after(0, minute.time_since_epoch().count()), seconds);
 }

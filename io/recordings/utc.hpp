@@ -10,7 +10,8 @@ namespace dechirp {
 
 std::optional<std::int64_t> seconds_after(std::optional<std::int64_t> time_ns, long double seconds);
 
-/// Reads "2025-11-15T17:34:32.232Z", with any separators, any number of decimals, and "Z", an offset or no zone.
+/// Reads "2025-11-15T17:34:32.232Z", with any separators or as "20251115T173432Z", with any number of decimals, and
+/// with "Z", "UTC", an offset or no zone.
 std::optional<std::int64_t> parse_utc_ns(std::string_view text);
 
 std::int64_t now_ns();

@@ -50,8 +50,13 @@ class Recordings : public testing::Test {
     info_ = recording->info();
     std::string all;
     testing::internal::CaptureStdout();
-    for (auto bytes = recording->read(2).samples; !bytes.empty(); bytes = recording->read(2).samples) {
-      all.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    try {
+      for (auto bytes = recording->read(2).samples; !bytes.empty(); bytes = recording->read(2).samples) {
+        all.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+      }
+    } catch (const InputError&) {
+      testing::internal::GetCapturedStdout();
+      throw;
     }
     log_ = testing::internal::GetCapturedStdout();
     return all;
@@ -114,6 +119,25 @@ TEST_F(Recordings, AWrongDataSizeLosesNothingAndIsReported) {
   }
 }
 
+TEST_F(Recordings, EveryDataChunkIsReadEvenIfItEndsInsideASample) {
+  EXPECT_EQ(read(wav(description(1, 2, 16) + chunk("data", "") + chunk("data", kSamples.substr(0, 5)) +
+                     chunk("cue ", "odd") + chunk("data", kSamples.substr(5)))),
+            kSamples);
+  EXPECT_EQ(log_, "");
+}
+
+TEST_F(Recordings, BytesAfterTheLastChunkAreReported) {
+  EXPECT_EQ(read(wav(description(1, 2, 16) + chunk("data", kSamples) + chunk("LIST", "text")) + kSamples), kSamples);
+  EXPECT_THAT(log_, HasSubstr("nothing after that is read"));
+}
+
+TEST_F(Recordings, TheHeaderOfAJoinedWavFileIsNotSamples) {
+  const std::string file = wav(description(1, 2, 16) + chunk("data", kSamples));
+  EXPECT_EQ(read(file + file), kSamples + kSamples);
+  EXPECT_THAT(log_, HasSubstr("another WAV file starts at byte 56"));
+  EXPECT_THAT(refusal(file + wav(description(1, 2, 8) + chunk("data", kSamples))), HasSubstr("another format"));
+}
+
 TEST_F(Recordings, Rf64TakesItsSizesFromDs64) {
   const std::string sizes = chunk("ds64", bytes_of(1000L) + bytes_of(12L) + bytes_of(3L) + bytes_of(0));
   EXPECT_EQ(read("RF64" + bytes_of(-1) + "WAVE" + sizes + description(1, 2, 16) + "data" + bytes_of(-1) + kSamples +
@@ -155,7 +179,9 @@ TEST_F(Recordings, AReplicaIsTheFirstChannelAtItsOwnRate) {
 TEST(Utc, ReadsAnySeparatorsDecimalsAndZone) {
   constexpr std::int64_t kNoonNs = 1'709'294'400'000'000'000;
   for (const char* noon : {"2024-03-01T12:00:00Z", "2024-03-01-12:00:00", "2024/03/01 12.00.00z",
-                           "2024-03-01T11:59:60Z", "2024-03-01T13:30:00+01:30", "2024-02-29T23:30:00.0-12:30"}) {
+                           "2024-03-01T11:59:60Z", "2024-03-01T13:30:00+01:30", "2024-02-29T23:30:00.0-12:30",
+                           "2024-03-01T12:00:00+0000", "2024-03-01T13:30:00+0130", "2024-03-01T10:00:00-02",
+                           "2024-03-01T12:00:00+00:00Z", "2024-03-01 12:00:00 UTC", "20240301T120000Z"}) {
     EXPECT_EQ(parse_utc_ns(noon), kNoonNs) << noon;
   }
   EXPECT_EQ(parse_utc_ns("2024-03-01T11:59:59.999999998700Z"), kNoonNs - 1);

@@ -56,6 +56,10 @@ inline void check_recording(const std::function<ContainerPtr(const ReadOptions&)
   must_hold(read == 0);
 }
 
+inline ContainerPtr open_any(ByteStream stream, const ReadOptions& options) {
+  return open_unarchived(std::move(stream), options);
+}
+
 /// Gives the whole input to one reader.
 inline void check_reader(ContainerPtr (*open)(ByteStream, const ReadOptions&), const std::uint8_t* data,
                          std::size_t size, const ReadOptions& options = {}) {

@@ -9,6 +9,8 @@ import numpy as np
 import zmq
 from harness import BIN, PATIENCE_S, run
 
+NOON = "2024-03-01T12:00:00"
+NOON_NS = 1_709_294_400 * 10**9
 WIRE_TYPES = {"f32_le": "<f4", "i16_le": "<i2", "i8": "i1", "u8": "u1"}
 
 
@@ -57,10 +59,20 @@ def guppi_blocks(samples, length, overlap=0, pad_data=False, **cards):
         fields = {"BACKEND": "GUPPI", "OBSFREQ": 100, "OBSBW": channels, "TBIN": 1e-6, "OBSNCHAN": channels}
         fields |= {"NPOL": polarizations**2, "NBITS": 8 * samples.itemsize, "BLOCSIZE": len(data), "OVERLAP": overlap}
         fields |= {"PKTSIZE": len(data) // length, "PKTIDX": start, "STT_IMJD": 60000, "STT_SMJD": 3600} | cards
-        text = "".join(f"{key:<8}= {value!r:>20}".ljust(80) for key, value in fields.items()) + "END".ljust(80)
-        header = text.encode() + b"\0" * (-len(text) % 512 if "DIRECTIO" in cards else 0)
+        header = guppi_header(**fields)
+        header += b"\0" * (-len(header) % 512 if "DIRECTIO" in cards else 0)
         blocks.append(header + data + b"\0" * (-len(data) % 512 if pad_data else 0))
     return blocks
+
+
+def packed(codes, bits):
+    """The first in the highest bits of a byte."""
+    groups = (np.asarray(codes).ravel() % 2**bits).astype("u1").reshape(-1, 8 // bits)
+    return (groups << np.arange(8 - bits, -1, -bits, dtype="u1")).sum(axis=1, dtype="u1")
+
+
+def guppi_header(**cards):
+    return ("".join(f"{key:<8}= {value!r:>20}".ljust(80) for key, value in cards.items()) + "END".ljust(80)).encode()
 
 
 def info(*arguments, **options):
@@ -108,3 +120,12 @@ def feed(context, folder, *arguments, status=0, **options):
             finally:
                 process.kill()
     return Fed(headers, blocks, (folder / "feed.log").read_text())
+
+
+def written(path, data):
+    path.write_bytes(data)
+    return path
+
+
+def noise(*shape, dtype="i1"):
+    return np.random.default_rng(2).integers(-100, 100, (*shape, 2)).astype(dtype)

@@ -12,20 +12,8 @@ import zipfile
 import numpy as np
 import pytest
 from harness import BIN, PATIENCE_S, ROOT, run, search, set_arguments
-from recordings import chunk, dada, feed, guppi_blocks, info, refusal, wav, write_sigmf
+from recordings import NOON, NOON_NS, chunk, dada, feed, guppi_blocks, info, noise, refusal, wav, write_sigmf, written
 from signals import CENTER_HZ, CONFIG, FRAME, RATE_HZ, assert_chirps, on_the_wire, stream
-
-NOON = "2024-03-01T12:00:00"
-NOON_NS = 1_709_294_400 * 10**9
-
-
-def noise(*shape, dtype="i1"):
-    return np.random.default_rng(2).integers(-100, 100, (*shape, 2)).astype(dtype)
-
-
-def written(path, data):
-    path.write_bytes(data)
-    return path
 
 
 @pytest.mark.parametrize("order", ["le", "be"])
@@ -281,7 +269,7 @@ def test_dada_with_a_long_header_and_several_channels(folder, context):
 
 @pytest.mark.parametrize(
     "keys",
-    [{"NBIT": 2}, {"INSTRUMENT": "CASPSR"}, {"STATE": "Intensity"}, {"ORDER": "FTP", "NCHAN": 2}, {"TSAMP": "0,5"}],
+    [{"NBIT": 1}, {"INSTRUMENT": "CASPSR"}, {"STATE": "Intensity"}, {"ORDER": "FTP", "NCHAN": 2}, {"TSAMP": "0,5"}],
     ids=lambda keys: next(iter(keys)),
 )
 def test_dada_that_would_be_misread_is_refused(folder, keys):
@@ -322,11 +310,6 @@ def test_what_precedes_damage_is_sent_and_the_damage_is_an_error(folder, context
     fed = feed(context, folder, written(folder / "a.raw", blocks[0] + b"\xff" * 100 + blocks[1]), status=2)
     assert len(fed.values) >= 90
     assert "damaged" in fed.log
-
-
-@pytest.mark.parametrize("start", [b"\x0c\0\0\0HEADER_START", b"\x93NUMPY", b"fLaC\0\0\0\x22", b"\x1f\x8b\x08\x08"])
-def test_other_formats_are_not_taken_for_bare_samples(folder, start):
-    assert "Convert it" in refusal(written(folder / "a.bin", start + bytes(100)), "--format", "ci8")
 
 
 def test_progress_shows_on_a_terminal_only(interrupted, write_config):

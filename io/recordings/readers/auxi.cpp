@@ -41,12 +41,27 @@ Segment read_binary_auxi(std::string_view chunk, const std::string& name, std::o
   } else if (segment.time_ns) {
     spdlog::warn("{}: taking the auxi chunk's time for UTC, though some programs write local time there", name);
   }
+
+  constexpr std::size_t kNextFileOffset = 68;
+  const std::string_view next = chunk.substr(std::min(chunk.size(), kNextFileOffset));
+  if (const std::string file(next.substr(0, next.find('\0'))); lower_case_extension(file) == ".wav") {
+    spdlog::warn("{}: the recording goes on in {}, which is not read; pipe both through cat to search across them",
+                 name, printable(file));
+  }
+  return segment;
+}
+
+/// u32 centre frequency | u32 | u32 seconds since 1970
+Segment read_rcvr(std::string_view chunk) {
+  Segment segment;
+  if (const auto hz = field_at<std::uint32_t>(chunk, 0); hz > 0) segment.center_frequency_hz = hz;
+  if (const auto seconds = field_at<std::uint32_t>(chunk, 8); seconds > 0) segment.time_ns = seconds_after(0, seconds);
   return segment;
 }
 
 }  // namespace
 
-Segment read_auxi(std::string_view chunk, const std::string& name) {
+Segment read_auxi(std::string_view chunk, std::string_view rcvr, const std::string& name) {
   const NameFacts named = read_file_name(name);
   // It finds the encoding, and keeps what it has read of a document that is cut short.
   pugi::xml_document xml;
@@ -56,6 +71,7 @@ Segment read_auxi(std::string_view chunk, const std::string& name) {
   if (!chunk.empty() && !segment.time_ns && !segment.center_frequency_hz) {
     spdlog::warn("{}: its auxi chunk holds no time or frequency in a known form", name);
   }
+  if (chunk.empty()) segment = read_rcvr(rcvr);
   if (!segment.time_ns) segment.time_ns = named.time_ns;
 
   if (const std::optional<double> named_hz = named.stream.center_frequency_hz) {

@@ -7,8 +7,8 @@
 
 namespace dechirp {
 
-/// The start time and centre frequency of a WAV file, from its name and its "auxi" chunk, which may be binary, XML or
-/// empty.
-Segment read_auxi(std::string_view chunk, const std::string& name);
+/// The start time and centre frequency of a WAV file, from its name, its "auxi" chunk, which may be binary or XML, and
+/// a Perseus's "rcvr" chunk. Either chunk may be empty.
+Segment read_auxi(std::string_view chunk, std::string_view rcvr, const std::string& name);
 
 }  // namespace dechirp

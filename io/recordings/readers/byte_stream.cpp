@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -44,6 +45,11 @@ class FileSource final : public ByteSource {
 
 }  // namespace
 
+bool is_file(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error);
+}
+
 ByteStream::ByteStream(const std::string& path) : name_(path == "-" ? "standard input" : path) {
   std::FILE* file = path == "-" ? stdin : std::fopen(path.c_str(), "rbe");
   if (file == nullptr) throw InputError(fmt::format("{}: cannot open the recording: {}.", name_, std::strerror(errno)));
@@ -53,6 +59,7 @@ ByteStream::ByteStream(const std::string& path) : name_(path == "-" ? "standard 
   fstat(fileno(file), &status);
   if (S_ISDIR(status.st_mode)) throw InputError(fmt::format("{}: this is a folder. Name a recording in it.", name_));
   if (S_ISREG(status.st_mode)) size_ = std::max<off_t>(status.st_size - ftello(file), 0);
+  is_named_file_ = size_ && file != stdin;
   // A radio's program then hands over a whole burst without waiting. A smaller pipe works too, so failure is ignored.
   constexpr int kPipeBytes = 1 << 20;
   if (S_ISFIFO(status.st_mode)) fcntl(fileno(file), F_SETPIPE_SZ, kPipeBytes);
@@ -104,6 +111,7 @@ ByteStream ByteStream::part(std::string name, std::uint64_t size) && {
   name_ = std::move(name);
   size_ = std::min(size, left().value_or(size));
   position_ = 0;
+  is_named_file_ = false;
   return std::move(*this);
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,6 +43,9 @@ class ByteStream {
   /// The bytes that lie `distance` ahead; none if the source cannot seek.
   std::string look_ahead(std::uint64_t distance, std::size_t count);
 
+  /// Whether opening `name()` gives these bytes again.
+  [[nodiscard]] bool is_named_file() const { return is_named_file_; }
+
   /// The next `size` bytes as a stream of their own.
   ByteStream part(std::string name, std::uint64_t size) &&;
 
@@ -53,7 +57,13 @@ class ByteStream {
   std::optional<std::uint64_t> size_;
   std::string peeked_;
   std::uint64_t position_ = 0;
+  bool is_named_file_ = false;
 };
+
+bool is_file(const std::string& path);
+
+/// Opens a file that a recording refers to.
+using OpenFile = std::function<ByteStream(const std::string&)>;
 
 /// A little-endian field, which is 0 if `bytes` ends before it does.
 template <class T>

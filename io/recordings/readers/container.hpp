@@ -47,6 +47,8 @@ struct FileLayout {
   std::optional<std::uint64_t> rows{};
   /// Whether the format has frequency channels to choose from.
   bool has_channels = false;
+  /// Above 1 for values of 2 or 4 bits, which `type` and the sizes below describe as they are once unpacked.
+  std::size_t values_per_byte = 1;
   /// Whatever else a reader of `dechirp info` may want, as names and values.
   std::vector<std::pair<std::string, std::string>> notes{};
 
@@ -54,7 +56,7 @@ struct FileLayout {
   [[nodiscard]] std::size_t row_bytes() const { return sample_bytes() * row_channels; }
   /// Sets `rows` for samples that fill the rest of `stream`.
   void count_rows(const ByteStream& stream) {
-    if (const auto left = stream.left()) rows = *left / row_bytes();
+    if (const auto left = stream.left()) rows = *left * values_per_byte / row_bytes();
   }
 };
 

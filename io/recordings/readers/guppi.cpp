@@ -5,7 +5,9 @@
 #include <filesystem>
 #include <utility>
 
-#include "io/recordings/readers/guppi_header.hpp"
+#include "dechirp/error.hpp"
+#include "io/recordings/readers/guppi_counter.hpp"
+#include "io/recordings/readers/packed.hpp"
 #include "io/recordings/readers/readers.hpp"
 #include "io/recordings/utc.hpp"
 #include "signal/block.hpp"
@@ -20,51 +22,31 @@ std::optional<std::string> later_guppi_file(const std::string& path, int step = 
   const std::size_t dot = path.size() - kEndingLength;
   if (path[dot] != '.' || path.find_first_not_of("0123456789", dot + 1) != dot + 5) return std::nullopt;
   const std::string later = fmt::format("{}.{:04}.raw", path.substr(0, dot), std::stoi(path.substr(dot + 1, 4)) + step);
-  std::error_code error;
-  return std::filesystem::is_regular_file(later, error) ? std::optional(later) : std::nullopt;
+  return is_file(later) ? std::optional(later) : std::nullopt;
 }
 
-/// Places each block in the stream by its PKTIDX.
-class PacketCounter {
- public:
-  explicit PacketCounter(const GuppiHeader& first) : packet_(packet_of(first)) {
-    const GuppiShape& shape = first.shape;
-    const std::uint64_t step_bytes = shape.step_samples() * shape.channels * shape.sample_bytes();
-    const std::uint64_t packet_bytes = first.cards.whole("PKTSIZE", 0, kMaxIndex, 0);
-    const bool packets_fit = packet_bytes > 0 && step_bytes % packet_bytes == 0;
-    per_block_ = first.cards.whole("PIPERBLK", 0, kMaxIndex, packets_fit ? step_bytes / packet_bytes : 0);
-  }
-
-  /// From the start of the scan to the first block, if the header tells.
-  [[nodiscard]] std::optional<long double> blocks_into_scan(const GuppiHeader& first) const {
-    const std::int64_t packets = packet_of(first) - first.cards.whole("PKTSTART", 0, kMaxIndex, 0);
-    if (packets == 0) return 0;
-    return per_block_ > 0 ? std::optional(static_cast<long double>(packets) / per_block_) : std::nullopt;
-  }
-
-  /// How many blocks on from the last this one is: 1, unless some are missing.
-  std::int64_t step_to(const GuppiHeader& next) {
-    const std::int64_t before = std::exchange(packet_, packet_of(next));
-    const std::int64_t packets = packet_ - before;
-    if (packets > 0 && per_block_ == 0) per_block_ = packets;
-    if (packets > 0 && packets % per_block_ == 0) return packets / per_block_;
-    if (!std::exchange(warned_, true)) {
-      spdlog::warn(
-          "{}: PKTIDX goes from {} to {}, which is no whole number of blocks on; taking such blocks to be "
-          "consecutive",
-          next.cards.file(), before, packet_);
+/// The PKTIDX of the first few blocks. A pipe cannot be looked into.
+std::vector<std::int64_t> later_guppi_packets(const ByteStream& first) {
+  constexpr std::size_t kEnoughBlocks = 16;
+  std::vector<std::int64_t> packets;
+  if (!first.is_named_file()) return packets;
+  try {
+    for (std::optional<std::string> file = first.name(); file && packets.size() < kEnoughBlocks;
+         file = later_guppi_file(*file)) {
+      ByteStream stream(*file);
+      for (auto header = take_guppi_header(stream); header && packets.size() < kEnoughBlocks;
+           header = take_guppi_header(stream)) {
+        packets.push_back(PacketCounter::packet_of(*header));
+        stream.advance(header->shape.block_bytes);
+        skip_guppi_padding(stream, *header);
+      }
     }
-    return 1;
+  } catch (const InputError&) {
+    // Damage is reported when the samples before it have been read.
+    return packets;
   }
-
- private:
-  static std::int64_t packet_of(const GuppiHeader& header) { return header.cards.whole("PKTIDX", 0, kMaxIndex, 0); }
-
-  std::int64_t packet_;
-  /// 0 until it is known.
-  std::int64_t per_block_ = 0;
-  bool warned_ = false;
-};
+  return packets;
+}
 
 GuppiHeader first_guppi_header(ByteStream& stream) {
   std::optional<GuppiHeader> header = take_guppi_header(stream);
@@ -77,12 +59,15 @@ GuppiHeader first_guppi_header(ByteStream& stream) {
 class Guppi final : public Container {
  public:
   Guppi(ByteStream stream, const ReadOptions& options)
-      : stream_(std::move(stream)), header_(first_guppi_header(stream_)), shape_(header_.shape), packets_(header_) {
+      : stream_(std::move(stream)),
+        header_(first_guppi_header(stream_)),
+        shape_(header_.shape),
+        packets_(header_, later_guppi_packets(stream_)) {
     channel_ = choose_frequency_channel(stream_.name(), shape_.channels, options);
     describe();
-    if (shape_.overlap * layout_.row_bytes() > kMaxOverlapBytes) header_.cards.reject("OVERLAP", "at most 256 MiB");
+    if (stored_bytes(shape_.overlap) > kMaxOverlapBytes) header_.cards.reject("OVERLAP", "at most 256 MiB");
     enter_block();
-    if (stream_.peek(layout_.row_bytes()).size() < layout_.row_bytes()) {
+    if (const std::size_t least = std::max<std::size_t>(stored_bytes(1), 1); stream_.peek(least).size() < least) {
       refuse_file(stream_.name(), cut_short() + fmt::format(", and so no samples of channel {}", channel_));
     }
     waiting_ = Segment{0, start_time_ns(), center_hz()};
@@ -92,7 +77,7 @@ class Guppi final : public Container {
     body_left_ = 0;
     if (!waiting_ && !ended_) {
       const std::int64_t tail_index = index_ + shape_.step_samples();
-      tail_ = stream_.take(shape_.overlap * layout_.row_bytes());
+      tail_ = stream_.take(stored_bytes(shape_.overlap));
       waiting_ = next_block();
       ended_ = !waiting_;
       if (!tail_.empty() && (ended_ || index_ != tail_index)) {
@@ -100,7 +85,7 @@ class Guppi final : public Container {
         return Segment{std::min(tail_index, kMaxIndex)};
       }
     }
-    if (waiting_) body_left_ = shape_.step_samples() * layout_.row_bytes();
+    if (waiting_) body_left_ = stored_bytes(shape_.step_samples());
     return std::exchange(waiting_, std::nullopt);
   }
 
@@ -120,6 +105,10 @@ class Guppi final : public Container {
   static constexpr std::uint64_t kMaxOverlapBytes = 256 << 20;
   static constexpr int kMostMissingFiles = 16;
 
+  [[nodiscard]] std::uint64_t stored_bytes(std::int64_t rows) const {
+    return shape_.bytes_of(rows * layout_.row_channels);
+  }
+
   void describe() {
     const Keywords& cards = header_.cards;
     const std::uint32_t antennas = cards.whole("NANTS", 1, shape_.channels, 1);
@@ -133,12 +122,13 @@ class Guppi final : public Container {
     }
     layout_ = {.name = stream_.name(),
                .kind = "GUPPI raw",
-               .type = {.bytes = shape_.value_bytes},
+               .type = {.bytes = (shape_.bits + 7) / 8},
                .channels = shape_.polarizations,
                .row_channels = shape_.time_major ? shape_.channels : 1,
                .row_channel = shape_.time_major ? channel_ : 0,
                .sample_rate_hz = sampling_rate_hz(cards, "TBIN", 1, std::abs(channel_hz_)),
-               .has_channels = true};
+               .has_channels = true,
+               .values_per_byte = shape_.bits < 8 ? 8 / shape_.bits : 1};
     if (channel_hz_ != 0) layout_.lower_sideband = channel_hz_ < 0;
     cards.note({"SRC_NAME", "TELESCOP", "BACKEND", "OBSNCHAN", "NANTS", "OVERLAP"}, layout_);
     if (const auto left = stream_.left()) {
@@ -195,7 +185,7 @@ class Guppi final : public Container {
 
   std::optional<GuppiHeader> next_header() {
     if (!finish_block()) spdlog::warn("{}: {}", stream_.name(), cut_short());
-    if (header_.direct_io && !starts_as_guppi(stream_)) stream_.advance(-shape_.block_bytes % kGuppiAlignment);
+    skip_guppi_padding(stream_, header_);
     while (true) {
       if (!stream_.peek(1).empty()) {
         if (auto header = take_guppi_header(stream_)) return header;
@@ -220,6 +210,7 @@ class Guppi final : public Container {
                                               "blocks.\nSplit the recording there",
                                               stream_.position()));
     }
+    const std::int64_t assumed_step = packets_.per_block();
     const std::int64_t blocks = packets_.step_to(header_);
     if (blocks > (kMaxIndex - index_) / shape_.step_samples()) header_.cards.reject("PKTIDX", "near the one before");
     if (blocks > 1)
@@ -229,7 +220,12 @@ class Guppi final : public Container {
     }
     index_ += blocks * shape_.step_samples();
     enter_block();
-    return Segment{index_, std::nullopt, center_hz()};
+    // Only now has a pipe shown the step, on which the time into the scan rests.
+    const bool is_redated = packets_.per_block() != assumed_step && packets_.blocks_into_scan(header_) != blocks;
+    const std::optional<std::int64_t> time_ns = is_redated ? start_time_ns() : std::nullopt;
+    if (time_ns && assumed_step > 0)
+      spdlog::warn("{}: PKTSIZE has misdated its first block; the rest are right", stream_.name());
+    return Segment{index_, time_ns, center_hz()};
   }
 
   ByteStream stream_;
@@ -256,7 +252,9 @@ class Guppi final : public Container {
 }  // namespace
 
 ContainerPtr open_guppi(ByteStream stream, const ReadOptions& options) {
-  return std::make_unique<Guppi>(std::move(stream), options);
+  auto guppi = std::make_unique<Guppi>(std::move(stream), options);
+  const Coding coding = guppi->layout().values_per_byte == 4 ? Coding::descending : Coding::twos_complement;
+  return unpacked(std::move(guppi), coding);
 }
 
 }  // namespace dechirp

@@ -28,7 +28,7 @@ std::string_view card_value(std::string_view card) {
 
 GuppiShape read_guppi_shape(const Keywords& cards) {
   const std::int64_t bits = cards.whole("NBITS", 1, 64, 8);
-  if (bits != 8 && bits != 16) cards.reject("NBITS", "8 or 16");
+  if (bits != 2 && bits != 4 && bits != 8 && bits != 16) cards.reject("NBITS", "2, 4, 8 or 16");
   if (cards.text("DATATYPE") == "FLOAT") cards.reject("DATATYPE", "INTEGER");
   const std::int64_t products = cards.whole("NPOL", 1, 4);
   if (products == 3) cards.reject("NPOL", "1, 2 or 4");
@@ -37,22 +37,37 @@ GuppiShape read_guppi_shape(const Keywords& cards) {
   shape.block_bytes = cards.whole("BLOCSIZE", 1, kMaxGuppiBlockBytes);
   shape.channels = cards.whole("OBSNCHAN", 1, kMaxGuppiChannels);
   shape.polarizations = products == 1 ? 1 : 2;
-  shape.value_bytes = bits / 8;
-  if (const std::uint64_t row_bytes = shape.channels * shape.sample_bytes(); shape.block_bytes % row_bytes != 0) {
+  shape.bits = bits;
+  // Two samples may share a byte, but two channels' stretches of a block may not.
+  const std::uint64_t row_bytes = shape.channels * std::max<std::uint64_t>(shape.bytes_of(1), 1);
+  if (shape.block_bytes % row_bytes != 0) {
     cards.reject("BLOCSIZE", fmt::format("a multiple of {}, the bytes in a sample of every channel", row_bytes));
   }
   shape.overlap = cards.whole("OVERLAP", 0, shape.block_samples() - 1, 0);
+  if (shape.overlap * shape.sample_bits() % 8 != 0) cards.reject("OVERLAP", "a whole number of bytes");
   shape.time_major = cards.text("PKTFMT") == "SIMPLE";
   shape.bandwidth_hz = cards.megahertz("OBSBW");
   shape.interval_s = cards.number("TBIN");
   return shape;
 }
 
+bool is_first_card(std::string_view card) {
+  return card.size() == kCardBytes && card[0] != ' ' && card.substr(kCardKeyBytes, 2) == "= " && is_card_text(card);
+}
+
+/// setigen pads even a header that needs no padding.
+bool has_needless_padding(ByteStream& stream, std::uint64_t block_bytes) {
+  if (stream.peek(kGuppiAlignment).find_first_not_of('\0') != std::string_view::npos) return false;
+  const std::uint64_t end = kGuppiAlignment + block_bytes;
+  return stream.left() == end || is_first_card(stream.look_ahead(end, kCardBytes));
+}
+
 }  // namespace
 
-bool starts_as_guppi(ByteStream& stream) {
-  const std::string_view card = stream.peek(kCardBytes);
-  return card.size() == kCardBytes && card[0] != ' ' && card.substr(kCardKeyBytes, 2) == "= " && is_card_text(card);
+bool starts_as_guppi(ByteStream& stream) { return is_first_card(stream.peek(kCardBytes)); }
+
+void skip_guppi_padding(ByteStream& stream, const GuppiHeader& header) {
+  if (header.direct_io && !starts_as_guppi(stream)) stream.advance(-header.shape.block_bytes % kGuppiAlignment);
 }
 
 std::optional<GuppiHeader> take_guppi_header(ByteStream& stream) {
@@ -71,7 +86,9 @@ std::optional<GuppiHeader> take_guppi_header(ByteStream& stream) {
   }
   header.shape = read_guppi_shape(header.cards);
   header.direct_io = header.cards.number("DIRECTIO").value_or(0) != 0;
-  if (header.direct_io) stream.advance((start - stream.position()) % kGuppiAlignment);
+  if (!header.direct_io) return header;
+  const std::uint64_t padding = (start - stream.position()) % kGuppiAlignment;
+  stream.advance(padding == 0 && has_needless_padding(stream, header.shape.block_bytes) ? kGuppiAlignment : padding);
   return header;
 }
 

@@ -1,6 +1,6 @@
 #include <spdlog/spdlog.h>
 
-#include <array>
+#include <algorithm>
 #include <utility>
 
 #include "io/recordings/readers/file_name.hpp"
@@ -9,13 +9,9 @@
 namespace dechirp {
 namespace {
 
-constexpr SampleFormat kRtlSdrFormat{Component::u8};
+constexpr Datatype kRtlSdrFormat{{StoredType::Kind::offset_integer}};
 constexpr double kRtlSdrRateHz = 2.048e6;
 constexpr std::size_t kRtlTcpGreetingBytes = 12;
-constexpr std::array kFormatExtensions{std::pair{".cu8", Component::u8},   std::pair{".cs8", Component::i8},
-                                       std::pair{".ci8", Component::i8},   std::pair{".cs16", Component::i16},
-                                       std::pair{".ci16", Component::i16}, std::pair{".cf32", Component::f32},
-                                       std::pair{".fc32", Component::f32}, std::pair{".cfile", Component::f32}};
 
 class SingleSegment final : public Container {
  public:
@@ -34,17 +30,36 @@ class SingleSegment final : public Container {
   std::optional<Segment> segment_;
 };
 
-/// An extension is only a habit, so whatever else is known outranks it.
-std::optional<SampleFormat> heed_extension(const std::string& name, std::optional<SampleFormat> known) {
-  const std::string extension = lower_case_extension(name);
-  for (const auto& [usual, component] : kFormatExtensions) {
-    if (extension != usual) continue;
-    const SampleFormat suggested{component};
-    if (!known) return suggested;
-    if (known != suggested)
-      spdlog::warn("{}: reading it as {}, though its name suggests {}", name, known->name(), suggested.name());
+std::optional<Datatype> settle_datatype(const std::string& name, const NameFacts& named, const StreamClaims& claims) {
+  if (claims.forced.format) {
+    const Datatype forced = Datatype::of(*claims.forced.format);
+    if (named.datatype.value_or(forced) != forced) {
+      spdlog::warn("{}: reading it as {}, though its name suggests {}", name, forced.name(), named.datatype->name());
+    }
+    return forced;
   }
-  return known;
+  if (named.datatype) return named.datatype;
+  const std::optional<SampleFormat> assumed = claims.assumed.format;
+  if (named.values && (!assumed || StoredType::of(assumed->component) != *named.values)) {
+    refuse_file(name, fmt::format("its extension gives the type of its values, but not whether they are pairs of I and "
+                                  "Q.\nGive --format c{0} if so, and otherwise --format r{0}",
+                                  named.values->name()));
+  }
+  return assumed ? std::optional(Datatype::of(*assumed)) : std::nullopt;
+}
+
+/// A number such as the 4 MHz of L1_4MHz.bin may be a rate, a frequency or a bandwidth.
+void warn_of_unexplained(const std::string& name, const NameFacts& named, const StreamClaims& claims) {
+  if (named.stream.sample_rate_hz || claims.forced.sample_rate_hz || !claims.assumed.sample_rate_hz) return;
+  const std::optional<double> center_hz =
+      claims.settle(&StreamFacts::center_frequency_hz, named.stream.center_frequency_hz);
+  const auto is_rate = [&](double hz) { return hz == claims.assumed.sample_rate_hz; };
+  const auto other = std::ranges::find_if(named.quantities_hz, [&](double hz) { return hz != center_hz; });
+  if (other == named.quantities_hz.end() || std::ranges::any_of(named.quantities_hz, is_rate)) return;
+  spdlog::warn(
+      "{}: its name does not say what its {} Hz is, so it is read at {} samples/s; --rate and --frequency say "
+      "otherwise",
+      name, *other, *claims.assumed.sample_rate_hz);
 }
 
 }  // namespace
@@ -57,7 +72,7 @@ ContainerPtr open_raw(ByteStream stream, const ReadOptions& options) {
   const StreamClaims& claims = options.claims;
   const NameFacts named = read_file_name(stream.name());
   std::optional<double> rate_hz = claims.settle(&StreamFacts::sample_rate_hz, named.stream.sample_rate_hz);
-  auto format = heed_extension(stream.name(), claims.settle(&StreamFacts::format, named.stream.format));
+  std::optional<Datatype> format = settle_datatype(stream.name(), named, claims);
   if (options.assume_rtl_sdr && format.value_or(kRtlSdrFormat) == kRtlSdrFormat && !(format && rate_hz)) {
     format = kRtlSdrFormat;
     rate_hz = rate_hz.value_or(kRtlSdrRateHz);
@@ -69,11 +84,12 @@ ContainerPtr open_raw(ByteStream stream, const ReadOptions& options) {
                                            "dechirp feed and dechirp info: one of {}",
                                            sample_format_names()));
   }
+  warn_of_unexplained(stream.name(), named, claims);
   if (format == kRtlSdrFormat && stream.peek(4) == "RTL0") stream.advance(kRtlTcpGreetingBytes);
 
   FileLayout layout{.name = stream.name(),
                     .kind = "bare samples",
-                    .type = StoredType::of(format->component),
+                    .type = format->type,
                     .is_complex = format->is_complex,
                     .channels = claims.settle(&StreamFacts::channels, named.stream.channels).value_or(1),
                     .sample_rate_hz = rate_hz};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 
@@ -11,8 +10,15 @@ namespace dechirp {
 
 using ContainerPtr = std::unique_ptr<Container>;
 
+inline ByteStream open_plain(const std::string& path) { return ByteStream(path); }
+
 /// Tells the format of anything but an archive from its first bytes and its name, and opens it.
-ContainerPtr open_unarchived(ByteStream stream, const ReadOptions& options);
+ContainerPtr open_unarchived(ByteStream stream, const ReadOptions& options, const OpenFile& open_file = open_plain);
+
+/// Refuses, by its name, a format that is known and not read.
+void refuse_foreign_signature(ByteStream& stream);
+/// Refuses what has no signature and yet is not bare samples.
+void refuse_unless_bare(ByteStream& stream);
 
 /// Bare samples, of which only their name and the user know anything.
 ContainerPtr open_raw(ByteStream stream, const ReadOptions& options);
@@ -23,7 +29,19 @@ bool starts_as_wav(ByteStream& stream);
 /// WAV and RF64. Two channels are I and Q unless a real format is claimed; more are real unless a complex one is.
 ContainerPtr open_wav(ByteStream stream, const ReadOptions& options);
 
+bool starts_as_npy(ByteStream& stream);
+ContainerPtr open_npy(ByteStream stream, const ReadOptions& options);
+
+bool starts_as_sdriq(ByteStream& stream);
+ContainerPtr open_sdriq(ByteStream stream, const ReadOptions& options);
+
+bool starts_as_gnuradio_meta(ByteStream& stream);
+/// What GNU Radio's File Meta Sink writes, with its headers among the samples or in a file of their own.
+ContainerPtr open_gnuradio_meta(ByteStream stream, const ReadOptions& options);
+ContainerPtr open_detached_gnuradio_meta(ByteStream headers, ByteStream samples, const ReadOptions& options);
+
 bool starts_as_dada(ByteStream& stream);
+/// Goes on through the headers in the file, and through the files beside it that continue its observation.
 ContainerPtr open_dada(ByteStream stream, const ReadOptions& options);
 
 bool starts_as_guppi(ByteStream& stream);
@@ -31,9 +49,11 @@ bool starts_as_guppi(ByteStream& stream);
 ContainerPtr open_guppi(ByteStream stream, const ReadOptions& options);
 
 /// `open_beside` opens a file in the folder of `meta`, given its name without a folder.
-ContainerPtr open_sigmf(ByteStream meta, const std::function<ByteStream(const std::string&)>& open_beside);
+ContainerPtr open_sigmf(ByteStream meta, const ReadOptions& options, const OpenFile& open_beside);
 
 bool is_archive(ByteStream& stream);
 ContainerPtr open_sigmf_archive(ByteStream stream, const ReadOptions& options);
+/// What a file of gzip, xz, bzip2 or zstd holds, under its name less the last extension.
+ByteStream open_compressed(const std::string& path);
 
 }  // namespace dechirp

@@ -7,6 +7,7 @@
 
 #include "io/recordings/readers/readers.hpp"
 #include "io/recordings/readers/sigmf_meta.hpp"
+#include "io/recordings/readers/stamp_follower.hpp"
 #include "io/recordings/utc.hpp"
 #include "signal/block.hpp"
 
@@ -17,7 +18,6 @@ namespace {
 void cover_the_file(SigmfMeta& meta) {
   std::vector<SigmfCapture>& captures = meta.captures;
   const std::string& name = meta.layout.name;
-  if (captures.empty()) captures.emplace_back();
   if (!std::ranges::is_sorted(captures, {}, &SigmfCapture::sample_start)) {
     spdlog::warn("{}: its captures are out of order; sorting them", name);
     std::ranges::stable_sort(captures, {}, &SigmfCapture::sample_start);
@@ -44,8 +44,12 @@ void cover_the_file(SigmfMeta& meta) {
 
 class Sigmf final : public Container {
  public:
-  Sigmf(SigmfMeta meta, ByteStream data)
-      : captures_(std::move(meta.captures)), data_(std::move(data)), next_index_(meta.offset) {
+  Sigmf(SigmfMeta meta, ByteStream data, const StreamClaims& claims)
+      : captures_(std::move(meta.captures)),
+        datatype_(meta.datatype),
+        data_(std::move(data)),
+        stamps_(meta.layout, claims, {.unit_s = meta.time_unit_s, .jitter_s = kHostJitterS}),
+        next_index_(meta.offset) {
     layout_ = std::move(meta.layout);
     if (const std::uint64_t trailing = meta.trailing_bytes; trailing > 0) {
       const std::uint64_t size = data_.left().value_or(0);
@@ -66,14 +70,17 @@ class Sigmf final : public Container {
                    captures_.size(), capture.sample_start);
       return std::nullopt;
     }
-    const std::int64_t index = capture.global_index.value_or(next_index_);
+    refuse_another_stream(capture);
+    Segment segment = capture.global_index ? stamps_.note(*capture.global_index, capture.datetime_ns)
+                                           : stamps_.place(next_index_, capture.datetime_ns);
+    segment.center_frequency_hz = capture.frequency_hz;
     left_ = std::numeric_limits<std::uint64_t>::max();
     if (++next_ < captures_.size()) {
       const std::int64_t samples = captures_[next_].sample_start - capture.sample_start;
       left_ = samples * layout_.row_bytes();
-      next_index_ = std::min(index + samples, kMaxIndex);
+      next_index_ = std::min(segment.index + samples, kMaxIndex);
     }
-    return Segment{index, capture.datetime_ns, capture.frequency_hz};
+    return segment;
   }
 
   std::uint64_t advance(std::uint64_t count, std::byte* into) override {
@@ -83,10 +90,27 @@ class Sigmf final : public Container {
   }
 
  private:
+  /// A core:datetime is mostly read from the host's clock when a buffer arrives.
+  static constexpr double kHostJitterS = 2e-3;
+
+  void refuse_another_stream(const SigmfCapture& capture) const {
+    std::string change;
+    if (capture.datatype.value_or(datatype_) != datatype_) change = "the datatype to " + capture.datatype->name();
+    if (capture.num_channels.value_or(layout_.channels) != layout_.channels) change = "the number of channels";
+    if (capture.sample_rate_hz && capture.sample_rate_hz != layout_.sample_rate_hz) {
+      change = fmt::format("the sample rate to {} Hz", *capture.sample_rate_hz);
+    }
+    if (change.empty()) return;
+    refuse_file(layout_.name, fmt::format("capture {} changes {}.\nSplit the recording at sample {}", next_ + 1, change,
+                                          capture.sample_start));
+  }
+
   std::vector<SigmfCapture> captures_;
+  Datatype datatype_;
   ByteStream data_;
+  StampFollower stamps_;
   std::size_t next_ = 0;
-  /// Where a capture without core:global_index starts.
+  /// Where a capture without core:global_index or core:datetime starts.
   std::int64_t next_index_;
   /// Bytes of this capture.
   std::uint64_t left_ = 0;
@@ -94,12 +118,12 @@ class Sigmf final : public Container {
 
 }  // namespace
 
-ContainerPtr open_sigmf(ByteStream meta, const std::function<ByteStream(const std::string&)>& open_beside) {
+ContainerPtr open_sigmf(ByteStream meta, const ReadOptions& options, const OpenFile& open_beside) {
   const std::string usual = std::filesystem::path(meta.name()).filename().replace_extension(".sigmf-data");
   SigmfMeta read = read_sigmf_meta(std::move(meta));
   cover_the_file(read);
   ByteStream data = open_beside(read.dataset.empty() ? usual : read.dataset);
-  return std::make_unique<Sigmf>(std::move(read), std::move(data));
+  return std::make_unique<Sigmf>(std::move(read), std::move(data), options.claims);
 }
 
 }  // namespace dechirp

@@ -28,11 +28,19 @@ int read_header_in_utf8(archive* from, archive_entry** entry) {
 /// One pass through an archive. As a source it gives the bytes of the file that it has reached.
 class ArchiveWalk final : public ByteSource {
  public:
-  explicit ArchiveWalk(std::string path) : path_(std::move(path)), archive_(archive_read_new(), archive_read_free) {
-    for (const auto support :
-         {archive_read_support_format_tar, archive_read_support_format_zip, archive_read_support_filter_gzip,
-          archive_read_support_filter_xz, archive_read_support_filter_bzip2, archive_read_support_filter_zstd}) {
+  enum class Content : std::uint8_t { members, one_compressed_file };
+
+  explicit ArchiveWalk(std::string path, Content content = Content::members)
+      : path_(std::move(path)), archive_(archive_read_new(), archive_read_free) {
+    for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_xz,
+                               archive_read_support_filter_bzip2, archive_read_support_filter_zstd}) {
       support(archive_.get());
+    }
+    if (content == Content::members) {
+      archive_read_support_format_tar(archive_.get());
+      archive_read_support_format_zip(archive_.get());
+    } else {
+      archive_read_support_format_raw(archive_.get());
     }
     if (archive_read_open_filename(archive_.get(), path_.c_str(), kArchiveReadBytes) != ARCHIVE_OK) fail();
   }
@@ -57,11 +65,12 @@ class ArchiveWalk final : public ByteSource {
     return std::max<la_int64_t>(archive_entry_size(entry_), 0);
   }
 
+  [[nodiscard]] bool is_compressed() const { return archive_filter_code(archive_.get(), 0) != ARCHIVE_FILTER_NONE; }
+
   /// Where the file lies in the archive, if it is there byte for byte.
   [[nodiscard]] std::optional<std::uint64_t> plain_offset() const {
     const bool is_plain = (archive_format(archive_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR &&
-                          archive_filter_code(archive_.get(), 0) == ARCHIVE_FILTER_NONE &&
-                          archive_entry_sparse_count(entry_) == 0;
+                          !is_compressed() && archive_entry_sparse_count(entry_) == 0;
     return is_plain ? std::optional<std::uint64_t>(archive_filter_bytes(archive_.get(), 0)) : std::nullopt;
   }
 
@@ -129,14 +138,19 @@ std::filesystem::path choose_member(const std::string& path, const std::string& 
 
 }  // namespace
 
+ByteStream open_compressed(const std::string& path) {
+  auto walk = std::make_unique<ArchiveWalk>(path, ArchiveWalk::Content::one_compressed_file);
+  if (!walk->is_compressed() || !walk->next_file()) refuse_file(path, "it is not compressed, as its extension says");
+  return {std::move(walk), std::filesystem::path(path).replace_extension(), std::nullopt};
+}
+
 bool is_archive(ByteStream& stream) {
   constexpr std::size_t kTarSignatureEnd = 262;
   const std::string_view start = stream.peek(kTarSignatureEnd);
   if (start.size() == kTarSignatureEnd && start.ends_with("ustar")) return true;
   const std::string last = lower_case_extension(stream.name());
-  const bool is_compressed = last == ".gz" || last == ".xz" || last == ".bz2" || last == ".zst" || last == ".zip";
   return last == ".sigmf" ||
-         (is_compressed && lower_case_extension(std::filesystem::path(stream.name()).stem()) == ".sigmf");
+         (last == ".zip" && lower_case_extension(std::filesystem::path(stream.name()).stem()) == ".sigmf");
 }
 
 ContainerPtr open_sigmf_archive(ByteStream stream, const ReadOptions& options) {
@@ -145,7 +159,7 @@ ContainerPtr open_sigmf_archive(ByteStream stream, const ReadOptions& options) {
     refuse_file(path, "an archive's samples may precede their description, so it cannot be piped.\nGive its name");
   }
   const std::filesystem::path meta = choose_member(path, options.member);
-  return open_sigmf(open_archived_file(path, meta),
+  return open_sigmf(open_archived_file(path, meta), options,
                     [&](const std::string& name) { return open_archived_file(path, meta.parent_path() / name); });
 }
 

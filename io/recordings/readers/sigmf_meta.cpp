@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -16,23 +17,12 @@ constexpr std::size_t kMaxMetaBytes = 128 << 20;
 constexpr std::size_t kMaxMetaDepth = 64;
 constexpr std::size_t kMaxCaptures = 1 << 20;
 
-bool read_datatype(std::string_view name, FileLayout& layout) {
-  using Kind = StoredType::Kind;
-  layout.is_complex = name.starts_with('c');
-  if (!layout.is_complex && !name.starts_with('r')) return false;
-  name.remove_prefix(1);
-  for (const Kind kind : {Kind::floating, Kind::integer, Kind::offset_integer}) {
-    for (const std::size_t bytes : {1, 2, 4, 8}) {
-      if (kind == Kind::floating ? bytes < 4 : bytes > 4) continue;
-      for (const bool big_endian : {false, true}) {
-        layout.type = {kind, bytes, big_endian};
-        // Writers also leave the byte order out, or give one to single bytes.
-        const std::string usual = layout.type.name();
-        if (name == usual || std::string(name) + "_le" == usual || name == usual + "_le") return true;
-      }
-    }
-  }
-  return false;
+/// The unit of the last digit of a time's seconds.
+double last_digit_s(std::string_view time) {
+  const std::size_t point = time.rfind('.');
+  if (point == std::string_view::npos) return 1;
+  const std::size_t end = std::min(time.find_first_not_of("0123456789", point + 1), time.size());
+  return std::pow(10.0, -static_cast<double>(end - point - 1));
 }
 
 /// Takes each field as the parser meets it, so that annotations cost no memory.
@@ -43,8 +33,20 @@ class SigmfMetaReader {
   explicit SigmfMetaReader(const std::string& name) : meta_{.layout = {.name = name, .kind = "SigMF"}} {}
 
   SigmfMeta finish() && {
-    if (!has_datatype_) refuse_file(meta_.layout.name, "it has no core:datatype in its global object, as SigMF must");
-    meta_.layout.notes.emplace_back("annotations", std::to_string(annotations_));
+    if (!datatype_) refuse_file(meta_.layout.name, "it has no core:datatype in its global object, as SigMF must");
+    if (meta_.captures.empty()) meta_.captures.emplace_back();
+    SigmfCapture& first = *std::ranges::min_element(meta_.captures, {}, &SigmfCapture::sample_start);
+    if (!first.frequency_hz) first.frequency_hz = misplaced_.frequency_hz;
+    if (!first.datetime_ns) first.datetime_ns = misplaced_.datetime_ns;
+
+    FileLayout& layout = meta_.layout;
+    meta_.datatype = first.datatype.value_or(*datatype_);
+    layout.type = meta_.datatype.type;
+    layout.is_complex = meta_.datatype.is_complex;
+    if (has_24_bits_ && layout.type.name().starts_with("i32")) layout.type.headroom_bytes = 1;
+    layout.channels = first.num_channels.value_or(layout.channels);
+    if (first.sample_rate_hz) layout.sample_rate_hz = first.sample_rate_hz;
+    layout.notes.emplace_back("annotations", std::to_string(annotations_));
     return std::move(meta_);
   }
 
@@ -116,11 +118,13 @@ class SigmfMetaReader {
   void take_global(std::string_view field, const Json& item) {
     FileLayout& layout = meta_.layout;
     if (field == "core:datatype") {
-      has_datatype_ = read_datatype(text(item), layout);
-      if (!has_datatype_) reject(item, "one of SigMF's datatypes, such as ci16_le");
+      datatype_ = datatype(item);
+    } else if (field == "sdrangel:rx_bits") {
+      has_24_bits_ = item == 24;
+    } else if (field == "core:frequency" || field == "core:datetime") {
+      take_capture(field, item, misplaced_);
     } else if (field == "core:sample_rate") {
-      layout.sample_rate_hz = hertz(item);
-      if (*layout.sample_rate_hz <= 0) reject(item, "above 0");
+      layout.sample_rate_hz = rate_hz(item);
     } else if (field == "core:num_channels") {
       layout.channels = whole(item, 1, kMaxChannels);
     } else if (field == "core:offset") {
@@ -149,8 +153,13 @@ class SigmfMetaReader {
     if (field == "core:header_bytes") capture.header_bytes = whole(item);
     if (field == "core:global_index") capture.global_index = whole(item);
     if (field == "core:frequency") capture.frequency_hz = hertz(item);
+    // SigMF allows a capture none of these, so recorders that change them do it in namespaces of their own.
+    if (field.ends_with(":sample_rate") && item != 0) capture.sample_rate_hz = rate_hz(item);
+    if (field.ends_with(":num_channels")) capture.num_channels = whole(item, 1, kMaxChannels);
+    if (field == "core:datatype") capture.datatype = datatype(item);
     if (field == "core:datetime") {
       capture.datetime_ns = item.is_string() ? parse_utc_ns(text(item)) : std::nullopt;
+      if (capture.datetime_ns) meta_.time_unit_s = std::min(meta_.time_unit_s, last_digit_s(text(item)));
       if (!capture.datetime_ns && !std::exchange(warned_of_time_, true)) {
         spdlog::warn("{}: ignoring core:datetime {}, which is no time from 1970 on", meta_.layout.name, shown(item));
       }
@@ -175,6 +184,17 @@ class SigmfMetaReader {
     return item.get<double>();
   }
 
+  [[nodiscard]] double rate_hz(const Json& item) const {
+    if (hertz(item) <= 0) reject(item, "above 0");
+    return hertz(item);
+  }
+
+  [[nodiscard]] Datatype datatype(const Json& item) const {
+    const std::optional<Datatype> parsed = parse_datatype(text(item));
+    if (!parsed) reject(item, "one of SigMF's datatypes, such as ci16_le");
+    return *parsed;
+  }
+
   [[nodiscard]] std::int64_t whole(const Json& item, std::int64_t least = 0, std::int64_t most = kMaxIndex) const {
     const double number = item.is_number() ? item.get<double>() : -1;
     if (number < least || number > most || number != std::floor(number)) {
@@ -186,7 +206,8 @@ class SigmfMetaReader {
   static std::string shown(const Json& item) { return printable(item.dump(-1, ' ', true)); }
 
   [[noreturn]] void reject(const Json& item, std::string_view expected) const {
-    refuse_file(meta_.layout.name, fmt::format("{} is {}, but must be {}", path_.back(), shown(item), expected));
+    refuse_file(meta_.layout.name,
+                fmt::format("{} is {}, but must be {}", printable(path_.back()), shown(item), expected));
   }
 
   SigmfMeta meta_;
@@ -194,7 +215,10 @@ class SigmfMetaReader {
   std::vector<std::string> path_;
   Extension extension_;
   std::uint64_t annotations_ = 0;
-  bool has_datatype_ = false;
+  std::optional<Datatype> datatype_;
+  /// Fields of a capture that some writers put in the global object.
+  SigmfCapture misplaced_;
+  bool has_24_bits_ = false;
   bool warned_of_time_ = false;
 };
 

@@ -16,14 +16,22 @@ struct SigmfCapture {
   std::optional<std::int64_t> global_index{};
   std::optional<std::int64_t> datetime_ns{};
   std::optional<double> frequency_hz{};
+  std::optional<double> sample_rate_hz{};
+  std::optional<std::uint32_t> num_channels{};
+  std::optional<Datatype> datatype{};
 };
 
 struct SigmfMeta {
+  /// Both as at the first capture.
   FileLayout layout;
+  Datatype datatype{};
   /// The name of the samples' file, if it is not the usual one.
   std::string dataset{};
   std::int64_t offset = 0;
   std::int64_t trailing_bytes = 0;
+  /// The finest digit of any core:datetime.
+  double time_unit_s = 1;
+  /// At least one.
   std::vector<SigmfCapture> captures{};
 };
 

@@ -35,7 +35,8 @@ Component StoredType::component() const {
 
 std::string StoredType::name() const {
   const char* order = big_endian ? "_be" : "_le";
-  return static_cast<char>(kind) + std::to_string(8 * (bytes - padding_bytes)) + (bytes > 1 ? order : "");
+  return static_cast<char>(kind) + std::to_string(8 * (bytes - padding_bytes - headroom_bytes)) +
+         (bytes > 1 ? order : "");
 }
 
 void StoredType::convert(std::span<const std::byte> stored, std::byte* wire) const {
@@ -47,7 +48,8 @@ void StoredType::convert(std::span<const std::byte> stored, std::byte* wire) con
     return static_cast<std::int32_t>((bits << 8 * (4 - bytes + padding_bytes)) ^ sign_flip);
   };
   const auto from_short = [&](std::uint64_t bits) { return static_cast<std::int16_t>(full_scale(bits) >> 16); };
-  const auto from_long = [&](std::uint64_t bits) { return static_cast<float>(full_scale(bits)) * 0x1p-31F; };
+  const float unit = 0x1p-31F * static_cast<float>(1U << 8 * headroom_bytes);
+  const auto from_long = [&](std::uint64_t bits) { return static_cast<float>(full_scale(bits)) * unit; };
 
   if (bytes == 8) return convert_each<8>(stored, big_endian, wire, from_double);
   if (kind == Kind::floating) return convert_each<4>(stored, big_endian, wire, from_float);
@@ -55,6 +57,22 @@ void StoredType::convert(std::span<const std::byte> stored, std::byte* wire) con
   if (bytes == 3) return convert_each<3>(stored, big_endian, wire, from_long);
   if (bytes == 2) return convert_each<2>(stored, big_endian, wire, from_short);
   std::copy(stored.begin(), stored.end(), wire);
+}
+
+std::optional<Datatype> parse_datatype(std::string_view name) {
+  using Kind = StoredType::Kind;
+  for (const Kind kind : {Kind::floating, Kind::integer, Kind::offset_integer}) {
+    for (const std::size_t bytes : {1, 2, 4, 8}) {
+      if (kind == Kind::floating ? bytes < 4 : bytes > 4) continue;
+      for (const bool big_endian : {false, true}) {
+        const Datatype datatype{{kind, bytes, big_endian}, name.starts_with('c')};
+        // Writers also leave the byte order out, or give one to single bytes.
+        const std::string usual = datatype.name();
+        if (name == usual || std::string(name) + "_le" == usual || name == usual + "_le") return datatype;
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace dechirp

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "signal/sample_format.hpp"
 
@@ -20,6 +22,8 @@ struct StoredType {
   bool big_endian = false;
   /// Of an integer's most significant bytes, how many are only padding.
   std::size_t padding_bytes = 0;
+  /// Of a 32-bit integer's most significant bytes, how many lie above full scale. Unlike padding, they may be in use.
+  std::size_t headroom_bytes = 0;
 
   static StoredType of(Component component);
 
@@ -33,5 +37,17 @@ struct StoredType {
 
   bool operator==(const StoredType&) const = default;
 };
+
+struct Datatype {
+  StoredType type{};
+  bool is_complex = true;
+
+  static Datatype of(SampleFormat format) { return {StoredType::of(format.component), format.is_complex}; }
+  [[nodiscard]] std::string name() const { return (is_complex ? "c" : "r") + type.name(); }
+  bool operator==(const Datatype&) const = default;
+};
+
+/// Takes SigMF's names, such as "cu16_be".
+std::optional<Datatype> parse_datatype(std::string_view name);
 
 }  // namespace dechirp
