@@ -13,8 +13,9 @@ import zlib
 import numpy as np
 import pytest
 import sigmf
+from dechirp._pictures.recording import open_recording
 from harness import PATIENCE_S, run, search, set_arguments
-from recordings import NOON, NOON_NS, chunk, feed, info, noise, refusal, wav, write_sigmf, written
+from recordings import NOON, NOON_NS, chunk, core, feed, info, noise, refusal, wav, write_sigmf, written
 from signals import CENTER_HZ, CONFIG, FRAME, RATE_HZ, assert_chirps, on_the_wire, stream
 
 OTHER_RECEIVER = CONFIG.replace("cf32_le", "ci8").replace(str(RATE_HZ), "2.4e6")
@@ -102,13 +103,15 @@ def test_a_wav_file_that_goes_on_in_another_says_so(folder):
 
 def test_sigmf_captures_lie_as_far_apart_as_their_times(folder, write_config):
     on_the_wire(np.tile(stream(), 2)).tofile(folder / "a.sigmf-data")
-    meta = sigmf.SigMFFile(data_file=folder / "a.sigmf-data", global_info={"core:datatype": "cf32_le"})
+    meta = sigmf.SigMFFile(data_file=folder / "a.sigmf-data", global_info=core(datatype="cf32_le", sample_rate=RATE_HZ))
     meta.add_capture(0, {"core:datetime": NOON + ".000Z"})
     meta.add_capture(20 * FRAME, {"core:datetime": "2024-03-01T12:00:30.720Z"})
     meta.tofile(folder / "a.sigmf-meta")
     found = search(write_config(CONFIG), folder / "a.sigmf-meta")
     assert_chirps(found, (7, 30_007))
     assert [d["time_ns"] for d in found] == [NOON_NS + d["index"] * 1000 for d in found]
+    plotted = open_recording(folder / "a.sigmf-meta", None, 1)
+    assert [capture.index for capture in plotted.captures] == [0, 30_000 * FRAME]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import re
 import struct
 import tarfile
 from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +86,8 @@ def open_recording(path: Path, format: str | None, channels: int) -> Recording:
         raise ValueError(f"{path} has a damaged header ({error!r}). See what `dechirp info` says of it.") from None
     if len(start) == 80 and all(32 <= letter < 127 or letter in b"\t\r\n" for letter in start) and b"  " in start:
         raise ValueError(f"{path} starts with text, as PSRDADA and GUPPI do. Only SigMF, WAV and raw can be plotted.")
+    if start.startswith((b"\x93NUMPY", b"\x09\x07\x02\x00")) or path.suffix in (".sdriq", ".gz", ".xz", ".bz2", ".zst"):
+        raise ValueError(f"{path} holds more than bare samples. Only SigMF, WAV and raw can be plotted.")
     return _open_raw(path, format, channels)
 
 
@@ -156,6 +160,18 @@ def _open_sigmf_archive(path: Path) -> Recording:
         return _open_sigmf(json.loads(file.read(member.size)), path, data.offset_data, data.size)
 
 
+def _gap(before: dict[str, Any], capture: dict[str, Any], rate_hz: float) -> int:
+    """The samples that their times show to be missing between two captures, with the allowance that `search` makes."""
+    try:
+        elapsed = datetime.fromisoformat(capture["core:datetime"]) - datetime.fromisoformat(before["core:datetime"])
+    except (KeyError, TypeError, ValueError):
+        return 0
+    stored = capture["core:sample_start"] - before["core:sample_start"]
+    missing: float = elapsed.total_seconds() * rate_hz - stored
+    allowed_s = 2e-3 if "." in before["core:datetime"] + capture["core:datetime"] else 0.9
+    return round(missing) if missing > allowed_s * rate_hz + 200e-6 * stored + 1.5 else 0
+
+
 def _open_sigmf(metadata: dict[str, Any], data: Path, first_byte: int, size: int) -> Recording:
     facts = metadata["global"]
     format, channels = Format.parse(facts["core:datatype"]), facts.get("core:num_channels", 1)
@@ -169,11 +185,12 @@ def _open_sigmf(metadata: dict[str, Any], data: Path, first_byte: int, size: int
     starts = [min(entry["core:sample_start"] - origin, stored) for entry in entries]
 
     captures: list[Capture] = []
-    for entry, start, stop in zip(entries, starts, [*starts[1:], stored], strict=True):
+    gaps = [0, *(_gap(*pair, facts.get("core:sample_rate", 0)) for pair in pairwise(entries))]
+    for entry, gap, start, stop in zip(entries, gaps, starts, [*starts[1:], stored], strict=True):
         first_byte += entry.get("core:header_bytes", 0)
         last = captures[-1] if captures else Capture(offset + start, 0, 0)
         center_hz = entry.get("core:frequency", last.center_frequency_hz)
-        index = entry.get("core:global_index", last.index + last.samples)
+        index = entry.get("core:global_index", last.index + last.samples + gap)
         is_new = bool(captures) and (index < last.index + last.samples or center_hz != last.center_frequency_hz)
         captures.append(Capture(index, stop - start, first_byte + start * sample_bytes, last.epoch + is_new, center_hz))
     return Recording(data, format, channels, captures, facts.get("core:sample_rate"), metadata)
