@@ -29,12 +29,15 @@ ByteStream open_plain_or_compressed(const std::string& path) {
 
 std::unique_ptr<FileRecording> open_recording(const std::string& path, const ReadOptions& options) {
   const bool names_a_pair = path != "-" && !is_file(path) && is_file(path + ".sigmf-meta");
-  ByteStream stream =
-      is_compressed(path) ? open_compressed(path) : ByteStream(names_a_pair ? path + ".sigmf-meta" : path);
-  if (is_archive(stream)) {
-    if (is_compressed(path)) stream = ByteStream(path);
-    return std::make_unique<FileRecording>(open_sigmf_archive(std::move(stream), options), options);
+  ByteStream stream(names_a_pair ? path + ".sigmf-meta" : path);
+  bool archived = is_archive(stream);
+  if (!archived && is_compressed(path)) {
+    ByteStream content = open_compressed(path);
+    archived = is_archive(content);
+    // An archive is walked more than once, and so is decompressed by its reader.
+    if (!archived) stream = std::move(content);
   }
+  if (archived) return std::make_unique<FileRecording>(open_sigmf_archive(std::move(stream), options), options);
   if (!options.member.empty()) refuse_file(stream.name(), "it is no archive, so leave --member out");
   return std::make_unique<FileRecording>(open_unarchived(std::move(stream), options, open_plain_or_compressed),
                                          options);

@@ -54,6 +54,7 @@ def test_that_step_dates_a_later_file(folder):
     written(folder / "a.0002.raw", counted_blocks([2048]))
     path = written(folder / "a.0001.raw", counted_blocks([1024]))
     assert info(path)["start time"] == NOON + ".001024000Z"
+    assert info(folder / "a.0002.raw")["start time"] == NOON + ".002048000Z"
     piped = through_a_pipe(lambda pipe: info("-", "--start", 0.001024, stdin=pipe), path, folder / "a.0002.raw")
     assert piped["start time"] == NOON + ".002048000Z"
     assert "misdated its first block" in piped["log"]
@@ -64,6 +65,11 @@ def test_setigen_pads_a_header_that_needs_no_padding(folder, context):
     cards = BAND | {"BLOCSIZE": 512, "DIRECTIO": 1} | {f"SPARE{i}": i for i in range(23)}
     file = b"".join(guppi_header(**cards, PKTIDX=i) + bytes(512) + part.tobytes() for i, part in enumerate(samples))
     assert feed(context, folder, written(folder / "a.raw", file)).values.tobytes() == samples.tobytes()
+
+
+def test_one_guppi_channel_at_twice_its_bandwidth_is_real(folder):
+    facts = info(written(folder / "a.raw", guppi_header(**BAND | {"TBIN": 0.5e-6}, BLOCSIZE=100) + bytes(100)))
+    assert facts.items() >= {"format": "ri8", "samples": "100", "centre frequency": "99500000 Hz", "log": ""}.items()
 
 
 def test_a_chirp_in_4_bits(folder, write_config):
@@ -145,6 +151,13 @@ def test_other_beams_and_observations_beside_a_dada_file_are_left_alone(folder):
     assert info(first)["samples"] == "200"
     written(folder / "beam1_200.dada", dada(bytes(200), UTC_START="2024-03-01-13:00:00", OBS_OFFSET=200))
     assert info(first)["samples"] == "100"
+
+
+def test_beams_that_are_numbered_last_are_kept_apart(folder, context):
+    cuts = [(0, 200), (200, 400)]
+    firsts = [dada_series(folder, bytes([n]) * 400, cuts, f"obs_{{offset:03}}_beam{n}.dada")[0] for n in (1, 2)]
+    for number, path in enumerate(firsts, 1):
+        assert feed(context, folder, path).values.tobytes() == bytes([number]) * 400
 
 
 def test_what_a_later_dada_header_changes_is_heeded_or_refused(folder):

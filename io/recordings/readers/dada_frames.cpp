@@ -59,6 +59,9 @@ DadaFrames::DadaFrames(ByteStream stream)
 
 /// Names alone cannot tell a series from the beams or subbands of one time, but headers can.
 void DadaFrames::find_later_files() {
+  const auto shared_ending = [&own = stream_.name()](const std::string& name) {
+    return std::mismatch(name.rbegin(), name.rend(), own.rbegin(), own.rend()).first - name.rbegin();
+  };
   std::optional<double> offset = header_.number("OBS_OFFSET");
   for (const std::string& name : later_namesakes(stream_.name())) {
     if (!offset || !is_file(name)) return;
@@ -69,10 +72,14 @@ void DadaFrames::find_later_files() {
       spdlog::warn("{}: passing over {}, which has no PSRDADA header", stream_.name(), name);
       continue;
     }
-    const auto is_same = [&](const char* key) { return header.text(key) == header_.text(key); };
-    if (!is_same("UTC_START") || !is_same("FREQ") || later < offset) return;
-    // Beams that are numbered last interleave with the series.
-    if (later == offset) continue;
+    if (header.text("UTC_START") != header_.text("UTC_START")) return;
+    if (header.text("FREQ") != header_.text("FREQ")) continue;
+    if (later < offset) return;
+    if (later == offset) {
+      // Beams that are numbered last lie among each other.
+      if (!later_files_.empty() && shared_ending(name) > shared_ending(later_files_.back())) later_files_.back() = name;
+      continue;
+    }
     offset = later;
     later_files_.push_back(name);
     *bytes_ += file.left().value_or(0) - std::min(file.left().value_or(0), stream_.position());

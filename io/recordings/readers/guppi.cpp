@@ -25,14 +25,15 @@ std::optional<std::string> later_guppi_file(const std::string& path, int step = 
   return is_file(later) ? std::optional(later) : std::nullopt;
 }
 
-/// The PKTIDX of the first few blocks. A pipe cannot be looked into.
-std::vector<std::int64_t> later_guppi_packets(const ByteStream& first) {
+/// The PKTIDX of a few blocks, from the file before if there is one, since a last file may have just one block.
+/// A pipe cannot be looked into.
+std::vector<std::int64_t> some_guppi_packets(const ByteStream& first) {
   constexpr std::size_t kEnoughBlocks = 16;
   std::vector<std::int64_t> packets;
   if (!first.is_named_file()) return packets;
   try {
-    for (std::optional<std::string> file = first.name(); file && packets.size() < kEnoughBlocks;
-         file = later_guppi_file(*file)) {
+    for (std::optional<std::string> file = later_guppi_file(first.name(), -1).value_or(first.name());
+         file && packets.size() < kEnoughBlocks; file = later_guppi_file(*file)) {
       ByteStream stream(*file);
       for (auto header = take_guppi_header(stream); header && packets.size() < kEnoughBlocks;
            header = take_guppi_header(stream)) {
@@ -62,7 +63,7 @@ class Guppi final : public Container {
       : stream_(std::move(stream)),
         header_(first_guppi_header(stream_)),
         shape_(header_.shape),
-        packets_(header_, later_guppi_packets(stream_)) {
+        packets_(header_, some_guppi_packets(stream_)) {
     channel_ = choose_frequency_channel(stream_.name(), shape_.channels, options);
     describe();
     if (stored_bytes(shape_.overlap) > kMaxOverlapBytes) header_.cards.reject("OVERLAP", "at most 256 MiB");
@@ -120,15 +121,17 @@ class Guppi final : public Container {
       spdlog::warn("{}: CHAN_BW gives channels of {} Hz, but OBSBW gives {}; using OBSBW", stream_.name(), *stated_hz,
                    channel_hz_);
     }
-    layout_ = {.name = stream_.name(),
-               .kind = "GUPPI raw",
-               .type = {.bytes = (shape_.bits + 7) / 8},
-               .channels = shape_.polarizations,
-               .row_channels = shape_.time_major ? shape_.channels : 1,
-               .row_channel = shape_.time_major ? channel_ : 0,
-               .sample_rate_hz = sampling_rate_hz(cards, "TBIN", 1, std::abs(channel_hz_)),
-               .has_channels = true,
-               .values_per_byte = shape_.bits < 8 ? 8 / shape_.bits : 1};
+    layout_ = {
+        .name = stream_.name(),
+        .kind = "GUPPI raw",
+        .type = {.bytes = (shape_.bits + 7) / 8},
+        .is_complex = shape_.is_complex,
+        .channels = shape_.polarizations,
+        .row_channels = shape_.time_major ? shape_.channels : 1,
+        .row_channel = shape_.time_major ? channel_ : 0,
+        .sample_rate_hz = sampling_rate_hz(cards, "TBIN", 1, std::abs(channel_hz_) * (shape_.is_complex ? 1 : 2)),
+        .has_channels = true,
+        .values_per_byte = shape_.bits < 8 ? 8 / shape_.bits : 1};
     if (channel_hz_ != 0) layout_.lower_sideband = channel_hz_ < 0;
     cards.note({"SRC_NAME", "TELESCOP", "BACKEND", "OBSNCHAN", "NANTS", "OVERLAP"}, layout_);
     if (const auto left = stream_.left()) {
@@ -147,6 +150,7 @@ class Guppi final : public Container {
     const std::optional<double> middle_hz = header_.cards.megahertz("OBSFREQ");
     if (!middle_hz) return std::nullopt;
     if (channel_hz_ == 0 && band_channels_ > 1) header_.cards.reject("OBSBW", "a bandwidth in MHz");
+    if (!shape_.is_complex) return *middle_hz - channel_hz_ / 2;
     return channel_center_hz(*middle_hz, channel_hz_ * band_channels_, channel_ % band_channels_, band_channels_);
   }
 

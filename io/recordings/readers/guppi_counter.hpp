@@ -12,7 +12,7 @@ namespace dechirp {
 /// block to the next is taken from the blocks themselves.
 class PacketCounter {
  public:
-  /// `packets` is the PKTIDX of the first few blocks. If they make no step, the first step that is met decides.
+  /// `packets` is the PKTIDX of some blocks in order. If they make no step, the first step that is met decides.
   PacketCounter(const GuppiHeader& first, const std::vector<std::int64_t>& packets);
 
   static std::int64_t packet_of(const GuppiHeader& header);

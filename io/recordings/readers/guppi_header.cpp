@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "config/hints.hpp"
 #include "io/recordings/readers/readers.hpp"
@@ -38,6 +39,11 @@ GuppiShape read_guppi_shape(const Keywords& cards) {
   shape.channels = cards.whole("OBSNCHAN", 1, kMaxGuppiChannels);
   shape.polarizations = products == 1 ? 1 : 2;
   shape.bits = bits;
+  shape.bandwidth_hz = cards.megahertz("OBSBW");
+  shape.interval_s = cards.number("TBIN");
+  // No card says so, but a band that was never channelised has real samples, at twice its width.
+  const double cycles_per_sample = std::abs(shape.bandwidth_hz.value_or(0)) * shape.interval_s.value_or(0);
+  shape.is_complex = shape.channels > 1 || std::abs(cycles_per_sample - 0.5) > 1e-5;
   // Two samples may share a byte, but two channels' stretches of a block may not.
   const std::uint64_t row_bytes = shape.channels * std::max<std::uint64_t>(shape.bytes_of(1), 1);
   if (shape.block_bytes % row_bytes != 0) {
@@ -46,8 +52,6 @@ GuppiShape read_guppi_shape(const Keywords& cards) {
   shape.overlap = cards.whole("OVERLAP", 0, shape.block_samples() - 1, 0);
   if (shape.overlap * shape.sample_bits() % 8 != 0) cards.reject("OVERLAP", "a whole number of bytes");
   shape.time_major = cards.text("PKTFMT") == "SIMPLE";
-  shape.bandwidth_hz = cards.megahertz("OBSBW");
-  shape.interval_s = cards.number("TBIN");
   return shape;
 }
 

@@ -15,6 +15,7 @@ struct GuppiShape {
   std::uint32_t polarizations = 0;
   /// Of I or Q.
   std::uint32_t bits = 0;
+  bool is_complex = true;
   /// In samples.
   std::int64_t overlap = 0;
   /// [time][channel][polarisation] in place of [channel][time][polarisation].
@@ -23,7 +24,7 @@ struct GuppiShape {
   std::optional<double> interval_s{};
 
   /// Of one channel.
-  [[nodiscard]] std::uint64_t sample_bits() const { return 2ULL * polarizations * bits; }
+  [[nodiscard]] std::uint64_t sample_bits() const { return (is_complex ? 2ULL : 1ULL) * polarizations * bits; }
   [[nodiscard]] std::uint64_t bytes_of(std::uint64_t samples) const { return samples * sample_bits() / 8; }
   [[nodiscard]] std::int64_t block_samples() const { return 8 * block_bytes / (channels * sample_bits()); }
   /// From one block's first sample to the next one's.

@@ -45,6 +45,10 @@ class SigmfMetaReader {
     layout.is_complex = meta_.datatype.is_complex;
     if (has_24_bits_ && layout.type.name().starts_with("i32")) layout.type.headroom_bytes = 1;
     layout.channels = first.num_channels.value_or(layout.channels);
+    if (first.sample_rate_hz && layout.sample_rate_hz && first.sample_rate_hz != layout.sample_rate_hz) {
+      spdlog::warn("{}: using its first capture's sample rate, {} Hz, and not the global one; --rate says otherwise",
+                   layout.name, *first.sample_rate_hz);
+    }
     if (first.sample_rate_hz) layout.sample_rate_hz = first.sample_rate_hz;
     layout.notes.emplace_back("annotations", std::to_string(annotations_));
     return std::move(meta_);
@@ -153,9 +157,9 @@ class SigmfMetaReader {
     if (field == "core:header_bytes") capture.header_bytes = whole(item);
     if (field == "core:global_index") capture.global_index = whole(item);
     if (field == "core:frequency") capture.frequency_hz = hertz(item);
-    // SigMF allows a capture none of these, so recorders that change them do it in namespaces of their own.
-    if (field.ends_with(":sample_rate") && item != 0) capture.sample_rate_hz = rate_hz(item);
-    if (field.ends_with(":num_channels")) capture.num_channels = whole(item, 1, kMaxChannels);
+    // SigMF gives a capture none of these, so SDRangel states the rate in a namespace of its own.
+    if (field.ends_with(":sample_rate") && item.is_number() && item > 0) capture.sample_rate_hz = rate_hz(item);
+    if (field == "core:num_channels") capture.num_channels = whole(item, 1, kMaxChannels);
     if (field == "core:datatype") capture.datatype = datatype(item);
     if (field == "core:datetime") {
       capture.datetime_ns = item.is_string() ? parse_utc_ns(text(item)) : std::nullopt;
