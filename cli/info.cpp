@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 
@@ -6,6 +7,7 @@
 #include "cli/recording_options.hpp"
 #include "io/recordings/file_recording.hpp"
 #include "io/recordings/utc.hpp"
+#include "pipeline/diagnosis/sample_check.hpp"
 
 namespace dechirp {
 namespace {
@@ -78,6 +80,29 @@ std::string first_values(const Block& block, SampleFormat format) {
   return fmt::to_string(fmt::join(texts, ", "));
 }
 
+/// Reads the first seconds, through the check that a search would make of them.
+std::optional<Diagnosis> examine_start(FileRecording& recording, Block block, RecordingSurvey& survey) {
+  constexpr std::size_t kMostBytes = 64U << 20U;
+  constexpr std::size_t kSamplesAtOnce = 65536;
+  constexpr double kMostSeconds = 3;
+  // Where none is stated, it only spaces the excerpts.
+  constexpr double kLikelyRateHz = 1e6;
+  const SourceInfo& info = recording.info();
+  const Stream stream{
+      .format = info.format, .sample_rate_hz = info.sample_rate_hz.value_or(kLikelyRateHz), .channels = info.channels};
+  SampleCheck check(stream);
+  double left =
+      std::min(kMostSeconds * stream.sample_rate_hz * static_cast<double>(info.sample_bytes()), double{kMostBytes});
+  for (; !block.samples.empty(); block = recording.read(kSamplesAtOnce)) {
+    survey.add({{block.index.value_or(0), block.time_ns, block.center_frequency_hz}, info.samples_in(block)});
+    check.add(block.samples);
+    left -= static_cast<double>(block.samples.size());
+    if (left <= 0) break;
+  }
+  check.end();
+  return check.verdict();
+}
+
 int run_info(const InfoOptions& options) {
   const auto recording = open_recording(options.path, options.recording.checked());
   const SourceInfo& info = recording->info();
@@ -85,7 +110,7 @@ int run_info(const InfoOptions& options) {
   const Block first = recording->read(kFirstValuesShown);
   const std::string values = first_values(first, info.format);
   RecordingSurvey survey;
-  survey.add({{first.index.value_or(0), first.time_ns, first.center_frequency_hz}, info.samples_in(first)});
+  const std::optional<Diagnosis> fault = examine_start(*recording, first, survey);
   for (auto run = recording->skip(); run.samples > 0; run = recording->skip()) survey.add(run);
 
   constexpr const char* kUnstated = "not stated";
@@ -103,6 +128,8 @@ int run_info(const InfoOptions& options) {
   print_fact("first values", values);
   survey.print(info.sample_rate_hz);
   for (const auto& [name, value] : file.notes) print_fact(name, value);
+  flush_stdout();
+  if (fault) spdlog::warn("{}", fault->message);
   return kExitDone;
 }
 

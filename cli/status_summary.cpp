@@ -90,6 +90,10 @@ std::string summarise_status(const std::string& status_json) {
   text +=
       fmt::format("\n{:<17}{:>15} {:>14} {:>9} {:>9}  vetoed\n", "Searches", "frames", "detections", "excised", "loss");
   for (const Json& search : status.at("searches")) text += describe_search(search);
+  if (const Json diagnoses = status.value("diagnoses", Json::array()); !diagnoses.empty()) {
+    text += "\nWarnings\n";
+    for (const Json& diagnosis : diagnoses) text += fmt::format("  {}\n", diagnosis.value("message", ""));
+  }
   if (service.contains("reload_error")) {
     text +=
         fmt::format("\nThe last reload failed, so the old searches run on:\n{}\n", service.value("reload_error", ""));

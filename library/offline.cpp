@@ -74,7 +74,8 @@ OfflineSearch::OfflineSearch(const ConfigOptions& config, const std::optional<st
 }
 
 /// A refusal that the recording's centre frequency brought about says so, since no edit of [input] would mend it.
-Engine OfflineSearch::start(ResultSink& sink, const Engine::Options& options) const {
+Engine OfflineSearch::start(ResultSink& sink, Engine::Options options) const {
+  options.offline = true;
   try {
     return {settings, sink, options};
   } catch (const InputError&) {

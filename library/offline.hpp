@@ -15,7 +15,7 @@ struct OfflineSearch {
   /// Opens the recording, if there is one, and lets what it states outrank the configuration. Throws InputError.
   OfflineSearch(const ConfigOptions& config, const std::optional<std::string>& path, ReadOptions read = {});
 
-  Engine start(ResultSink& sink, const Engine::Options& options = {}) const;
+  Engine start(ResultSink& sink, Engine::Options options = {}) const;
   /// Takes a block of any length in, piece by piece, and returns once there is room for more.
   void push(Engine& engine, const Block& block) const;
   /// Delivers all that needs no further input.

@@ -6,7 +6,7 @@ dechirp_library(planning
   PUBLIC dechirp_kernels
   PRIVATE Boost::headers fmt::fmt Eigen3::Eigen)
 
-dechirp_sources(sources *.cpp post/*.cpp)
+dechirp_sources(sources *.cpp diagnosis/*.cpp post/*.cpp)
 dechirp_library(pipeline
   SOURCES ${sources}
   PUBLIC dechirp_planning

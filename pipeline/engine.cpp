@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "dechirp/error.hpp"
+#include "pipeline/diagnosis/diagnoser.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "pipeline/runner.hpp"
 
@@ -32,7 +33,8 @@ class Engine::Intake {
         sink_(sink),
         trace_(options.trace),
         history_(input_),
-        tallies_{JobMeter(input_.sample_rate_hz, trace_, Clock::now())},
+        diagnoser_(input_, history_, options.offline),
+        tallies_{JobMeter(input_.sample_rate_hz, trace_, Clock::now()), &diagnoser_},
         runner_({.settings = std::make_shared<const Settings>(settings),
                  .workers = options.workers != nullptr ? options.workers : &own_workers_,
                  .comparisons = comparisons_,
@@ -76,6 +78,7 @@ class Engine::Intake {
 
   /// The next block may come from another sender, which starts afresh.
   void close_stream() {
+    diagnoser_.end(*runner_.compute().searches);
     open_ = false;
     indexed_ = false;
     next_index_ = 0;
@@ -109,6 +112,7 @@ class Engine::Intake {
                   .index = reached_};
     runner_.describe(status);
     const Settings& settings = *runner_.compute().settings;
+    status.diagnoses = diagnoser_.diagnoses(settings.searches);
     if (settings.compute.compare) {
       const ComparisonLog::Totals cpu = comparisons_->totals();
       status.compare = {cpu.frames, cpu.max_error,
@@ -190,6 +194,7 @@ class Engine::Intake {
     if (is_behind()) shed_before(stretch.index);
     if (is_behind()) shed({}, {epoch_.number, stretch.index});
     history_.append(stretch, block.samples.data(), block.owner);
+    diagnoser_.add(stretch.epoch.number, block.samples, *runner_.compute().searches);
     message_samples_ = stretch.samples + (block.same_message ? message_samples_ : 0);
     if (message_samples_ <= half) return;
     const std::chrono::duration<double> allowed(
@@ -228,6 +233,7 @@ class Engine::Intake {
   Trace* trace_;
   std::shared_ptr<ComparisonLog> comparisons_ = std::make_shared<ComparisonLog>();
   History history_;
+  Diagnoser diagnoser_;
   Tallies tallies_;
   Runner runner_;
 

@@ -33,6 +33,8 @@ class Engine {
     Workers* workers = nullptr;
     /// Stands for the OpenCL device. Any thread may call it.
     DeviceMaker make_device{};
+    /// There is no real time to keep, so more of the stream is examined for mistakes.
+    bool offline = false;
   };
 
   /// Plans the searches, picks a back end, and runs every kernel once. Throws InputError for an impossible plan.

@@ -27,7 +27,7 @@ EpochRun::EpochRun(Epoch epoch, const std::vector<bool>& wanted, History& histor
       compute_(compute),
       tallies_(tallies),
       timeline_(compute.settings->input.sample_rate_hz),
-      context_{sink, timeline_, epoch.number, epoch.center_frequency_hz},
+      context_{sink, timeline_, epoch.number, epoch.center_frequency_hz, tallies.diagnoser},
       states_(wanted.size()),
       first_index_(history.waiting()->index),
       taken_end_(first_index_) {

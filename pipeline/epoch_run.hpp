@@ -18,6 +18,8 @@ namespace dechirp {
 /// What outlasts the epochs.
 struct Tallies {
   JobMeter meter;
+  /// May be null.
+  Diagnoser* diagnoser = nullptr;
   std::uint64_t samples_processed = 0;
   std::uint64_t samples_dropped = 0;
   std::uint64_t samples_unpacked = 0;

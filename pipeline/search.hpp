@@ -1,12 +1,27 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
+#include <string_view>
 
 #include "pipeline/planning/chances.hpp"
 #include "pipeline/planning/steps.hpp"
 #include "pipeline/post/signal_model.hpp"
 
 namespace dechirp {
+
+/// How a search's signals sweep in frequency, by which it is told when one lies outside what it covers.
+struct SweepLaw {
+  /// What users call the value that sets a signal's rate, and the least and the most that the search covers.
+  std::string_view key;
+  double min = 0;
+  double max = 0;
+  /// The size of the rate at the largest of those values, and how long a signal may keep it up.
+  double typical_hz_per_s = 0;
+  double duration_s = 0;
+  std::function<double(double hz_per_s)> value_of = std::identity{};
+};
 
 /// All that the pipeline knows of a kind of search. One holds the keys of one [[search]] that belong to its kind, and
 /// is asked for these in order. Any of them may `refuse` the plan.
@@ -27,6 +42,14 @@ class Search {
   virtual void allow_for_spread(SearchPlan& /*plan*/) const {}
   /// The plan must outlive it.
   [[nodiscard]] virtual std::unique_ptr<SignalModel> model(const SearchPlan& plan) const = 0;
+
+  /// For diagnoses. None if its signals are not sweeps.
+  [[nodiscard]] virtual std::optional<SweepLaw> sweep_law(const SearchPlan& /*plan*/) const { return std::nullopt; }
+  /// Whether such a signal is much weaker at one end of the trials than at the other, so that its best one means
+  /// something.
+  [[nodiscard]] virtual bool resolves_trials(const SearchPlan& /*plan*/, const Detection& /*detection*/) const {
+    return true;
+  }
 };
 
 }  // namespace dechirp

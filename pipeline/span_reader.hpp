@@ -9,6 +9,8 @@
 
 namespace dechirp {
 
+class Diagnoser;
+
 /// What the frames of one complete span add up to.
 struct Span {
   std::int64_t number = 0;
@@ -35,6 +37,8 @@ struct EpochContext {
   const Timeline& timeline;
   std::int64_t epoch = 0;
   double center_frequency_hz = 0;
+  /// May be null.
+  Diagnoser* diagnoser = nullptr;
 };
 
 /// Turns one bank's results into what users see, for one epoch.

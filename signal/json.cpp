@@ -111,6 +111,11 @@ std::string to_json(const Status& status, std::uint64_t seq) {
   if (const std::optional<Rejection>& last = status.last_rejection) {
     object["last_rejection"] = {{"sender", last->sender}, {"cause", last->cause}};
   }
+  Json& diagnoses = object["diagnoses"] = Json::array();
+  for (const Diagnosis& diagnosis : status.diagnoses) {
+    diagnoses.push_back({{"cause", diagnosis.cause}, {"message", diagnosis.message}});
+    if (!diagnosis.search.empty()) diagnoses.back()["search"] = diagnosis.search;
+  }
   Json& searches = object["searches"] = Json::array();
   for (const SearchStatus& search : status.searches) {
     searches.push_back({{"name", search.name},

@@ -72,6 +72,16 @@ struct Rejection {
   std::string cause;
 };
 
+/// A likely mistake in the input or in a search's settings.
+struct Diagnosis {
+  /// For programs, such as "wrong_format".
+  std::string cause{};
+  /// One line for people, with the remedy.
+  std::string message{};
+  /// Empty if it concerns the samples.
+  std::string search{};
+};
+
 /// Everything counts from start-up. Received = processed + dropped + pending.
 struct Status {
   /// "opencl", "cpu" or "reference".
@@ -105,6 +115,8 @@ struct Status {
   bool on_fallback = false;
   std::uint64_t failovers = 0;
   std::uint64_t reloads = 0;
+  /// Those that stand now.
+  std::vector<Diagnosis> diagnoses{};
 
   /// The service fills in the rest.
   std::uint64_t messages_rejected = 0;

@@ -66,6 +66,10 @@ void add_accounting_metrics(Exposition& out, const Status& status) {
   out.metric("input_silent", "1 while no samples arrive.").value(status.input_silent);
   out.metric("clipped_ratio", "Share of the samples since start-up at either end of their range.")
       .value(status.clipped_fraction);
+  out.metric("diagnosis", "1 for each likely mistake in the input, or in a search's settings.");
+  for (const Diagnosis& diagnosis : status.diagnoses) {
+    out.value(1, metric_label("cause", diagnosis.cause) + ',' + metric_label("search", diagnosis.search));
+  }
   out.metric("epoch", "The stream's epoch, counted from 0.").value(status.epoch);
 }
 

@@ -54,7 +54,7 @@ class Detector final : public SpanReader {
         status_(status),
         report_from_(report_from),
         model_(plan.settings.search->model(plan)),
-        stages_(make_stages(plan.settings, status)),
+        stages_(make_stages(plan, context, status)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)) {}
 
   void read(std::span<const Span> spans, const BankResults& results) override {

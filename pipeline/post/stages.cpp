@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/diagnosis/trial_check.hpp"
 #include "pipeline/post/rate_cap.hpp"
 
 namespace dechirp {
@@ -22,8 +23,11 @@ void put_in_time_order(std::vector<Detection>& detections, double /*settled_s*/)
 
 }  // namespace
 
-std::vector<DetectionStage> make_stages(const SearchSettings& settings, SearchStatus& status) {
+std::vector<DetectionStage> make_stages(const SearchPlan& plan, const EpochContext& context, SearchStatus& status) {
+  const SearchSettings& settings = plan.settings;
   std::vector<DetectionStage> stages;
+  // First, because a signal that lies outside the trials may have been vetoed for its shape.
+  if (context.diagnoser != nullptr) stages.emplace_back(TrialCheck(plan, context.epoch, *context.diagnoser));
   stages.push_back(count_vetoes(settings.keep_vetoed, status));
   if (settings.max_detections_per_s) {
     stages.emplace_back(RateCap(*settings.max_detections_per_s, status.detections_capped));

@@ -3,8 +3,9 @@
 #include <functional>
 #include <vector>
 
-#include "config/settings.hpp"
 #include "dechirp/detection.hpp"
+#include "pipeline/planning/plan.hpp"
+#include "pipeline/span_reader.hpp"
 #include "signal/status.hpp"
 
 namespace dechirp {
@@ -14,7 +15,7 @@ namespace dechirp {
 /// `settled_s`, which is infinite in the last call. Time's passing alone brings a call, with no detections.
 using DetectionStage = std::function<void(std::vector<Detection>& detections, double settled_s)>;
 
-/// A search's stages for one epoch, in order. The status must outlive them.
-std::vector<DetectionStage> make_stages(const SearchSettings& settings, SearchStatus& status);
+/// A search's stages for one epoch, in order. The plan and the status must outlive them.
+std::vector<DetectionStage> make_stages(const SearchPlan& plan, const EpochContext& context, SearchStatus& status);
 
 }  // namespace dechirp

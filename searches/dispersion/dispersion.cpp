@@ -122,4 +122,27 @@ Chances DispersionSearch::chances(const SearchPlan& plan) const {
   };
 }
 
+std::optional<SweepLaw> DispersionSearch::sweep_law(const SearchPlan& plan) const {
+  const double largest = std::max(-plan.trials.front(), plan.trials.back());
+  if (largest == 0) return std::nullopt;
+  const Passband& band = plan.passband;
+  const EdgeDelays delays = delays_per_dm(plan);
+  const double seconds_per_dm = (delays.late + delays.early) / band.sample_rate_hz;
+  const double rate_at_dm_1 = (band.low_hz - band.high_hz) / seconds_per_dm;
+  return SweepLaw{kKind.trial,
+                  plan.trials.front(),
+                  plan.trials.back(),
+                  -rate_at_dm_1 / largest,
+                  largest * seconds_per_dm,
+                  [rate_at_dm_1](double hz_per_s) { return rate_at_dm_1 / hz_per_s; }};
+}
+
+/// A pulse that is wider than what the range of DMs can smear does as well at any of them. So does one that fills the
+/// widest boxcar because its DM is far off, but only its sweep can tell that.
+bool DispersionSearch::resolves_trials(const SearchPlan& plan, const Detection& detection) const {
+  const EdgeDelays delays = delays_per_dm(plan);
+  const double smear = (plan.trials.back() - plan.trials.front()) * (delays.late + delays.early);
+  return smear * static_cast<double>(plan.decimation()) >= 2 * detection.number("width");
+}
+
 }  // namespace dechirp::dispersion

@@ -19,6 +19,8 @@ struct DispersionSearch final : Search {
   void tabulate(SearchPlan& plan) const override;
   [[nodiscard]] Chances chances(const SearchPlan& plan) const override;
   [[nodiscard]] std::unique_ptr<SignalModel> model(const SearchPlan& plan) const override;
+  [[nodiscard]] std::optional<SweepLaw> sweep_law(const SearchPlan& plan) const override;
+  [[nodiscard]] bool resolves_trials(const SearchPlan& plan, const Detection& detection) const override;
 };
 
 /// In samples per unit of DM, how much later than its centre a band's low edge arrives, and how much earlier its high.

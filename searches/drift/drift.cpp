@@ -75,4 +75,18 @@ Chances DriftSearch::chances(const SearchPlan& plan) const {
 /// That much of a signal off the grid reaches each of its reference cells through a Hann window.
 void DriftSearch::allow_for_spread(SearchPlan& plan) const { plan.own_reference_share = hann ? 4e-4 : 0; }
 
+std::optional<SweepLaw> DriftSearch::sweep_law(const SearchPlan& plan) const {
+  const double fastest = std::max(-plan.trials.front(), plan.trials.back());
+  if (fastest == 0) return std::nullopt;
+  return SweepLaw{kKind.trial, plan.trials.front(), plan.trials.back(), fastest,
+                  plan.bank.length / plan.passband.sample_rate_hz};
+}
+
+bool DriftSearch::resolves_trials(const SearchPlan& plan, const Detection& /*detection*/) const {
+  constexpr double kLeastBins = 3;
+  const double bin_hz = plan.passband.sample_rate_hz / plan.bank.length;
+  const double span_s = static_cast<double>(plan.bank.span_length()) / plan.passband.sample_rate_hz;
+  return (plan.trials.back() - plan.trials.front()) * span_s >= kLeastBins * bin_hz;
+}
+
 }  // namespace dechirp::drift

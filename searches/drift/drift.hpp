@@ -18,6 +18,8 @@ struct DriftSearch final : Search {
   [[nodiscard]] Chances chances(const SearchPlan& plan) const override;
   void allow_for_spread(SearchPlan& plan) const override;
   [[nodiscard]] std::unique_ptr<SignalModel> model(const SearchPlan& plan) const override;
+  [[nodiscard]] std::optional<SweepLaw> sweep_law(const SearchPlan& plan) const override;
+  [[nodiscard]] bool resolves_trials(const SearchPlan& plan, const Detection& detection) const override;
 };
 
 }  // namespace dechirp::drift

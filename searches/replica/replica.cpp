@@ -248,4 +248,23 @@ void ReplicaSearch::allow_for_spread(SearchPlan& plan) const {
   boxcar.quiet_reference += plan.own_reference_share * boxcar.threshold;
 }
 
+std::optional<SweepLaw> ReplicaSearch::sweep_law(const SearchPlan& plan) const {
+  std::vector<double> rates;
+  for (const ReplicaSource& source : replicas) {
+    const auto* sweep = std::get_if<Sweep>(&source.waveform);
+    if (sweep == nullptr) return std::nullopt;
+    rates.push_back((sweep->stop_hz - sweep->start_hz) / sweep->duration_s);
+  }
+  const auto [least, most] = std::ranges::minmax(rates);
+  if (least == 0 && most == 0) return std::nullopt;
+  return SweepLaw{"a rate in Hz/s", least, most, std::max(-least, most),
+                  plan.signal_samples / plan.passband.sample_rate_hz};
+}
+
+/// A sweep answers a Doppler shift just as well at another lag, and a recorded waveform may be one.
+bool ReplicaSearch::resolves_trials(const SearchPlan& plan, const Detection& /*detection*/) const {
+  const double period_s = plan.signal_samples / plan.passband.sample_rate_hz;
+  return std::ranges::all_of(replicas, is_gps_code) && (plan.trials.back() - plan.trials.front()) * period_s >= 1;
+}
+
 }  // namespace dechirp::replica

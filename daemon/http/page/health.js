@@ -46,6 +46,8 @@ export class Health {
     this.#status = status;
     show(byId("epoch"), String(status.epoch));
     show(byId("uptime"), uptime(status.uptime_s));
+    const diagnoses = status.diagnoses.map(({ message }) => message[0].toUpperCase() + message.slice(1)).join("\n");
+    show(byId("diagnoses"), diagnoses).hidden = !diagnoses;
     showBackend(status);
     showLatency(status);
     showAccounting(status);
