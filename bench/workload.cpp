@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>

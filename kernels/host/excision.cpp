@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "kernels/host/arithmetic.hpp"
@@ -76,9 +77,19 @@ Exciser<Real>::Exciser(const BankPlan& bank)
 template <class Real>
 void Exciser<Real>::note_missing(std::span<const Complex> samples, const FrameReport& report) {
   std::ranges::fill(is_whole_, 1);
+  if (plan_.fade_samples > 0) is_whole_.front() = is_whole_.back() = 0;
   if (report.valid_samples == samples.size() || !plan_.notches()) return;
   for (std::size_t b = 0; b < is_whole_.size(); ++b) {
-    is_whole_[b] = std::ranges::none_of(block_of(samples, b), is_missing<Real>);
+    if (std::ranges::any_of(block_of(samples, b), is_missing<Real>)) is_whole_[b] = 0;
+  }
+}
+
+template <class Real>
+void Exciser<Real>::fade_ends(std::span<Complex> samples) const {
+  for (std::uint32_t n = 0; n < plan_.fade_samples; ++n) {
+    const Real weight = (1 - std::cos(std::numbers::pi_v<Real> * (n + Real{0.5}) / plan_.fade_samples)) / 2;
+    samples[n] *= weight;
+    samples[samples.size() - 1 - n] *= weight;
   }
 }
 
@@ -92,8 +103,8 @@ void Exciser<Real>::notch(std::span<Complex> spectrum, FrameReport& report) {
   const std::vector<float>& bins = plan_.segment_bins;
   const auto length = static_cast<Real>(bank_.length);
   const Real valid_share = report.valid_samples / length;
-  const Real gathered = gathered_noise<Real>(bank_, report.valid_samples);
-  const Real estimate = valid_share / (length * gathered * conditioning.total_share() * report.noise_ratio);
+  const Real remainder = conditioning.total_share() * report.noise_ratio;
+  const Real estimate = (bank_.circular ? 1 : valid_share) / (length * remainder);
 
   // In units of what the estimate expects of noise alone.
   Segments levels{};
@@ -135,7 +146,9 @@ void Exciser<Real>::notch(std::span<Complex> spectrum, FrameReport& report) {
     excised_bins += bins[s] * (1 - gain);
   }
   const Real usable = std::accumulate(bins.begin(), bins.end(), Real{0});
-  cell_noise_ = sample_noise > 0 ? gathered * length * cell_noise / sample_noise : 0;
+  cell_noise_ =
+      sample_noise > 0 ? gathered_noise<Real>(bank_, report.valid_samples) * length * cell_noise / sample_noise : 0;
+  notched_level_ = std::min<Real>(kNotchedLevelMargin * cell_noise / remainder, 1);
   independent_share_ = (usable - excised_bins) / length;
   report.excised = static_cast<float>(excised_bins / usable);
   report.noise_ratio /= static_cast<float>(std::pow(passed / conditioning.total_share(), 2));
@@ -170,7 +183,9 @@ template <class Real>
 void Exciser<Real>::follow_level(std::span<Complex> samples, FrameReport& report) {
   const std::uint32_t blocks = limited_.size();
   const std::uint32_t part_blocks = blocks_in_part(bank_.length);
-  Profile<Real> measured{.parts = (blocks + part_blocks - 1) / part_blocks, .independent_share = independent_share_};
+  Profile<Real> measured{.parts = (blocks + part_blocks - 1) / part_blocks,
+                         .independent_share = independent_share_,
+                         .expected = notched_level_};
   for (std::uint32_t b = 0; b < blocks; ++b) {
     if (is_whole_[b] == 0) continue;
     measured.sums[b / part_blocks] += {limited_[b] * cell_noise_, 1};

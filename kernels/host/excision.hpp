@@ -11,8 +11,9 @@ namespace dechirp {
 
 /// Excises one frame of one input, for the reference and the SIMD back end alike. The plan must outlive it.
 ///
-///   spectra   note_missing, then limit_impulses on the samples as they were cut
-///   filters   note_missing; notch on the flattened bins; limit_impulses and follow_level on their samples
+///   spectra   limit_impulses on the samples as they were cut
+///   filters   note_missing and fade_ends on those; notch on the flattened bins; limit_impulses and follow_level on
+///             their samples
 ///
 /// Each adds what it did to the frame's report.
 template <class Real>
@@ -24,6 +25,7 @@ class Exciser {
 
   /// Before the missing samples become zeros.
   void note_missing(std::span<const Complex> samples, const FrameReport& report);
+  void fade_ends(std::span<Complex> samples) const;
   /// The bins are scaled for an unscaled inverse transform.
   void notch(std::span<Complex> spectrum, FrameReport& report);
   void limit_impulses(std::span<Complex> samples, FrameReport& report);
@@ -43,8 +45,10 @@ class Exciser {
   std::vector<Real> powers_;
   std::vector<Real> limited_;
   std::vector<float> profile_;
-  /// The noise of a cell, for samples of power 1; and the share of the samples that are independent.
+  /// The noise of a cell, for samples of power 1; the level that the notches should have left; and the share of the
+  /// samples that are independent.
   Real cell_noise_ = 1;
+  Real notched_level_ = 1;
   Real independent_share_ = 1;
 };
 

@@ -31,6 +31,8 @@ template <class Real>
 struct Profile {
   std::uint32_t parts = 0;
   Real independent_share = 1;
+  /// The most that noise alone should give, if its gain has not changed.
+  Real expected = 1;
   std::array<BlockSum<Real>, kProfileParts> sums{};
   Real loudest = 0;
   std::array<BlockSum<Real>, 2> edges{};
@@ -78,7 +80,7 @@ Real level_of_side(const Profile<Real>& profile, std::uint32_t first, std::uint3
   const bool trusts_edge = used.blocks < kEdgeBlocks || used.mean() > edge * (1 + kLevelSigmas * edge_sigma);
   const Real level = trusts_edge ? counted_level(edge, edge_sigma)
                                  : counted_level(used.mean(), profile.sigma(std::max<Real>(rest.blocks, kEdgeBlocks)));
-  return level < kRingingShare * profile.loudest ? std::min<Real>(level, 1) : level;
+  return level < kRingingShare * profile.loudest ? std::min(level, profile.expected) : level;
 }
 
 /// The likeliest first part after a step between those levels. A signal counts as no more than the louder.
@@ -109,7 +111,7 @@ Levels<Real> fit_levels(const Profile<Real>& profile, bool circular, std::uint32
   };
   const Real first = std::max<Real>(profile.edges[0].mean(), kLeastFloor);
   const Real last = std::max<Real>(profile.edges[1].mean(), kLeastFloor);
-  const Real quieter = is_chirp(0) && is_chirp(1) ? std::min({first, last, Real{1}}) : std::min(first, last);
+  const Real quieter = is_chirp(0) && is_chirp(1) ? std::min({first, last, profile.expected}) : std::min(first, last);
   const Real before = is_chirp(0) ? quieter : first;
   const Real after = is_chirp(1) ? quieter : last;
   if (std::abs(std::log(after / before)) < kStepSigmas * profile.sigma(kEdgeBlocks)) {

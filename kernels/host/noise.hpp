@@ -102,7 +102,8 @@ void report_noise(const Conditioning& plan, const NoiseEstimate<Real>& noise, Fr
 /// share of them; a series is judged where it is whole. `exposure` is the sum of the squared window over those samples.
 template <class Real>
 Real gathered_noise(const BankPlan& bank, Real exposure) {
-  return bank.rows_are_spectra() ? exposure : bank.circular ? exposure / bank.length : 1;
+  const Real unfaded = bank.excision ? bank.excision->unfaded_share(bank.length) : 1;
+  return bank.rows_are_spectra() ? exposure : bank.circular ? unfaded * exposure / bank.length : 1;
 }
 
 }  // namespace dechirp

@@ -118,7 +118,7 @@ std::string shared_constants() {
       {"NOTCH_SIGMAS", kNotchSigmas},     {"SPECKLE_MARGIN", kSpeckleMargin},
       {"IN_BAND_SHARE", kInBandShare},    {"STEP_SIGMAS", kStepSigmas},
       {"LEVEL_SIGMAS", kLevelSigmas},     {"WIDEBAND_SHARE", kWidebandShare},
-      {"RINGING_SHARE", kRingingShare}};
+      {"RINGING_SHARE", kRingingShare},   {"NOTCHED_LEVEL_MARGIN", kNotchedLevelMargin}};
   std::string text = text_of(integers);
   for (const auto& [name, value] : reals) text += fmt::format("#define {} {:.9e}f\n", name, value);
   return text;

@@ -4,7 +4,7 @@ namespace dechirp::opencl {
 namespace {
 
 /// Mirrors cl/excise.cl.
-constexpr std::size_t kExcisionFloats = kMaxSegments + 6;
+constexpr std::size_t kExcisionFloats = kMaxSegments + 7;
 static_assert(kGroupSize == 2 * kProfileParts, "follow_level divides its work by this");
 
 }  // namespace

@@ -9,8 +9,8 @@ struct FrameJob {
   std::uint32_t length, hop, channels, parts;
   std::uint32_t remove_dc, rows_are_spectra, windowed, circular, has_shares, even_first;
   std::uint32_t first_bin, end_bin, segments, flatten_reach, history_frames;
-  float impulse_limit, segment_sigma, frame_novelty, total_share;
-  std::uint32_t excises, impulse_reach, follows_falls, notches, signal_segments, signal_parts;
+  float impulse_limit, segment_sigma, frame_novelty, total_share, unfaded_share;
+  std::uint32_t excises, impulse_reach, follows_falls, fade_samples, notches, signal_segments, signal_parts;
   std::uint32_t ring_mask, first_sample;
   std::uint32_t history_at, frames_before;
   std::uint32_t reports_at, first_item;

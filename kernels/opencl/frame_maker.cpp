@@ -78,10 +78,12 @@ void FrameMaker::prepare_conditioning(Device& device, const Conditioning& plan, 
   job_.segment_sigma = plan.segment_sigma;
   job_.frame_novelty = plan.frame_novelty;
   job_.total_share = plan.total_share();
+  job_.unfaded_share = bank_.excision ? bank_.excision->unfaded_share(bank_.length) : 1;
   if (const std::optional<Excision>& excision = bank_.excision) {
     job_.excises = true;
     job_.impulse_reach = excision->impulse_reach;
     job_.follows_falls = excision->follows_falls;
+    job_.fade_samples = excision->fade_samples;
     job_.notches = excision->notches();
     job_.signal_segments = excision->signal_segments;
     job_.signal_parts = excision->signal_parts;

@@ -13,7 +13,7 @@
 //   a step       in gain reaches an end of the frame, as no whole     follow_level   filters only
 //                signal does
 //
-// Each looks at one frame alone, and leaves it untouched where chance explains it. kernels/host/excision.cpp defines
+// Each looks at one frame alone, and leaves it as it is where chance explains it. kernels/host/excision.cpp defines
 // them.
 namespace dechirp {
 
@@ -39,8 +39,10 @@ inline constexpr float kStepSigmas = 3.5F;
 inline constexpr float kLevelSigmas = 4;
 /// Noise that fills more of the band than this is less correlated than a chirp.
 inline constexpr float kWidebandShare = 0.45F;
-/// A level under this share of the loudest block may be that signal's ringing.
+/// A level under this share of the loudest block may be that signal's ringing. It then counts as no more than this many
+/// times what the notches should have left.
 inline constexpr float kRingingShare = 0.02F;
+inline constexpr float kNotchedLevelMargin = 1.2F;
 /// A frame's profile has up to this many parts, of whole blocks.
 inline constexpr std::uint32_t kProfileParts = 128;
 
@@ -55,7 +57,10 @@ struct Excision {
   /// Whether the noise estimate follows a sudden fall of a spectrum's whole band, as it does a rise.
   bool follows_falls = false;
 
-  /// For filters. The most that a signal gives each segment, as a share of its strongest; and the segments' usable
+  /// For filters. The samples at each end of a frame that are faded, at most a block. Cut off sharply, a carrier would
+  /// leak across the whole band.
+  std::uint32_t fade_samples = 0;
+  /// The most that a signal gives each segment, as a share of its strongest; and the segments' usable
   /// bins. Both are empty where nothing is notched and no level is followed.
   std::vector<float> signal_shape{};
   std::vector<float> segment_bins{};
@@ -65,6 +70,8 @@ struct Excision {
   std::uint32_t signal_parts = 0;
 
   [[nodiscard]] bool notches() const { return !signal_shape.empty(); }
+  /// Of the noise's energy in a frame of that length.
+  [[nodiscard]] float unfaded_share(std::uint32_t length) const { return 1 - 1.25F * fade_samples / length; }
   [[nodiscard]] static Needs needs(const Geometry& geometry);
 };
 

@@ -77,6 +77,9 @@ void plan_excision(SearchPlan& plan) {
   excision.follows_falls = bank.rows_are_spectra();
   if (bank.rows_are_spectra()) return;
   describe_band(plan, excision);
+  // A series' margins are longer than the fade. A periodic signal loses what is faded, so it must be far longer.
+  const bool is_unbroken = 2 * plan.briefest_signal_samples > bank.length;
+  excision.fade_samples = bank.circular ? std::min(is_unbroken * bank.length / 64, kBlockSamples) : kBlockSamples;
   if (bank.circular) return;
   const std::uint32_t longest = plan.lead + plan.tail - 2 * kLeastMargin + plan.max_width;
   excision.signal_parts = longest / (blocks_in_part(bank.length) * kBlockSamples) + 2;

@@ -93,10 +93,13 @@ class MatchModel final : public SignalModel {
   /// For a frame of a few thousand points. A longer frame's span may take as much longer.
   static constexpr double kCutWork = 1500;
 
-  /// A notch takes the same share of every trial, and gives it to the lags around the peak, and to other replicas.
+  /// A notch takes the same share of every trial, and gives it to the lags around the peak, and to other replicas. So
+  /// does the fading of a periodic frame's ends.
   [[nodiscard]] double excision_leak(const Signal& signal, const Candidate& candidate, std::int64_t lag) const {
     constexpr double kChanceHigh = 8;
-    const double scattered = kChanceHigh * signal.excised / std::max(plan_.signal_samples, kMaxSegments);
+    const std::optional<Excision>& excision = plan_.bank.excision;
+    const double faded = excision && plan_.bank.circular ? 1 - excision->unfaded_share(plan_.bank.length) : 0;
+    const double scattered = kChanceHigh * (signal.excised + faded) / std::max(plan_.signal_samples, kMaxSegments);
     if (replica(signal) != replica(candidate)) return scattered;
     const double cells = std::ldexp(0.5, static_cast<int>(distance_bits(lag, 0, 1)));
     const double ringing = kExcisionSidelobes * signal.excised / (cells * cells);

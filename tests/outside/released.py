@@ -25,7 +25,7 @@ from web import ANY_PORT, get, port_in
 
 FIXTURES = ROOT / "tests/released"
 
-AS_RELEASED = ("search.*.screen=false",)
+AS_RELEASED = ("search.*.screen=false", "search.*.excise=false")
 """The `--set` arguments that make today's programs search as the release did. `search.*.` stands for every search."""
 
 

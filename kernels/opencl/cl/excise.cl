@@ -4,7 +4,7 @@
 typedef struct {
   /// In units of what the estimate expects of noise alone.
   float levels[MAX_SEGMENTS];
-  float cell_noise, independent_share;
+  float cell_noise, notched_level, independent_share;
   /// The gains before and from a sample.
   float before, after;
   uint split, has_impulses;
@@ -14,10 +14,6 @@ typedef struct {
 INLINE uint stored_bin(const FrameJob* job, uint rising) {
   const uint k = transform_bin(rising, job->length);
   return k == 0 ? 0 : job->length - k;
-}
-
-INLINE float gathered_noise(const FrameJob* job, uint valid_samples) {
-  return job->circular ? (float)valid_samples / job->length : 1;
 }
 
 /// A team sums each segment.
@@ -37,8 +33,8 @@ sum_segments(FrameJob job, uint team, __global const float2* bins, __global cons
   energy = team_sum((float2)(energy, 0), team, partial).x;
   if (member != 0 || segment >= job.segments) return;
   const FrameReport report = *report_of(&job, summary, item);
-  const float valid = max(report.valid_samples, 1U), length = job.length;
-  const float estimate = valid / length / (length * gathered_noise(&job, valid) * job.total_share * report.noise_ratio);
+  const float valid_share = job.circular ? 1 : (float)max(report.valid_samples, 1U) / job.length;
+  const float estimate = valid_share / (job.length * job.total_share * report.noise_ratio);
   excisions[item].levels[segment] = energy / (fmax(segment_bins[segment], 1) * estimate);
 }
 
@@ -90,8 +86,10 @@ notch(FrameJob job, __global float2* bins, __global const uint* edges, __global 
   }
   const float8 all = group_sum(mine, sums);
   if (me == 0 && part == 0 && report->evidence > 0 && report->valid_samples > 0) {
-    const float passed = all.s2 / job.total_share, gathered = gathered_noise(&job, report->valid_samples);
+    const float passed = all.s2 / job.total_share;
+    const float gathered = job.circular ? job.unfaded_share * report->valid_samples / job.length : 1;
     excisions[item].cell_noise = all.s1 > 0 ? gathered * job.length * all.s0 / all.s1 : 0;
+    excisions[item].notched_level = fmin(NOTCHED_LEVEL_MARGIN * all.s0 / (job.total_share * report->noise_ratio), 1);
     excisions[item].independent_share = (all.s4 - all.s3) / job.length;
     report->excised = all.s3 / all.s4;
     report->noise_ratio /= passed * passed;
@@ -123,7 +121,7 @@ sum_blocks(FrameJob job, uint items, __global const float2* samples, uint first_
     products += times(samples[i], conjugate(before));
     before = samples[i];
   }
-  bool is_whole = true;
+  bool is_whole = job.fade_samples == 0 || (block > 0 && block + 1 < count);
   const uint suspects = report_of(&job, summary, item)->valid_samples < job.length ? BLOCK_SAMPLES : 0;
   for (uint i = 0; i < suspects && is_whole; ++i) {
     float2 x;
@@ -164,7 +162,8 @@ follow_level(FrameJob job, uint part_blocks, __global Block* blocks, __global ui
   SYNC_ALL();
   if (me == 0) {
     const Profile profile = {sums, (count + part_blocks - 1) / part_blocks,
-                             follows ? excisions[item].independent_share : 1, as_float(loudest)};
+                             follows ? excisions[item].independent_share : 1,
+                             follows ? excisions[item].notched_level : 1, as_float(loudest)};
     Levels fitted = {0, 1, 1};
     if (follows) {
       float3 edges[2] = {(float3)(0), (float3)(0)};

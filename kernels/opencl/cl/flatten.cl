@@ -217,7 +217,9 @@ INLINE void estimate_noise(const FrameJob* job, uint item, __global const Record
   const bool falls = rise > 0 && rise < 1 && job->follows_falls && e->weights[0] >= LEAST_WEIGHT;
   const float change = falls ? 1 / counted_rise(1 / (rise * (1 + sigma)), sigma) : counted_rise(rise, sigma);
   const float remainder = (job->has_shares ? totals.x : 1) * (job->circular ? change : 1);
-  const float gathered = job->rows_are_spectra ? exposure : job->circular ? exposure / job->length : 1;
+  const float gathered = job->rows_are_spectra ? exposure
+                         : job->circular       ? job->unfaded_share * exposure / job->length
+                                               : 1;
   if (me < segments) {
     const float gain = evidence > 0 && exposure > 0 ? rsqrt(remainder * gathered) * rsqrt(bandpass) : 0;
     e->gains[me] = (float2)(gain, 0.5f * log2(bandpass / fmax(e->bandpass[min(me + 1, segments - 1)], least)));

@@ -3,7 +3,7 @@
 typedef struct {
   __local const float2* sums;
   uint parts;
-  float independent_share, loudest;
+  float independent_share, expected, loudest;
 } Profile;
 
 typedef struct {
@@ -42,7 +42,7 @@ INLINE float level_of_side(Profile profile, uint first, uint end, float edge, ui
   const bool trusts_edge = used.y < EDGE_BLOCKS || block_mean(used) > edge * (1 + LEVEL_SIGMAS * edge_sigma);
   const float level = trusts_edge ? counted_level(edge, edge_sigma)
                                   : counted_level(block_mean(used), sigma_of(profile, fmax(rest.y, EDGE_BLOCKS)));
-  return level < RINGING_SHARE * profile.loudest ? fmin(level, 1) : level;
+  return level < RINGING_SHARE * profile.loudest ? fmin(level, profile.expected) : level;
 }
 
 INLINE uint find_step(Profile profile, float before, float after) {
@@ -70,7 +70,7 @@ INLINE Levels fit_levels(const FrameJob* job, Profile profile, float3 first_edge
   const bool first_is_chirp = first_edge.z > NARROWBAND_CORRELATION && is_wide;
   const bool last_is_chirp = last_edge.z > NARROWBAND_CORRELATION && is_wide;
   const float first = fmax(block_mean(first_edge.xy), LEAST_FLOOR), last = fmax(block_mean(last_edge.xy), LEAST_FLOOR);
-  const float quieter = fmin(fmin(first, last), first_is_chirp && last_is_chirp ? 1 : first);
+  const float quieter = fmin(fmin(first, last), first_is_chirp && last_is_chirp ? profile.expected : first);
   const float before = first_is_chirp ? quieter : first, after = last_is_chirp ? quieter : last;
   if (fabs(log(after / before)) < STEP_SIGMAS * sigma_of(profile, EDGE_BLOCKS)) {
     levels.after = level_of_side(profile, 0, profile.parts, (before + after) / 2, job->signal_parts);

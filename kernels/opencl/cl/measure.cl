@@ -14,8 +14,8 @@ typedef struct {
   uint length, hop, channels, parts;
   uint remove_dc, rows_are_spectra, windowed, circular, has_shares, even_first;
   uint first_bin, end_bin, segments, flatten_reach, history_frames;
-  float impulse_limit, segment_sigma, frame_novelty, total_share;
-  uint excises, impulse_reach, follows_falls, notches, signal_segments, signal_parts;
+  float impulse_limit, segment_sigma, frame_novelty, total_share, unfaded_share;
+  uint excises, impulse_reach, follows_falls, fade_samples, notches, signal_segments, signal_parts;
   uint ring_mask, first_sample;
   /// Where the job's first frame goes in the history, and how many frames before it are there.
   uint history_at, frames_before;

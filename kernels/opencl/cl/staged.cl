@@ -1,5 +1,10 @@
 // Conditioning with a launch for each step, and the transforms in between, for frames of any length.
 
+INLINE float fade_at(const FrameJob* job, uint n) {
+  const uint inside = min(n, job->length - 1 - n);
+  return inside < job->fade_samples ? (1 - cospi((inside + 0.5f) / job->fade_samples)) / 2 : 1;
+}
+
 /// Runs one round of the survey, or with a frame of one part all that are left. The round after the last one writes the
 /// frame. Parts meet in partial[item][round][part], between launches.
 KERNEL(GROUP_SIZE)
@@ -30,7 +35,10 @@ cut(FrameJob job, uint first_round, uint last_round, __global const float2* ring
   frames += (size_t)(first_item + item) * job.length;
   ROUNDS(first, range.x, range.y) {
     read_samples(&job, source, first, GROUP_SIZE, LOADS_IN_FLIGHT, x);
-    IN_ROUND(i) if (first + i * GROUP_SIZE < range.y) frames[first + i * GROUP_SIZE] = cleaned(&job, &survey, x[i]);
+    IN_ROUND(i) {
+      const uint n = first + i * GROUP_SIZE;
+      if (n < range.y) frames[n] = cleaned(&job, &survey, x[i]) * fade_at(&job, n);
+    }
   }
   if (me == 0 && part == 0) store_survey(&job, item, survey.sums, 0, history, summary);
 }
