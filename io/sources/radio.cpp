@@ -21,6 +21,10 @@ constexpr std::chrono::milliseconds kRadioWait{100};
 constexpr double kLongestRadioSilenceS = 3;
 constexpr double kFirstReopenWaitS = 0.1;
 constexpr double kLongestReopenWaitS = 10;
+/// A HackRF's ring is 4 MB.
+constexpr std::size_t kMostBacklogBytes = 64U << 20U;
+/// No crystal drifts this far between two corrections.
+constexpr double kNotableClockStepS = 0.01;
 
 double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -99,29 +103,54 @@ class Radio final : public Source {
     spdlog::info("the radio is open again");
   }
 
+  /// After an overflow a driver may still hold a ring of old buffers. Without timestamps, only a transfer that had to
+  /// be waited for shows how old they are, so they are gathered up to that one and placed together.
   bool receive_from_open_radio() {
-    const double asked_s = steady_seconds();
-    while (!stop_) {
+    backlog_.clear();
+    for (double asked_s = steady_seconds(); !stop_;) {
       const SoapyReceiver::Transfer transfer = receiver_->receive(kRadioWait);
       const double now_s = steady_seconds();
-      if (!transfer.samples.empty()) accept(transfer, now_s, now_s - asked_s);
+      const double waited_s = now_s - asked_s;
+      std::span<const std::byte> samples = transfer.samples;
+      if (!samples.empty()) transfer_s_ = samples_in(samples) / rate_hz_;
+      const bool is_fresh = !samples.empty() && waited_s > transfer_s_ / 2;
+      const bool gathers = !backlog_.empty() || (overflowed_ && !transfer.hardware_ns);
+      if (gathers) {
+        backlog_.insert(backlog_.end(), samples.begin(), samples.end());
+        if (!samples.empty()) asked_s = steady_seconds();
+        const bool is_whole = is_fresh || transfer.overflowed || backlog_.size() >= kMostBacklogBytes;
+        samples = is_whole ? std::span(backlog_) : std::span<const std::byte>();
+      }
+      if (!samples.empty()) {
+        const auto hardware_ns = gathers ? std::nullopt : transfer.hardware_ns;
+        accept(samples, {samples_in(samples), hardware_ns, now_s, now_ns(), is_fresh});
+      }
       if (transfer.overflowed) timeline_.note_overflow();
       overflowed_ |= transfer.overflowed;
-      if (!transfer.samples.empty()) return true;
-      if (now_s - asked_s > kLongestRadioSilenceS + transfer_s_) throw std::runtime_error("it gives no samples");
+      if (!samples.empty()) return true;
+      if (waited_s > kLongestRadioSilenceS + transfer_s_) throw std::runtime_error("it gives no samples");
     }
     return false;
   }
 
-  void accept(const SoapyReceiver::Transfer& transfer, double now_s, double waited_s) {
-    const auto samples = static_cast<std::int64_t>(transfer.samples.size() / info_.sample_bytes());
-    transfer_s_ = samples / rate_hz_;
-    place_ = timeline_.place({samples, transfer.hardware_ns, now_s, now_ns(), waited_s > transfer_s_ / 2});
-    if (place_.lost > 0) report_gap(now_s);
+  [[nodiscard]] std::int64_t samples_in(std::span<const std::byte> bytes) const {
+    return static_cast<std::int64_t>(bytes.size() / info_.sample_bytes());
+  }
+
+  void accept(std::span<const std::byte> samples, const RadioTimeline::Arrival& arrival) {
+    place_ = timeline_.place(arrival);
+    if (std::abs(place_.clock_step_s) > kNotableClockStepS) {
+      spdlog::warn(
+          "UTC steps by {:+.3f} s at index {}, to follow the host's clock: the radio lost samples without saying so, "
+          "or "
+          "that clock was set",
+          place_.clock_step_s, place_.index);
+    }
+    if (place_.lost > 0) report_gap(arrival.host_s);
     if (std::exchange(overflowed_, false) && place_.lost == 0) {
       spdlog::warn("the radio reports an overflow at index {}, though its timestamps show no loss there", next_index_);
     }
-    unread_ = transfer.samples;
+    unread_ = samples;
     next_index_ = place_.index;
     center_hz_ = receiver_->info().center_frequency_hz;
     reopen_wait_s_ = kFirstReopenWaitS;
@@ -152,6 +181,7 @@ class Radio final : public Source {
   std::span<const std::byte> unread_;
   std::int64_t next_index_ = 0;
   std::vector<std::byte> bytes_;
+  std::vector<std::byte> backlog_;
 
   bool overflowed_ = false;
   std::int64_t lost_ = 0;

@@ -29,6 +29,20 @@ std::optional<std::int64_t> RadioTimeline::lost_by_hardware(const Arrival& arriv
   return lost > rounding ? lost : 0;
 }
 
+/// A transfer can only be late, so of a second's transfers the least late one tells the time. If none had to be waited
+/// for they may all be a backlog, though not for a minute on end.
+std::int64_t RadioTimeline::compare_with_host(const Arrival& arrival, const Mark& utc) {
+  constexpr double kLongestBacklogS = 60;
+  constexpr std::int64_t kLeastStepNs = 500'000;
+  const auto due_ns = seconds_after(utc.ns, (next_index_ - utc.index) / static_cast<long double>(rate_hz_));
+  const std::int64_t late_ns = arrival.host_utc_ns - due_ns.value_or(arrival.host_utc_ns);
+  const std::int64_t least_ns = std::min(late_ns, lateness_.least_ns.value_or(late_ns));
+  lateness_ = {lateness_.samples + arrival.samples, least_ns, lateness_.any_fresh || arrival.fresh};
+  if (static_cast<double>(lateness_.samples) < rate_hz_ * (lateness_.any_fresh ? 1 : kLongestBacklogS)) return 0;
+  lateness_ = {};
+  return std::abs(least_ns) < kLeastStepNs ? 0 : least_ns;
+}
+
 RadioTimeline::Place RadioTimeline::place(const Arrival& arrival) {
   Place place;
   if (const auto lost = lost_by_hardware(arrival)) {
@@ -47,6 +61,11 @@ RadioTimeline::Place RadioTimeline::place(const Arrival& arrival) {
     utc_ = hardware_;
   } else if (!utc_ || place.estimated) {
     utc_ = Mark{next_index_, arrival.host_utc_ns};
+    lateness_ = {};
+  } else {
+    const std::int64_t step_ns = compare_with_host(arrival, *utc_);
+    utc_->ns += step_ns;
+    place.clock_step_s = static_cast<double>(step_ns) / 1e9;
   }
   if (arrival.fresh || place.estimated || !fresh_s_) {
     fresh_index_ = next_index_;

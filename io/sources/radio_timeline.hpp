@@ -6,7 +6,7 @@
 namespace dechirp {
 
 /// Gives a radio's transfers their index and UTC, and so sizes its gaps: to the sample by its timestamps if it has
-/// them, and otherwise by the host's clock.
+/// them, and otherwise by the host's clock. UTC follows the host's clock, unless the radio keeps it.
 class RadioTimeline {
  public:
   struct Arrival {
@@ -25,6 +25,8 @@ class RadioTimeline {
     /// How many samples are missing before it, and whether that is an estimate.
     std::int64_t lost = 0;
     bool estimated = false;
+    /// How far UTC was moved here, towards the host's clock.
+    double clock_step_s = 0;
   };
 
   explicit RadioTimeline(double sample_rate_hz) : rate_hz_(sample_rate_hz) {}
@@ -39,8 +41,16 @@ class RadioTimeline {
     std::int64_t index = 0;
     std::int64_t ns = 0;
   };
+  /// Of the transfers since UTC was last compared with the host's clock.
+  struct Lateness {
+    std::int64_t samples = 0;
+    std::optional<std::int64_t> least_ns{};
+    bool any_fresh = false;
+  };
 
   [[nodiscard]] std::optional<std::int64_t> lost_by_hardware(const Arrival& arrival) const;
+  /// Returns the step that UTC needs now.
+  std::int64_t compare_with_host(const Arrival& arrival, const Mark& utc);
 
   double rate_hz_;
   std::int64_t next_index_ = 0;
@@ -48,6 +58,7 @@ class RadioTimeline {
   /// The last timestamp, and the last statement of UTC.
   std::optional<Mark> hardware_;
   std::optional<Mark> utc_;
+  Lateness lateness_;
   /// The radio was taking the sample `fresh_index_` at `fresh_s_`.
   std::int64_t fresh_index_ = 0;
   std::optional<double> fresh_s_;

@@ -39,11 +39,15 @@ class SoapyReceiver {
 
  private:
   void tune(const RadioOptions& options, std::size_t channel);
+  void activate();
+  void widen(std::span<std::byte> bytes);
 
   std::unique_ptr<SoapySDR::Device, void (*)(SoapySDR::Device*)> device_;
   SoapySDR::Stream* stream_ = nullptr;
   bool active_ = false;
   SourceInfo info_;
+  /// What 16-bit values are multiplied by.
+  int widening_ = 1;
   std::size_t transfer_samples_ = 0;
   /// [channel][sample], and the start of each channel in it.
   std::vector<std::byte> planes_;

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 namespace dechirp {
 namespace {
 
@@ -55,6 +57,43 @@ TEST_F(RadioTimelines, SettingTheRadiosClockIsNoGap) {
   const auto on_utc = arrive(3, kHostUtcNs + 42);
   EXPECT_EQ(on_utc.index, 2000);
   EXPECT_EQ(on_utc.time_ns, kHostUtcNs + 42);
+}
+
+TEST(RadioTimeline, UtcFollowsTheHostsClockThroughACrystalsDriftAndTheHostsJitter) {
+  constexpr std::int64_t kStartNs = 1'700'000'000'000'000'000;
+  constexpr std::int64_t kTransfer = 50'000;
+  for (const double drift : {-50e-6, 50e-6}) {
+    for (const bool is_stamped : {false, true}) {
+      RadioTimeline timeline(1e6);
+      for (std::int64_t index = 0; index < 3600 * 1'000'000L; index += kTransfer) {
+        const auto true_s = [&](std::int64_t sample) { return static_cast<double>(sample) / 1e6 * (1 + drift); };
+        const double host_s = true_s(index + kTransfer) + (index / kTransfer % 3 == 1 ? 0.02 : 0);
+        const auto stamp_ns = is_stamped ? std::optional(1000 * index) : std::nullopt;
+        const auto place = timeline.place({kTransfer, stamp_ns, host_s, kStartNs + std::llround(host_s * 1e9), true});
+        ASSERT_EQ(place.index, index);
+        ASSERT_NEAR(static_cast<double>(place.time_ns.value_or(0) - kStartNs) / 1e9, true_s(index), 1e-3);
+      }
+    }
+  }
+}
+
+TEST_F(RadioTimelines, ALossThatGoesUnreportedStepsUtcButABacklogDoesNot) {
+  const auto steps_s = [this](std::int64_t first_ms, std::int64_t count, bool fresh) {
+    double sum = 0;
+    for (std::int64_t i = 0; i < count; ++i) sum += arrive(first_ms + (fresh ? i : 0), {}, fresh).clock_step_s;
+    return sum;
+  };
+  arrive(1);
+  EXPECT_EQ(steps_s(3001, 3000, false), 0);
+  EXPECT_EQ(steps_s(3002, 3000, true), 0);
+  EXPECT_DOUBLE_EQ(steps_s(6002 + 40, 3000, true), 0.04);
+}
+
+TEST_F(RadioTimelines, ARadioThatKeepsUtcIsNotCorrected) {
+  for (std::int64_t ms = 0; ms < 3000; ++ms) {
+    const std::int64_t radio_ns = kHostUtcNs + ms * 1'000'000;
+    ASSERT_EQ(arrive(ms + 500, radio_ns).time_ns, radio_ns);
+  }
 }
 
 TEST_F(RadioTimelines, AClockThatRestartsWithTheRadioDoesNotSizeTheGap) {

@@ -54,7 +54,8 @@ def test_settings_reach_the_radio_and_headers_say_what_it_made_of_them(context, 
     ("arguments", "status", "cause"),
     [
         ([RADIO, "--antenna", "TX"], 2, "RX1, RX2"),
-        ([RADIO, "--frequency", 5e9], 2, "24000000 to 1766000000"),
+        ([RADIO, "--frequency", 5e9], 2, "(the PLL does not lock).\nIts driver lists 24000000 to 1766000000"),
+        ([RADIO, "--rate", 3e7], 2, "makes it 20000000"),
         ([RADIO, "--gain", 90], 2, "0 to 50"),
         ([RADIO, "--format", "cu8"], 2, "ci16_le, cf32_le, ci8"),
         ([RADIO, "--channel", 2], 2, "2 receive channel"),
@@ -65,6 +66,44 @@ def test_settings_reach_the_radio_and_headers_say_what_it_made_of_them(context, 
 )
 def test_what_the_radio_cannot_do_is_named(folder, arguments, status, cause):
     assert cause in run("dechirp", "feed", *arguments, "--endpoint", f"ipc://{folder}/unused", status=status).stderr
+
+
+@pytest.mark.parametrize(("rate_hz", "center_hz"), [(2.4e6, 1e8), (10e6, 1e8), (1e6, 10e6)])
+def test_a_drivers_list_is_no_limit(context, folder, rate_hz, center_hz):
+    fed = feed(context, folder, RADIO, "--duration", 0.002, "--rate", rate_hz, "--frequency", center_hz)
+    assert fed.headers[0].items() >= {"sample_rate_hz": rate_hz, "center_frequency_hz": center_hz}.items()
+    assert "though it lists only" in fed.log
+
+
+@pytest.mark.parametrize("start", ["timed", "now"])
+def test_two_inputs_start_at_a_time_where_the_radio_can(context, folder, start):
+    fed = feed(context, folder, f"{RADIO},clock={UTC_NS},start={start}", "--duration", 0.002, "--channels", 2)
+    assert list(fed.indices) == list(range(2000))
+    assert (fed.headers[0]["time_ns"] > UTC_NS) == (start == "timed")
+    assert "failed" not in fed.log
+
+
+def test_a_ring_of_old_buffers_does_not_lengthen_a_gap(context, folder):
+    """The gap is 5,000 samples and the ring 9,800. A host that is held up for 0.3 s would be 3,000 out."""
+    fed = feed(context, folder, f"{RADIO},overflow_at=700,ring=14", "--rate", 1e4, "--duration", 1.7)
+    ((first, lost),) = gaps(fed)
+    assert (first, lost) == (700, pytest.approx(5000, abs=3000))
+    assert list(fed.values[700:, 0]) == list((fed.indices[700:] - lost) % 100)
+
+
+def test_a_narrow_converters_clipping_is_counted(start_service, context, folder):
+    values = np.random.default_rng(1).normal(scale=900, size=(21_000, 2)).round().clip(-2048, 2047).astype("<i2")
+    values.tofile(folder / "air")
+    radio = [f"{RADIO},native=CS16,file={folder}/air,full_scale=2048", "--duration", 0.021]
+    service = start_service(CONFIG, "input.format=ci16_le")
+    run("dechirp", "feed", *radio, "--endpoint", service.input)
+    clipped = np.isin(values, (-2048, 2047)).any(axis=1).mean()
+    assert service.wait_until_drained(21_000)["clipped_fraction"] == pytest.approx(clipped, rel=0.05)
+    assert (feed(context, folder, *radio).values // 16 == values).all()
+
+    understated = feed(context, folder, radio[0].replace("=2048", "=512"), *radio[1:])
+    assert (understated.values == values).all()
+    assert "pass the full scale" in understated.log
 
 
 @pytest.mark.parametrize("clock_ns", [5000, UTC_NS])

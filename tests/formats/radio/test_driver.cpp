@@ -3,11 +3,16 @@
 //   native=FORMAT      Its own format: CS8 (the default), CS16, CF32, or CS12, which it does not stream.
 //   file=PATH          Plays this, in the format that is streamed, over and over. Without it I counts samples, modulo
 //                      100, and Q is the channel.
+//   full_scale=N       What it states for its own format.
 //   clock=NS           Stamps transfers, starting from this time.
+//   start=timed        Like a USRP, it starts several channels only at a time. With start=now it knows no such start.
+//   ring=N             At its overflow it loses half a second, and then has N transfers waiting, like a HackRF.
 //   overflow_at=N      Loses 1,234 samples once it has given N.
 //   unplug_at=N        The first time that it is opened it fails after N samples, and then twice fails to open.
 //   silent=1           It fails by timing out, not with an error.
 //   absent=1           It never opens.
+//
+// Like real drivers, it takes more than it lists: any rate up to 20 MS/s, and any frequency under its range.
 
 #include <SoapySDR/Formats.h>
 #include <SoapySDR/Logger.h>
@@ -15,6 +20,7 @@
 #include <SoapySDR/Device.hpp>
 #include <SoapySDR/Registry.hpp>
 #include <SoapySDR/Time.hpp>
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>
@@ -38,7 +44,8 @@ class TestRadio final : public SoapySDR::Device {
   }
 
   size_t getNumChannels(int /*direction*/) const override { return 2; }
-  std::string getNativeStreamFormat(int, size_t, double& /*full_scale*/) const override {
+  std::string getNativeStreamFormat(int, size_t, double& full_scale) const override {
+    full_scale = std::stod(text("full_scale", "0"));
     return text("native", "CS8");
   }
   std::vector<std::string> getStreamFormats(int, size_t) const override { return {"CS8", "CS16", "CF32"}; }
@@ -50,11 +57,16 @@ class TestRadio final : public SoapySDR::Device {
   SoapySDR::Range getGainRange(int, size_t) const override { return {0, 50}; }
   void setGain(int, size_t, double gain_db) override { gain_db_ = gain_db; }
   void setBandwidth(int, size_t, double bandwidth_hz) override { bandwidth_hz_ = bandwidth_hz; }
-  SoapySDR::RangeList getSampleRateRange(int, size_t) const override { return {{1e4, 1e7}}; }
-  void setSampleRate(int, size_t, double rate_hz) override { rate_hz_ = 1000 * std::round(rate_hz / 1000); }
+  SoapySDR::RangeList getSampleRateRange(int, size_t) const override { return {{1e4, 1e6}, {2e6, 2e6}, {3e6, 3e6}}; }
+  void setSampleRate(int, size_t, double rate_hz) override {
+    rate_hz_ = std::min(1000 * std::round(rate_hz / 1000), 2e7);
+  }
   double getSampleRate(int, size_t) const override { return rate_hz_; }
   SoapySDR::RangeList getFrequencyRange(int, size_t) const override { return {{24e6, 1766e6}}; }
-  void setFrequency(int, size_t, double center_hz, const SoapySDR::Kwargs&) override { center_hz_ = center_hz; }
+  void setFrequency(int, size_t, double center_hz, const SoapySDR::Kwargs&) override {
+    if (center_hz > 1766e6) throw std::runtime_error("the PLL does not lock");
+    center_hz_ = center_hz;
+  }
   double getFrequency(int, size_t) const override { return center_hz_; }
 
   SoapySDR::Stream* setupStream(int, const std::string& format, const std::vector<size_t>& channels,
@@ -64,10 +76,18 @@ class TestRadio final : public SoapySDR::Device {
     return reinterpret_cast<SoapySDR::Stream*>(this);
   }
   size_t getStreamMTU(SoapySDR::Stream*) const override { return kTestTransferSamples; }
-  int activateStream(SoapySDR::Stream*, int, long long, size_t) override {
+  bool hasHardwareTime(const std::string&) const override { return arguments_.count("clock") > 0; }
+  long long getHardwareTime(const std::string&) const override { return std::stoll(text("clock", "0")); }
+  int activateStream(SoapySDR::Stream*, int flags, long long time_ns, size_t) override {
+    const bool is_timed = (flags & SOAPY_SDR_HAS_TIME) != 0;
+    if (is_timed && text("start", "") == "now") return SOAPY_SDR_NOT_SUPPORTED;
+    if (!is_timed && text("start", "") == "timed" && channels_.size() > 1) throw std::runtime_error("cannot align");
+    const long long lead_ns = is_timed ? time_ns - getHardwareTime("") : 0;
+    if (is_timed && lead_ns <= 0) return SOAPY_SDR_TIME_ERROR;
+    start_ns_ = getHardwareTime("") + lead_ns;
     SoapySDR_logf(SOAPY_SDR_INFO, "streaming from %s, gain %g dB, automatic %d, bandwidth %g Hz", antenna_.c_str(),
                   gain_db_, automatic_gain_, bandwidth_hz_);
-    started_ = std::chrono::steady_clock::now();
+    started_ = std::chrono::steady_clock::now() + std::chrono::nanoseconds(lead_ns);
     return 0;
   }
 
@@ -84,19 +104,21 @@ class TestRadio final : public SoapySDR::Device {
     }
     if (has_reached("overflow_at")) {
       arguments_.erase("overflow_at");
-      position_ += kOverflowSamples;
+      const long long waiting = std::stoll(text("ring", "0")) * static_cast<long long>(kTestTransferSamples);
+      position_ += waiting > 0 ? std::llround(rate_hz_ / 2) : kOverflowSamples;
+      wait_for_sample(position_ + waiting);
       return SOAPY_SDR_OVERFLOW;
     }
 
     const size_t samples = std::min(most, kTestTransferSamples);
     flags = arguments_.count("clock") > 0 ? SOAPY_SDR_HAS_TIME : 0;
-    time_ns = std::stoll(text("clock", "0")) + SoapySDR::ticksToTimeNs(position_, rate_hz_);
+    time_ns = start_ns_ + SoapySDR::ticksToTimeNs(position_, rate_hz_);
     const size_t size = SoapySDR_formatToSize(format_.c_str());
     for (size_t i = 0; i < samples; ++i, ++position_) {
       for (size_t c = 0; c < channels_.size(); ++c)
         write_sample(static_cast<char*>(buffers[c]) + i * size, size, channels_[c]);
     }
-    std::this_thread::sleep_until(started_ + std::chrono::nanoseconds(SoapySDR::ticksToTimeNs(position_, rate_hz_)));
+    wait_for_sample(position_);
     return static_cast<int>(samples);
   }
 
@@ -106,6 +128,10 @@ class TestRadio final : public SoapySDR::Device {
   }
   [[nodiscard]] bool has_reached(const std::string& key) const {
     return arguments_.count(key) > 0 && position_ >= std::stoll(arguments_.at(key));
+  }
+
+  void wait_for_sample(long long position) const {
+    std::this_thread::sleep_until(started_ + std::chrono::nanoseconds(SoapySDR::ticksToTimeNs(position, rate_hz_)));
   }
 
   void write_sample(char* to, size_t size, size_t channel) const {
@@ -135,6 +161,7 @@ class TestRadio final : public SoapySDR::Device {
   std::string format_;
   std::vector<size_t> channels_;
   std::chrono::steady_clock::time_point started_;
+  long long start_ns_ = 0;
   long long position_ = 0;
   bool unplugged_ = false;
 };
