@@ -42,6 +42,7 @@ endif()
 
 add_subdirectory(bench)
 add_subdirectory(program)
+add_subdirectory(dumps)
 add_subdirectory(cli)
 add_subdirectory(daemon)
 add_subdirectory(systemd)

@@ -2,13 +2,19 @@
 
 #include <chrono>
 #include <cstdio>
+#include <filesystem>
 #include <map>
+#include <memory>
+#include <stdexcept>
 
 #include "cli/commands.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/recording_options.hpp"
 #include "cli/storage.hpp"
+#include "dechirp/error.hpp"
+#include "dumps/dumper.hpp"
 #include "library/offline.hpp"
+#include "pipeline/planning/dump_window.hpp"
 #include "program/trace_file.hpp"
 #include "program/workers.hpp"
 #include "signal/json.hpp"
@@ -22,9 +28,10 @@ struct SearchOptions {
   RecordingOptions reading;
   StorageOptions storage;
   std::string trace;
+  std::string dump_folder;
 };
 
-/// Prints detections, logs events, and offers everything to the storage.
+/// Prints detections, logs events, and offers everything to the storage and the dumper.
 class SearchOutput final : public ResultSink {
  public:
   SearchOutput(ProgressBar& progress, Storage& storage) : progress_(progress), storage_(storage) {}
@@ -34,20 +41,27 @@ class SearchOutput final : public ResultSink {
     std::puts(to_json(detection, next_seq_[detection.search]++).c_str());
     ++count_;
     storage_.on_detection(detection);
+    if (dumper_ != nullptr) dumper_->on_detection(detection);
   }
   void on_power(const PowerArray& array) override { storage_.on_power(array); }
   void on_spectrum(const PowerArray& array) override { storage_.on_spectrum(array); }
   void on_event(const Event& event) override {
     log_search_event(event);
+    failed_dumps_ += event.kind == Event::Kind::dump_failed;
     storage_.on_event(event);
   }
   [[nodiscard]] std::uint64_t count() const { return count_; }
+  [[nodiscard]] std::uint64_t failed_dumps() const { return failed_dumps_; }
+  /// Null is none. It must outlast the last detection.
+  void dump_with(Dumper* dumper) { dumper_ = dumper; }
 
  private:
   ProgressBar& progress_;
   Storage& storage_;
   std::map<std::string, std::uint64_t> next_seq_;
   std::uint64_t count_ = 0;
+  std::uint64_t failed_dumps_ = 0;
+  Dumper* dumper_ = nullptr;
 };
 
 /// `--format` and its kin are short for `--set input.format` and so on.
@@ -62,21 +76,45 @@ ConfigOptions with_stream(ConfigOptions config, const StreamFacts& stream) {
   return config;
 }
 
+/// The configuration's folder belongs to a service, whose quota a search must neither fill nor enforce.
+void direct_dumps(const std::string& folder, Settings& settings) {
+  namespace fs = std::filesystem;
+  if (folder.empty()) {
+    if (settings.dump) spdlog::warn("nothing is dumped: [dump] is the service's, and a search needs --dump FOLDER");
+    settings.dump.reset();
+    return;
+  }
+  const auto resolved = [](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)) / ""; };
+  if (settings.dump && resolved(settings.dump->folder) == resolved(folder)) {
+    throw InputError(fmt::format("--dump is {}, which is dump.folder and so the service's.\nGive another.", folder));
+  }
+  DumpSettings dump = settings.dump.value_or(DumpSettings{});
+  dump.folder = fs::absolute(folder).lexically_normal();
+  dump.when_full = DumpSettings::WhenFull::refuse;
+  settings.dump = dump;
+  plan_dumps(settings);
+}
+
 int run_search(const SearchOptions& options) {
   const ReadOptions read = options.reading.checked();
-  const OfflineSearch search(with_stream(options.config, read.claims.forced), options.recording, read);
+  OfflineSearch search(with_stream(options.config, read.claims.forced), options.recording, read);
+  direct_dumps(options.dump_folder, search.settings);
   ProgressBar progress(search.recording->info());
   Storage storage(options.storage);
   SearchOutput sink(progress, storage);
   TraceFile trace(options.trace);
   Engine engine = search.start(sink, {.trace = trace.trace(), .workers = &program_workers()});
   storage.ask_for_arrays(search.settings, engine);
+  std::unique_ptr<Dumper> dumper = start_offline_dumper(search.settings, engine, sink);
+  sink.dump_with(dumper.get());
+  if (dumper) search.keep_going = [&dumper] { dumper->poll(); };
   const auto start = Engine::Clock::now();
   search.finish(engine, [&](std::int64_t samples) {
     flush_stdout();
     progress.add(samples);
   });
   flush_stdout();
+  dumper.reset();
   storage.finish();
 
   const Status status = engine.status();
@@ -89,6 +127,8 @@ int run_search(const SearchOptions& options) {
                  status.compare->max_error, status.compare->speed_ratio);
   }
   trace.write();
+  if (sink.failed_dumps() > 0)
+    throw std::runtime_error(fmt::format("{} dump(s) were not written", sink.failed_dumps()));
   return kExitDone;
 }
 
@@ -102,6 +142,7 @@ void add_search(Command& program) {
   add_stream_options(command, options.reading);
   add_stretch_options(command, options.reading);
   add_storage_options(command, options.storage);
+  command.option("--dump", options.dump_folder, "Write the samples around each detection to this folder, as SigMF");
   command.required("recording", options.recording, kRecordingHelp);
 }
 

@@ -1,6 +1,5 @@
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
-add_subdirectory(dumps)
 add_subdirectory(http)
 
 dechirp_sources(sources *.cpp)

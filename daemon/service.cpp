@@ -7,11 +7,11 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "daemon/dumps/dumper.hpp"
 #include "daemon/input_reader.hpp"
 #include "daemon/reloader.hpp"
 #include "daemon/scheduling.hpp"
 #include "dechirp/error.hpp"
+#include "dumps/dumper.hpp"
 #include "io/zmq/control_directory.hpp"
 #include "io/zmq/socket.hpp"
 #include "pipeline/planning/plan.hpp"

@@ -150,8 +150,9 @@ void log_search_event(const Event& event) {
     spdlog::info("epoch {} starts at index {}, at {} Hz", event.epoch, event.index,
                  event.center_frequency_hz.value_or(0));
   } else {
-    spdlog::log(event.kind == Event::Kind::recovery ? spdlog::level::info : spdlog::level::warn, "{} at index {}: {}",
-                name(event.kind), event.index, event.detail);
+    const bool is_good = event.kind == Event::Kind::recovery || event.kind == Event::Kind::dump;
+    spdlog::log(is_good ? spdlog::level::info : spdlog::level::warn, "{} at index {}: {}", name(event.kind),
+                event.index, event.detail);
   }
 }
 

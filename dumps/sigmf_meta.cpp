@@ -1,4 +1,4 @@
-#include "daemon/dumps/sigmf_meta.hpp"
+#include "dumps/sigmf_meta.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "daemon/dumps/dump_queue.hpp"
+#include "dumps/dump_queue.hpp"
 
 #include <pthread.h>
 #include <spdlog/spdlog.h>
@@ -9,7 +9,7 @@
 #include <mutex>
 #include <utility>
 
-#include "daemon/dumps/dump_folder.hpp"
+#include "dumps/dump_folder.hpp"
 #include "program/workers.hpp"
 
 namespace dechirp {

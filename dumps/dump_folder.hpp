@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "daemon/dumps/dump.hpp"
-#include "daemon/dumps/dumper.hpp"
+#include "dumps/dump.hpp"
+#include "dumps/dumper.hpp"
 #include "signal/descriptor.hpp"
 
 namespace dechirp {

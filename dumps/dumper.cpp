@@ -1,4 +1,4 @@
-#include "daemon/dumps/dumper.hpp"
+#include "dumps/dumper.hpp"
 
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
@@ -9,9 +9,9 @@
 #include <list>
 #include <utility>
 
-#include "daemon/dumps/dump_queue.hpp"
-#include "daemon/dumps/requests.hpp"
 #include "dechirp/error.hpp"
+#include "dumps/dump_queue.hpp"
+#include "dumps/requests.hpp"
 #include "pipeline/planning/dump_window.hpp"
 
 namespace dechirp {
@@ -65,13 +65,16 @@ DumpWindows windows_when_tuned(const Settings& settings, double center_frequency
 
 class HistoryDumper final : public Dumper {
  public:
-  HistoryDumper(const Settings& settings, const Engine& pipeline, ResultSink& events, std::function<void()> wake)
+  HistoryDumper(const Settings& settings, const Engine& pipeline, ResultSink& events, std::function<void()> wake,
+                bool offline)
       : settings_(std::make_shared<const Settings>(settings)),
         pipeline_(pipeline),
         events_(events),
+        offline_(offline),
         queue_(settings.dump.value().folder, std::move(wake)) {}
 
   ~HistoryDumper() override {
+    if (offline_) poll();
     for (OpenDump& open : open_) close(open);
     queue_.wait_until_idle(kLastDumpsPatience);
     report_outcomes();
@@ -108,7 +111,7 @@ class HistoryDumper final : public Dumper {
 
   void poll() override {
     std::erase_if(triggers_, [this](const Detection& detection) { return !is_trigger(detection); });
-    if (!triggers_.empty() || (!open_.empty() && DumpClock::now() >= next_gathering_)) {
+    if (!triggers_.empty() || (!open_.empty() && (offline_ || DumpClock::now() >= next_gathering_))) {
       const std::vector<HeldEpoch> held = pipeline_.held();
       for (const Detection& detection : std::exchange(triggers_, {})) trigger(detection, held);
       gather(held);
@@ -248,6 +251,7 @@ class HistoryDumper final : public Dumper {
     const std::uint64_t finished = status.samples_processed + status.samples_dropped;
     const std::uint64_t progress = finished + (held.empty() ? 0 : held.back().end);
     if (std::exchange(progress_, progress) != progress) last_progress_ = now;
+    const bool stands_still = !offline_ && now - last_progress_ >= kStandstill;
 
     for (auto open = open_.begin(); open != open_.end();) {
       const auto epoch = std::ranges::find(held, open->dump.epoch, &HeldEpoch::epoch);
@@ -256,7 +260,7 @@ class HistoryDumper final : public Dumper {
       if (has_arrived && !open->closing_count) {
         open->closing_count = open->dump.trigger.empty() ? 0 : pipeline_.status().samples_received;
       }
-      if ((open->closing_count && finished >= *open->closing_count) || now - last_progress_ >= kStandstill ||
+      if ((open->closing_count && finished >= *open->closing_count) || stands_still ||
           open->dump.excerpts.size() >= kMaxDumpExcerpts) {
         close(*open);
         open = open_.erase(open);
@@ -281,6 +285,10 @@ class HistoryDumper final : public Dumper {
     }
     queued_.push_back(std::move(receipt));
     queue_.push(std::move(dump));
+    while (offline_ && !queued_.empty()) {
+      queue_.wait_until_idle(kLastDumpsPatience);
+      report_outcomes();
+    }
   }
 
   void report_outcomes() {
@@ -305,6 +313,7 @@ class HistoryDumper final : public Dumper {
   double windows_center_hz_ = 0;
   const Engine& pipeline_;
   ResultSink& events_;
+  bool offline_;
   std::deque<Detection> recent_;
   /// They wait for `poll`, since the pipeline cannot be asked anything from inside its calls, and may just have
   /// adopted other settings.
@@ -323,7 +332,13 @@ class HistoryDumper final : public Dumper {
 std::unique_ptr<Dumper> start_dumper(const Settings& settings, const Engine& pipeline, ResultSink& events,
                                      std::function<void()> wake) {
   if (!settings.dump) return nullptr;
-  return std::make_unique<HistoryDumper>(settings, pipeline, events, std::move(wake));
+  return std::make_unique<HistoryDumper>(settings, pipeline, events, std::move(wake), false);
+}
+
+std::unique_ptr<Dumper> start_offline_dumper(const Settings& settings, const Engine& pipeline, ResultSink& events) {
+  if (!settings.dump) return nullptr;
+  return std::make_unique<HistoryDumper>(
+      settings, pipeline, events, [] {}, true);
 }
 
 }  // namespace dechirp

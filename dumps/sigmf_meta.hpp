@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "daemon/dumps/dump.hpp"
+#include "dumps/dump.hpp"
 
 namespace dechirp {
 

@@ -46,5 +46,7 @@ class Dumper : public ServiceSink {
 /// dumper's thread when `poll` has something to report. Throws InputError if the folder cannot be used.
 std::unique_ptr<Dumper> start_dumper(const Settings& settings, const Engine& pipeline, ResultSink& events,
                                      std::function<void()> wake);
+/// The same for a search that keeps no real time. It goes by the stream alone, and waits for the disk.
+std::unique_ptr<Dumper> start_offline_dumper(const Settings& settings, const Engine& pipeline, ResultSink& events);
 
 }  // namespace dechirp

@@ -1,4 +1,4 @@
-#include "daemon/dumps/dump_folder.hpp"
+#include "dumps/dump_folder.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -16,8 +16,8 @@
 #include <tuple>
 #include <utility>
 
-#include "daemon/dumps/sigmf_meta.hpp"
 #include "dechirp/error.hpp"
+#include "dumps/sigmf_meta.hpp"
 #include "io/recordings/utc.hpp"
 #include "io/sinks/file_series.hpp"
 

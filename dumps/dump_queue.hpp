@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/dumps/dump.hpp"
-#include "daemon/dumps/dumper.hpp"
+#include "dumps/dump.hpp"
+#include "dumps/dumper.hpp"
 
 namespace dechirp {
 

@@ -1,4 +1,4 @@
-#include "daemon/dumps/requests.hpp"
+#include "dumps/requests.hpp"
 
 #include <fmt/core.h>
 

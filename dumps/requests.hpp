@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
-#include "daemon/dumps/dumper.hpp"
+#include "dumps/dumper.hpp"
 #include "pipeline/excerpt.hpp"
 #include "pipeline/planning/dump_window.hpp"
 
