@@ -107,17 +107,17 @@ class Radio final : public Source {
   /// be waited for shows how old they are, so they are gathered up to that one and placed together.
   bool receive_from_open_radio() {
     backlog_.clear();
-    for (double asked_s = steady_seconds(); !stop_;) {
+    double asked_s = steady_seconds();
+    for (double heard_s = asked_s; !stop_;) {
       const SoapyReceiver::Transfer transfer = receiver_->receive(kRadioWait);
       const double now_s = steady_seconds();
-      const double waited_s = now_s - asked_s;
       std::span<const std::byte> samples = transfer.samples;
       if (!samples.empty()) transfer_s_ = samples_in(samples) / rate_hz_;
-      const bool is_fresh = !samples.empty() && waited_s > transfer_s_ / 2;
-      const bool gathers = !backlog_.empty() || (overflowed_ && !transfer.hardware_ns);
+      const bool is_fresh = !samples.empty() && now_s - asked_s > transfer_s_ / 2;
+      const bool is_stamped = transfer.hardware_ns && !timeline_.ignores_stamps();
+      const bool gathers = !backlog_.empty() || (overflowed_ && !is_stamped);
       if (gathers) {
         backlog_.insert(backlog_.end(), samples.begin(), samples.end());
-        if (!samples.empty()) asked_s = steady_seconds();
         const bool is_whole = is_fresh || transfer.overflowed || backlog_.size() >= kMostBacklogBytes;
         samples = is_whole ? std::span(backlog_) : std::span<const std::byte>();
       }
@@ -128,7 +128,9 @@ class Radio final : public Source {
       if (transfer.overflowed) timeline_.note_overflow();
       overflowed_ |= transfer.overflowed;
       if (!samples.empty()) return true;
-      if (waited_s > kLongestRadioSilenceS + transfer_s_) throw std::runtime_error("it gives no samples");
+      if (!transfer.samples.empty()) heard_s = now_s;
+      if (!transfer.samples.empty() || transfer.overflowed) asked_s = steady_seconds();
+      if (now_s - heard_s > kLongestRadioSilenceS + transfer_s_) throw std::runtime_error("it gives no samples");
     }
     return false;
   }
@@ -138,7 +140,11 @@ class Radio final : public Source {
   }
 
   void accept(std::span<const std::byte> samples, const RadioTimeline::Arrival& arrival) {
+    const bool ignored_stamps = timeline_.ignores_stamps();
     place_ = timeline_.place(arrival);
+    if (timeline_.ignores_stamps() && !ignored_stamps) {
+      spdlog::info("the radio's timestamps disagree with its count of samples, so the host's clock stands in");
+    }
     if (std::abs(place_.clock_step_s) > kNotableClockStepS) {
       spdlog::warn(
           "UTC steps by {:+.3f} s at index {}, to follow the host's clock: the radio lost samples without saying so, "

@@ -45,7 +45,9 @@ std::int64_t RadioTimeline::compare_with_host(const Arrival& arrival, const Mark
 
 RadioTimeline::Place RadioTimeline::place(const Arrival& arrival) {
   Place place;
-  if (const auto lost = lost_by_hardware(arrival)) {
+  const std::optional<std::int64_t> lost = lost_by_hardware(arrival);
+  if (lost && !interrupted_ && stamps_ != Stamps::right) stamps_ = *lost == 0 ? Stamps::right : Stamps::wrong;
+  if (lost && !ignores_stamps()) {
     place.lost = *lost;
   } else if (interrupted_ && fresh_s_) {
     const std::int64_t now_taking = fresh_index_ + std::llround((arrival.host_s - *fresh_s_) * rate_hz_);

@@ -35,8 +35,11 @@ class RadioTimeline {
   /// The radio's clock may have started afresh.
   void note_reopening();
   Place place(const Arrival& arrival);
+  /// Whether its timestamps have so far only outrun its samples, as do those of an RTL-SDR driver that counts bytes.
+  [[nodiscard]] bool ignores_stamps() const { return stamps_ == Stamps::wrong; }
 
  private:
+  enum class Stamps : std::uint8_t { untried, right, wrong };
   struct Mark {
     std::int64_t index = 0;
     std::int64_t ns = 0;
@@ -55,6 +58,7 @@ class RadioTimeline {
   double rate_hz_;
   std::int64_t next_index_ = 0;
   bool interrupted_ = false;
+  Stamps stamps_ = Stamps::untried;
   /// The last timestamp, and the last statement of UTC.
   std::optional<Mark> hardware_;
   std::optional<Mark> utc_;

@@ -138,6 +138,11 @@ SoapyReceiver::SoapyReceiver(const RadioOptions& options)
   if (const std::size_t present = device_->getNumChannels(SOAPY_SDR_RX); channels.back() >= present) {
     throw InputError(fmt::format("the radio has {} receive channel(s).\nLower --channel or --channels.", present));
   }
+  // Some drivers, such as the RTL-SDR's, do not look for their settings among the arguments.
+  const SoapySDR::Kwargs arguments = SoapySDR::KwargsFromString(options.arguments);
+  for (const SoapySDR::ArgInfo& setting : device_->getSettingInfo()) {
+    if (arguments.contains(setting.key)) device_->writeSetting(setting.key, arguments.at(setting.key));
+  }
   for (const std::size_t channel : channels) tune(options, channel);
   const auto [soapy_format, format] = choose_soapy_format(*device_, channels[0], options.stream.format);
   const double rate_hz = device_->getSampleRate(SOAPY_SDR_RX, channels[0]);

@@ -45,10 +45,17 @@ TEST_F(RadioTimelines, AnOverflowOfNoApparentLengthIsStillAGap) {
 
 TEST_F(RadioTimelines, TimestampsShowAGapThatTheDriverDoesNotReport) {
   arrive(1, 7'000'000);
-  const auto after = arrive(2, 8'123'000);
-  EXPECT_EQ(after.index, 1123);
+  arrive(2, 8'000'000);
+  const auto after = arrive(3, 9'123'000);
+  EXPECT_EQ(after.index, 2123);
   EXPECT_FALSE(after.estimated);
-  EXPECT_EQ(after.time_ns, kHostUtcNs + 1'123'000);
+  EXPECT_EQ(after.time_ns, kHostUtcNs + 2'123'000);
+}
+
+TEST_F(RadioTimelines, TimestampsThatCountBytesInventNoGap) {
+  for (std::int64_t ms = 0; ms < 10; ++ms) EXPECT_EQ(arrive(ms + 1, ms * 2'000'000).index, ms * 1000);
+  timeline_.note_overflow();
+  EXPECT_EQ(arrive(101, 200'000'000).index, 100'000);
 }
 
 TEST_F(RadioTimelines, SettingTheRadiosClockIsNoGap) {

@@ -70,7 +70,7 @@ def test_what_the_radio_cannot_do_is_named(folder, arguments, status, cause):
 
 @pytest.mark.parametrize(("rate_hz", "center_hz"), [(2.4e6, 1e8), (10e6, 1e8), (1e6, 10e6)])
 def test_a_drivers_list_is_no_limit(context, folder, rate_hz, center_hz):
-    fed = feed(context, folder, RADIO, "--duration", 0.002, "--rate", rate_hz, "--frequency", center_hz)
+    fed = feed(context, folder, f"{RADIO},direct=1", "--duration", 0.002, "--rate", rate_hz, "--frequency", center_hz)
     assert fed.headers[0].items() >= {"sample_rate_hz": rate_hz, "center_frequency_hz": center_hz}.items()
     assert "though it lists only" in fed.log
 

@@ -12,7 +12,8 @@
 //   silent=1           It fails by timing out, not with an error.
 //   absent=1           It never opens.
 //
-// Like real drivers, it takes more than it lists: any rate up to 20 MS/s, and any frequency under its range.
+// Like real drivers, it takes more than it lists: any rate up to 20 MS/s, and after the setting direct=1 any
+// frequency under its range.
 
 #include <SoapySDR/Formats.h>
 #include <SoapySDR/Logger.h>
@@ -50,6 +51,13 @@ class TestRadio final : public SoapySDR::Device {
   }
   std::vector<std::string> getStreamFormats(int, size_t) const override { return {"CS8", "CS16", "CF32"}; }
 
+  SoapySDR::ArgInfoList getSettingInfo() const override {
+    SoapySDR::ArgInfo direct;
+    direct.key = "direct";
+    return {direct};
+  }
+  void writeSetting(const std::string& /*key*/, const std::string& value) override { direct_ = value == "1"; }
+
   std::vector<std::string> listAntennas(int, size_t) const override { return {"RX1", "RX2"}; }
   void setAntenna(int, size_t, const std::string& name) override { antenna_ = name; }
   bool hasGainMode(int, size_t) const override { return true; }
@@ -64,7 +72,7 @@ class TestRadio final : public SoapySDR::Device {
   double getSampleRate(int, size_t) const override { return rate_hz_; }
   SoapySDR::RangeList getFrequencyRange(int, size_t) const override { return {{24e6, 1766e6}}; }
   void setFrequency(int, size_t, double center_hz, const SoapySDR::Kwargs&) override {
-    if (center_hz > 1766e6) throw std::runtime_error("the PLL does not lock");
+    if (center_hz > 1766e6 || (center_hz < 24e6 && !direct_)) throw std::runtime_error("the PLL does not lock");
     center_hz_ = center_hz;
   }
   double getFrequency(int, size_t) const override { return center_hz_; }
@@ -155,6 +163,7 @@ class TestRadio final : public SoapySDR::Device {
   std::string antenna_ = "RX1";
   double gain_db_ = 0;
   bool automatic_gain_ = false;
+  bool direct_ = false;
   double bandwidth_hz_ = 0;
   double rate_hz_ = 1e6;
   double center_hz_ = 100e6;
