@@ -103,6 +103,14 @@ std::optional<std::int64_t> Diagnoser::first_held(Place from) const {
   return stretch != nullptr ? std::optional(std::max(stretch->index, from.index)) : std::nullopt;
 }
 
+/// Live, all searches share one budget. Otherwise nothing is missed at first, and then the pauses grow so fast that
+/// 10^9 samples cost seven times what the first 2 million did.
+double Diagnoser::pause_s(double live_s, double window_s) const {
+  constexpr double kSamplesWithoutPause = 1 << 21;
+  if (!thorough_) return live_s * static_cast<double>(searches_);
+  return window_s * std::floor(std::pow(static_cast<double>(meter_.samples_measured()) / kSamplesWithoutPause, 3));
+}
+
 std::vector<Diagnosis> Diagnoser::diagnoses(const std::vector<SearchSettings>& searches) const {
   std::vector<Diagnosis> standing;
   if (const std::optional<Diagnosis>& fault = sample_check_.verdict()) standing.push_back(*fault);

@@ -32,10 +32,8 @@ class Diagnoser {
   SweepMeter& meter() { return meter_; }
   /// The epoch's first sample from there on that has gone to the back end, or is next to, and is still held.
   [[nodiscard]] std::optional<std::int64_t> first_held(Place from) const;
-  /// The stream time that a search must leave between two measurements. Live, all searches share one budget.
-  [[nodiscard]] double pause_s(double live_s, double thorough_s) const {
-    return thorough_ ? thorough_s : live_s * static_cast<double>(searches_);
-  }
+  /// The stream time that a search must leave after measuring a window, where a lone live one would leave `live_s`.
+  [[nodiscard]] double pause_s(double live_s, double window_s) const;
 
  private:
   struct TrialFault {

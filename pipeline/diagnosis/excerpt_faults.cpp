@@ -6,7 +6,6 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/operations/coherent_bank.hpp"
@@ -118,9 +117,9 @@ std::optional<Diagnosis> ExcerptFaults::dead_part(std::span<const Iq> samples) c
 }
 
 std::optional<Diagnosis> ExcerptFaults::clipping(std::span<const Iq> samples, std::size_t at_rails) const {
-  // A clean carrier at full scale puts up to 0.11 of 8-bit samples on the rails, and a weaker one more at its own peak.
-  constexpr double kHeavyShare = 0.15;
-  const double share = static_cast<double>(std::max(at_rails, count_at_own_limit(samples, 2 * kHeavyShare))) /
+  // A chirp or a carrier that overdrives the converter by only 0.5 dB puts 0.4 of the samples on the rails.
+  constexpr double kHeavyShare = 0.5;
+  const double share = static_cast<double>(std::max(at_rails, count_at_own_limit(samples, kHeavyShare))) /
                        static_cast<double>(samples.size());
   if (share < kHeavyShare) return std::nullopt;
   return Diagnosis{std::string(kClipping), fmt::format("about {:.0f}% of the samples are clipped, which hides weak "

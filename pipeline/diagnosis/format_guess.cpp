@@ -20,20 +20,19 @@ using RawBytes = std::span<const std::byte>;
 constexpr double kLeastSaving = 0.2;
 constexpr double kIncompressible = 8;
 
-template <class T, bool Swapped = false>
+template <class T>
 T value_in(RawBytes bytes, std::size_t index) {
-  std::array<std::byte, sizeof(T)> raw{};
-  std::memcpy(raw.data(), &bytes[index * sizeof(T)], sizeof(T));
-  if constexpr (Swapped) std::ranges::reverse(raw);
-  return std::bit_cast<T>(raw);
+  T value;
+  std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
+  return value;
 }
 
 /// Less the middle of the type's range, so that its two ends are opposites.
-template <class T, bool Swapped = false>
+template <class T>
 std::vector<float> integers_in(RawBytes bytes) {
   constexpr float kMiddle = (double{std::numeric_limits<T>::min()} + std::numeric_limits<T>::max()) / 2;
   std::vector<float> values(bytes.size() / sizeof(T));
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = value_in<T, Swapped>(bytes, i) - kMiddle;
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = value_in<T>(bytes, i) - kMiddle;
   return values;
 }
 
@@ -62,12 +61,12 @@ double residual_variance(std::span<const float> values, std::size_t lane, std::s
   return lags[0] / count * (1 - first * first) * (1 - second * second);
 }
 
-template <class T, bool Swapped = false>
+template <class T>
 double integer_cost(RawBytes bytes, const Stream& stream) {
   // Predicting from within one of the stream's own samples would take alike inputs for a narrower type.
   const std::size_t lanes = std::max<std::size_t>(stream.sample_bytes() / sizeof(T),
                                                   (stream.format.is_complex ? 2UL : 1UL) * stream.channels);
-  const std::vector<float> values = integers_in<T, Swapped>(bytes);
+  const std::vector<float> values = integers_in<T>(bytes);
   double variance = 0;
   for (std::size_t lane = 0; lane < lanes; ++lane) variance += residual_variance(values, lane, lanes);
   return gaussian_bits(variance / static_cast<double>(lanes)) / sizeof(T);
@@ -82,14 +81,14 @@ bool is_wild(Real value) {
 }
 
 /// A sign, an exponent that is near the others, and as much of the mantissa as is ever used.
-template <class Real, bool Swapped = false>
+template <class Real>
 double float_cost(RawBytes bytes, const Stream& /*stream*/) {
   using Word = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
   constexpr int kMantissaBits = std::numeric_limits<Real>::digits - 1;
   std::vector<double> exponents;
   Word used = Word{1} << kMantissaBits;
   for (std::size_t i = 0; i < bytes.size() / sizeof(Real); ++i) {
-    const Real value = value_in<Real, Swapped>(bytes, i);
+    const Real value = value_in<Real>(bytes, i);
     if (is_wild(value)) return kIncompressible;
     if (!std::isnormal(value)) continue;
     exponents.push_back(static_cast<double>(std::bit_cast<Word>(std::abs(value)) >> kMantissaBits));
@@ -108,15 +107,9 @@ struct Reading {
   double (*cost)(RawBytes, const Stream&);
 };
 
-constexpr std::array kReadings{Reading{"f32_le", float_cost<float>},
-                               Reading{"i16_le", integer_cost<std::int16_t>},
-                               Reading{"i8", integer_cost<std::int8_t>},
-                               Reading{"u8", integer_cost<std::uint8_t>},
-                               Reading{"f64_le", float_cost<double>},
-                               Reading{"i32_le", integer_cost<std::int32_t>},
-                               Reading{"u16_le", integer_cost<std::uint16_t>},
-                               Reading{"f32_be", float_cost<float, true>},
-                               Reading{"i16_be", integer_cost<std::int16_t, true>}};
+constexpr std::array kReadings{Reading{"f32_le", float_cost<float>}, Reading{"i16_le", integer_cost<std::int16_t>},
+                               Reading{"i8", integer_cost<std::int8_t>}, Reading{"u8", integer_cost<std::uint8_t>},
+                               Reading{"f64_le", float_cost<double>}};
 
 /// What integers cost in the stream's own format, which is allowed more ways to explain them than the others.
 class OwnCost {

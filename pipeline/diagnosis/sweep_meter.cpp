@@ -19,6 +19,7 @@ constexpr float kLeastFocus = 12;
 }  // namespace
 
 std::optional<SweepMeter::Sweep> SweepMeter::measure(const SearchPlan& plan, Place first, Window window) {
+  samples_measured_ += window.samples;
   samples_.assign(window.samples, {});
   load(plan, first);
   if (!plan.stream.format.is_complex || plan.settings.band) keep_passband(plan);

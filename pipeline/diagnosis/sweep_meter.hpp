@@ -34,6 +34,7 @@ class SweepMeter {
   std::optional<Sweep> measure(const SearchPlan& plan, Place first, Window window);
   /// Whether a steady carrier dominated the samples of the last measurement.
   bool saw_carrier();
+  [[nodiscard]] std::int64_t samples_measured() const { return samples_measured_; }
 
  private:
   void load(const SearchPlan& plan, Place first);
@@ -46,6 +47,7 @@ class SweepMeter {
   void transform(const AlignedVector<Iq>& values);
 
   const History& history_;
+  std::int64_t samples_measured_ = 0;
   /// By length.
   std::map<std::size_t, Fft<float>> transforms_;
   /// With a mean power of 1.

@@ -17,9 +17,6 @@ constexpr std::uint32_t kLeastWindow = 128;
 /// Seconds of a live stream between measurements, for each search. The patrol's is out of step with whole seconds.
 constexpr double kLivePatrolS = 0.37;
 constexpr double kLiveMeasurementS = 1;
-/// With no real time to keep, the patrol misses nothing of an epoch's first samples, and then takes a share.
-constexpr std::int64_t kWhollyPatrolled = 1 << 22;
-constexpr double kWindowsInPatrolStep = 31;
 /// A sweep that is further out than this many times the edge is another sort of signal.
 constexpr double kFarthestBeyond = 32;
 /// A law is only roughly linear, so this much is allowed in naming a sweep as outside the range, or its opposite
@@ -80,7 +77,7 @@ void TrialCheck::consider(const Detection& detection) {
   const bool is_due = detection.time_s >= next_measurement_s_ || detection.log10_p < 2 * evidence_.measured_log10_p;
   if (law_ && is_due) {
     const double window_s = window_.samples / plan_.stream.sample_rate_hz;
-    next_measurement_s_ = detection.time_s + diagnoser_.pause_s(kLiveMeasurementS, kWindowsInPatrolStep * window_s);
+    next_measurement_s_ = detection.time_s + diagnoser_.pause_s(kLiveMeasurementS, window_s);
     evidence_.measured_log10_p = std::min(evidence_.measured_log10_p, detection.log10_p);
     const std::optional<double> value =
         measure(detection.extent.first + (detection.extent.samples - window_.samples) / 2);
@@ -109,8 +106,7 @@ void TrialCheck::consider(const Detection& detection) {
 void TrialCheck::patrol(double settled_s) {
   const double rate_hz = plan_.stream.sample_rate_hz;
   const auto pause = [&] {
-    const double windows = patrolled_ < kWhollyPatrolled ? 0 : kWindowsInPatrolStep;
-    return std::llround(diagnoser_.pause_s(kLivePatrolS, windows * window_.samples / rate_hz) * rate_hz);
+    return std::llround(diagnoser_.pause_s(kLivePatrolS, window_.samples / rate_hz) * rate_hz);
   };
   if (!patrol_from_) patrol_from_ = diagnoser_.first_held({epoch_, 0}).value_or(0) + pause();
   while (static_cast<double>(*patrol_from_ + window_.samples) <= settled_s * rate_hz) {
@@ -122,7 +118,6 @@ void TrialCheck::patrol(double settled_s) {
       continue;
     }
     measure(*held);
-    patrolled_ += window_.samples;
     patrol_from_ = *held + window_.samples + pause();
   }
 }
@@ -150,7 +145,9 @@ bool TrialCheck::covers(double value, double tolerance) const {
 bool TrialCheck::is_strong_at_edge(const Detection& detection) const {
   constexpr double kStrongOverThreshold = 2;
   constexpr double kLeastStrength = 25;
-  if (!is_range_ || !detection.veto.empty()) return false;
+  // A frame that is partly empty tells trials apart less well.
+  constexpr double kLeastValid = 0.9;
+  if (!is_range_ || !detection.veto.empty() || detection.valid_fraction < kLeastValid) return false;
   const double trial = detection.number(plan_.settings.kind->trial);
   const std::vector<double>& trials = plan_.trials;
   return (trial == trials.front() || trial == trials.back()) && 2 * std::abs(trial) > trials[1] - trials[0] &&
@@ -176,7 +173,7 @@ std::optional<Diagnosis> TrialCheck::verdict() const {
   if (evidence_.beyond) {
     return Diagnosis{"edge_of_range",
                      fmt::format("a strong chirp has {} near {:.3g}, beyond the edge of the range {:.6g} to {:.6g}, "
-                                 "so its detections are wrong. Widen the range, or check input.sample_rate_hz.",
+                                 "so it is missed or misplaced. Widen the range, or check input.sample_rate_hz.",
                                  key, *evidence_.beyond, low, high)};
   }
   if (!evidence_.at_edge || evidence_.at_edge->snr_db < evidence_.inside_db - kEdgeSlackDb) return std::nullopt;

@@ -54,7 +54,6 @@ class TrialCheck {
   double covered_ = 0;
   /// Of the last measurement.
   double tolerance_ = 0;
-  std::int64_t patrolled_ = 0;
   std::optional<std::int64_t> patrol_from_;
   double next_measurement_s_ = 0;
   std::optional<double> next_verdict_s_;
