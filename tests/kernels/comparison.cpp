@@ -25,6 +25,7 @@ struct BankRecord {
   std::uint64_t peaks_overflowed = 0;
   std::uint64_t confirmations_skipped = 0;
   std::vector<float> rows;
+  std::vector<float> profiles;
 };
 
 struct Record {
@@ -43,6 +44,7 @@ void collect(Backend& backend, const BackendPlan& plan, Record& record) {
     for (const Peak& peak : from.peaks) to.peaks[{spans_before + peak.span, peak.trial}].push_back(peak);
     to.frames.insert(to.frames.end(), from.frames.begin(), from.frames.end());
     to.rows.insert(to.rows.end(), from.rows.begin(), from.rows.end());
+    to.profiles.insert(to.profiles.end(), from.profiles.begin(), from.profiles.end());
     to.peaks_overflowed += from.peaks_overflowed;
     to.confirmations_skipped += from.confirmations_skipped;
   }
@@ -92,6 +94,15 @@ void expect_same_frames(const BankRecord& actual, const BankRecord& expected) {
     };
     ASSERT_EQ(counts(actual.frames[i]), counts(expected.frames[i])) << "frame report " << i;
     ASSERT_NEAR(actual.frames[i].evidence, expected.frames[i].evidence, 1e-2) << "frame report " << i;
+    for (const auto field : {&FrameReport::noise_floor, &FrameReport::noise_ratio, &FrameReport::excised}) {
+      const float value = expected.frames[i].*field;
+      ASSERT_NEAR(actual.frames[i].*field, value, 1e-3 * value + 1e-6) << "frame report " << i;
+    }
+  }
+  ASSERT_EQ(actual.profiles.size(), expected.profiles.size());
+  for (std::size_t i = 0; i < actual.profiles.size(); ++i) {
+    if (expected.frames[i / kProfileParts].evidence == 0) continue;
+    ASSERT_NEAR(actual.profiles[i], expected.profiles[i], 1e-3 * (1 + expected.profiles[i])) << "profile part " << i;
   }
 }
 
@@ -137,7 +148,8 @@ void expect_peaks_within(const BankPlan& bank, double cell_powers, const BankRec
         continue;
       }
       const double allowed = kTolerance * largest[row.first];
-      for (const auto field : {&Peak::sum, &Peak::reference_before, &Peak::reference_after, &Peak::maximum}) {
+      for (const auto field :
+           {&Peak::sum, &Peak::reference_before, &Peak::reference_after, &Peak::maximum, &Peak::background}) {
         ASSERT_NEAR(peak.*field, *twin.*field, allowed);
       }
       ASSERT_NEAR(peak.centroid, twin->centroid, 0.01 * peak.width);

@@ -25,6 +25,15 @@ std::vector<Iq> busy_band(std::int64_t count, double noise_rms = 1, std::uint64_
   return samples;
 }
 
+/// A steady carrier, a keyed one, impulses, and a gain that falls and then rises, each within a frame.
+std::vector<Iq> spoiled_band(Scene scene, std::int64_t count) {
+  scene.chirps.insert(scene.chirps.end(), {{0, count, -6.13e5, 0, 9}, {count / 5, count / 7, 8.7e5, 0, 3}});
+  std::vector<Iq> samples = samples_of(scene, count);
+  for (std::int64_t n = 1234; n < count; n += 5003) samples[n] += Iq(150, -90);
+  for (std::int64_t n = count / 2; n < 3 * count / 4; ++n) samples[n] *= 0.4F;
+  return samples;
+}
+
 std::vector<Iq> interleave(const std::vector<Iq>& first, const std::vector<Iq>& second) {
   std::vector<Iq> both;
   for (std::size_t n = 0; n < first.size(); ++n) both.insert(both.end(), {first[n], second[n]});
@@ -237,6 +246,26 @@ TEST_P(Conformance, SinglePulseReplicas) {
     power = { trials = [0] }
   )");
   expect_agreement(GetParam(), settings, samples_of(scene, 15'000));
+}
+
+TEST_P(Conformance, DriftInInterference) {
+  expect_agreement(GetParam(), one_search(kDrift), spoiled_band(quiet_scene(), 30'000));
+}
+
+TEST_P(Conformance, DispersionInInterference) {
+  Scene scene = quiet_scene();
+  scene.pulses = {{9000.3, 17, 400}, {27'000, 17, 1e5}};
+  const Settings settings = one_search("kind = 'dispersion'\ndm = [0, 17]\nmax_width = 64\npower = { trials = [17] }");
+  expect_agreement(GetParam(), settings, spoiled_band(scene, 40'000), {13'000, 13'100});
+}
+
+TEST_P(Conformance, ReplicasInInterference) {
+  std::vector<Iq> samples = spoiled_band(quiet_scene(), 30'000);
+  add_gps(samples, 2.5e6, 5, 1234, 0, 0.2);
+  for (const std::string replica : {"gps-l1ca:5", "sweep:-9e5:9e5:4e-4"}) {
+    const std::string search = "kind = 'replica'\nthreshold_db = 9\nreplicas = ['" + replica + "']";
+    expect_agreement(GetParam(), one_search(search), samples);
+  }
 }
 
 TEST_P(Conformance, ScreenedDriftWithAGap) {

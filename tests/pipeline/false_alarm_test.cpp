@@ -1,8 +1,13 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <boost/math/distributions/normal.hpp>
 #include <cstdlib>
+#include <deque>
+#include <future>
 #include <iostream>
+#include <random>
+#include <thread>
 
 #include "tests/support/search_run.hpp"
 
@@ -111,6 +116,94 @@ TEST_P(FalseAlarms, ComeAtTheDocumentedRate) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Noise, FalseAlarms, testing::ValuesIn(kBanks));
+
+/// Fresh Gaussian noise in ci16, made on every core, fast enough for a GPU.
+class FastNoise {
+ public:
+  static constexpr std::size_t kSamples = 1 << 22;
+
+  FastNoise() {
+    const boost::math::normal normal(0, 1000);
+    for (std::size_t i = 0; i < quantiles_.size(); ++i) {
+      quantiles_[i] = static_cast<std::int16_t>(std::lround(quantile(normal, (i + 0.5) / quantiles_.size())));
+    }
+    while (coming_.size() < std::max(std::thread::hardware_concurrency(), 4U) - 3) order({});
+  }
+
+  /// Valid until the next call.
+  std::span<const std::byte> next() {
+    order(std::move(latest_));
+    latest_ = coming_.front().get();
+    coming_.pop_front();
+    return std::as_bytes(std::span(latest_));
+  }
+
+ private:
+  using Values = std::vector<std::int16_t>;
+
+  void order(Values spare) {
+    const auto fill = [this](Values values, std::uint64_t seed) {
+      std::mt19937_64 random(seed);
+      values.resize(2 * kSamples);
+      for (std::size_t n = 0; n < values.size(); n += 4) {
+        const std::uint64_t bits = random();
+        for (std::size_t i = 0; i < 4; ++i) values[n + i] = quantiles_[bits >> (16 * i) & 0xFFFFU];
+      }
+      return values;
+    };
+    coming_.push_back(std::async(std::launch::async, fill, std::move(spare), ++seed_));
+  }
+
+  Values quantiles_ = Values(1 << 16);
+  std::uint64_t seed_ = 0;
+  Values latest_;
+  std::deque<std::future<Values>> coming_;
+};
+
+struct LongCount {
+  const char* name;
+  const char* search;
+  double per_hour;
+  double hours;
+
+  friend void PrintTo(const LongCount& count, std::ostream* out) { *out << count.name; }
+};
+
+class HoursOfNoise : public testing::TestWithParam<LongCount> {};
+
+TEST_P(HoursOfNoise, GiveTheFalseAlarmsAskedFor) {
+  if (std::getenv("DECHIRP_LONG_COUNTS") == nullptr) GTEST_SKIP() << "DECHIRP_LONG_COUNTS is not set; it needs a GPU";
+  const LongCount& count = GetParam();
+  Settings settings = one_search(count.search, {"input.format=ci16_le", "input.sample_rate_hz=2.4e6"});
+  settings.searches[0].false_alarms_per_hour = count.per_hour;
+  SearchRun run(settings);
+  FastNoise noise;
+  for (double samples = 0; samples < count.hours * 3600 * 2.4e6; samples += FastNoise::kSamples) {
+    run.pipeline().make_room();
+    run.pipeline().push({.samples = noise.next()});
+  }
+  run.pipeline().finish();
+  const Status status = run.pipeline().status();
+  const double asked = count.per_hour * count.hours;
+  std::cout << count.name << ": " << run.detections.size() << " false alarms in " << count.hours << " hours, for "
+            << asked << " asked, on " << status.device << "\n";
+  EXPECT_EQ(status.samples_processed, status.samples_received);
+  EXPECT_GE(run.detections.size(), 0.5 * asked);
+  EXPECT_LE(run.detections.size(), 1.3 * asked);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Long, HoursOfNoise,
+    testing::Values(
+        LongCount{"drift",
+                  "kind = 'drift'\nfft_length = 4096\nhop = 4096\nrate_hz_per_s = { min = -7.025e8, max = 7.032e8 }", 1,
+                  50},
+        LongCount{"dispersion", "kind = 'dispersion'\ndm = { min = 30, max = 70 }", 100, 2},
+        LongCount{
+            "codes",
+            "kind = 'replica'\nreplicas = ['gps-l1ca:1-4']\ndoppler_hz = { min = -2000, max = 2000 }\nintegrate = 4",
+            100, 2},
+        LongCount{"sweep", "kind = 'replica'\nreplicas = ['sweep:-9e5:9e5:1e-3']", 100, 2}));
 
 }  // namespace
 }  // namespace dechirp::test
