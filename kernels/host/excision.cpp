@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <numeric>
 
@@ -91,6 +92,26 @@ void Exciser<Real>::fade_ends(std::span<Complex> samples) const {
     samples[n] *= weight;
     samples[samples.size() - 1 - n] *= weight;
   }
+}
+
+template <class Real>
+Real Exciser<Real>::noise_share(std::uint64_t frame, std::span<const Complex> samples) const {
+  if (frame >= kYoungFrames || !bank_.returns_profiles()) return 1;
+  const std::size_t size = samples.size() / kFramePieces;
+  Real quietest = std::numeric_limits<Real>::max();
+  Real sum = 0;
+  Real weights = 0;
+  for (std::uint32_t i = 0; i < kFramePieces; ++i) {
+    const std::span<const Complex> piece = samples.subspan(i * size, size);
+    const std::size_t present = size - std::ranges::count(piece, Complex{});
+    if (2 * present < size) continue;
+    const Real power = energy_of(piece) / present;
+    const auto weight = static_cast<Real>(std::pow(std::sin(std::numbers::pi * (i + 0.5) / kFramePieces), 4));
+    quietest = std::min(quietest, power);
+    sum += weight * power;
+    weights += weight;
+  }
+  return weights > 0 && sum > kSwampedRatio * quietest * weights ? quietest * weights / sum : 1;
 }
 
 /// A segment that is r times too strong gets a gain of 1 / r, which is the matched filter for such noise. A whole

@@ -12,8 +12,8 @@ namespace dechirp {
 /// Excises one frame of one input, for the reference and the SIMD back end alike. The plan must outlive it.
 ///
 ///   spectra   limit_impulses on the samples as they were cut
-///   filters   note_missing and fade_ends on those; notch on the flattened bins; limit_impulses and follow_level on
-///             their samples
+///   filters   note_missing, fade_ends and noise_share on those; notch on the flattened bins; limit_impulses and
+///             follow_level on their samples
 ///
 /// Each adds what it did to the frame's report.
 template <class Real>
@@ -26,6 +26,8 @@ class Exciser {
   /// Before the missing samples become zeros.
   void note_missing(std::span<const Complex> samples, const FrameReport& report);
   void fade_ends(std::span<Complex> samples) const;
+  /// The share of a young frame's measured levels that is noise, from its samples: 1 unless a pulse swamps it.
+  [[nodiscard]] Real noise_share(std::uint64_t frame, std::span<const Complex> samples) const;
   /// The bins are scaled for an unscaled inverse transform.
   void notch(std::span<Complex> spectrum, FrameReport& report);
   void limit_impulses(std::span<Complex> samples, FrameReport& report);

@@ -139,6 +139,15 @@ LineScore LineScorer::score(std::uint32_t line) const {
   return score;
 }
 
+/// Of lines with equal merit, the first.
+template <class Merit>
+static void keep_best(std::vector<std::uint32_t>& lines, std::size_t count, const Merit& merit) {
+  if (lines.size() <= count) return;
+  std::ranges::nth_element(lines, lines.begin() + count, {},
+                           [&](std::uint32_t line) { return std::pair(-merit(line), line); });
+  lines.resize(count);
+}
+
 void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confirmations& chosen) {
   const Screen& screen = bank.screen.value();
   const auto isolated = [&](std::uint32_t line) { return line < scores.size() ? scores[line].isolated : 0; };
@@ -172,17 +181,16 @@ void choose_rows(const BankPlan& bank, std::span<const LineScore> scores, Confir
   if (lines.size() > screen.budget) {
     std::vector<std::uint32_t> alone = lines;
     std::erase_if(alone, [&](std::uint32_t line) { return standing(line) == 0; });
-    std::ranges::stable_sort(alone, std::greater{}, standing);
-    std::ranges::stable_sort(lines, std::greater{}, strongest);
     std::vector<std::uint32_t> maxima;
     std::ranges::copy_if(lines, std::back_inserter(maxima), is_local_maximum);
     const std::size_t strong =
         std::ranges::count_if(alone, [&](std::uint32_t line) { return summit(line) >= kFaintScore; });
-    const bool is_blurred = isolated(lines.front()) < kFaintScore;
-    lines.resize(screen.budget / (strongest(lines.front()) < kFaintScore ? 1 : is_blurred ? 2 : 8));
+    const std::uint32_t best = std::ranges::max(lines, {}, strongest);
+    const bool is_blurred = isolated(best) < kFaintScore;
+    keep_best(lines, screen.budget / (strongest(best) < kFaintScore ? 1 : is_blurred ? 2 : 8), strongest);
     const std::size_t for_maxima = std::min<std::size_t>(screen.budget / 8, screen.budget - lines.size());
-    maxima.resize(std::min(maxima.size(), for_maxima));
-    alone.resize(std::min({alone.size(), screen.budget - lines.size() - for_maxima, 3 * strong + screen.budget / 4}));
+    keep_best(maxima, for_maxima, strongest);
+    keep_best(alone, std::min(screen.budget - lines.size() - for_maxima, 3 * strong + screen.budget / 4), standing);
     lines.insert(lines.end(), maxima.begin(), maxima.end());
     lines.insert(lines.end(), alone.begin(), alone.end());
     std::ranges::sort(lines);

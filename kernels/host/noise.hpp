@@ -44,6 +44,15 @@ struct FrameLevels {
   Real weight = 0;
   /// kRoundingFloor times the mean power of the valid samples, DC included, plus kLeastFloor.
   Real floor = 0;
+
+  /// Where a pulse hides the bandpass, that share of the mean level stands for every segment.
+  void keep_noise(Real share) {
+    if (share == 1) return;
+    const Real mean = std::accumulate(levels.begin(), levels.end(), Real{0}) /
+                      std::max<Real>(kMaxSegments - std::ranges::count(levels, Real{0}), 1);
+    std::ranges::replace_if(
+        levels, [](Real level) { return level > 0; }, share * mean);
+  }
 };
 
 template <class Real>

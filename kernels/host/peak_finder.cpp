@@ -103,15 +103,17 @@ Real PeakFinder<Real>::background(std::int64_t cell) const {
          std::min(beside(-stride), beside(stride)) > top / 2) {
     stride *= 2;
   }
+  stride = (stride + 1) / 2;
   const Real largest = 3 * top * powers_per_cell_ / boxcars_.front().threshold;
   const auto side = [&](std::int64_t first) {
-    const bool is_inside = first >= 0 && first + kBackgroundCells * stride <= std::ssize(row_);
+    std::array<Real, kBackgroundCells> gathered{};
+    const bool is_run = stride == 1 && first >= 0 && first + kBackgroundCells <= std::ssize(row_);
+    for (std::int64_t i = 0; i < kBackgroundCells && !is_run; ++i)
+      gathered[i] = at(row_, first + i * stride, bank_.circular);
+    const Real* cells = is_run ? &row_[first] : gathered.data();
     std::array<Real, 4> sums{};
-    for (std::int64_t i = 0; i < kBackgroundCells; i += sums.size()) {
-      for (std::int64_t j = 0; j < std::ssize(sums); ++j) {
-        const std::int64_t place = first + (i + j) * stride;
-        sums[j] += std::min(is_inside ? row_[place] : at(row_, place, bank_.circular), largest);
-      }
+    for (std::size_t i = 0; i < kBackgroundCells; i += sums.size()) {
+      for (std::size_t j = 0; j < sums.size(); ++j) sums[j] += std::min(cells[i + j], largest);
     }
     return (sums[0] + sums[1] + sums[2] + sums[3]) / kBackgroundCells;
   };

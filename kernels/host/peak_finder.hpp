@@ -26,7 +26,7 @@
 // rest for the weaker signals that this trial does focus.
 //
 // A brief chirp is one broad lobe, and interference is many lobes side by side. So a peak's background is measured at
-// its own scale: from kBackgroundCells cells to either side, which lie as far apart as its lobe takes to fall by half.
+// its own scale: from kBackgroundCells cells to either side, half as far apart as its lobe takes to fall by half.
 namespace dechirp {
 
 inline constexpr std::uint32_t kGuardSteps = 2;

@@ -10,7 +10,8 @@ static_assert(kGroupSize == 2 * kProfileParts, "follow_level divides its work by
 }  // namespace
 
 Exciser::Exciser(Device& device, const BankPlan& bank, std::size_t most_items)
-    : sum_segments_(device.kernel("sum_segments")),
+    : keep_noise_(device.kernel("keep_noise")),
+      sum_segments_(device.kernel("sum_segments")),
       notch_(device.kernel("notch")),
       sum_blocks_(device.kernel("sum_blocks")),
       follow_level_(device.kernel("follow_level")),
@@ -19,6 +20,12 @@ Exciser::Exciser(Device& device, const BankPlan& bank, std::size_t most_items)
       signal_shape_(device.upload(bank.excision.value().signal_shape)),
       excisions_(device.allocate<float>(most_items * kExcisionFloats)),
       blocks_(device.allocate<cl_float4>(most_items * blocks_in(bank.length))) {}
+
+void Exciser::keep_noise(const FrameJob& job, std::size_t items, const cl::Buffer& samples, const cl::Buffer& history) {
+  if (job.frames_before >= kYoungFrames) return;
+  keep_noise_({std::min<std::size_t>(items, std::size_t{kYoungFrames - job.frames_before} * job.channels)}, job,
+              samples, history);
+}
 
 void Exciser::notch(const FrameJob& job, std::size_t items, std::uint32_t team, const cl::Buffer& bins,
                     const cl::Buffer& edges, const cl::Buffer& segment_share, const cl::Buffer& summary) {

@@ -11,6 +11,8 @@ class Exciser {
  public:
   Exciser(Device& device, const BankPlan& bank, std::size_t most_items);
 
+  /// Corrects the levels that a pulse has raised in an epoch's first frames.
+  void keep_noise(const FrameJob& job, std::size_t items, const cl::Buffer& samples, const cl::Buffer& history);
   /// `bins` are as `flatten` leaves them for the inverse transform. A `team` sums each segment.
   void notch(const FrameJob& job, std::size_t items, std::uint32_t team, const cl::Buffer& bins,
              const cl::Buffer& edges, const cl::Buffer& segment_share, const cl::Buffer& summary);
@@ -19,6 +21,7 @@ class Exciser {
              const cl::Buffer& ring, const cl::Buffer& summary, cl_mem profiles);
 
  private:
+  Kernel keep_noise_;
   Kernel sum_segments_;
   Kernel notch_;
   Kernel sum_blocks_;

@@ -66,6 +66,7 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<double>& source
   frame.exposure = exposure;
   if (frame.exciser) frame.exciser->fade_ends(samples);
   if (frame.exciser && bank_.rows_are_spectra()) frame.exciser->limit_impulses(samples, frame.report);
+  const double noise_share = frame.exciser ? frame.exciser->noise_share(number, samples) : 1;
   if (needs_spectrum) forward_(samples.data(), frame.values.data());
   if (!plan) return;
 
@@ -73,6 +74,7 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<double>& source
   if (plan->blank_kurtosis) frame.report.blanked_bins = kurtosis_(bank_, frame.values, valid.count);
   measured = {.floor = kRoundingFloor * valid.mean_power + kLeastFloor};
   if (hann_exposure >= kLeastHannExposure) measure_levels(frame, hann_exposure, measured);
+  measured.keep_noise(noise_share);
 }
 
 /// Three neighbouring bins give the spectrum through a Hann window, in which a strong tone stays narrow.

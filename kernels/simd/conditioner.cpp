@@ -148,6 +148,7 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<float>& source,
   kernels_.conditioning.centre(vectors, mean);
   if (frame.exciser) frame.exciser->fade_ends(samples);
   if (frame.exciser && bank_.rows_are_spectra()) frame.exciser->limit_impulses(samples, frame.report);
+  const float noise_share = frame.exciser ? frame.exciser->noise_share(number, samples) : 1;
   if (tables_->forward != nullptr) tables_->forward->transform(workspace.tile.data(), workspace.state.data(), values);
   if (!plan) return;
 
@@ -155,6 +156,7 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<float>& source,
   if (plan->blank_kurtosis) frame.report.blanked_bins = tables_->kurtosis(bank_, {values, bank_.length}, valid.count);
   measured.floor = static_cast<float>(kRoundingFloor * valid.power / divisor + kLeastFloor);
   if (hann_exposure >= kLeastHannExposure) measure_levels(values, hann_exposure, measured);
+  measured.keep_noise(noise_share);
 }
 
 void Conditioner::measure_levels(Iq* spectrum, float hann_exposure, FrameLevels<float>& measured) const {

@@ -181,6 +181,12 @@ class Detector final : public SpanReader {
       return other.veto.empty() && model_->ghost({&other, 1}, signal) > 0.05 * (signal.peak.background - signal.noise);
     };
     if (signal.is_diffuse() && std::ranges::none_of(signals_, casts_skirt)) return kDiffuse;
+    // At the edge of a patch of interference the background is low, but the lobes are as broad as within it.
+    const bool is_broad = 10 * std::max(signal.peak.reference_before, signal.peak.reference_after) > signal.peak.sum;
+    const auto is_patch_beside = [&](const Signal& other) {
+      return other.veto == kDiffuse && other.span == signal.span && model_->is_near(other, signal);
+    };
+    if (is_broad && plan_.bank.rows_are_spectra() && std::ranges::any_of(signals_, is_patch_beside)) return kDiffuse;
     return model_->veto(
         signal, *std::ranges::find(evidence_, signal.span, [](const SpanEvidence& kept) { return kept.span.number; }));
   }

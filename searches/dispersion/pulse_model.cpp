@@ -17,7 +17,9 @@ class PulseModel final : public SignalModel {
     double amplitude = 0;
     for (const Signal& signal : signals) {
       const double energy = kGhostMargin * smeared(signal, candidate) + aliased(signal, candidate);
-      amplitude += std::sqrt(std::min(energy, signal.energy()) * signal.gain_in_frame_of(candidate));
+      // A wider boxcar also gathers what the pulse's own leaves out.
+      const double whole = signal.energy() * (candidate.peak.width > signal.peak.width ? kWholePulse : 1);
+      amplitude += std::sqrt(std::min(energy, whole) * signal.gain_in_frame_of(candidate));
     }
     return amplitude * amplitude;
   }
@@ -46,12 +48,16 @@ class PulseModel final : public SignalModel {
     };
     const std::uint32_t trial = best.peak.trial;
     const double found_dm = refine_trial(plan_.trials, trial, power_at(trial - 1), power(best), power_at(trial + 1));
-    const double cell = unresolved ? best.peak.maximum_cell + maximum_offset(best.peak, best.noise / best.peak.width)
+    const double cell_noise = best.noise / best.peak.width;
+    const double cell = unresolved ? best.peak.maximum_cell + maximum_offset(best.peak, cell_noise)
                                    : best.peak.cell + double{best.peak.centroid};
 
     const std::int64_t decimation = plan_.decimation();
     detection.index = best.row_start * decimation + std::llround(cell * static_cast<double>(decimation));
-    const std::int64_t width = signal.peak.width * decimation;
+    // The ringing of a notch makes a wide boxcar the most significant, and is no part of the pulse.
+    const bool rings = unresolved && signal.excised > 0 && plan_.bank.boxcars.front().width == 1;
+    if (rings) detection.snr_db = 10 * std::log10(best.peak.maximum / cell_noise);
+    const std::int64_t width = (rings ? 1 : signal.peak.width) * decimation;
     detection.values = {found_dm, width};
     detection.extent = {detection.index - width / 2, width};
     const Interval arrival = sweep(found_dm);
@@ -61,6 +67,9 @@ class PulseModel final : public SignalModel {
   }
 
  private:
+  /// The most significant boxcar holds at least the inverse of this share of a pulse.
+  static constexpr double kWholePulse = 1.6;
+
   struct Interval {
     double first = 0;
     double last = 0;

@@ -46,8 +46,8 @@ double lasting_level(const FrameProfile& profile, Stretch stretch) {
   return louder;
 }
 
-/// A burst in a sliver of the band is as sharp at DM 0 as at any other: its energy arrives in a part of the sweep.
-bool arrives_at_once(const Candidate& pulse, const FrameProfile& profile, Stretch stretch) {
+/// The score at DM 0, over the pulse's, of a burst that has the pulse's energy and is briefer than the sweep; or 0.
+double score_of_burst(const Candidate& pulse, double sweep, const FrameProfile& profile, Stretch stretch) {
   const double part_noise = pulse.noise / pulse.peak.width * profile.part_cells();
   double best_score = 0;
   Stretch best;
@@ -59,8 +59,8 @@ bool arrives_at_once(const Candidate& pulse, const FrameProfile& profile, Stretc
     }
   }
   const double energy = (profile.mean(best) - 1) * part_noise * static_cast<double>(best.size());
-  return 2 * best.size() < stretch.size() && best_score > 0.7 * pulse.score && energy > 0.6 * pulse.energy() &&
-         energy < 4 * pulse.energy();
+  const bool is_brief = 2 * best.size() < stretch.size() && best.size() * profile.part_cells() < 0.75 * sweep;
+  return is_brief && energy > 0.6 * pulse.energy() && energy < 4 * pulse.energy() ? best_score / pulse.score : 0;
 }
 
 }  // namespace
@@ -76,8 +76,11 @@ std::string_view veto_pulse(const Candidate& pulse, double first, double last, c
   if (explains(profile.level_outside(stretch)) || explains(std::min(undispersed, lasting_level(profile, stretch))))
     return "baseline";
   if (std::isinf(undispersed)) return {};
-  if (!seeks_undispersed && explains(undispersed)) return "undispersed";
-  return sweep > 2.0 * pulse.peak.width && arrives_at_once(pulse, profile, stretch) ? "narrowband" : "";
+  const double burst = score_of_burst(pulse, sweep, profile, stretch);
+  const bool is_mostly_level = (undispersed - 1) * pulse.noise > 0.6 * pulse.energy();
+  if (!seeks_undispersed && (explains(undispersed) || is_mostly_level || burst > 1.5)) return "undispersed";
+  // A burst in a sliver of the band is as sharp at DM 0 as at any other.
+  return sweep > 2.0 * pulse.peak.width && burst > 0.7 ? "narrowband" : "";
 }
 
 }  // namespace dechirp::dispersion

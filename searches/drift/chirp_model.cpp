@@ -48,7 +48,7 @@ class ChirpModel final : public SignalModel {
     };
     return {candidate, plan_.bank.integrate > 1 && std::ranges::none_of(all, is_as_strong),
             is_eclipsed_at(next_rate(candidate, -1)) || is_eclipsed_at(next_rate(candidate, 1)) ||
-                is_beside_mask(candidate, track_that_may_be_skipped()),
+                is_beside_mask(candidate),
             is_receivers_dc(candidate)};
   }
 
@@ -163,15 +163,8 @@ class ChirpModel final : public SignalModel {
     return std::abs(rate_of(candidate)) * bins_per_rate_ * frames_per_span_;
   }
 
-  /// A screen may skip the row that shows a skirt's ripple to come from the mask. This is the longest
-  /// track that such a row has, as far as its signal would count as near.
-  [[nodiscard]] double track_that_may_be_skipped() const {
-    if (!plan_.bank.screen) return 0;
-    return std::min(std::max(-plan_.trials.front(), plan_.trials.back()) * bins_per_rate_, plan_.bank.length / 8.0);
-  }
-
-  [[nodiscard]] bool is_beside_mask(const Candidate& candidate, double least_track = 0) const {
-    const double reach = std::max(track(candidate), least_track) / 2 + kGuardSteps + kReferenceSteps;
+  [[nodiscard]] bool is_beside_mask(const Candidate& candidate) const {
+    const double reach = track(candidate) / 2 + kGuardSteps + kReferenceSteps;
     return std::ranges::any_of(mask_edges_, [&](double edge) { return distance(place(candidate), edge) <= reach; });
   }
 

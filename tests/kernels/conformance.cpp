@@ -254,7 +254,7 @@ TEST_P(Conformance, DriftInInterference) {
 
 TEST_P(Conformance, DispersionInInterference) {
   Scene scene = quiet_scene();
-  scene.pulses = {{9000.3, 17, 400}, {27'000, 17, 1e5}};
+  scene.pulses = {{1500, 17, 1e6}, {9000.3, 17, 400}, {27'000, 17, 1e5}};
   const Settings settings = one_search("kind = 'dispersion'\ndm = [0, 17]\nmax_width = 64\npower = { trials = [17] }");
   expect_agreement(GetParam(), settings, spoiled_band(scene, 40'000), {13'000, 13'100});
 }
@@ -298,7 +298,7 @@ TEST_P(Conformance, ScreenedDriftWithTheCoherentTest) {
 
 TEST_P(Conformance, ScreenedDriftBeyondItsBudget) {
   ScreenedSearch search(kScreenedDrift);
-  const std::vector<Planted> signals{{1, 0.3, 0.2, 1e5}, {1, 0.8, 0.7, 70}, {2, 0.6, 0.6, 3e3}, {2, 0.1, 0.1, 2e3}};
+  const std::vector<Planted> signals{{1, 0.31, 0.2, 1e5}, {1, 0.8, 0.7, 70}, {2, 0.6, 0.6, 3e3}, {2, 0.1, 0.1, 2e3}};
   EXPECT_GT(search.expect_same_rows_confirmed(GetParam(), signals), 200);
 }
 

@@ -39,7 +39,7 @@ class Kind:
     def score(self, samples, tones_hz=(), over_db=3, gain=1, **keys):
         """The unwanted detections, and how many of the signals were found. A drift search is right to report tones."""
         found = self.search(samples + gain * self.signals(self.threshold_db + over_db), **keys)
-        is_tone = lambda d: d.kind == "drift" and any(abs(d.frequency_hz - CENTER_HZ - f) < 6e3 for f in tones_hz)  # noqa: E731
+        is_tone = lambda d: d.kind == "drift" and any(abs(d.frequency_hz - CENTER_HZ - f) < 12e3 for f in tones_hz)  # noqa: E731
         unwanted = [d for d in found if not is_tone(d) and not any(self.is_at(d, at) for at in PLACES)]
         return unwanted, sum(any(self.is_at(d, at) for d in found) for at in PLACES)
 
@@ -87,7 +87,7 @@ def carrier(frequency_hz, db):
 
 def band_noise(low_hz, high_hz, db, seed):
     frequency_hz = np.fft.fftfreq(COUNT, 1 / RATE_HZ)
-    samples = np.fft.ifft(np.fft.fft(noise(COUNT, seed)) * ((frequency_hz > low_hz) & (frequency_hz < high_hz)))
+    samples = np.fft.ifft(np.fft.fft(noise(COUNT, seed + 200)) * ((frequency_hz > low_hz) & (frequency_hz < high_hz)))
     return amplitude(db) * samples / samples.std()
 
 

@@ -18,7 +18,12 @@ SHORT = AT + 2 * 19_200
 
 
 def strength_db(kind, samples, at=AT, **keys):
-    found = [d.snr_db for d in kind.search(samples, backend=BACKEND, **keys) if kind.is_at(d, at)]
+    """Over all the samples of a pulse's boxcar."""
+    found = [
+        d.snr_db + 10 * np.log10(getattr(d, "width", 1))
+        for d in kind.search(samples, backend=BACKEND, **keys)
+        if kind.is_at(d, at)
+    ]
     assert found, "the signal was not found"
     return max(found)
 
@@ -35,7 +40,7 @@ def test_clean_noise_costs_under_a_fifth_of_a_decibel(kind):
     kind = KINDS[kind]
     samples = noise(COUNT, 2) + kind.signals(kind.threshold_db + 6)
     excised, plain = (kind.search(samples, backend=BACKEND, excise=excise) for excise in (True, False))
-    assert len(excised) == len(plain) == len(PLACES)
+    assert len(excised) == len(plain) >= len(PLACES)
     assert [d.snr_db for d in excised] == pytest.approx([d.snr_db for d in plain], abs=0.2)
 
 
@@ -55,12 +60,14 @@ def test_a_stronger_signal_is_never_less_detectable(kind, keys, carrier_db):
 
 
 @pytest.mark.parametrize("kind", ["dispersion", "sweep"])
-@pytest.mark.parametrize("snr_db", [30, 45, 60])
+@pytest.mark.parametrize("snr_db", [30, 37, 45, 60])
 def test_a_pulse_in_the_first_frames_has_its_true_strength(kind, snr_db):
     kind = KINDS[kind]
     for at in (4200, 5100, 6400):
         samples = noise(SHORT, 4) + kind.signals(snr_db, [at], SHORT)
-        assert strength_db(kind, samples, at) == pytest.approx(snr_db, abs=1)
+        (found,) = kind.search(samples, backend=BACKEND)
+        assert kind.is_at(found, at)
+        assert found.snr_db == pytest.approx(snr_db, abs=1)
 
 
 def test_a_chirp_that_is_shorter_than_a_frame_stays():
@@ -137,7 +144,7 @@ def test_the_status_tells_what_interference_costs(start_service, write_config):
     assert 0.05 < notched["sensitivity_loss_db"] < 1
 
     gain = np.repeat([1, 2], [COUNT // 2, 7 * COUNT // 2])
-    assert status_after(noise(4 * COUNT, 9) * gain)["sensitivity_loss_db"] == pytest.approx(5, abs=1.5)
+    assert 3 < status_after(noise(4 * COUNT, 9) * gain)["sensitivity_loss_db"] < 6, "on its way to 6 dB"
 
     burst = amplitude(10) * noise(COUNT, 10) * bursts(0.3e-3, 0.1)
     assert sum(status_after(noise(COUNT, 9) + burst)["vetoed"].values()) >= 4

@@ -16,6 +16,33 @@ INLINE uint stored_bin(const FrameJob* job, uint rising) {
   return k == 0 ? 0 : job->length - k;
 }
 
+/// Exciser::noise_share and FrameLevels::keep_noise. A work-group takes each young frame, and a team each piece.
+KERNEL(GROUP_SIZE)
+keep_noise(FrameJob job, __global const float2* samples, __global Record* history) {
+  __local float2 partial[GROUP_SIZE];
+  __local float powers[FRAME_PIECES];
+  const uint me = get_local_id(0), team = GROUP_SIZE / FRAME_PIECES, size = job.length / FRAME_PIECES;
+  samples += (size_t)get_group_id(0) * job.length + me / team * size;
+  float2 sums = 0;
+  for (uint n = me % team; n < size; n += team) sums += (float2)(power_of(samples[n]), !are_equal(samples[n], 0));
+  sums = team_sum(sums, team, partial);
+  if (me % team == 0) powers[me / team] = 2 * sums.y < size ? 0 : sums.x / sums.y;
+  SYNC_LOCAL();
+  if (me != 0) return;
+  float quietest = FLT_MAX, sum = 0, weights = 0;
+  for (uint i = 0; i < FRAME_PIECES; ++i) {
+    if (powers[i] == 0) continue;
+    const float weight = pown(sinpi((i + 0.5f) / FRAME_PIECES), 4);
+    quietest = fmin(quietest, powers[i]), sum += weight * powers[i], weights += weight;
+  }
+  if (!(weights > 0 && sum > SWAMPED_RATIO * quietest * weights)) return;
+  __global float* levels = history[record_index(&job, get_group_id(0), 0)].levels;
+  float2 measured = 0;
+  for (uint s = 0; s < job.segments; ++s) measured += (float2)(levels[s], levels[s] > 0);
+  const float level = quietest * weights / sum * measured.x / fmax(measured.y, 1);
+  for (uint s = 0; s < job.segments; ++s) levels[s] = levels[s] > 0 ? level : 0;
+}
+
 /// A team sums each segment.
 KERNEL(GROUP_SIZE)
 sum_segments(FrameJob job, uint team, __global const float2* bins, __global const uint* edges,

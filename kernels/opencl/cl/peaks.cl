@@ -171,6 +171,7 @@ INLINE float background_of(const Row* row, int cell) {
          fmin(cell_at(row, cell - stride), cell_at(row, cell + stride)) > top / 2) {
     stride *= 2;
   }
+  stride = (stride + 1) / 2;
   const float largest = 3 * top * row->job.powers_per_cell / row->boxcars[0].threshold;
   float2 sides = 0;
 #pragma unroll LOADS_IN_FLIGHT
