@@ -104,11 +104,11 @@ std::optional<std::int64_t> Diagnoser::first_held(Place from) const {
 }
 
 /// Live, all searches share one budget. Otherwise nothing is missed at first, and then the pauses grow so fast that
-/// 10^9 samples cost seven times what the first 2 million did.
+/// 10^9 samples cost about five times what the first million did.
 double Diagnoser::pause_s(double live_s, double window_s) const {
-  constexpr double kSamplesWithoutPause = 1 << 21;
+  constexpr double kSamplesWithoutPause = 1 << 20;
   if (!thorough_) return live_s * static_cast<double>(searches_);
-  return window_s * std::floor(std::pow(static_cast<double>(meter_.samples_measured()) / kSamplesWithoutPause, 3));
+  return window_s * std::floor(std::pow(static_cast<double>(meter_.samples_measured()) / kSamplesWithoutPause, 4));
 }
 
 std::vector<Diagnosis> Diagnoser::diagnoses(const std::vector<SearchSettings>& searches) const {

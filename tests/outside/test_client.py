@@ -143,7 +143,7 @@ for n in range(40):
     radio.send(numpy.full(256, float(n)))
 print(flush=True)"""
     with subprocess.Popen([sys.executable, "-c", script], env=CLIENT_PATH, stdout=subprocess.PIPE) as sender:
-        sender.stdout.readline()
+        assert sender.stdout.readline() == b"\n", "the sender failed before its exit"
         with pytest.raises(subprocess.TimeoutExpired):
             sender.wait(0.5)
         messages = receive_epoch(inlet)
