@@ -96,7 +96,7 @@ void Exciser<Real>::fade_ends(std::span<Complex> samples) const {
 
 template <class Real>
 Real Exciser<Real>::noise_share(std::uint64_t frame, std::span<const Complex> samples) const {
-  if (frame >= kYoungFrames || !bank_.returns_profiles()) return 1;
+  if (frame >= kYoungFrames || !plan_.notches() || bank_.circular) return 1;
   const std::size_t size = samples.size() / kFramePieces;
   Real quietest = std::numeric_limits<Real>::max();
   Real sum = 0;
@@ -111,7 +111,9 @@ Real Exciser<Real>::noise_share(std::uint64_t frame, std::span<const Complex> sa
     sum += weight * power;
     weights += weight;
   }
-  return weights > 0 && sum > kSwampedRatio * quietest * weights ? quietest * weights / sum : 1;
+  // The least of that many lies two deviations under their mean.
+  const Real share = weights > 0 ? quietest * (1 + 2 / std::sqrt(static_cast<Real>(size))) * weights / sum : 1;
+  return kSwampedRatio * share < 1 ? share : 1;
 }
 
 /// A segment that is r times too strong gets a gain of 1 / r, which is the matched filter for such noise. A whole

@@ -170,7 +170,7 @@ void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames
   const std::uint32_t team = team_for(divide_up(bins, job_.segments), kBinsPerItem);
   measure_levels_({items * divide_up(job_.segments, kGroupSize / team)}, job_, team, spectra_, edges_, places_,
                   history_);
-  if (exciser_ && bank_.returns_profiles()) exciser_->keep_noise(job_, items, staged_, history_);
+  if (exciser_ && bank_.notches() && !bank_.circular) exciser_->keep_noise(job_, items, staged_, history_);
   const bool gives_spectra = parts_.carrier != nullptr;
   if (gives_spectra && !exciser_)
     return flatten_(parts, job_, spectra_, history_, segment_share_, places_, parts_.carrier, frames, summary);

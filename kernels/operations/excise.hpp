@@ -46,7 +46,7 @@ inline constexpr float kNotchedLevelMargin = 1.2F;
 /// In this many frames at an epoch's start, a pulse could pass for the bandpass. It would if the frame, through a Hann
 /// window, is this many times as loud as the quietest of this many pieces.
 inline constexpr std::uint32_t kYoungFrames = 4;
-inline constexpr float kSwampedRatio = 1.4F;
+inline constexpr float kSwampedRatio = 1.25F;
 inline constexpr std::uint32_t kFramePieces = 16;
 /// A frame's profile has up to this many parts, of whole blocks.
 inline constexpr std::uint32_t kProfileParts = 128;

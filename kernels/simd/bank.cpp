@@ -123,12 +123,14 @@ void Bank::accept(std::size_t slot, const BankJob& job) {
 BankResults Bank::results(std::size_t slot) const {
   const Slot& done = slots_[slot];
   const std::size_t cells = plan_.returns_rows() ? std::size_t{done.spans} * done.span_rows * plan_.cells : 0;
-  return {.frames = {done.frames.data(), done.job.frames * conditioners_.size()},
-          .peaks = done.peaks,
-          .peaks_overflowed = done.peaks_overflowed,
-          .rows = {done.rows.data(), cells},
-          .confirmations_skipped = done.confirmations_skipped,
-          .profiles = done.profiles};
+  return {
+      .frames = {done.frames.data(), done.job.frames * conditioners_.size()},
+      .peaks = done.peaks,
+      .peaks_overflowed = done.peaks_overflowed,
+      .rows = {done.rows.data(), cells},
+      .confirmations_skipped = done.confirmations_skipped,
+      .profiles = std::span(done.profiles)
+                      .first(plan_.returns_profiles() ? done.job.frames * conditioners_.size() * kProfileParts : 0)};
 }
 
 std::size_t Bank::task_count(std::size_t slot, Step step) const {

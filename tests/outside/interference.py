@@ -1,11 +1,13 @@
-"""Weak signals of each kind in many kinds of interference. Run as a program, it prints the table of docs/interference.md:
+"""Weak signals of each kind in many kinds of interference. As a program, it prints the tables of docs/interference.md:
 
 .venv/bin/python tests/outside/interference.py [BACKEND [SEED]]
 """
 
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scenes import chirp, dispersed, gps_period, noise, placed, sweep
@@ -133,12 +135,47 @@ def scores(scene, seed, **keys):
     return {name: kind.score(samples, tones_hz, gain=gain, **keys) for name, kind in KINDS.items()}
 
 
-def print_table(backend="cpu", seed="1"):
-    print("| Interference |", " | ".join(KINDS), "|\n" + "|---" * 5 + "|")
+def real_samples(folder):
+    """By name. The telescope's two polarisations follow each other, as each is too short alone."""
+
+    def read(name, dtype, **options):
+        return np.fromfile(Path(folder, name), dtype, **options).astype(float).reshape(-1, 2) @ [1, 1j]
+
+    return {
+        "ADS-B": read("cu8_adsb/modes1.bin", "u1") - (127.5 + 127.5j),
+        "NB-IoT": read("sigmf_nbiot/V16-beacon-NB-IoT-uplink.sigmf-data", "<i2"),
+        "a telescope": read("telescope/sample.dada", "i1", offset=4096).reshape(-1, 2).T.ravel(),
+    }
+
+
+def real_scores(samples, **keys):
+    """For each kind: what the samples give alone, and how many of how many planted signals are found. Those are 3 dB
+    over the threshold, if the median power in blocks of 4096 samples is taken for the noise.
+    """
+    level = np.median(np.mean(abs(samples[: len(samples) // 4096 * 4096].reshape(-1, 4096)) ** 2, axis=1)) ** 0.5
+    cells = {}
+    for name, kind in KINDS.items():
+        places = range(38_400, len(samples) - 19_200, 38_400) or [0 if name == "code" else 19_200]
+        found = kind.search(samples + level * kind.signals(kind.threshold_db + 3, places, len(samples)), **keys)
+        hits = sum(any(kind.is_at(d, at) for d in found) for at in places)
+        cells[name] = (kind.search(samples, **keys), hits, len(places))
+    return cells
+
+
+def print_tables(backend="cpu", seed="1"):
+    def print_row(name, cells):
+        print("|", name, "|", " | ".join(cells), "|", flush=True)
+
+    print_row("Interference", KINDS)
     for name, scene in scenes(int(seed)).items():
         cells = scores(scene, int(seed), backend=backend).values()
-        print("|", name, "|", " | ".join(f"{len(unwanted)} / {found}" for unwanted, found in cells), "|", flush=True)
+        print_row(name, (f"{len(unwanted)} / {found}" for unwanted, found in cells))
+    for name, samples in real_samples(folder).items() if (folder := os.environ.get("DECHIRP_RECORDINGS")) else ():
+        for excise in (True, False):
+            cells = real_scores(samples, backend=backend, excise=excise).values()
+            row = (f"{len(alone)} / {hits} of {planted}" for alone, hits, planted in cells)
+            print_row(name + ", not excised" * (not excise), row)
 
 
 if __name__ == "__main__":
-    print_table(*sys.argv[1:])
+    print_tables(*sys.argv[1:])

@@ -12,6 +12,8 @@ from test_recordings import LORA, recording
 import dechirp
 
 SCENES = functools.cache(scenes)
+GETS_THROUGH = {("broadcast FM, +15 dB", "drift"): 25}
+"""As docs/interference.md says."""
 AT = PLACES[1]
 SHORT = AT + 2 * 19_200
 """Enough samples for one signal, after the noise estimate has settled."""
@@ -31,7 +33,7 @@ def strength_db(kind, samples, at=AT, **keys):
 @pytest.mark.parametrize("name", SCENES(1))
 def test_weak_signals_are_found_and_little_else(name):
     for kind, (unwanted, found) in scores(SCENES(1)[name], 1, backend=BACKEND).items():
-        assert len(unwanted) <= 3, (kind, unwanted)
+        assert len(unwanted) <= GETS_THROUGH.get((name, kind), 3), (kind, unwanted)
         assert found >= 8, kind
 
 

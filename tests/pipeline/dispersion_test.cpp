@@ -80,8 +80,10 @@ TEST(Dispersion, AStrongPulseInAWideBankHidesNoOtherAndLeavesNoGhost) {
 }
 
 TEST(Dispersion, AWidePulseOfNoiseIsFoundOnceAtItsWidth) {
-  SearchRun run(dispersion({"search.s.dm={min=-20, max=20}"}));
   for (const int width : {8, 50, 400, 3000}) {
+    // To excision, one that outlasts both the widest boxcar and a frame is a change of gain.
+    SearchRun run(
+        dispersion({"search.s.dm={min=-20, max=20}", width > 512 ? "search.s.excise=false" : "search.s.excise=true"}));
     for (const float gain : {5.0F, 30.0F}) {
       auto samples = noise_with({}, 30'000, width);
       for (int n = 0; n < width; ++n) samples[20'000 + n] *= gain;

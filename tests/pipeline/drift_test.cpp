@@ -262,14 +262,15 @@ TEST(Drift, MasksAndBlankersRemoveTheirInterferenceAndSaySo) {
 
   auto with_impulses = frames_with({wanted}, 4);
   for (std::size_t n = 100; n < with_impulses.size(); n += 512) with_impulses[n] = std::polar(200.0F, 0.1F * n * n);
-  EXPECT_THAT(SearchRun(drift()).search(with_impulses), IsEmpty()) << "the impulses should swamp the chirp";
-  SearchRun blanked(drift({"search.s.blank_impulses_db=15"}));
+  EXPECT_THAT(SearchRun(drift({"search.s.excise=false"})).search(with_impulses), IsEmpty()) << "they should swamp it";
+  EXPECT_THAT(SearchRun(drift()).search(with_impulses), SizeIs(1));
+  SearchRun blanked(drift({"search.s.excise=false", "search.s.blank_impulses_db=15"}));
   EXPECT_THAT(blanked.search(with_impulses), SizeIs(1));
   EXPECT_DOUBLE_EQ(blanked.pipeline().status().searches[0].blanked_fraction, 1.0 / 512);
 }
 
-TEST(Drift, KurtosisBlanksAQuarterOfAPercentOfNoise) {
-  SearchRun run(drift({"search.s.blank_kurtosis=true", "search.s.rate_hz_per_s=[0]"}));
+TEST(Drift, KurtosisBlanksAQuarterOfAPercentOfNoiseWithoutExcision) {
+  SearchRun run(drift({"search.s.blank_kurtosis=true", "search.s.excise=false", "search.s.rate_hz_per_s=[0]"}));
   run.search(frames_with({}, 1000));
   EXPECT_NEAR(run.pipeline().status().searches[0].kurtosis_blanked_fraction, 0.0027, 0.001);
 }

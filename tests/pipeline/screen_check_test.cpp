@@ -46,7 +46,9 @@ class ScreenCheck : public testing::Test {
 };
 
 TEST_F(ScreenCheck, PassesAnHonestScreenEvenWhileItsNoiseEstimateLags) {
-  SearchRun run(settings(), [](const BackendPlan& plan) { return make_reference_backend(plan); });
+  Settings unexcised = settings();
+  unexcised.searches[0].excise = false;  // Excision follows a fall in gain at once.
+  SearchRun run(unexcised, [](const BackendPlan& plan) { return make_reference_backend(plan); });
   const ComparisonStatus steady = rerun(run, 1);
   EXPECT_GE(steady.screen_checked, 1);
   EXPECT_EQ(steady.screen_missed, 0);

@@ -35,11 +35,12 @@ keep_noise(FrameJob job, __global const float2* samples, __global Record* histor
     const float weight = pown(sinpi((i + 0.5f) / FRAME_PIECES), 4);
     quietest = fmin(quietest, powers[i]), sum += weight * powers[i], weights += weight;
   }
-  if (!(weights > 0 && sum > SWAMPED_RATIO * quietest * weights)) return;
+  const float share = weights > 0 ? quietest * (1 + 2 * rsqrt((float)size)) * weights / sum : 1;
+  if (SWAMPED_RATIO * share >= 1) return;
   __global float* levels = history[record_index(&job, get_group_id(0), 0)].levels;
   float2 measured = 0;
   for (uint s = 0; s < job.segments; ++s) measured += (float2)(levels[s], levels[s] > 0);
-  const float level = quietest * weights / sum * measured.x / fmax(measured.y, 1);
+  const float level = share * measured.x / fmax(measured.y, 1);
   for (uint s = 0; s < job.segments; ++s) levels[s] = levels[s] > 0 ? level : 0;
 }
 
