@@ -165,6 +165,15 @@ def test_the_table_pauses_filters_keeps_nanoseconds_and_fits_a_narrow_window(sta
     assert width <= 360
 
 
+def test_a_diagnosis_shows_until_it_is_mended(start_service, page):
+    service = start_service(CONFIG, ANY_PORT)
+    service.play(np.zeros((20 * FRAME, 2), "<f4"))
+    page.open(service)
+    wait_until(lambda: page.text("#diagnoses").startswith("The samples are all zeros"))
+    service.play(on_the_wire(stream()))
+    wait_until(lambda: not page.find("#diagnoses").is_displayed())
+
+
 def test_markup_is_refused_as_a_name_and_stays_text_elsewhere(start_service, write_config, folder, page):
     named = CONFIG.replace('"chirps"', f'"{MARKUP}"')
     assert "ASCII letters" in run("dechirpd", "--check", "--config", write_config(named), status=2).stderr
