@@ -62,6 +62,7 @@ TEST(FileNames, MadeByHandStateOnlyWhatTheirUnitsSettle) {
   expect_names({
       {"unit_9765.62sps_1418916015.62Hz.cs8", "ci8 9765.62 1418916015.62 -"},
       {"pass_7.1MHz_2.4Msps.iq", "- 2400000 7100000 -"},
+      {"name-f40.68M-s2M-t20240301120000.cfile", "cf32_le 2000000 40680000 -"},
       {"250k_433.92M.CU8", "cu8 250000 433920000 -"},
       {"remote_433.92MHz.cu8", "cu8 - 433920000 -"},
       {"capture_4Msps_4ms.dat", "- 4000000 - -"},
@@ -80,6 +81,8 @@ TEST(FileNames, OfDemodulatedAudioGiveNoFrequency) {
       {"audio_145800000Hz_12-00-00_01-03-2024.wav", "- - - -"},
       {"20240301T120000Z_7100000_site_usb.wav", "- - - 12:00:00.000"},
       {"gqrx_20240301_120000_433000000.wav", "- - - -"},
+      {"g001_433.92M_250k.am.s16", "ri16_le 250000 - -"},
+      {"g001_433.92M_250k.fm.f32", "rf32_le 250000 - -"},
   });
 }
 

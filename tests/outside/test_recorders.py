@@ -40,7 +40,8 @@ def test_an_ambiguous_name_is_pointed_out(folder, write_config):
     arguments = ["dechirp", "search", "--config", write_config(CONFIG), *set_arguments([])]
     assert "--format ci16_le" in run(*arguments, written(folder / "a.s16", bytes(8)), status=2).stderr
     assert "--rate and --frequency" in run(*arguments, written(folder / "a_2.4MHz.f32", bytes(8))).stderr
-    assert "warning" not in run(*arguments, written(folder / "a_1MHz_100MHz.bin", bytes(8 * FRAME))).stderr
+    plain = written(folder / "a_1MHz_100MHz.bin", on_the_wire(stream()).tobytes())
+    assert "warning" not in run(*arguments, plain).stderr
 
 
 def kiwi(samples, seconds, age=0):

@@ -37,12 +37,14 @@ constexpr std::array kNamePatterns{
     NamePattern{R"(\.(?:cs32|ci32|sc32)$)", "", "ci32"}, NamePattern{R"(\.(?:cf32|fc32|cfile|complex)$)", "", "cf32"},
     NamePattern{R"(\.(?:cf64|fc64)$)", "", "cf64"}, NamePattern{R"(\.u8$)", "", "u8"},
     NamePattern{R"(\.s8$)", "", "i8"}, NamePattern{R"(\.s16$)", "", "i16"}, NamePattern{R"(\.f32$)", "", "f32"},
+    // rtl_433's demodulated output: g001_433.92M_250k.am.s16
+    NamePattern{R"(\.[af]m\.s16$)", "", "ri16"}, NamePattern{R"(\.[af]m\.f32$)", "", "rf32"},
     // gqrx_20240301_120000_433000000_1000000_fc.raw
     NamePattern{R"(gqrx_(<T>)_(\d+)_(\d+)_fc)", "tfr", "cf32"},
     // SatDump: 2024-03-01_12-00-00_6000000SPS_1701300000Hz.cs16, or in older versions .s16
     NamePattern{R"((<T>)_(\d+)sps_(\d+)hz)", "trf", "c"},
     // osmocom_fft: name-f4.339200e+08-s2.000000e+06-t20240301120000.cfile
-    NamePattern{R"(-f(<N>)-s(<N>)(?:-t\d|\.cfile))", "fr"},
+    NamePattern{R"(-f(<N>)(?:hz)?-s(<N>)(?:hz)?(?:-t\d|\.cfile))", "fr"},
     // URH: HackRF-20240301_120000-433_92MHz-2_4MSps-2MHz.complex16s
     NamePattern{R"(-(\d{1,3}(?:_\d+)?[kmg])hz-(\d+(?:_\d+)?[kmg])sps)", "fr"},
     // KiwiSDR: 20240301T120000Z_77500_site_iq.wav
@@ -68,7 +70,7 @@ constexpr std::array kNamePatterns{
     NamePattern{R"(<_>([1-9]\d{2,}(?:\.\d+)?m|[1-9]\d*(?:\.\d+)?g|[1-9]\d{5,}k|[1-9]\d{8,})hz<.>)", "f", "", true}};
 
 /// Demodulated audio is named for a frequency that it no longer has.
-constexpr const char* kAudioName = R"(^audio_|_af<.>)";
+constexpr const char* kAudioName = R"(^audio_|_af<.>|\.[af]m\.(?:s16|f32)$)";
 constexpr const char* kNamedQuantity = R"(<_>(<N>)hz<.>|<_>(\d+(?:\.\d+)?k)<.>)";
 
 std::regex name_regex(std::string expression) {
