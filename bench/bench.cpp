@@ -33,7 +33,7 @@ struct BenchOptions {
 
 bool has_gpu() {
   try {
-    return opencl_devices().front().is_gpu;
+    return choose_opencl_device({}).is_gpu;
   } catch (const BackendError&) {
     return false;
   }

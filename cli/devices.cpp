@@ -16,7 +16,8 @@ int run_devices() {
       fmt::print("opencl  {}\n        {}, {} compute units, {} MiB, {} KiB local; {}, driver {}\n", device.name,
                  device.is_gpu ? "GPU" : "not a GPU", device.compute_units, device.global_memory_bytes >> 20,
                  device.local_memory_bytes >> 10, device.platform, device.driver);
-      if (device.is_gpu && automatic.empty()) automatic = device.name;
+      if (!device.unfit.empty()) fmt::print("        passed over: {}\n", device.unfit);
+      if (device.is_gpu && device.unfit.empty() && automatic.empty()) automatic = device.name;
     }
   } catch (const BackendError& error) {
     fmt::print("opencl  none: {}\n", error.what());

@@ -16,6 +16,14 @@ inline std::vector<Iq> random_frame(std::size_t length) {
   return frame;
 }
 
+/// A buffer that lasts no longer than a check, and so is not counted.
+template <class Value>
+cl::Buffer scratch(const Device& device, std::size_t count, Value value) {
+  cl::Buffer buffer(device.context(), CL_MEM_READ_WRITE, count * sizeof value);
+  device.queue().enqueueFillBuffer(buffer, value, 0, count * sizeof value);
+  return buffer;
+}
+
 template <class Value>
 std::vector<Value> download(const Device& device, const cl::Buffer& buffer, std::size_t count) {
   std::vector<Value> values(count);

@@ -2,87 +2,26 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-#include <mutex>
-#include <tuple>
-
 #include "kernels/host/noise.hpp"
 #include "kernels/host/peak_finder.hpp"
+#include "kernels/opencl/device_choice.hpp"
 
 namespace dechirp::opencl {
 namespace {
 
 constexpr std::size_t kMiB = 1 << 20;
-/// NVIDIA's driver reports 48 KB, and builds kernels with up to this much where the card has it.
 constexpr std::size_t kLargestLocalBytes = 227 << 10;
 
-struct Candidate {
-  OpenClDevice info;
-  cl::Device device;
-};
-
-Candidate inspect(const cl::Platform& platform, const cl::Device& device) {
-  return {
-      {.platform = platform.getInfo<CL_PLATFORM_NAME>(),
-       .name = device.getInfo<CL_DEVICE_NAME>(),
-       .driver = device.getInfo<CL_DRIVER_VERSION>(),
-       .is_gpu = (device.getInfo<CL_DEVICE_TYPE>() & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU,
-       .compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
-       .global_memory_bytes = device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
-       .local_memory_bytes = device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()},
-      device};
+/// NVIDIA's driver reports 48 KB, builds kernels with up to 227 KB where the card has it, and refuses the rest. Other
+/// drivers may run a kernel that exceeds what they report, with any result.
+bool gives_more_than_it_reports(const cl::Device& device) {
+  return device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_nv_device_attribute_query") != std::string::npos;
 }
 
-/// Integrated GPUs count their compute units generously, so a card with its own memory comes first.
-auto merit(const Candidate& candidate) {
-  const cl::Device& device = candidate.device;
-  return std::tuple(candidate.info.is_gpu, device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_FALSE,
-                    candidate.info.compute_units * device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
-}
-
-/// Some loaders cut this list of drivers up where it lies, which would hide all but the first from child processes.
-cl_uint count_platforms() {
-  static std::mutex environment_mutex;
-  const std::lock_guard lock(environment_mutex);
-  constexpr const char* kDrivers = "OCL_ICD_FILENAMES";
-  const char* value = std::getenv(kDrivers);
-  const std::string drivers = value != nullptr ? value : "";
-  cl_uint count = 0;
-  const cl_int status = clGetPlatformIDs(0, nullptr, &count);
-  if (value != nullptr && drivers != value) setenv(kDrivers, drivers.c_str(), 1);
-  return status == CL_SUCCESS ? count : 0;
-}
-
-/// Best first.
-std::vector<Candidate> candidates() {
-  if (count_platforms() == 0) throw BackendError("no OpenCL driver is installed");
-  std::vector<cl::Platform> platforms;
-  cl::Platform::get(&platforms);
-  std::vector<Candidate> found;
-  std::string failures;
-  for (const cl::Platform& platform : platforms) {
-    try {
-      std::vector<cl::Device> devices;
-      platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
-      for (const cl::Device& device : devices) found.push_back(inspect(platform, device));
-    } catch (const cl::Error& error) {
-      failures += "; " + describe(error);  // One broken driver must not hide the others' devices.
-    }
-  }
-  if (found.empty()) throw BackendError("no OpenCL driver offers a device" + failures);
-  std::ranges::stable_sort(found, std::greater{}, merit);
-  return found;
-}
-
-Candidate choose(const OpenClOptions& options) {
-  std::string names;
-  for (const Candidate& candidate : candidates()) {
-    const OpenClDevice& info = candidate.info;
-    if ((info.is_gpu || !options.require_gpu) && info.name.find(options.device) != std::string::npos) return candidate;
-    names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", info.name);
-  }
-  throw BackendError(fmt::format("there is no OpenCL {}{}, only {}", options.require_gpu ? "GPU" : "device",
-                                 options.device.empty() ? "" : " with \"" + options.device + "\" in its name", names));
+/// By the driver's own count. Mesa 22 counts every array twice, which on a CPU costs only ordinary memory.
+bool fits_local_memory(const cl::Kernel& kernel, const cl::Device& device) {
+  return kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device) <= device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>() ||
+         (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0 || gives_more_than_it_reports(device);
 }
 
 std::string text_of(const Defines& defines) {
@@ -149,9 +88,15 @@ std::string describe(const cl::Error& error) {
 }
 
 Kernel::Kernel(const cl::Program& program, const char* name, const cl::CommandQueue& queue)
-    : kernel_(program, name),
-      queue_(&queue),
-      group_size_(kernel_.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(queue.getInfo<CL_QUEUE_DEVICE>())[0]) {}
+    : kernel_(program, name), queue_(&queue) {
+  const cl::Device device = queue.getInfo<CL_QUEUE_DEVICE>();
+  group_size_ = kernel_.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device)[0];
+  if (!fits_local_memory(kernel_, device)) {
+    throw BackendError(fmt::format("the kernel {} needs {} bytes of local memory, and the device has {}", name,
+                                   kernel_.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device),
+                                   device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()));
+  }
+}
 
 void Kernel::enqueue(Groups groups) {
   queue_->enqueueNDRangeKernel(kernel_, cl::NullRange, {groups.x * group_size_, groups.y}, {group_size_, 1});
@@ -164,11 +109,8 @@ Device::Device(const OpenClOptions& options, std::size_t banks) {
   context_ = cl::Context(device_);
   queue_ = cl::CommandQueue(context_, device_);
   max_group_size_ = device_.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>();
-  if (max_group_size_ < kGroupSize) {
-    throw BackendError(fmt::format("\"{}\" runs work-groups of at most {}, and the kernels need {}", info_.name,
-                                   max_group_size_, kGroupSize));
-  }
-  local_bytes_to_try_ = info_.is_gpu ? kLargestLocalBytes : std::min(info_.local_memory_bytes, kLargestLocalBytes);
+  local_bytes_to_try_ =
+      gives_more_than_it_reports(device_) ? kLargestLocalBytes : std::min(info_.local_memory_bytes, kLargestLocalBytes);
   if (options.local_memory_bytes != 0) local_bytes_to_try_ = std::min(local_bytes_to_try_, options.local_memory_bytes);
   // A GPU idles for microseconds between launches, which long launches make negligible.
   batch_bytes_ = info_.is_gpu ? std::clamp(info_.global_memory_bytes / 64, 32 * kMiB, 1024 * kMiB) : 16 * kMiB;
@@ -176,6 +118,7 @@ Device::Device(const OpenClOptions& options, std::size_t banks) {
   if (options.batch_bytes != 0) batch_bytes_ = options.batch_bytes;
 
   merges_conditioning_ = options.merge_conditioning.value_or(info_.is_gpu);
+  times_variants_ = options.time_variants.value_or(info_.is_gpu);
   native_trig_ = trig_is_accurate();
   shared_program_ = build({"batch", "unpack", "front_end", "measure", "flatten", "staged", "impulses", "level_fit",
                            "excise", "boxcars", "peaks"},
@@ -214,6 +157,10 @@ cl::Program Device::build(std::initializer_list<std::string_view> files, const D
   return program;
 }
 
+bool Device::has_local_memory_for(const cl::Program& program, const char* name) const {
+  return fits_local_memory(cl::Kernel(program, name), device_);
+}
+
 cl::Buffer Device::allocate_bytes(std::size_t bytes) {
   const std::size_t largest = device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
   if (bytes > largest) {
@@ -250,13 +197,3 @@ HostMemory Device::pageable(std::size_t bytes) {
 }
 
 }  // namespace dechirp::opencl
-
-std::vector<dechirp::OpenClDevice> dechirp::opencl_devices() {
-  std::vector<OpenClDevice> devices;
-  for (const auto& candidate : opencl::guarded(opencl::candidates)) devices.push_back(candidate.info);
-  return devices;
-}
-
-dechirp::OpenClDevice dechirp::choose_opencl_device(const OpenClOptions& options) {
-  return opencl::guarded([&] { return opencl::choose(options).info; });
-}

@@ -58,6 +58,7 @@ struct Groups {
 class Kernel {
  public:
   Kernel() = default;
+  /// Throws BackendError if it needs more local memory than the device has.
   Kernel(const cl::Program& program, const char* name, const cl::CommandQueue& queue);
 
   template <class... Arguments>
@@ -97,16 +98,18 @@ class Device {
   [[nodiscard]] const cl::CommandQueue& queue() const { return queue_; }
   void use_queue(const cl::CommandQueue& queue) { queue_ = queue; }
   [[nodiscard]] std::size_t max_group_size() const { return max_group_size_; }
-  /// The most that a kernel may try to use. For a GPU that is more than it reports.
+  /// The most that a kernel may try to use. On NVIDIA's driver that is more than it reports.
   [[nodiscard]] std::size_t local_bytes_to_try() const { return local_bytes_to_try_; }
   [[nodiscard]] std::size_t batch_bytes() const { return batch_bytes_; }
   [[nodiscard]] bool merges_conditioning() const { return merges_conditioning_; }
+  [[nodiscard]] bool times_variants() const { return times_variants_; }
   [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
 
   /// Compiles common.cl and the named files as one, after `preamble`. Throws BackendError with the build log.
   [[nodiscard]] cl::Program build(std::initializer_list<std::string_view> files, const Defines& defines,
                                   std::string_view preamble = {}) const;
   [[nodiscard]] Kernel kernel(const cl::Program& program, const char* name) const { return {program, name, queue_}; }
+  [[nodiscard]] bool has_local_memory_for(const cl::Program& program, const char* name) const;
   /// One of the kernels that all plans share.
   [[nodiscard]] Kernel kernel(const char* name) const { return kernel(shared_program_, name); }
 
@@ -150,6 +153,7 @@ class Device {
   /// The part of that which is on the device.
   std::size_t buffer_bytes_ = 0;
   bool merges_conditioning_ = false;
+  bool times_variants_ = false;
   bool native_trig_ = true;
   cl::Program shared_program_;
 };

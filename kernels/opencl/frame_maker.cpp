@@ -105,8 +105,10 @@ std::optional<Kernel> FrameMaker::checked_single_kernel(const Device& device, st
   if (!shape) return std::nullopt;
   Defines defines = shape->defines();
   defines.emplace_back("LIMITS_IMPULSES", job_.impulse_reach > 0);
-  Kernel kernel = device.kernel(
-      device.build({"unpack", "measure", "flatten", "impulses", "transform", "short_frames"}, defines), "condition");
+  const cl::Program program =
+      device.build({"unpack", "measure", "flatten", "impulses", "transform", "short_frames"}, defines);
+  if (!device.has_local_memory_for(program, "condition")) return std::nullopt;
+  Kernel kernel = device.kernel(program, "condition");
   const cl::Buffer ring(device.context(), CL_MEM_COPY_HOST_PTR, job_.length * sizeof(Iq),
                         random_frame(job_.length).data());
   const cl::Buffer summary(device.context(), CL_MEM_READ_WRITE, summary_words * sizeof(std::uint32_t));

@@ -1,10 +1,12 @@
 #include "kernels/opencl/kernel_variant.hpp"
 
+#include <cmath>
 #include <functional>
 
 #include "kernels/host/fft.hpp"
 #include "kernels/opencl/check.hpp"
 #include "kernels/opencl/mixed_radix.hpp"
+#include "kernels/opencl/race.hpp"
 #include "kernels/opencl/shape.hpp"
 
 namespace dechirp::opencl {
@@ -33,7 +35,8 @@ class FusedVariant final : public KernelVariant {
       : KernelVariant({.method = "fused",
                        .tests_boxcars = true,
                        .even_first = shape.folds == 2 &&
-                                     (task.factor == Factor::phase_steps || task.factor == Factor::phase_list)}),
+                                     (task.factor == Factor::phase_steps || task.factor == Factor::phase_list),
+                       .split_tile = shape.split_tile}),
         lanes_(shape.lanes),
         most_groups_(most_groups(device, task)) {
     const Defines more{{"FOLDS", shape.folds}, {"STASHED", shape.stashed}, {"EVEN_FIRST", traits().even_first}};
@@ -75,7 +78,8 @@ class TwoPassVariant final : public KernelVariant {
  public:
   TwoPassVariant(const Device& device, const Task& task, std::uint32_t length, const TwoPassShape& shape, cl_mem work,
                  std::size_t work_transforms)
-      : KernelVariant({.method = "fused, two passes", .max_transforms = work_transforms}),
+      : KernelVariant(
+            {.method = "fused, two passes", .max_transforms = work_transforms, .split_tile = shape.first.split_tile}),
         work_(work),
         first_groups_((length >> shape.first.log_length) / shape.first.lanes),
         second_groups_((length >> shape.second.log_length) / shape.second.lanes) {
@@ -206,35 +210,46 @@ LibraryFft& VariantMaker::library() {
 std::unique_ptr<KernelVariant> VariantMaker::make(const Task& task) {
   const GroupLimits limits{device_.max_group_size(), device_.local_bytes_to_try()};
   const bool plain = task.factor == Factor::plain;
-  std::vector<std::function<std::unique_ptr<KernelVariant>()>> candidates;
+  // A rank is faster than the next on any device. Within it, that depends on the device: a split tile takes more
+  // barriers, and leaves room for more work-groups.
+  using Rank = std::vector<std::function<std::unique_ptr<KernelVariant>()>>;
+  std::vector<Rank> ranks(1);
   for (const Shape& shape : fused_shapes(length_, task.width_levels > 1 ? task.cells : 0, !plain, limits)) {
-    candidates.emplace_back([&, shape] { return std::make_unique<FusedVariant>(device_, task, length_, shape); });
+    ranks.back().emplace_back([&, shape] { return std::make_unique<FusedVariant>(device_, task, length_, shape); });
   }
   if (const std::optional<MixedRadixShape> shape = mixed_radix_shape(length_, limits)) {
-    candidates.emplace_back(
-        [&, shape = *shape] { return std::make_unique<MixedRadixVariant>(device_, task, length_, shape); });
+    ranks.push_back(
+        {[&, shape = *shape] { return std::make_unique<MixedRadixVariant>(device_, task, length_, shape); }});
   }
-  for (const TwoPassShape& shape : two_pass_shapes(length_, limits)) {
-    candidates.emplace_back([&, shape] {
+  for (std::uint32_t lanes = 0; const TwoPassShape& shape : two_pass_shapes(length_, limits)) {
+    if (std::exchange(lanes, shape.first.lanes) != shape.first.lanes) ranks.emplace_back();
+    ranks.back().emplace_back([&, shape] {
       return std::make_unique<TwoPassVariant>(device_, task, length_, shape, work()(), work_transforms_);
     });
   }
-  candidates.emplace_back([&]() -> std::unique_ptr<KernelVariant> {
+  ranks.push_back({[&]() -> std::unique_ptr<KernelVariant> {
     if (plain) return std::make_unique<LibraryVariant>(device_, length_, library(), work()(), work_transforms_);
     return std::make_unique<GeneralVariant>(device_, task, length_, library(), work()(), work_transforms_);
-  });
+  }});
 
+  // Plain transforms are few beside the trials', and not worth a second build.
+  const bool is_raced = device_.times_variants() && !plain;
   std::string faults;
-  for (const auto& candidate : candidates) {
-    try {
-      return guarded([&] {
-        std::unique_ptr<KernelVariant> variant = candidate();
-        check(*variant, task);
-        return variant;
-      });
-    } catch (const BackendError& error) {
-      if (faults.find(error.what()) == std::string::npos) faults += std::string("\n") + error.what();
+  for (const Rank& rank : ranks) {
+    std::vector<std::unique_ptr<KernelVariant>> working;
+    for (const auto& candidate : rank) {
+      try {
+        guarded([&] {
+          std::unique_ptr<KernelVariant> variant = candidate();
+          check(*variant, task);
+          working.push_back(std::move(variant));
+        });
+        if (!is_raced) break;
+      } catch (const BackendError& error) {
+        if (faults.find(error.what()) == std::string::npos) faults += std::string("\n") + error.what();
+      }
     }
+    if (!working.empty()) return std::move(working[working.size() > 1 ? race(working, task) : 0]);
   }
   throw BackendError("no kernel for " + std::to_string(length_) + " points works on this device:" + faults);
 }
@@ -248,20 +263,14 @@ void VariantMaker::check(KernelVariant& variant, const Task& task) const {
   for (std::size_t n = 0; n < length_; ++n) stored[stored_at(n, length_, variant.traits().even_first)] = frame[n];
   Fft<float>(length_, Direction::forward)(frame.data(), expected.data());
 
-  const cl::CommandQueue& queue = device_.queue();
-  const auto filled = [&](std::size_t count, auto value) {
-    cl::Buffer buffer(device_.context(), CL_MEM_READ_WRITE, count * sizeof value);
-    queue.enqueueFillBuffer(buffer, value, 0, count * sizeof value);
-    return buffer;
-  };
   const cl::Buffer frames(device_.context(), CL_MEM_COPY_HOST_PTR, length_ * sizeof(Iq), stored.data());
-  const cl::Buffer table = filled(length_ + 1, Iq(task.factor == Factor::responses ? 1 : 0));
-  const cl::Buffer window = filled(length_, 1.0F);
-  const cl::Buffer thresholds = filled(kMaxWidthLevels, std::numeric_limits<float>::infinity());
-  const cl::Buffer results = filled(length_, Iq(std::numeric_limits<float>::quiet_NaN()));
-  const cl::Buffer row_list = filled(2, cl_uint2{});
-  const cl::Buffer wanted = filled(2, cl_uint2{});
-  queue.enqueueFillBuffer(wanted, cl_uint{1}, 0, sizeof(cl_uint));
+  const cl::Buffer table = scratch(device_, length_ + 1, Iq(task.factor == Factor::responses ? 1 : 0));
+  const cl::Buffer window = scratch(device_, length_, 1.0F);
+  const cl::Buffer thresholds = scratch(device_, kMaxWidthLevels, std::numeric_limits<float>::infinity());
+  const cl::Buffer results = scratch(device_, length_, Iq(std::numeric_limits<float>::quiet_NaN()));
+  const cl::Buffer row_list = scratch(device_, 2, cl_uint2{});
+  const cl::Buffer wanted = scratch(device_, 2, cl_uint2{});
+  device_.queue().enqueueFillBuffer(wanted, cl_uint{1}, 0, sizeof(cl_uint));
   variant.enqueue({.keep_rows = 1}, {frames(), table(), window(), thresholds(), results(), row_list(), wanted()});
 
   const bool right =
@@ -269,6 +278,31 @@ void VariantMaker::check(KernelVariant& variant, const Task& task) const {
           ? agree(download<Iq>(device_, results, length_), [&](std::size_t k) { return expected[k]; })
           : agree(download<float>(device_, results, task.cells), [&](std::size_t k) { return std::norm(expected[k]); });
   if (!right) throw BackendError("the variant \"" + variant.traits().method + "\" gave a wrong answer");
+}
+
+/// On a batch of silence, in which no row is above threshold.
+std::size_t VariantMaker::race(std::span<const std::unique_ptr<KernelVariant>> rivals, const Task& task) const {
+  // Enough to fill each compute unit many times over, and to dwarf a launch.
+  constexpr std::size_t kPointsPerUnit = 1 << 20;
+  const KernelVariant::Traits& traits = rivals.front()->traits();
+  const std::size_t most_rows =
+      std::clamp<std::size_t>(device_.info().compute_units * kPointsPerUnit / length_, 1, traits.max_transforms);
+  // Few frames against many trials, as in a search. A list has one source, and here names its first row throughout.
+  Batch batch;
+  batch.sources = task.listed ? 1 : static_cast<std::uint32_t>(std::sqrt(most_rows));
+  batch.factors = most_rows / batch.sources;
+  const std::size_t responses = task.factor == Factor::responses ? batch.factors : 1;
+
+  const cl::Buffer frames = scratch(device_, std::size_t{batch.sources} * length_, Iq{});
+  const cl::Buffer table = scratch(device_, responses * length_ + 2 * std::size_t{batch.factors}, Iq{});
+  const cl::Buffer window = scratch(device_, length_, 1.0F);
+  const cl::Buffer thresholds = scratch(device_, kMaxWidthLevels, std::numeric_limits<float>::infinity());
+  const cl::Buffer results = scratch(device_, (traits.tests_boxcars ? 1 : batch.rows()) * task.cells, 0.0F);
+  const cl::Buffer row_list = scratch(device_, 1 + batch.rows(), cl_uint2{});
+  const cl::Buffer wanted = scratch(device_, 1 + batch.rows(), cl_uint2{});
+  device_.queue().enqueueFillBuffer(wanted, cl_uint{batch.factors}, 0, sizeof(cl_uint));
+  const Operands operands{frames(), table(), window(), thresholds(), results(), row_list(), wanted()};
+  return fastest(device_, rivals.size(), [&](std::size_t rival) { rivals[rival]->enqueue(batch, operands); });
 }
 
 }  // namespace dechirp::opencl

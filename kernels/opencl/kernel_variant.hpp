@@ -82,6 +82,8 @@ class KernelVariant {
     bool tests_boxcars = false;
     /// Frames and tables hold their even points, then their odd ones.
     bool even_first = false;
+    /// Real and imaginary parts take turns in local memory.
+    bool split_tile = false;
   };
 
   virtual ~KernelVariant() = default;
@@ -116,6 +118,7 @@ class VariantMaker {
   const cl::Buffer& work();
   LibraryFft& library();
   void check(KernelVariant& variant, const Task& task) const;
+  [[nodiscard]] std::size_t race(std::span<const std::unique_ptr<KernelVariant>> rivals, const Task& task) const;
 
   Device& device_;
   std::uint32_t length_;

@@ -19,9 +19,12 @@ struct OpenClDevice {
   std::uint32_t compute_units = 0;
   std::uint64_t global_memory_bytes = 0;
   std::uint64_t local_memory_bytes = 0;
+  /// Why it cannot run the kernels, or empty.
+  std::string unfit{};
 };
 
-/// The devices of all platforms, best first. Throws BackendError, saying why, if there is no driver or no device.
+/// The devices of all platforms, best first and unfit last. Throws BackendError, saying why, if there is no driver or
+/// no device.
 std::vector<OpenClDevice> opencl_devices();
 
 struct OpenClOptions {
@@ -34,6 +37,8 @@ struct OpenClOptions {
   std::uint64_t batch_bytes = 0;
   /// Conditions short frames in one kernel, which saves launches and takes longer to compile. By default on a GPU.
   std::optional<bool> merge_conditioning{};
+  /// Builds rival kernel variants, and keeps the one that is timed the fastest. By default on a GPU.
+  std::optional<bool> time_variants{};
 };
 
 /// The device that a back end with these options takes. Throws BackendError, saying why, if none suits.

@@ -74,9 +74,15 @@ const cl::CommandQueue& Queues::end_kernels(JobEvents& events) {
 
 std::optional<DeviceTimes> Queues::times(const JobEvents& events, const cl::Event& done) {
   if (!events.timed) return std::nullopt;
+  // Older versions of rusticl give every command the same stamps.
+  if (device_time<CL_PROFILING_COMMAND_END>(done) <= device_time<CL_PROFILING_COMMAND_END>(events.kernels_start)) {
+    return std::nullopt;
+  }
   // The clocks have their own origins and wander apart. The driver stamped the marker as queued during the call that
   // made it, which bounds the offset; moving it no further than that demands keeps the host's jitter out of it.
-  const Clock::time_point queued = device_time<CL_PROFILING_COMMAND_QUEUED>(events.kernels_start);
+  Clock::time_point queued = device_time<CL_PROFILING_COMMAND_QUEUED>(events.kernels_start);
+  // Intel's runtime for CPUs leaves that stamp out, and submits the marker in the same call.
+  if (queued == Clock::time_point{}) queued = device_time<CL_PROFILING_COMMAND_SUBMIT>(events.kernels_start);
   offset_ = std::clamp(offset_, events.before - queued, events.after - queued);
   const auto end_of = [&](const cl::Event& event) { return device_time<CL_PROFILING_COMMAND_END>(event) + offset_; };
 

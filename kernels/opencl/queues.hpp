@@ -46,7 +46,7 @@ class Queues {
 
   /// A queue that never waits for kernels.
   [[nodiscard]] const cl::CommandQueue& prompt() const { return plain_.upload; }
-  /// Of a job whose `events` and `done` are complete, if it was timed.
+  /// Of a job whose `events` and `done` are complete, if it was timed and the driver has a clock.
   std::optional<DeviceTimes> times(const JobEvents& events, const cl::Event& done);
   /// Some drivers set a queue up only at its first use. Moves one byte each way.
   void warm_up(const cl::Buffer& buffer, std::byte* host);

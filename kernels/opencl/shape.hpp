@@ -37,7 +37,7 @@ struct GroupLimits {
   std::size_t local_bytes = 0;
 };
 
-/// The shapes within the limits, fastest first; none unless `length` is a power of two.
+/// The shapes within the limits, the whole tile before the split one; none unless `length` is a power of two.
 std::vector<Shape> fused_shapes(std::uint32_t length, std::uint32_t tested_cells, bool may_fold, GroupLimits limits);
 std::vector<TwoPassShape> two_pass_shapes(std::uint32_t length, GroupLimits limits);
 /// A shape whose work-group is exactly as large as the limit, if there is one.

@@ -12,7 +12,8 @@ target_link_libraries(cl_spy PRIVATE dechirp_options dechirp_opencl_api ${CMAKE_
 set_target_properties(cl_spy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 target_link_options(cl_spy INTERFACE LINKER:--no-as-needed)
 
-dechirp_test(opencl SOURCES opencl_test.cpp LIBRARIES cl_spy dechirp_conformance dechirp_opencl)
+dechirp_test(opencl SOURCES opencl_test.cpp opencl_driver_test.cpp
+  LIBRARIES cl_spy dechirp_conformance dechirp_opencl dechirp_opencl_api)
 
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)
@@ -26,4 +27,6 @@ if(OCLGRIND)
   set_tests_properties(oclgrind PROPERTIES ENVIRONMENT ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
 else()
   message(WARNING "Oclgrind is not installed, so the kernels will not be checked for races")
+  add_test(NAME oclgrind COMMAND sh -c "exit 77")
+  set_tests_properties(oclgrind PROPERTIES SKIP_RETURN_CODE 77)
 endif()

@@ -3,7 +3,10 @@
 //   CL_SPY_LOG         a file that gains a line for each call that creates or releases a buffer, a program or a kernel
 //   CL_SPY_FIND        text that is replaced in kernel sources...
 //   CL_SPY_PUT         ...by this
-//   CL_SPY_FAULT_FILE  a file whose first word, for as long as it exists, is the device's fault
+//   CL_SPY_SOURCES     a folder that gains a file for each program's source
+//   CL_SPY_BINARIES    a folder that keeps built programs, for a driver that would compile each one anew
+//   CL_SPY_POSE        "amd" or "clover": devices claim to be GPUs with 64 KB of local memory, and Clover's OpenCL
+//   C 1.1 CL_SPY_FAULT_FILE  a file whose first word, for as long as it exists, is the device's fault
 //
 //   error    launches, transfers, waits and events fail
 //   hang     events never complete, and blocking calls block
@@ -16,14 +19,18 @@
 
 #include <CL/cl.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <string>
 #include <thread>
+#include <utility>
 
 namespace {
 
@@ -60,10 +67,54 @@ void inflate_floats(char* bytes, std::size_t size) {
   }
 }
 
+/// The file for this source in the folder that the variable names, or nothing.
+std::string file_for(const char* variable, const std::string& source, const char* extension) {
+  const char* folder = std::getenv(variable);
+  return folder == nullptr ? ""
+                           : std::string(folder) + "/" + std::to_string(std::hash<std::string>{}(source)) + extension;
+}
+
+/// Where the binary goes of the program that this thread has just made from source.
+thread_local std::string unbuilt_binary;
+
+cl_program load_binary(cl_context context, const std::string& path, cl_int* error) {
+  std::ifstream file(path, std::ios::binary);
+  const std::string binary(std::istreambuf_iterator<char>(file), {});
+  cl_device_id device = nullptr;
+  clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof(cl_device_id), static_cast<void*>(&device), nullptr);
+  const std::size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  return clCreateProgramWithBinary(context, 1, &device, &size, &bytes, nullptr, error);
+}
+
+void store_binary(cl_program program, const std::string& path) {
+  std::size_t size = 0;
+  clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
+  std::string binary(size, '\0');
+  char* bytes = binary.data();
+  if (clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof bytes, static_cast<void*>(&bytes), nullptr) != CL_SUCCESS)
+    return;
+  const std::string unfinished = path + std::to_string(gettid());
+  std::ofstream(unfinished, std::ios::binary) << binary;
+  std::filesystem::rename(unfinished, path);
+}
+
 }  // namespace
 
 #define NEXT(function) next<decltype(function)>(#function)
 #define LOGGED(function) logged<decltype(function)>(#function)
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void* value, size_t* used) {
+  const cl_int result = NEXT(clGetDeviceInfo)(device, name, size, value, used);
+  const char* pose = std::getenv("CL_SPY_POSE");
+  if (pose == nullptr || value == nullptr || result != CL_SUCCESS) return result;
+  if (name == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+  if (name == CL_DEVICE_LOCAL_MEM_SIZE) *static_cast<cl_ulong*>(value) = 64 << 10;
+  if (name == CL_DEVICE_OPENCL_C_VERSION && pose == std::string("clover")) {
+    std::strncpy(static_cast<char*>(value), "OpenCL C 1.1", size);
+  }
+  return result;
+}
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* error) {
   if (fault() == "full") {
@@ -101,8 +152,19 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
   const std::size_t at = find != nullptr && put != nullptr ? source.find(find) : std::string::npos;
   if (at != std::string::npos) source.replace(at, std::strlen(find), put);
   if (fault() == "build") source += "\n#error the compiler is out of order\n";
+  std::ofstream(file_for("CL_SPY_SOURCES", source, ".cl")) << source;
+  unbuilt_binary = file_for("CL_SPY_BINARIES", source, ".bin");
+  if (std::filesystem::exists(unbuilt_binary)) return load_binary(context, std::exchange(unbuilt_binary, {}), error);
   const char* text = source.c_str();
   return LOGGED(clCreateProgramWithSource)(context, 1, &text, nullptr, error);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+                      void(CL_CALLBACK* notify)(cl_program, void*), void* data) {
+  const cl_int result = NEXT(clBuildProgram)(program, count, devices, options, notify, data);
+  const std::string path = std::exchange(unbuilt_binary, {});
+  if (result == CL_SUCCESS && !path.empty()) store_binary(program, path);
+  return result;
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,

@@ -1,0 +1,52 @@
+// What differs from one OpenCL driver or device to the next.
+
+#include <gmock/gmock.h>
+
+#include "kernels/opencl/kernel_variant.hpp"
+#include "tests/kernels/opencl_support.hpp"
+
+namespace dechirp::test {
+namespace {
+
+bool is_on_nvidias_driver() { return choose_opencl_device({}).platform.starts_with("NVIDIA"); }
+
+TEST(OpenClDrivers, AnUnfitDeviceIsPassedOverWithTheReason) {
+  const ScopedVariable pose("CL_SPY_POSE", "clover");
+  EXPECT_THAT([] { choose_opencl_device({}); },
+              testing::ThrowsMessage<BackendError>(testing::HasSubstr("passed over: it has OpenCL C 1.1")));
+}
+
+TEST(OpenClDrivers, NoKernelGetsMoreLocalMemoryThanAGpuReports) {
+  if (is_on_nvidias_driver()) GTEST_SKIP() << "NVIDIA's driver gives more than it reports";
+  const ScopedVariable pose("CL_SPY_POSE", "amd");
+  // A CPU's compiler is slow on the loops that are unrolled for a GPU, and Intel's crashes.
+  const ScopedVariable find("CL_SPY_FIND", "#define LOADS_IN_FLIGHT 8");
+  const ScopedVariable put("CL_SPY_PUT", "#define LOADS_IN_FLIGHT 1");
+  const opencl::Device device({});
+  EXPECT_EQ(device.local_bytes_to_try(), 64 << 10);
+  const cl::Program program = device.build({}, {}, R"(
+    __kernel void greedy(__global float* values) {
+      __local float memory[16385];
+      memory[(int)values[0]] = values[1];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      values[2] = memory[(int)values[3]];
+    }
+  )");
+  EXPECT_THAT([&] { return device.kernel(program, "greedy"); },
+              testing::ThrowsMessage<BackendError>(testing::HasSubstr("bytes of local memory")));
+}
+
+TEST(OpenClDrivers, OfTheWholeAndTheSplitTileTheFasterIsChosen) {
+  opencl::Device device({.time_variants = true});
+  for (const bool slows_split : {false, true}) {
+    const std::string store = slows_split ? "UNROLLED(i, POINTS) tile[place(from, t, i)] = v[i].x;"
+                                          : "UNROLLED(i, POINTS) tile[place(from, t, i)] = v[i];";
+    const ScopedVariable find("CL_SPY_FIND", store);
+    const ScopedVariable put("CL_SPY_PUT", "for (volatile int idle = 0; idle < 2000; ++idle) {}\n" + store);
+    opencl::VariantMaker maker(device, 64, 1, 1);
+    EXPECT_EQ(maker.make({.factor = opencl::Factor::quadratic, .cells = 64})->traits().split_tile, !slows_split);
+  }
+}
+
+}  // namespace
+}  // namespace dechirp::test
