@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
 #include "kernels/host/line_sums.hpp"
 #include "kernels/opencl/check.hpp"
+#include "kernels/opencl/race.hpp"
 
 namespace dechirp::opencl {
 namespace {
@@ -136,10 +138,11 @@ void Screener::build(const std::optional<Shape>& shape) {
   const bool has_wide_boxcars = screen_.bars.size() > kNarrowLevels;
   if (has_wide_boxcars) sum_wide_boxcars_ = device_.kernel(lines, "sum_wide_boxcars");
   lanes_ = shape ? shape->lanes : 1;
-  segments_ = shape ? device_.kernel(device_.build({"batch", "trials", "transform", "segments"}, with(shape->defines()),
-                                                   constants()),
-                                     "transform_segments")
-                    : device_.kernel(lines, "cut_segments");
+  const auto transform_segments = [&](const Shape& its) {
+    return device_.kernel(device_.build({"batch", "trials", "transform", "segments"}, with(its.defines()), constants()),
+                          "transform_segments");
+  };
+  segments_ = shape ? transform_segments(*shape) : device_.kernel(lines, "cut_segments");
 
   const std::size_t transforms = std::size_t{screen_.segments()} * task_.terms;
   const std::size_t item_bytes =
@@ -150,6 +153,16 @@ void Screener::build(const std::optional<Shape>& shape) {
   spectra_ = device_.allocate<std::byte>(batch_items_ * item_bytes);
   run_sums_ = device_.allocate<float>(
       has_wide_boxcars ? std::size_t{batch_items_} * screen_.group_lines * screen_.bins / kRunBins : 0);
+  if (shape && !shape->split_tile && device_.times_variants()) {
+    Shape split = *shape;
+    split.split_tile = true;
+    std::array rivals{segments_, transform_segments(split)};
+    segments_ = rivals.at(fastest(device_, rivals.size(), [&](std::size_t rival) {
+      rivals.at(rival)({divide_up(std::size_t{batch_items_} * screen_.segments(), lanes_)},
+                       Items{0, batch_items_, task_.terms}, frames_, tables_.table, tables_.window(), spectra_, scores_,
+                       wanted_);
+    }));
+  }
   if (shape) return;
   padded_ = device_.filled(batch_items_ * transforms * screen_.length, Iq{});
   transform_ =

@@ -3,7 +3,7 @@
 //   CL_SPY_LOG         a file that gains a line for each call that creates or releases a buffer, a program or a kernel
 //   CL_SPY_FIND        text that is replaced in kernel sources...
 //   CL_SPY_PUT         ...by this
-//   CL_SPY_SOURCES     a folder that gains a file for each program's source
+//   CL_SPY_SOURCES     a folder that gains a file for each program's source, before that
 //   CL_SPY_BINARIES    a folder that keeps built programs, for a driver that would compile each one anew
 //   CL_SPY_POSE        "amd" or "clover": devices claim to be GPUs with 64 KB of local memory, and Clover's OpenCL
 //   C 1.1 CL_SPY_FAULT_FILE  a file whose first word, for as long as it exists, is the device's fault
@@ -147,12 +147,12 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
   for (cl_uint i = 0; i < count; ++i) {
     source.append(pieces[i], lengths != nullptr && lengths[i] != 0 ? lengths[i] : std::strlen(pieces[i]));
   }
+  std::ofstream(file_for("CL_SPY_SOURCES", source, ".cl")) << source;
   const char* find = std::getenv("CL_SPY_FIND");
   const char* put = std::getenv("CL_SPY_PUT");
   const std::size_t at = find != nullptr && put != nullptr ? source.find(find) : std::string::npos;
   if (at != std::string::npos) source.replace(at, std::strlen(find), put);
   if (fault() == "build") source += "\n#error the compiler is out of order\n";
-  std::ofstream(file_for("CL_SPY_SOURCES", source, ".cl")) << source;
   unbuilt_binary = file_for("CL_SPY_BINARIES", source, ".bin");
   if (std::filesystem::exists(unbuilt_binary)) return load_binary(context, std::exchange(unbuilt_binary, {}), error);
   const char* text = source.c_str();

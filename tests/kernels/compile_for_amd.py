@@ -39,6 +39,8 @@ def gather_sources(programs, folder):
         + "".join(f"[[search]]\nname = 's{number}'\n{keys}\n" for number, keys in enumerate(SEARCHES))
     )
     spy = {"LD_PRELOAD": str(programs / "libcl_spy.so"), "CL_SPY_POSE": "amd", "CL_SPY_SOURCES": str(folder)}
+    # The stand-in is spared the loops that are unrolled for a GPU, which a CPU's compiler is slow on.
+    spy |= {"CL_SPY_FIND": "#define LOADS_IN_FLIGHT 8", "CL_SPY_PUT": "#define LOADS_IN_FLIGHT 1"}
     for command in (["plan", "--config", config], ["bench", "--round-trip", "--backend=opencl", "--seconds=0.001"]):
         subprocess.run([programs / "dechirp", *command], env=os.environ | spy, stdout=subprocess.DEVNULL, check=True)
     return sorted(folder.glob("*.cl"))

@@ -36,16 +36,30 @@ TEST(OpenClDrivers, NoKernelGetsMoreLocalMemoryThanAGpuReports) {
               testing::ThrowsMessage<BackendError>(testing::HasSubstr("bytes of local memory")));
 }
 
+/// Some compilers drop an empty loop, even over a volatile counter.
+constexpr const char* kDelay = R"(
+  uint idle = t + 1;
+  for (int turn = 0; turn < 2000; ++turn) idle = idle * 69069 ^ idle >> 7;
+  if (idle == 12345) v[0] = 0;
+)";
+
 TEST(OpenClDrivers, OfTheWholeAndTheSplitTileTheFasterIsChosen) {
   opencl::Device device({.time_variants = true});
   for (const bool slows_split : {false, true}) {
     const std::string store = slows_split ? "UNROLLED(i, POINTS) tile[place(from, t, i)] = v[i].x;"
                                           : "UNROLLED(i, POINTS) tile[place(from, t, i)] = v[i];";
     const ScopedVariable find("CL_SPY_FIND", store);
-    const ScopedVariable put("CL_SPY_PUT", "for (volatile int idle = 0; idle < 2000; ++idle) {}\n" + store);
+    const ScopedVariable put("CL_SPY_PUT", kDelay + store);
     opencl::VariantMaker maker(device, 64, 1, 1);
     EXPECT_EQ(maker.make({.factor = opencl::Factor::quadratic, .cells = 64})->traits().split_tile, !slows_split);
   }
+}
+
+TEST(OpenClDrivers, AScreenWhoseTilesWereTimedIsStillRight) {
+  expect_agreement(
+      opencl_case({.time_variants = true}),
+      search_at(1024, "kind = 'drift'\nrate_hz_per_s = { min = -1.6e9, max = 1.6e9 }", {"search.s.threshold_db=13"}),
+      something_for_every_search(3000));
 }
 
 }  // namespace
