@@ -57,7 +57,9 @@ void warn_of_withheld(const SearchStatus& search) {
   if (search.detections_capped > 0) {
     spdlog::warn("search \"{}\": max_detections_per_s withheld {} more", search.name, search.detections_capped);
   }
-  if (const std::string toll = describe_interference(search); !toll.empty()) spdlog::warn("{}", toll);
+  // Strong true signals cost sensitivity too, so only beside an empty result is this a cause for worry.
+  if (const std::string toll = describe_interference(search); !toll.empty())
+    spdlog::log(search.detections == 0 ? spdlog::level::warn : spdlog::level::info, "{}", toll);
 }
 
 }  // namespace

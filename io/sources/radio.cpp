@@ -23,7 +23,7 @@ constexpr double kFirstReopenWaitS = 0.1;
 constexpr double kLongestReopenWaitS = 10;
 /// A HackRF's ring is 4 MB.
 constexpr std::size_t kMostBacklogBytes = 64U << 20U;
-/// No crystal drifts this far between two corrections.
+/// No crystal strays this far between two corrections.
 constexpr double kNotableClockStepS = 0.01;
 
 double steady_seconds() {

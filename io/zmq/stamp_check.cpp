@@ -14,7 +14,7 @@ constexpr double kStampErrorS = 2e-9;
 constexpr double kEarlyDoubtS = 90e-6;
 constexpr int kStampsForTrust = 4;
 /// Two cheap crystals, at their opposite limits.
-constexpr double kLargestClockDrift = 200e-6;
+constexpr double kLargestClockError = 200e-6;
 constexpr double kJitterSigmas = 8;
 constexpr double kStampsRemembered = 32;
 
@@ -32,8 +32,8 @@ std::int64_t StampCheck::lost_samples(double late_s, double elapsed_s, double ra
 
   counts_samples_ = false;
   const double jitter_s = kJitterSigmas * std::sqrt(variance_s2_);
-  const double drift_s = kLargestClockDrift * elapsed_s;
-  if (late_s > jitter_s + drift_s) return samples;
+  const double clock_error_s = kLargestClockError * elapsed_s;
+  if (late_s > jitter_s + clock_error_s) return samples;
   // One step of the clock must not hide the gaps after it.
   const double error_s = std::min(std::abs(late_s), std::max(jitter_s, kAssumedJitterS));
   variance_s2_ += (error_s * error_s - variance_s2_) / kStampsRemembered;

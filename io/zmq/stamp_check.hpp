@@ -4,7 +4,7 @@
 
 namespace dechirp {
 
-/// Tells whether a timestamp is late because samples were lost, or because its clock jitters and drifts. A radio's own
+/// Tells whether a timestamp is late because samples were lost, or because its clock jitters and strays. A radio's own
 /// clock counts samples, so it is late by whole samples or not at all. A host's clock soon shows that it is not that.
 class StampCheck {
  public:

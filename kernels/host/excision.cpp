@@ -145,7 +145,12 @@ void Exciser<Real>::notch(std::span<Complex> spectrum, FrameReport& report) {
     return level > limit ? (noise + signal * shape) / level : 1;
   };
   Segments gains{};
-  for (std::uint32_t s = 0; s < segments; ++s) gains[s] = gain_for(levels[s], bins[s], plan_.signal_shape[s]);
+  Real excess = 0;
+  for (std::uint32_t s = 0; s < segments; ++s) {
+    gains[s] = gain_for(levels[s], bins[s], plan_.signal_shape[s]);
+    excess += conditioning.segment_share[s] * levels[s] * (1 - gains[s]);
+  }
+  const bool is_spared = bank_.circular && excess < kLeastNotchedShare * noise * conditioning.total_share();
 
   Real cell_noise = 0;
   Real sample_noise = 0;
@@ -160,7 +165,7 @@ void Exciser<Real>::notch(std::span<Complex> spectrum, FrameReport& report) {
       powers += bins[i];
       shape = std::max<Real>(shape, plan_.signal_shape[i]);
     }
-    const Real gain = std::min(gains[s], gain_for(energy / std::max<Real>(powers, 1), powers, shape));
+    const Real gain = is_spared ? 1 : std::min(gains[s], gain_for(energy / std::max<Real>(powers, 1), powers, shape));
     for (const std::span<Complex> run : bins_of(conditioning, spectrum, s)) amplify(run, gain);
     const Real left = std::min(levels[s] * gain * gain, noise);
     cell_noise += conditioning.segment_share[s] * left;

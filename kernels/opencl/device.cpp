@@ -67,6 +67,7 @@ std::string shared_constants() {
                                                   {"STEP_SIGMAS", kStepSigmas},
                                                   {"LEVEL_SIGMAS", kLevelSigmas},
                                                   {"WIDEBAND_SHARE", kWidebandShare},
+                                                  {"LEAST_NOTCHED_SHARE", kLeastNotchedShare},
                                                   {"SWAMPED_RATIO", kSwampedRatio},
                                                   {"RINGING_SHARE", kRingingShare},
                                                   {"NOTCHED_LEVEL_MARGIN", kNotchedLevelMargin}};

@@ -29,6 +29,9 @@ inline constexpr float kNarrowbandCorrelation = 0.7F;
 inline constexpr float kNotchSigmas = 4.5F;
 inline constexpr float kSpeckleMargin = 10;
 inline constexpr std::uint32_t kNotchReach = 3;
+/// A periodic search notches nothing where all that stands out adds less than this share to its noise. That gains
+/// little, and would draw each signal's noise anew. The vetoes deal with what such weak carriers cause.
+inline constexpr float kLeastNotchedShare = 0.1F;
 /// A segment is in the signal's band if it has this much of its strongest segment.
 inline constexpr float kInBandShare = 0.25F;
 

@@ -141,7 +141,7 @@ bool TrialCheck::covers(double value, double tolerance) const {
   return law_ && value >= law_->min - slack && value <= law_->max + slack;
 }
 
-/// No sweep and no dispersion are right answers, at an edge too. Interference has a line of its own.
+/// A rate or a DM of 0 is a right answer, at an edge too. Interference has a line of its own.
 bool TrialCheck::is_strong_at_edge(const Detection& detection) const {
   constexpr double kStrongOverThreshold = 2;
   constexpr double kLeastStrength = 25;

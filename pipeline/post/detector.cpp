@@ -174,21 +174,31 @@ class Detector final : public SpanReader {
            });
   }
 
+  /// Echoes that arrive close together make a loud background too, but the filter gathers them far over the power that
+  /// came in. Without a profile, that cannot be ruled out.
+  [[nodiscard]] bool is_reverberant(const Signal& signal, const SpanEvidence& evidence) const {
+    constexpr double kLeastCompression = 8;
+    if (plan_.bank.circular) return false;
+    return !evidence.profile || signal.peak.background > kLeastCompression * signal.noise * evidence.profile->loudest();
+  }
+
   /// A loud background that a true signal accounts for is that signal's skirt, which has been allowed for.
   std::string_view veto(const Signal& signal) {
     if (!plan_.bank.excision) return {};
+    const SpanEvidence& evidence =
+        *std::ranges::find(evidence_, signal.span, [](const SpanEvidence& kept) { return kept.span.number; });
     const auto casts_skirt = [&](const Signal& other) {
       return other.veto.empty() && model_->ghost({&other, 1}, signal) > 0.05 * (signal.peak.background - signal.noise);
     };
-    if (signal.is_diffuse() && std::ranges::none_of(signals_, casts_skirt)) return kDiffuse;
+    if (signal.is_diffuse() && !is_reverberant(signal, evidence) && std::ranges::none_of(signals_, casts_skirt))
+      return kDiffuse;
     // At the edge of a patch of interference the background is low, but the lobes are as broad as within it.
     const bool is_broad = 10 * std::max(signal.peak.reference_before, signal.peak.reference_after) > signal.peak.sum;
     const auto is_patch_beside = [&](const Signal& other) {
       return other.veto == kDiffuse && other.span == signal.span && model_->is_near(other, signal);
     };
     if (is_broad && plan_.bank.rows_are_spectra() && std::ranges::any_of(signals_, is_patch_beside)) return kDiffuse;
-    return model_->veto(
-        signal, *std::ranges::find(evidence_, signal.span, [](const SpanEvidence& kept) { return kept.span.number; }));
+    return model_->veto(signal, evidence);
   }
 
   /// Reports the signals that start before `settled`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -8,7 +9,7 @@
 
 namespace dechirp {
 
-/// The power of a series' frame against time, before any trial: what a dispersion search would see at DM 0. Noise gives
+/// The power of a series' frame against time, before any trial: what DM 0 would show. Noise gives
 /// 1. Places are in cells of the frame's rows.
 class FrameProfile {
  public:
@@ -31,6 +32,7 @@ class FrameProfile {
   [[nodiscard]] Stretch whole() const { return {0, parts_}; }
   /// The parts that hold any of the cells from `first` to `end`.
   [[nodiscard]] Stretch touching(double first, double end) const;
+  [[nodiscard]] double loudest() const { return std::ranges::max(levels_); }
   /// 1 for no parts.
   [[nodiscard]] double mean(Stretch stretch) const;
   /// The deviation that noise gives the mean of that many parts.

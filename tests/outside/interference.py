@@ -9,10 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import dechirp
 import numpy as np
 from scenes import chirp, dispersed, gps_period, noise, placed, sweep
-
-import dechirp
 
 RATE_HZ = 2.4e6
 CENTER_HZ = 900e6

@@ -43,7 +43,7 @@ def test_status_is_readable_and_as_json_matches_what_is_published(start_service)
     assert summary[0][1].startswith("healthy")
     assert ["received", "20,480", "0.020", "s"] in summary
     assert ["dropped", "0", "0.000", "s"] in summary
-    assert ["chirps", "20", "1"] in summary
+    assert ["chirps", "20", "1", "0.0%", "0.0", "dB", "none"] in summary
 
     status = json.loads(ctl("status", "--json").stdout)
     assert status.keys() - {"service"} == published.keys() - {"seq"}

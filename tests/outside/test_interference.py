@@ -2,6 +2,7 @@
 
 import functools
 
+import dechirp
 import numpy as np
 import pytest
 from harness import BACKEND, ROOT, search
@@ -9,10 +10,8 @@ from interference import CENTER_HZ, COUNT, KINDS, PLACES, RATE_HZ, amplitude, bu
 from scenes import chirp, dispersed, noise, placed
 from test_recordings import LORA, recording
 
-import dechirp
-
 SCENES = functools.cache(scenes)
-GETS_THROUGH = {("broadcast FM, +15 dB", "drift"): 25}
+GETS_THROUGH = {("broadcast FM, +15 dB", "drift"): 25, ("broadcast FM, +15 dB", "dispersion"): 25}
 """As docs/interference.md says."""
 AT = PLACES[1]
 SHORT = AT + 2 * 19_200
@@ -78,6 +77,12 @@ def test_a_chirp_that_is_shorter_than_a_frame_stays():
         for snr_db in (20, 40, 60):
             waveform = chirp(length, RATE_HZ, -6.9e6, 410e3) * amplitude(snr_db) * 64 / length
             assert strength_db(kind, noise(SHORT, 5) + placed(SHORT, AT + 2048 - length // 2, waveform)) > snr_db - 5
+
+
+def test_a_carrier_too_weak_to_notch_is_no_satellite():
+    for frequency_hz in (41.3e3, -333e3, 520.25e3):
+        unwanted, found = KINDS["code"].score(noise(COUNT, 5) + carrier(frequency_hz, -15), backend=BACKEND)
+        assert (unwanted, found) == ([], 10)
 
 
 def test_a_burst_of_fsk_is_no_satellite(folder):

@@ -194,6 +194,7 @@ def codes_scene():
         kind = "replica"
         replicas = ["gps-l1ca:2,4"]
         doppler_hz = {{ min = -1800, max = 1800 }}
+        excise = false  # It fades each frame's ends.
         integrate = {integrate}
         remove_dc = false
     """

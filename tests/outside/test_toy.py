@@ -79,14 +79,14 @@ def test_it_goes_through_the_service_and_a_failover_into_csv(start_service, fold
     assert_found(service.detections(), frames)
     (stored,) = (folder / "out").glob("*.csv")
     rows = list(csv.DictReader(stored.read_text().splitlines()))
-    assert list(rows[0])[17:] == FIELDS
+    assert list(rows[0])[17:] == [*FIELDS, "veto"]
     assert_found(rows, frames)
 
 
 def test_its_plan_and_its_mistakes_are_in_its_own_words(write_config, toy_programs):
     toy_programs()
     plan = run("dechirp", "plan", "--config", write_config(TOY), "--seconds=0").stdout
-    assert all(part in plan for part in ("(toy)", "m/s^2", "frames > condition > coherent bank > peaks"))
+    assert all(part in plan for part in ("(toy)", "m/s^2", "frames > condition > excise > coherent bank > peaks"))
     refusal = run("dechirpd", "--check", "--config", write_config(TOY.replace('"toy"', '"drift"')), status=2).stderr
     assert "acceleration_m_s2 belongs to a toy search" in refusal
 

@@ -14,7 +14,7 @@ class StampFollower {
   struct Precision {
     /// Stamps are cut to a multiple of this.
     double unit_s = 0;
-    /// A stamp that is no later than this, beside the clock's drift, does not show a gap.
+    /// A stamp that is no later than this, beside the clock's error, does not show a gap.
     double jitter_s = 0;
   };
 

@@ -101,17 +101,20 @@ notch(FrameJob job, __global float2* bins, __global const uint* edges, __global 
                            (float)report->valid_samples / job.length};
   float gain = gain_for(content, level, powers, shape);
   if (has_segment) energies[me] = powers * level * gain;
-  SYNC_LOCAL();
+  const float share = has_segment ? segment_share[me] : 0;
+  const float excess = group_sum((float8)(share * level * (1 - gain)), sums).s0;
+  const bool is_spared = job.circular && excess < LEAST_NOTCHED_SHARE * content.noise * job.total_share;
   float8 mine = 0;
   if (has_segment) {
     float3 near = 0;
     for (uint s = me - min(me, (uint)NOTCH_REACH); s < min(me + NOTCH_REACH + 1, job.segments); ++s) {
       near = (float3)(near.x + energies[s], near.y + segment_bins[s], fmax(near.z, signal_shape[s]));
     }
-    gains[me] = gain = fmin(gain, gain_for(content, near.x / fmax(near.y, 1), near.y, near.z));
-    const float left = fmin(level * gain * gain, content.noise), share = segment_share[me];
+    gains[me] = gain = is_spared ? 1 : fmin(gain, gain_for(content, near.x / fmax(near.y, 1), near.y, near.z));
+    const float left = fmin(level * gain * gain, content.noise);
     mine = (float8)(share * left, powers * left, share * gain, powers * (1 - gain), powers, 0, 0, 0);
   }
+  SYNC_LOCAL();
   const float8 all = group_sum(mine, sums);
   if (me == 0 && part == 0 && report->evidence > 0 && report->valid_samples > 0) {
     const float passed = all.s2 / job.total_share;
