@@ -48,8 +48,9 @@ void warn_of_withheld(const SearchStatus& search) {
         "search \"{}\": {} of the weakest peaks did not fit their lists; raise the threshold or narrow the band",
         search.name, search.peaks_overflowed);
   }
+  // Any signal 10 dB over the threshold brightens more rows than the budget holds.
   if (search.confirmations_skipped > 0) {
-    spdlog::warn(
+    spdlog::info(
         "search \"{}\": {} bright rows beyond the screen's budget were not confirmed, so in crowded frames signals "
         "may be missed or misplaced; screen = false searches them all",
         search.name, search.confirmations_skipped);

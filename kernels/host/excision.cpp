@@ -137,9 +137,11 @@ void Exciser<Real>::notch(std::span<Complex> spectrum, FrameReport& report) {
     levels[s] /= std::max(bins[s], 1.0F) * estimate;
     in_band[s] = plan_.signal_shape[s] >= kInBandShare ? levels[s] : 0;
   }
-  std::ranges::nth_element(in_band, in_band.begin() + plan_.signal_segments, std::greater{});
-  const Real noise = std::clamp<Real>(in_band[plan_.signal_segments], kLeastFloor, 1);
-  const Real signal = std::max<Real>(in_band[plan_.signal_segments] - 1, 0);
+  // A stopband that flattening could not lift holds neither noise nor signal.
+  std::ranges::sort(in_band, std::greater{});
+  const Real noise = std::clamp<Real>(in_band[plan_.signal_segments / 4], kLeastFloor, 1);
+  const std::uint32_t live = std::ranges::count_if(in_band, [&](Real level) { return level > kInBandShare * noise; });
+  const Real signal = std::max<Real>(in_band[std::min(plan_.signal_segments, live / 2)] - 1, 0);
   const auto gain_for = [&](Real level, Real powers, Real shape) {
     const Real limit = noise * chance_limit(powers * valid_share) + kSpeckleMargin * signal * shape;
     return level > limit ? (noise + signal * shape) / level : 1;
@@ -178,11 +180,12 @@ void Exciser<Real>::notch(std::span<Complex> spectrum, FrameReport& report) {
       sample_noise > 0 ? gathered_noise<Real>(bank_, report.valid_samples) * length * cell_noise / sample_noise : 0;
   notched_level_ = std::min<Real>(kNotchedLevelMargin * cell_noise / remainder, 1);
   independent_share_ = (usable - excised_bins) / length;
-  report.excised = static_cast<float>(excised_bins / usable);
+  report.excised += static_cast<float>(excised_bins / usable);
   report.noise_ratio /= static_cast<float>(std::pow(passed / conditioning.total_share(), 2));
 }
 
-/// An impulse is turned down to the level around it, and not to zero, which would leave a dip in the noise.
+/// An impulse is turned down to the level around it, and not to zero, which would leave a dip in the noise. A
+/// narrowband one goes further, as in a notch, because dedispersion would not spread what is left of it.
 template <class Real>
 void Exciser<Real>::limit_impulses(std::span<Complex> samples, FrameReport& report) {
   const std::uint32_t blocks = powers_.size();
@@ -193,15 +196,23 @@ void Exciser<Real>::limit_impulses(std::span<Complex> samples, FrameReport& repo
   const auto [weakest, strongest] = std::ranges::minmax(powers_);
   for (std::uint32_t b = 0; b < blocks && strongest > kImpulseRatio * weakest; ++b) {
     if (powers_[b] <= kImpulseRatio * weakest) continue;
-    std::uint32_t quiet = 0;
-    Real sum = 0;
-    for (std::uint32_t i = 0; i <= 2 * reach; ++i) {
-      const Real other = powers_[(b + blocks + i - reach) % blocks];
-      quiet += kImpulseRatio * other < powers_[b];
-      sum += kImpulseRatio * other < powers_[b] ? other : 0;
-    }
-    if (2 * quiet < 3 * reach || correlation_of(block_of(samples, b), powers_[b]) > kNarrowbandCorrelation) continue;
-    limited_[b] = sum / quiet;
+    const auto blocks_under = [&](Real bar) {
+      BlockSum<Real> sum;
+      for (std::uint32_t i = 0; i <= 2 * reach; ++i) {
+        const Real other = powers_[(b + blocks + i - reach) % blocks];
+        if (other <= bar) sum += {other, 1};
+      }
+      return sum;
+    };
+    const BlockSum<Real> quiet = blocks_under(powers_[b] / kImpulseRatio);
+    if (2 * quiet.blocks < 3 * reach) continue;
+    // A narrowband block may be part of a chirp, unless it is as brief as a radar's pulse.
+    const bool is_brief = 8 * (2 * reach + 1 - quiet.blocks) <= 3 * reach;
+    const bool is_narrowband = correlation_of(block_of(samples, b), powers_[b]) > kNarrowbandCorrelation;
+    if (is_narrowband && !is_brief) continue;
+    // The blocks that hold the impulse's ends pass for quiet beside it.
+    const Real level = blocks_under(std::min(kImpulseRatio * quiet.mean(), powers_[b] / kImpulseRatio)).mean();
+    limited_[b] = is_narrowband ? level * level / powers_[b] : level;
     amplify(block_of(samples, b), std::sqrt(limited_[b] / powers_[b]));
     report.excised += 1.0F / blocks;
   }

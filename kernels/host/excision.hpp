@@ -12,8 +12,8 @@ namespace dechirp {
 /// Excises one frame of one input, for the reference and the SIMD back end alike. The plan must outlive it.
 ///
 ///   spectra   limit_impulses on the samples as they were cut
-///   filters   note_missing, fade_ends and noise_share on those; notch on the flattened bins; limit_impulses and
-///             follow_level on their samples
+///   filters   note_missing, fade_ends, limit_impulses and noise_share on those; notch on the flattened bins;
+///             limit_impulses again, for those that a carrier hid, and follow_level on their samples
 ///
 /// Each adds what it did to the frame's report.
 template <class Real>

@@ -161,7 +161,7 @@ void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames
   const Groups parts{items * job_.parts};
   const cl::Buffer& ring = parts_.source.samples;
   cut(items, staged_, 0, summary);
-  if (exciser_ && bank_.rows_are_spectra()) exciser_->weigh(job_, items, staged_, 0, ring, summary, nullptr);
+  if (exciser_ && job_.impulse_reach > 0) exciser_->weigh(job_, items, staged_, 0, ring, summary, nullptr);
   parts_.transform->transform(staged_, items, spectra_, 0);
   if (!bank_.conditioning) return arrange_(parts, job_, spectra_, parts_.carrier, frames);
 

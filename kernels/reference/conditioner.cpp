@@ -64,8 +64,10 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<double>& source
     }
   }
   frame.exposure = exposure;
-  if (frame.exciser) frame.exciser->fade_ends(samples);
-  if (frame.exciser && bank_.rows_are_spectra()) frame.exciser->limit_impulses(samples, frame.report);
+  if (frame.exciser) {
+    frame.exciser->fade_ends(samples);
+    frame.exciser->limit_impulses(samples, frame.report);
+  }
   const double noise_share = frame.exciser ? frame.exciser->noise_share(number, samples) : 1;
   if (needs_spectrum) forward_(samples.data(), frame.values.data());
   if (!plan) return;

@@ -146,8 +146,10 @@ void Conditioner::measure(std::uint64_t number, const SampleRing<float>& source,
   frame.report.dc_power = power_of(mean);
   if (frame.exciser) frame.exciser->note_missing(samples, frame.report);
   kernels_.conditioning.centre(vectors, mean);
-  if (frame.exciser) frame.exciser->fade_ends(samples);
-  if (frame.exciser && bank_.rows_are_spectra()) frame.exciser->limit_impulses(samples, frame.report);
+  if (frame.exciser) {
+    frame.exciser->fade_ends(samples);
+    frame.exciser->limit_impulses(samples, frame.report);
+  }
   const float noise_share = frame.exciser ? frame.exciser->noise_share(number, samples) : 1;
   if (tables_->forward != nullptr) tables_->forward->transform(workspace.tile.data(), workspace.state.data(), values);
   if (!plan) return;

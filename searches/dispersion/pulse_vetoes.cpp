@@ -80,7 +80,7 @@ std::string_view veto_pulse(const Candidate& pulse, double first, double last, c
   const bool is_mostly_level = (undispersed - 1) * pulse.noise > 0.6 * pulse.energy();
   if (!seeks_undispersed && (explains(undispersed) || is_mostly_level || burst > 1.5)) return "undispersed";
   // A burst in a sliver of the band is as sharp at DM 0 as at any other.
-  return sweep > 2.0 * pulse.peak.width && burst > 0.4 ? "narrowband" : "";
+  return burst > 0.4 ? "narrowband" : "";
 }
 
 }  // namespace dechirp::dispersion

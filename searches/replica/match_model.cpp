@@ -108,15 +108,18 @@ class MatchModel final : public SignalModel {
 
   /// An echo of an even replica that is wholly in the band adds the same power to each quarter of its duration.
   [[nodiscard]] bool is_partial(const Signal& signal, const FrameProfile& profile) const {
+    constexpr double kLoudQuarter = 1.6;
     const double duration = plan_.signal_samples;
     const bool is_even = plan_.briefest_signal_samples > 0.7 * duration && !plan_.settings.band &&
                          plan_.settings.mask_hz.empty() && signal.valid_fraction > 0.99 && signal.excised < 0.1;
     if (!is_even || duration < 8 * profile.part_cells()) return false;
     const FrameProfile::Stretch echo = profile.touching(signal.peak.cell, signal.peak.cell + duration);
     const double least = 1 + 0.4 * signal.energy() / (signal.noise * duration) - 3 * profile.sigma(echo.size() / 4.0);
-    int empty = 0;
-    for (std::int64_t i = 0; i < 4; ++i) empty += profile.mean(echo.quarter(i)) < least;
-    return empty >= 2;
+    std::array<double, 4> quarters{};
+    for (std::int64_t i = 0; i < 4; ++i) quarters[i] = profile.mean(echo.quarter(i));
+    std::ranges::sort(quarters);
+    // A ripple in the gain leaves quarters empty too, but makes none much louder than the rest.
+    return quarters[1] < least && quarters[3] > kLoudQuarter * quarters[1];
   }
 
   /// A few frames of the span were loud, by just what the code would add if it lay in them alone.

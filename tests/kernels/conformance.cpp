@@ -25,11 +25,12 @@ std::vector<Iq> busy_band(std::int64_t count, double noise_rms = 1, std::uint64_
   return samples;
 }
 
-/// A steady carrier, a keyed one, impulses, and a gain that falls and then rises, each within a frame.
+/// A steady carrier, a keyed one, impulses, a radar's pulse, and a gain that falls and then rises, each within a frame.
 std::vector<Iq> spoiled_band(Scene scene, std::int64_t count) {
   scene.chirps.insert(scene.chirps.end(), {{0, count, -6.13e5, 0, 9}, {count / 5, count / 7, 8.7e5, 0, 3}});
   std::vector<Iq> samples = samples_of(scene, count);
   for (std::int64_t n = 1234; n < count; n += 5003) samples[n] += Iq(150, -90);
+  for (std::int64_t n = 0; n < 40; ++n) samples[count / 9 + n] += std::polar(90.0F, 0.3F * n);
   for (std::int64_t n = count / 2; n < 3 * count / 4; ++n) samples[n] *= 0.4F;
   return samples;
 }

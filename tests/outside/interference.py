@@ -105,6 +105,7 @@ def scenes(seed):
     hops_hz = np.arange(-1e6, 1.05e6, 200e3) + 55e3
     hopping_hz = np.repeat(random.choice(hops_hz, 70), COUNT // 69)[:COUNT]
     voice_hz = 0.8e6 + 60e3 * band_noise(-8e3, 8e3, 0, seed).real
+    swept_hz = ((TIME_S + 0.011) % 0.0093 / 100e-6 - 0.5) * 1e6
     return {
         "none": (1, 0, []),
         "a carrier, +30 dB": (1, carrier(-233.3e3, 30), [-233.3e3]),
@@ -118,8 +119,12 @@ def scenes(seed):
         "gain steps of 6 dB": (amplitude(6 * bursts(0.07, 0.13)), 0, []),
         "gain steps of 20 dB": (amplitude(20 * bursts(0.07, 0.13)), 0, []),
         "gain that swings by 10 dB": (amplitude(5 * np.sin(2 * np.pi * 4 * TIME_S)), 0, []),
+        "gain that ripples by 20% at 100 Hz": (1 + 0.2 * np.sin(2 * np.pi * 100 * TIME_S), 0, []),
         "impulses of 2 us, +40 dB": (1, amplitude(40) * white * bursts(2e-6, 1.7e-3), []),
         "impulses of 40 us, +15 dB": (1, amplitude(15) * white * bursts(40e-6, 3.1e-3), []),
+        "radar pulses of 2 us, +35 dB": (1, carrier(-310e3, 35) * bursts(2e-6, 1.03e-3), []),
+        "radar pulses of 20 us, +35 dB": (1, carrier(-310e3, 35) * bursts(20e-6, 2.7e-3), []),
+        "swept radar pulses of 100 us, +20 dB": (1, carrier(swept_hz, 20) * bursts(100e-6, 0.0093), []),
         "wideband bursts of 0.3 ms, +10 dB": (1, amplitude(10) * white * bursts(0.3e-3, 0.047), []),
         "wideband bursts of 4 ms, +6 dB": (1, amplitude(6) * white * bursts(4e-3, 0.08), []),
         "bursts in 400 kHz, +15 dB": (1, band_noise(-900e3, -500e3, 15, seed) * bursts(2e-3, 0.017), []),

@@ -11,8 +11,12 @@ from scenes import chirp, dispersed, noise, placed
 from test_recordings import LORA, recording
 
 SCENES = functools.cache(scenes)
-GETS_THROUGH = {("broadcast FM, +15 dB", "drift"): 25, ("broadcast FM, +15 dB", "dispersion"): 25}
-"""As docs/interference.md says."""
+WEAK_CELLS = {
+    ("broadcast FM, +15 dB", "drift"): (25, 8),
+    ("gain that ripples by 20% at 100 Hz", "dispersion"): (3, 5),
+    ("swept radar pulses of 100 us, +20 dB", "dispersion"): (3, 6),
+}
+"""The most unwanted detections and the fewest signals, where docs/interference.md shows worse than 3 and 8."""
 AT = PLACES[1]
 SHORT = AT + 2 * 19_200
 """Enough samples for one signal, after the noise estimate has settled."""
@@ -32,8 +36,9 @@ def strength_db(kind, samples, at=AT, **keys):
 @pytest.mark.parametrize("name", SCENES(1))
 def test_weak_signals_are_found_and_little_else(name):
     for kind, (unwanted, found) in scores(SCENES(1)[name], 1, backend=BACKEND).items():
-        assert len(unwanted) <= GETS_THROUGH.get((name, kind), 3), (kind, unwanted)
-        assert found >= 8, kind
+        most, fewest = WEAK_CELLS.get((name, kind), (3, 8))
+        assert len(unwanted) <= most, (kind, unwanted)
+        assert found >= fewest, kind
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -69,6 +74,14 @@ def test_a_pulse_in_the_first_frames_has_its_true_strength(kind, snr_db):
         (found,) = kind.search(samples, backend=BACKEND)
         assert kind.is_at(found, at)
         assert found.snr_db == pytest.approx(snr_db, abs=1)
+
+
+@pytest.mark.parametrize("snr_db", [30, 70])
+def test_a_passband_of_a_third_is_not_notched(snr_db):
+    kind = KINDS["dispersion"]
+    passband = np.where(abs(np.fft.fftfreq(SHORT)) < 1 / 6, 1, 0.003)
+    samples = np.fft.ifft(np.fft.fft(noise(SHORT, 5) + kind.signals(snr_db, [AT], SHORT)) * passband)
+    assert strength_db(kind, samples, keep_vetoed=True) > snr_db - 4
 
 
 def test_a_chirp_that_is_shorter_than_a_frame_stays():

@@ -83,7 +83,7 @@ notch(FrameJob job, __global float2* bins, __global const uint* edges, __global 
       __global const float* signal_shape, __global const float* segment_share, __global uint* summary,
       __global Excision* excisions) {
   __local float8 sums[GROUP_SIZE + SUM_TEAMS];
-  __local float in_band[MAX_SEGMENTS], energies[MAX_SEGMENTS], gains[MAX_SEGMENTS], middle;
+  __local float in_band[MAX_SEGMENTS], energies[MAX_SEGMENTS], gains[MAX_SEGMENTS], ranked[MAX_SEGMENTS];
   const uint me = get_local_id(0), item = get_group_id(0) / job.parts, part = get_group_id(0) % job.parts;
   const bool has_segment = me < job.segments;
   __global FrameReport* report = report_of(&job, summary, item);
@@ -94,10 +94,13 @@ notch(FrameJob job, __global float2* bins, __global const uint* edges, __global 
   if (has_segment) {
     uint stronger = 0;
     for (uint s = 0; s < job.segments; ++s) stronger += in_band[s] > in_band[me] | (in_band[s] == in_band[me] & s < me);
-    if (stronger == job.signal_segments) middle = in_band[me];
+    ranked[stronger] = in_band[me];
   }
   SYNC_LOCAL();
-  const Content content = {clamp(middle, LEAST_FLOOR, 1.0f), fmax(middle - 1, 0),
+  const float noise = clamp(ranked[job.signal_segments / 4], LEAST_FLOOR, 1.0f);
+  uint live = 0;
+  for (uint s = 0; s < job.segments; ++s) live += in_band[s] > IN_BAND_SHARE * noise;
+  const Content content = {noise, fmax(ranked[min(job.signal_segments, live / 2)] - 1, 0),
                            (float)report->valid_samples / job.length};
   float gain = gain_for(content, level, powers, shape);
   if (has_segment) energies[me] = powers * level * gain;
@@ -122,7 +125,7 @@ notch(FrameJob job, __global float2* bins, __global const uint* edges, __global 
     excisions[item].cell_noise = all.s1 > 0 ? gathered * job.length * all.s0 / all.s1 : 0;
     excisions[item].notched_level = fmin(NOTCHED_LEVEL_MARGIN * all.s0 / (job.total_share * report->noise_ratio), 1);
     excisions[item].independent_share = (all.s4 - all.s3) / job.length;
-    report->excised = all.s3 / all.s4;
+    report->excised += all.s3 / all.s4;
     report->noise_ratio /= passed * passed;
   }
   bins += (size_t)item * job.length;
@@ -181,8 +184,9 @@ follow_level(FrameJob job, uint part_blocks, __global Block* blocks, __global ui
   float2 sum = 0;
   float largest = 0;
   for (uint b = part * part_blocks + me % 2; b < min((part + 1) * part_blocks, count); b += 2) {
-    float power = global_level_around(&job, &blocks->power, sizeof(Block) / sizeof(float), b);
-    if (blocks[b].correlation > NARROWBAND_CORRELATION) power = blocks[b].power;
+    bool is_brief;
+    const float level = global_level_around(&job, &blocks->power, sizeof(Block) / sizeof(float), b, &is_brief);
+    const float power = limited_power(blocks[b].power, level, is_brief, blocks[b].correlation);
     if (power != blocks[b].power) blocks[b].limited = power, atomic_inc(&impulses);
     sum += blocks[b].is_whole * (float2)(power * cell_noise, 1);
     largest = fmax(largest, blocks[b].is_whole * power * cell_noise);

@@ -58,16 +58,17 @@ INLINE float limit_impulses(const FrameJob* job, Cut cut, const Survey* survey, 
   }
   SYNC_LOCAL();
   if (me < BLOCKS) {
-    const float level = local_level_around(job, memory->impulses.blocks, 1, me);
+    bool is_brief;
+    const float level = local_level_around(job, memory->impulses.blocks, 1, me, &is_brief);
     float2 products = 0, before = 0;
     for (uint i = 0; i < (level != power ? BLOCK_SAMPLES : 0); ++i) {
       const float2 x = cleaned(job, survey, sample_at(cut, me * BLOCK_SAMPLES + i));
       products += times(x, conjugate(before));
       before = x;
     }
-    const bool is_impulse = level != power && correlation_of(products, power) <= NARROWBAND_CORRELATION;
-    memory->impulses.gains[me] = is_impulse ? sqrt(level / power) : 1;
-    if (is_impulse) atomic_inc(&memory->impulses.count);
+    const float limited = limited_power(power, level, is_brief, correlation_of(products, power));
+    memory->impulses.gains[me] = limited != power ? sqrt(limited / power) : 1;
+    if (limited != power) atomic_inc(&memory->impulses.count);
   }
   SYNC_LOCAL();
   const uint count = memory->impulses.count;

@@ -62,7 +62,7 @@ class Report:
     detections_capped: int
     """Withheld by `max_detections_per_s`."""
     confirmations_skipped: int
-    """Bright rows beyond the screen's budget, which were not searched. Any very strong signal causes some."""
+    """Bright rows beyond the screen's budget, which were not searched. Any strong signal causes some."""
 
 
 class Pipeline:
