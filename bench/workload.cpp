@@ -1,6 +1,7 @@
 #include "bench/workload.hpp"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
@@ -91,7 +92,11 @@ Throughput measure(const Workload& workload, const ComputeSettings& compute, dou
                             .rate_hz_per_s = trials.last,
                             .amplitude = std::sqrt(kPlantedSnr / workload.length)});
   }
+  // A signal at the last trial would be diagnosed as a mistake.
+  const spdlog::level::level_enum level = spdlog::get_level();
+  spdlog::set_level(spdlog::level::err);
   Throughput throughput = measure_throughput(settings, seconds, scene, steady);
+  spdlog::set_level(level);
 
   const auto is_planted = [&](const Detection& detection) {
     const double trial = detection.number(detection.kind->trial);

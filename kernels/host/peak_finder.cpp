@@ -105,17 +105,18 @@ Real PeakFinder<Real>::background(std::int64_t cell) const {
   }
   stride = (stride + 1) / 2;
   const Real largest = 3 * top * powers_per_cell_ / boxcars_.front().threshold;
-  const auto side = [&](std::int64_t first) {
-    std::array<Real, kBackgroundCells> gathered{};
-    const bool is_run = stride == 1 && first >= 0 && first + kBackgroundCells <= std::ssize(row_);
-    for (std::int64_t i = 0; i < kBackgroundCells && !is_run; ++i)
-      gathered[i] = at(row_, first + i * stride, bank_.circular);
-    const Real* cells = is_run ? &row_[first] : gathered.data();
+  const auto mean_of = [largest](const Real* cells) {
     std::array<Real, 4> sums{};
     for (std::size_t i = 0; i < kBackgroundCells; i += sums.size()) {
-      for (std::size_t j = 0; j < sums.size(); ++j) sums[j] += std::min(cells[i + j], largest);
+      for (std::size_t j = 0; j < sums.size(); ++j) sums[j] += cells[i + j] < largest ? cells[i + j] : largest;
     }
     return (sums[0] + sums[1] + sums[2] + sums[3]) / kBackgroundCells;
+  };
+  const auto side = [&](std::int64_t first) {
+    if (stride == 1 && first >= 0 && first + kBackgroundCells <= std::ssize(row_)) return mean_of(&row_[first]);
+    std::array<Real, kBackgroundCells> gathered{};
+    for (std::int64_t i = 0; i < kBackgroundCells; ++i) gathered[i] = at(row_, first + i * stride, bank_.circular);
+    return mean_of(gathered.data());
   };
   const Real before = side(cell - (kBackgroundGuard + kBackgroundCells - 1) * stride);
   const Real after = side(cell + kBackgroundGuard * stride);

@@ -17,6 +17,8 @@ constexpr std::uint32_t kLeastWindow = 128;
 /// Seconds of a live stream between measurements, for each search. The patrol's is out of step with whole seconds.
 constexpr double kLivePatrolS = 0.37;
 constexpr double kLiveMeasurementS = 1;
+/// A carrier is detected in every frame, and measuring each would cost more than a small search does.
+constexpr double kLeastWindowsApart = 16;
 /// A sweep that is further out than this many times the edge is another sort of signal.
 constexpr double kFarthestBeyond = 32;
 /// A law is only roughly linear, so this much is allowed in naming a sweep as outside the range, or its opposite
@@ -77,7 +79,8 @@ void TrialCheck::consider(const Detection& detection) {
   const bool is_due = detection.time_s >= next_measurement_s_ || detection.log10_p < 2 * evidence_.measured_log10_p;
   if (law_ && is_due) {
     const double window_s = window_.samples / plan_.stream.sample_rate_hz;
-    next_measurement_s_ = detection.time_s + diagnoser_.pause_s(kLiveMeasurementS, window_s);
+    next_measurement_s_ =
+        detection.time_s + std::max(diagnoser_.pause_s(kLiveMeasurementS, window_s), kLeastWindowsApart * window_s);
     evidence_.measured_log10_p = std::min(evidence_.measured_log10_p, detection.log10_p);
     const std::optional<double> value =
         measure(detection.extent.first + (detection.extent.samples - window_.samples) / 2);
