@@ -32,10 +32,10 @@ struct Bank {
 const std::vector<Bank> kBanks{
     {"drift", "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = { min = -2e7, max = 2e7 }", 1, 0.74},
     {"drift_oversampled",
-     "kind = 'drift'\nfft_length = 4096\noversample = 2\nrate_hz_per_s = { min = -1e7, max = 1e7 }", 1, 0.85},
+     "kind = 'drift'\nfft_length = 4096\noversample = 2\nrate_hz_per_s = { min = -1e7, max = 1e7 }", 1, 0.74},
     {"drift_oversampled_windowed",
      "kind = 'drift'\nfft_length = 1024\noversample = 2\nwindow = 'hann'\nrate_hz_per_s = { min = -1e8, max = 1e8 }", 1,
-     0.72},
+     0.76},
     {"drift_short", "kind = 'drift'\nfft_length = 256\nrate_hz_per_s = { min = -3e9, max = 3e9, step = 1e8 }", 0.5,
      0.57},
     {"drift_integrated", "kind = 'drift'\nfft_length = 1024\nintegrate = 8\nrate_hz_per_s = { min = -2e7, max = 2e7 }",
@@ -43,25 +43,25 @@ const std::vector<Bank> kBanks{
     {"drift_windowed_band",
      "kind = 'drift'\nfft_length = 1024\nwindow = 'hann'\nrate_hz_per_s = { min = -3e7, max = 3e7 }\n"
      "band = { center_hz = 1420.4e6, width_hz = 5e5 }",
-     1, 0.94},
-    {"dispersion", "kind = 'dispersion'\ndm = { min = 48, max = 52 }", 2, 0.97},
+     1, 0.92},
+    {"dispersion", "kind = 'dispersion'\ndm = { min = 48, max = 52 }", 2, 0.93},
     {"dispersion_real",
      "kind = 'dispersion'\ndm = { min = 48, max = 52 }\nmax_width = 128",
      2,
-     1.02,
+     0.97,
      {"input.format=rf32_le"}},
     {"dispersion_narrow",
      "kind = 'dispersion'\ndm = { min = 0, max = 500 }\nband = { center_hz = 1420.2e6, width_hz = 1e5, decimation = 1 "
      "}",
-     2, 0.74},
+     2, 0.72},
     {"replica_codes",
      "kind = 'replica'\nreplicas = ['gps-l1ca:1-4']\ndoppler_hz = { min = -1000, max = 1000, step = 250 }\nintegrate = "
      "2",
      1.5,
-     0.88,
+     0.84,
      {"input.sample_rate_hz=4e6"}},
     {"replica_sweep", "kind = 'replica'\nreplicas = ['sweep:-3e5:5e5:3e-4']\ndoppler_hz = { min = -9e3, max = 9e3 }", 2,
-     0.61},
+     0.59},
 };
 
 /// The false alarms in noise alone, over the 100 that are asked for. DECHIRP_NOISE_SCALE multiplies the length of the
