@@ -50,7 +50,6 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
   if (plan.screen) {
     batch_sources_ = 1;
     batch_factors_ = even_piece(std::size_t{plan.max_spans()} * plan.span_rows(), most_rows);
-    screener_.emplace(device, plan, task_, tables_, variant_->traits().even_first, frames_, layout);
   }
   if (task_.factor == Factor::responses) {
     shifted_ = device.allocate<Iq>(batch_sources_ * source_points);
@@ -61,6 +60,9 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
   } else {
     peak_search_.emplace(device, plan, task_, std::size_t{batch_sources_} * batch_factors_,
                          variant_->traits().tests_boxcars, layout);
+    if (plan.screen)
+      screener_.emplace(device, plan, task_, tables_, variant_->traits().even_first, frames_, peak_search_->rows(),
+                        layout);
   }
   const std::size_t most_values =
       value_count({.frames = plan.max_frames, .spans = plan.max_spans(), .span_rows = plan.trial_count()});

@@ -14,6 +14,8 @@ class PeakSearch {
   PeakSearch(Device& device, const BankPlan& bank, const Task& task, std::size_t max_rows, bool variant_tests_boxcars,
              SummaryLayout& layout);
 
+  /// Holds nothing between calls of `enqueue`.
+  [[nodiscard]] const cl::Buffer& rows() const { return rows_; }
   /// From now on takes the rehearsal's thresholds, or with none the bank's own.
   void rehearse(const Rehearsal* rehearsal);
   /// Runs the variant, and then the peak rule. The batch starts at the row `first_row` of the job's [span][trial],

@@ -54,7 +54,7 @@ Turns phase_at(const BankPlan& bank, Factor factor, std::uint32_t trial, std::in
 }  // namespace
 
 Screener::Screener(Device& device, const BankPlan& bank, const Task& task, const TrialTables& tables, bool even_first,
-                   const cl::Buffer& frames, SummaryLayout& layout)
+                   const cl::Buffer& frames, cl::Buffer scratch, SummaryLayout& layout)
     : device_(device),
       bank_(bank),
       screen_(bank.screen.value()),
@@ -63,6 +63,7 @@ Screener::Screener(Device& device, const BankPlan& bank, const Task& task, const
       tables_(coarse_tables(device, bank, task, tables, even_first)),
       frames_(frames),
       skipped_at_(layout.reserve<std::uint32_t>(1)),
+      spectra_(std::move(scratch)),
       scores_(device.allocate<cl_uint2>(std::size_t{bank.max_spans()} * screen_.groups() * screen_.group_lines)),
       wanted_(device.allocate<cl_uint2>(1 + std::size_t{bank.max_spans()} * bank.span_rows())) {
   const std::vector<Shape> shapes =
@@ -150,7 +151,8 @@ void Screener::build(const std::optional<Shape>& shape) {
   const std::size_t most_items =
       std::min(std::min(kSpectraBytes, device_.batch_bytes()) / item_bytes, kMaxGridRows / (shape ? 1 : transforms));
   batch_items_ = even_piece(std::size_t{bank_.max_spans()} * screen_.groups(), most_items);
-  spectra_ = device_.allocate<std::byte>(batch_items_ * item_bytes);
+  if (spectra_.getInfo<CL_MEM_SIZE>() < batch_items_ * item_bytes)
+    spectra_ = device_.allocate<std::byte>(batch_items_ * item_bytes);
   run_sums_ = device_.allocate<float>(
       has_wide_boxcars ? std::size_t{batch_items_} * screen_.group_lines * screen_.bins / kRunBins : 0);
   if (shape && !shape->split_tile && device_.times_variants()) {

@@ -11,8 +11,9 @@ class Screener {
  public:
   /// `tables` and `even_first` are those of the bank's own variant. `frames` is overwritten by a start-up check, which
   /// throws BackendError if no kernel passes it. The device and the plan must outlive it.
+  /// `scratch` may be overwritten by each job, and is used if it is large enough.
   Screener(Device& device, const BankPlan& bank, const Task& task, const TrialTables& tables, bool even_first,
-           const cl::Buffer& frames, SummaryLayout& layout);
+           const cl::Buffer& frames, cl::Buffer scratch, SummaryLayout& layout);
 
   /// The count of rows, and then the span and trial of each, in any order.
   [[nodiscard]] const cl::Buffer& wanted() const { return wanted_; }

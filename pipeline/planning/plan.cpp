@@ -166,7 +166,7 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
   for (const SearchPlan& search : searches) {
     BankPlan& bank = plan.banks.emplace_back(search.bank);
     // A screened bank seldom computes all the rows that it has room for.
-    const double rows = bank.screen ? max_rows / 5 : max_rows;
+    const double rows = bank.screen ? max_rows / 4 : max_rows;
     const double spans = (bank.returns_rows() ? kMaxValues / bank.cells : rows) / bank.span_rows();
     const double frames = std::min({std::ceil(slot / (static_cast<double>(bank.hop) * search.decimation())),
                                     std::max(spans, 1.0) * bank.integrate, 2 * max_samples / bank.length});

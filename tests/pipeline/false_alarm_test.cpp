@@ -178,7 +178,8 @@ TEST_P(HoursOfNoise, GiveTheFalseAlarmsAskedFor) {
   settings.searches[0].false_alarms_per_hour = count.per_hour;
   SearchRun run(settings);
   FastNoise noise;
-  for (double samples = 0; samples < count.hours * 3600 * 2.4e6; samples += FastNoise::kSamples) {
+  for (std::size_t samples = 0; samples < static_cast<std::size_t>(count.hours * 3600 * 2.4e6);
+       samples += FastNoise::kSamples) {
     run.pipeline().make_room();
     run.pipeline().push({.samples = noise.next()});
   }
