@@ -34,6 +34,9 @@ std::optional<std::int64_t> parse_utc_ns(std::string_view text) {
   if (zone.ends_with('Z') || zone.ends_with('z')) zone.pop_back();
   if (zone.empty() || zone == "UTC") zone = "+00";
   if (zone.size() == 6 && zone[3] == ':') zone.erase(3, 1);
+  // The library overflows on an offset that lacks a digit.
+  if ((zone.size() != 3 && zone.size() != 5) || zone.find_first_not_of("0123456789", 1) != std::string::npos)
+    return std::nullopt;
 
   std::string rest(text.substr(0, kSecondsAt));
   for (const std::size_t separator : {4, 7, 10, 13, 16}) rest[separator] = '/';
