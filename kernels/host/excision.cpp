@@ -185,7 +185,7 @@ void Exciser<Real>::notch(std::span<Complex> spectrum, FrameReport& report) {
 }
 
 /// An impulse is turned down to the level around it, and not to zero, which would leave a dip in the noise. A
-/// narrowband one goes further, as in a notch, because dedispersion would not spread what is left of it.
+/// narrowband one goes further, as in a notch, because no trial would spread what is left of it.
 template <class Real>
 void Exciser<Real>::limit_impulses(std::span<Complex> samples, FrameReport& report) {
   const std::uint32_t blocks = powers_.size();

@@ -116,6 +116,7 @@ def test_what_is_withheld_is_counted_and_told(caplog):
 
 
 def test_rows_beyond_the_screens_budget_are_counted_and_told(caplog):
+    caplog.set_level("INFO", "dechirp")
     wide = TABLES["search"][0] | {"fft_length": 4096, "hop": 4096, "rate_hz_per_s": {"min": -6e7, "max": 6e7}}
     del wide["power"]
     noise = stream(16, ())

@@ -145,7 +145,7 @@ def test_the_python_sender_learns_it_too(start_service, transport):
 def test_long_messages_are_pushed_back_by_their_bytes(start_service, context):
     """The sender's own queue holds one, so it can get only as far as the service's queue lets it."""
     service = start_on(start_service, "tcp", *SLOW, "search.chirps.rate_hz_per_s.step=1e3", "compute.backend=cpu")
-    message = bytes(16 << 20)
+    message = on_the_wire(stream(frames=(2 << 20) // FRAME, chirp_frames=())).tobytes()  # Zeros cost no search.
     with context.socket(zmq.PUSH) as sender:
         sender.sndhwm = 1
         sender.connect(service.input)
