@@ -114,6 +114,8 @@ struct SearchSettings {
 
   /// Above 0. When set, it replaces `false_alarms_per_hour`.
   std::optional<double> threshold_db{};
+  /// The same, as the least `sigma`.
+  std::optional<double> threshold_sigma{};
   double false_alarms_per_hour = 1;
   /// Signals this far under the strongest one near them count as its distortion.
   double dynamic_range_db = 100;
@@ -127,6 +129,8 @@ struct SearchSettings {
   /// Flattening keeps features narrower than this fraction of the band: above 0, at most 0.5.
   double flatten_keep = 1.0 / 16;
   std::vector<FrequencyRange> mask_hz{};
+  /// Frequency channels of the input that are left out, counted from 0 in its own order, as `mask_file` lists them.
+  std::vector<std::uint32_t> masked_channels{};
   /// Blanks samples this far over their frame's noise power. Above 0.
   std::optional<double> blank_impulses_db{};
   /// Blanks channels whose spectral kurtosis is not that of noise.

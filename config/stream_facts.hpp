@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "signal/sample_format.hpp"
+#include "signal/stream.hpp"
 
 namespace dechirp {
 
@@ -17,6 +17,9 @@ struct StreamFacts {
   std::optional<double> sample_rate_hz{};
   std::optional<double> center_frequency_hz{};
   std::optional<std::uint32_t> channels{};
+  std::optional<FrequencyChannels> spectra{};
+  std::optional<Observation> observation{};
+  std::optional<std::int64_t> samples{};
 };
 
 /// What the user says of a recording. Its own header outranks `assumed`, and `forced` outranks both.

@@ -29,13 +29,15 @@ struct SourceInfo {
   /// About how many will be read.
   std::optional<std::int64_t> samples{};
   Origin origin = Origin::stored;
+  std::optional<FrequencyChannels> spectra{};
+  std::optional<Observation> observation{};
 
   /// Of one sample of every channel.
-  [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * channels; }
+  [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * channels * (spectra ? spectra->count : 1); }
   [[nodiscard]] std::int64_t samples_in(const Block& block) const {
     return static_cast<std::int64_t>(block.samples.size() / sample_bytes());
   }
-  [[nodiscard]] StreamFacts facts() const { return {format, sample_rate_hz, center_frequency_hz, channels}; }
+  [[nodiscard]] StreamFacts facts() const { return {format, sample_rate_hz, center_frequency_hz, channels, spectra, observation, samples}; }
 };
 
 /// Samples in a wire format, from a file, a radio or the simulator, read once from start to end in constant memory.

@@ -14,6 +14,8 @@
 
 namespace dechirp {
 
+struct LineResults;
+
 /// The trials [first, first + count).
 struct TrialBlock {
   std::uint32_t first = 0;
@@ -40,7 +42,7 @@ struct Rehearsal {
 struct BankJob {
   /// First forget the noise estimate and any frames of an unfinished span.
   bool restart = false;
-  /// With a tuner, the outputs to make before cutting frames.
+  /// With a tuner or a channeliser, the outputs to make before cutting frames.
   std::int64_t first_tuned = 0;
   std::uint32_t tuned = 0;
   /// Frames start at `first_sample + i * hop`, in samples after tuning. They join those of an unfinished span, and
@@ -118,6 +120,8 @@ struct BankResults {
   /// [frame][channel][kProfileParts], from a bank that returns them: the power of an excised frame against time, before
   /// any trial, in units of its noise. It is 1 where samples are missing, and undefined for a frame with no evidence.
   std::span<const float> profiles{};
+  /// From a bank of lines, in place of all the above.
+  const LineResults* lines = nullptr;
 };
 
 /// When a device worked on a job, on the host's clock.

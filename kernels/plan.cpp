@@ -6,6 +6,8 @@
 #include <numbers>
 
 #include "kernels/backend.hpp"
+#include "kernels/operations/channelise.hpp"
+#include "kernels/operations/line_bank.hpp"
 
 namespace dechirp {
 
@@ -15,7 +17,14 @@ std::vector<float> hann_window(std::uint32_t length) {
   return window;
 }
 
+std::int64_t BankPlan::decimation() const { return channeliser ? channeliser->length : tuner ? tuner->decimation : 1; }
+
+std::int64_t BankPlan::filter_samples() const {
+  return channeliser ? 2 * channeliser->reach() + 1 : tuner ? std::ssize(tuner->taps) : 0;
+}
+
 std::uint32_t BankPlan::trial_count() const {
+  if (lines) return lines->trial_count;
   return std::visit([](const auto& factors) { return factors.count(); }, trials);
 }
 
@@ -26,8 +35,15 @@ std::uint32_t BankPlan::span_rows() const {
 
 std::size_t BackendPlan::input_ring_samples() const {
   std::size_t reach = 0;
-  for (const BankPlan& bank : banks) reach = std::max(reach, bank.tuner ? bank.tuner->taps.size() : bank.length);
+  for (const BankPlan& bank : banks)
+    reach = std::max<std::size_t>(reach, bank.filter_samples() > 0 ? bank.filter_samples() : bank.length);
   return std::bit_ceil(reach + input.slot_samples);
+}
+
+std::size_t BackendPlan::input_ring_spectra() const {
+  std::size_t reach = 1;
+  for (const BankPlan& bank : banks) reach = std::max<std::size_t>(reach, bank.length);
+  return reach - 1 + input.slot_samples;
 }
 
 std::size_t BackendPlan::tuned_ring_samples(const BankPlan& bank) const {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +23,14 @@
 //
 // A trial's powers, summed over polarisations and over the frames of a span, are a row. A bank returns either the peaks
 // of its rows or the rows themselves. kernels/reference/ is the definition of every operation.
+//
+// A bank with `lines` has another chain, which works on spectra (kernels/operations/line_bank.hpp):
+//
+//   unpack -> [channelise] -> cut a frame -> make a plane -> line sums -> boxcars -> peaks
 namespace dechirp {
+
+struct Channeliser;
+struct LineBank;
 
 /// A sample with a component beyond this, or not finite, counts as missing: its power could overflow.
 inline constexpr float kLargestSample = 1e10F;
@@ -32,6 +41,13 @@ struct InputPlan {
   bool conjugate = false;
   /// The most samples in one job.
   std::uint32_t slot_samples = 0;
+  /// Of a stream of spectra; 0 for the voltages of one band.
+  std::uint32_t frequency_channels = 0;
+
+  [[nodiscard]] bool carries_powers() const { return frequency_channels > 0 && !format.is_complex; }
+  /// In one sample, a complex one counting once.
+  [[nodiscard]] std::size_t values() const { return std::size_t{channels} * std::max(frequency_channels, 1U); }
+  [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * values(); }
 };
 
 struct BankPlan {
@@ -63,14 +79,20 @@ struct BankPlan {
   /// What messages call it.
   std::string name{};
 
-  [[nodiscard]] bool returns_rows() const { return boxcars.empty(); }
+  /// With these, nothing above counts but the frames and the name. The channeliser stands where a tuner would.
+  std::shared_ptr<const LineBank> lines{};
+  std::shared_ptr<const Channeliser> channeliser{};
+
+  [[nodiscard]] bool returns_rows() const { return !lines && boxcars.empty(); }
   [[nodiscard]] bool notches() const { return excision && excision->notches(); }
   /// What the vetoes need of it.
   [[nodiscard]] bool returns_profiles() const { return notches() && !circular && !returns_rows(); }
   [[nodiscard]] bool measures_backgrounds() const { return excision && boxcars.size() == 1 && boxcars[0].width == 1; }
   /// Otherwise they are series in time.
   [[nodiscard]] bool rows_are_spectra() const { return std::holds_alternative<QuadraticPhases>(trials); }
-  [[nodiscard]] std::int64_t decimation() const { return tuner ? tuner->decimation : 1; }
+  [[nodiscard]] std::int64_t decimation() const;
+  /// The input samples that one output of its tuner or channeliser reads, centred on it: an odd number, or 0 without.
+  [[nodiscard]] std::int64_t filter_samples() const;
   [[nodiscard]] std::uint32_t trial_count() const;
   /// The most rows that a span computes.
   [[nodiscard]] std::uint32_t span_rows() const;
@@ -90,6 +112,8 @@ struct BackendPlan {
   /// Powers of two: how many of the latest samples a job can read, of the input and of a bank's tuner.
   [[nodiscard]] std::size_t input_ring_samples() const;
   [[nodiscard]] std::size_t tuned_ring_samples(const BankPlan& bank) const;
+  /// The same of an input of powers, in spectra, which need not be a power of two.
+  [[nodiscard]] std::size_t input_ring_spectra() const;
   /// What all banks share in the SIMD back end: the slots, the input's ring and the threads' scratch.
   [[nodiscard]] double simd_shared_bytes(std::uint32_t threads) const;
 };

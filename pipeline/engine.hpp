@@ -35,6 +35,8 @@ class Engine {
     DeviceMaker make_device{};
     /// There is no real time to keep, so more of the stream is examined for mistakes.
     bool offline = false;
+    /// Whether the stream and its detections are examined for mistakes at all.
+    bool diagnoses = true;
   };
 
   /// Plans the searches, picks a back end, and runs every kernel once. Throws InputError for an impossible plan.

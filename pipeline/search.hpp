@@ -29,7 +29,9 @@ class Search {
  public:
   virtual ~Search() = default;
 
-  [[nodiscard]] virtual bool takes(const Stream& stream) const { return !stream.spectra; }
+  /// For a stream that is to be searched as spectra: chooses the frames and the trials, and returns what it knows of
+  /// lines. Nothing but `depends_on_center` is asked after that. Null leaves voltages to the coherent bank.
+  [[nodiscard]] virtual std::shared_ptr<const LineSearch> outline_lines(SearchPlan& /*plan*/) const { return nullptr; }
   /// Whether retuning the radio changes its arithmetic, and not only its labels.
   [[nodiscard]] virtual bool depends_on_center() const { return false; }
   /// Chooses the frames, the trials and the boxcars' widths. Quick and small, whatever is asked for.

@@ -48,6 +48,16 @@ struct Extent {
   double high_hz = 0;
 };
 
+/// The cells above threshold that were joined into one detection.
+struct Members {
+  std::int64_t count = 0;
+  /// The place of the strongest among the search's trials.
+  std::int64_t trial = 0;
+  /// The first and the last input sample that they cover, at the same reference as the detection's index.
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+};
+
 struct Detection {
   std::string search;
   /// Lasts as long as the program.
@@ -60,11 +70,17 @@ struct Detection {
   double snr_db = 0;
   double log10_p = 0;
   double valid_fraction = 1;
-  /// One for each of its kind's fields.
+  /// One for each of its kind's fields. The last are left out where they are not known.
   std::vector<FieldValue> values{};
   Extent extent{};
   /// Why it is taken for interference, with `keep_vetoed`; empty for a true detection.
   std::string veto{};
+  /// The signal's excess over the noise's standard deviation in the same cell: the radio astronomer's S/N.
+  double sigma = 0;
+  /// The name of the stream that it was found in.
+  std::string stream = "input";
+  /// From a search of spectra.
+  std::optional<Members> members{};
 
   /// Null if its kind has no such field.
   [[nodiscard]] const FieldValue* find(std::string_view field) const {

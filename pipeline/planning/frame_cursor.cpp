@@ -19,8 +19,8 @@ FrameCursor::FrameCursor(const SearchPlan& plan, std::uint32_t max_frames, std::
       hop_(plan.bank.hop),
       integrate_(plan.bank.integrate),
       decimation_(plan.decimation()),
-      half_filter_(plan.bank.tuner ? std::ssize(plan.bank.tuner->taps) / 2 : 0),
-      tunes_(plan.bank.tuner.has_value()),
+      half_filter_(plan.bank.filter_samples() / 2),
+      tunes_(plan.bank.filter_samples() > 0),
       max_frames_(max_frames),
       next_frame_(first_span_from(from)) {}
 

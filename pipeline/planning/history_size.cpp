@@ -22,7 +22,7 @@ std::int64_t samples_to_redo(const InputSettings& input, const std::vector<Searc
     // Warming up starts with a whole span.
     const Needs needs = plan.bank.needs();
     const double span = static_cast<double>((plan.bank.span_length() + plan.bank.hop) * plan.decimation());
-    const double filter = plan.bank.tuner ? std::ssize(plan.bank.tuner->taps) : 0;
+    const double filter = static_cast<double>(plan.bank.filter_samples());
     const double warm_up = std::min(needs.warm_up_samples + span + filter, kMaxWarmUpBytes / input.sample_bytes());
     samples = std::max(samples, needs.replay_samples + warm_up);
   }

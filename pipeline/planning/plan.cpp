@@ -34,8 +34,9 @@ SearchPlan begin_plan(const Stream& stream, const SearchSettings& settings, Sear
 
 SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, SearchPlan::Role role) {
   SearchPlan plan = begin_plan(stream, settings, role);
-  if (!settings.search->takes(stream))
-    refuse(plan, fmt::format("it cannot search {}.", stream.spectra ? "spectra" : "voltages"));
+  plan.line_search = settings.search->outline_lines(plan);
+  if (plan.line_search) return plan;
+  if (stream.spectra) refuse(plan, "it cannot search spectra.");
   settings.search->outline(plan);
   if (role == SearchPlan::Role::detections || settings.power.value().normalize) plan.bank.conditioning.emplace();
   if (plan.bank.conditioning && settings.excise) plan.bank.excision.emplace();
@@ -88,6 +89,11 @@ SearchPlan outline_spectrum(const Settings& settings) {
 std::uint32_t SearchPlan::middle_trial_bins() const {
   const double turns = (trials.front() + trials.back()) / 2 / passband.sample_rate_hz;
   return std::llround((turns - std::floor(turns)) * bank.length) % bank.length;
+}
+
+std::int64_t SearchPlan::horizon() const {
+  if (bank.circular) return 0;
+  return bank.lines ? signal_samples : std::int64_t{lead} + tail + bank.boxcars.back().width;
 }
 
 void refuse(const SearchPlan& plan, const std::string& reason) {

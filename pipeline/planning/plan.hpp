@@ -10,6 +10,8 @@
 
 namespace dechirp {
 
+class LineSearch;
+
 /// The part of the input that a search sees, after tuning.
 struct Passband {
   double sample_rate_hz = 0;
@@ -31,6 +33,8 @@ struct SearchPlan {
   Passband passband{};
   /// A plan that `depends_on_center` holds for no other centre frequency.
   Stream stream{};
+  /// With `bank.lines`, what those mean.
+  std::shared_ptr<const LineSearch> line_search{};
 
   /// In the unit of the kind's trial; rising, in a search.
   std::vector<double> trials{};
@@ -62,9 +66,7 @@ struct SearchPlan {
   /// The middle of the Doppler grid, in bins modulo the frame's length: where masks are taken to meet the responses.
   [[nodiscard]] std::uint32_t middle_trial_bins() const;
   /// How far from a signal, in a series, its ghosts can lie; a detection waits until that much more is searched.
-  [[nodiscard]] std::int64_t horizon() const {
-    return bank.circular ? 0 : std::int64_t{lead} + tail + bank.boxcars.back().width;
-  }
+  [[nodiscard]] std::int64_t horizon() const;
   /// Noise powers in one cell.
   [[nodiscard]] double cell_powers() const { return static_cast<double>(bank.integrate) * stream.channels; }
   /// The evidence of a noise estimate that has all its frames.

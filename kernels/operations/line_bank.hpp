@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "kernels/operations/line_tree.hpp"
+#include "kernels/operations/running_baseline.hpp"
+
+namespace dechirp {
+
+/// Sums along lines through a stream of spectra. A frame is consecutive spectra, and frames do not overlap.
+struct LineBank {
+  /// How a plane is made, and with that which way its lines run.
+  std::variant<RunningBaseline> plane{};
+  /// The stretch of each spectrum that is searched, and in it 1 for each channel that is not masked.
+  std::uint32_t first_channel = 0;
+  std::uint32_t channels = 0;
+  std::vector<std::uint8_t> usable{};
+  /// In a frame.
+  std::uint32_t spectra = 0;
+  /// The cells of the finest plane that a frame adds: a power of two, or a multiple of 16 of the coarsest cells.
+  std::uint32_t cells = 0;
+  /// Of the search. A trial may be in several trees, each for other widths.
+  std::uint32_t trial_count = 0;
+  std::vector<LineTree> trees{};
+
+  [[nodiscard]] std::uint32_t levels() const;
+  [[nodiscard]] std::uint32_t branches() const;
+  /// The most cells that a tree reads before a stretch of that plane.
+  [[nodiscard]] std::uint32_t reach(std::uint32_t branch, std::uint32_t level) const;
+};
+
+/// How making a frame's plane went.
+struct LineFrame {
+  /// Shares of its values: those that are not missing, and those that were left out as interference.
+  float valid = 0;
+  float excised = 0;
+  /// Of the values in the plane.
+  float skewness = 0;
+};
+
+struct LineResults {
+  /// [frame][branch], for the job's frames.
+  std::span<const LineFrame> frames{};
+  /// In any order.
+  std::span<const LinePeak> peaks{};
+  /// For each tree, [frame][cell] of its monitor. Empty where no tree has one.
+  std::vector<std::span<const float>> monitors{};
+};
+
+}  // namespace dechirp

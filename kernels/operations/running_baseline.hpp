@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+// Makes a plane with a row for each frequency channel, along which time runs. In each frame:
+//
+//   measure     each channel's mean and variance
+//   follow      them with running estimates, and see how restless the channel is
+//   weigh       the channels, leaving out the masked, the dead and the restless ones
+//   normalise   and clip each value; take out each spectrum's mean, and turn down a spectrum that is still loud
+//   halve       the time resolution, for each coarser plane
+//
+// A sum of one value from every row then has a variance of 1. kernels/host/running_baseline.cpp defines the steps.
+namespace dechirp {
+
+/// The running estimates remember this many frames.
+inline constexpr std::uint32_t kBaselineFrames = 64;
+/// A frame's mean counts as no more than this many deviations from the baseline. A channel that stays further off for
+/// more frames than any signal lasts has changed, and its estimates start again.
+inline constexpr float kBaselineSigmas = 4;
+inline constexpr std::uint32_t kChangedFrames = 8;
+/// A channel is left out if its frames' means scatter this many times as much, in variance, as those of the others.
+inline constexpr float kRestlessRatio = 2;
+/// The largest mean square that a spectrum keeps.
+inline constexpr float kLoudSpectrum = 3;
+
+struct RunningBaseline {
+  /// Leaves out restless channels, clips values and turns down loud spectra.
+  bool excises = true;
+  /// The zero-DM filter. What it takes out of every row becomes the plane's last row.
+  bool removes_common = true;
+  /// In deviations.
+  float clip = 0;
+};
+
+}  // namespace dechirp
