@@ -87,8 +87,9 @@ void print_screen(const SearchPlan& plan) {
 }
 
 void print_thresholds(const SearchPlan& plan) {
-  const std::string aim = plan.settings.threshold_db
-                              ? "threshold_db"
+  const std::string aim = plan.settings.threshold_db ? "threshold_db"
+                          : plan.settings.threshold_sigma
+                              ? "threshold_sigma"
                               : fmt::format("{:g} false alarm(s) an hour", plan.settings.false_alarms_per_hour);
   line("thresholds", "log10_p {:.2f} in each cell, from {}", plan.log_false_alarm / std::numbers::ln10, aim);
   for (const Boxcar& boxcar : plan.bank.boxcars) {

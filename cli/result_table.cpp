@@ -24,6 +24,8 @@ std::string describe_signal(const Json& detection) {
       if (field.type == Field::Type::whole) text += fmt::format(shown, detection.value(key, 0L));
       if (field.type == Field::Type::text) text += fmt::format(shown, detection.value(key, ""));
     }
+    if (detection.contains("sigma")) text += fmt::format(", {:.1f} sigma", detection.value("sigma", 0.0));
+    if (const std::string stream = detection.value("stream", "input"); stream != "input") text += ", in " + stream;
     return text;
   }
   return detection.dump();

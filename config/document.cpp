@@ -7,6 +7,7 @@
 
 #include "config/hints.hpp"
 #include "config/limits.hpp"
+#include "config/threshold_keys.hpp"
 #include "config/toml_text.hpp"
 #include "dechirp/error.hpp"
 
@@ -44,11 +45,12 @@ Node& take_search(Node& searches, std::string_view& path, const std::string& sou
   return *best;
 }
 
-/// A search's two ways to set its threshold exclude each other, so the command line's replaces the file's.
+/// A search's ways to set its threshold exclude each other, so the command line's replaces the file's.
 void remove_rival(Node& search, std::string_view key) {
-  if (key != "threshold_db" && key != "false_alarms_per_hour") return;
-  const std::string_view rival = key == "threshold_db" ? "false_alarms_per_hour" : "threshold_db";
-  std::erase_if(search.children, [&](const Node& child) { return child.key == rival && !child.from_command_line; });
+  const auto is_threshold = [](std::string_view name) { return std::ranges::count(kThresholdKeys, name) > 0; };
+  if (!is_threshold(key)) return;
+  std::erase_if(search.children,
+                [&](const Node& child) { return is_threshold(child.key) && !child.from_command_line; });
 }
 
 }  // namespace

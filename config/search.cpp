@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "config/threshold_keys.hpp"
 #include "config/value.hpp"
 #include "signal/block.hpp"
 
@@ -14,11 +15,13 @@ namespace {
 constexpr std::size_t kMaxNameLength = 64;
 /// Keeps a power ratio well inside the range of a float.
 constexpr double kMaxDb = 300;
+constexpr double kMaxSigma = 1e15;
 
 // clang-format off
 const Words kCommonKeys{
     "name", "kind", "fft_length", "frame_offset", "band", "power", "screen", "excise", "keep_vetoed",
-    "threshold_db", "false_alarms_per_hour", "dynamic_range_db", "sharp_only", "max_detections_per_s",
+    "threshold_db", "threshold_sigma", "false_alarms_per_hour", "dynamic_range_db", "sharp_only",
+    "max_detections_per_s",
     "remove_dc", "flatten", "flatten_keep", "mask_hz", "blank_impulses_db", "blank_kurtosis"};
 // clang-format on
 
@@ -86,12 +89,21 @@ PowerSettings read_power(const Value& table) {
   return power;
 }
 
-void read_reporting(const Value& table, SearchSettings& search) {
-  if (const auto value = table.find("threshold_db")) search.threshold_db = value->positive(kMaxDb);
-  if (const auto value = table.find("false_alarms_per_hour")) {
-    if (search.threshold_db) value->fail("and threshold_db both set the threshold", "Keep one of them.");
-    search.false_alarms_per_hour = value->positive();
+void read_threshold(const Value& table, SearchSettings& search) {
+  std::string_view chosen;
+  for (const std::string_view key : kThresholdKeys) {
+    const std::optional<Value> value = table.find(key);
+    if (!value) continue;
+    if (!chosen.empty()) value->fail(fmt::format("and {} both set the threshold", chosen), "Keep one of them.");
+    chosen = key;
   }
+  if (const auto value = table.find("threshold_db")) search.threshold_db = value->positive(kMaxDb);
+  if (const auto value = table.find("threshold_sigma")) search.threshold_sigma = value->positive(kMaxSigma);
+  if (const auto value = table.find("false_alarms_per_hour")) search.false_alarms_per_hour = value->positive();
+}
+
+void read_reporting(const Value& table, SearchSettings& search) {
+  read_threshold(table, search);
   if (const auto value = table.find("dynamic_range_db")) search.dynamic_range_db = value->positive(kMaxDb);
   if (const auto value = table.find("keep_vetoed")) search.keep_vetoed = value->boolean();
   if (const auto value = table.find("sharp_only")) search.sharp_only = value->boolean();

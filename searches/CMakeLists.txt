@@ -1,4 +1,4 @@
-# Each is a folder that defines NAME::kKind. Their fields follow the common columns of CSV in this order, so a new kind
+# Each is a folder that defines NAME::kKind. Their fields follow the other columns of CSV in this order, so a new kind
 # goes last.
 set(kinds
   drift

@@ -46,6 +46,12 @@ std::string to_json(const Detection& detection, std::uint64_t seq) {
   object["snr_db"] = detection.snr_db;
   object["log10_p"] = detection.log10_p;
   object["valid_fraction"] = detection.valid_fraction;
+  object["sigma"] = detection.sigma;
+  object["stream"] = detection.stream;
+  if (const std::optional<Members>& members = detection.members) {
+    object["members"] = {
+        {"count", members->count}, {"trial", members->trial}, {"first", members->first}, {"last", members->last}};
+  }
   if (!detection.veto.empty()) object["veto"] = detection.veto;
   return text_of(std::move(object));
 }

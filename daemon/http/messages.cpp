@@ -42,7 +42,8 @@ std::string setup_json(const Settings& settings) {
   for (const Kind* kind : search_kinds()) {
     Json& declared = setup["kinds"][std::string(kind->name)] = {{"trial", kind->trial}};
     for (const Field& field : kind->fields) {
-      declared["fields"].push_back({{"name", field.name}, {"unit", field.unit}, {"label", field.label}});
+      declared["fields"].push_back(
+          {{"name", field.name}, {"unit", field.unit}, {"label", field.label}, {"shown", !field.shown.empty()}});
     }
   }
   return setup.dump();

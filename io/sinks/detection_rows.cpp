@@ -9,6 +9,7 @@
 
 #include "io/recordings/utc.hpp"
 #include "io/sinks/file_series.hpp"
+#include "searches/columns.hpp"
 #include "searches/kinds.hpp"
 #include "signal/solve.hpp"
 
@@ -22,13 +23,14 @@ std::string csv_cell(const std::string& text) {
   return cell + '"';
 }
 
-/// The fields of every kind. Kinds that share a name share its column.
-const std::vector<std::string_view>& field_columns() {
+/// The fields of every kind, but for the first columns. Kinds that share a name share its column.
+const std::vector<std::string_view>& later_columns() {
   static const std::vector<std::string_view> kColumns = [] {
     std::vector<std::string_view> names;
     for (const Kind* kind : search_kinds()) {
       for (const Field& field : kind->fields) {
-        if (std::ranges::count(names, field.name) == 0) names.push_back(field.name);
+        if (std::ranges::count(names, field.name) + std::ranges::count(kFirstColumns, field.name) == 0)
+          names.push_back(field.name);
       }
     }
     return names;
@@ -37,6 +39,17 @@ const std::vector<std::string_view>& field_columns() {
 }
 
 std::string csv_cell(auto number) { return fmt::to_string(number); }
+
+/// Each with a comma before it.
+std::string field_cells(const Detection& detection, std::span<const std::string_view> columns) {
+  std::string cells;
+  for (const std::string_view column : columns) {
+    cells += ',';
+    if (const FieldValue* value = detection.find(column))
+      cells += std::visit([](const auto& v) { return csv_cell(v); }, *value);
+  }
+  return cells;
+}
 
 /// The natural logarithm of a unit Gaussian's upper tail. Past 30 the tail underflows, and its expansion serves.
 double log_gaussian_tail(double sigmas) {
@@ -52,22 +65,22 @@ std::string json_row(std::string_view object) {
 
 std::string csv_heading() {
   return fmt::format(
-      "format_version,search,epoch,index,time_s,time_ns,utc,snr_db,log10_p,valid_fraction,kind,{},veto\n",
-      fmt::join(field_columns(), ","));
+      "format_version,search,epoch,index,time_s,time_ns,utc,snr_db,log10_p,valid_fraction,kind,{},veto,sigma,stream,{}"
+      "\n",
+      fmt::join(kFirstColumns, ","), fmt::join(later_columns(), ","));
 }
 
 std::string csv_row(const Detection& detection) {
   const std::string utc =
       detection.time_ns ? fmt::format("{},{}", *detection.time_ns, iso_timestamp(*detection.time_ns)) : ",";
-  std::string row = fmt::format("{},{},{},{},{},{},{},{},{},{}", kStoredFormatVersion, csv_cell(detection.search),
-                                detection.epoch, detection.index, detection.time_s, utc, detection.snr_db,
-                                detection.log10_p, detection.valid_fraction, detection.kind->name);
-  for (const std::string_view column : field_columns()) {
-    row += ',';
-    if (const FieldValue* value = detection.find(column))
-      row += std::visit([](const auto& v) { return csv_cell(v); }, *value);
-  }
-  return row + ',' + (detection.veto.empty() ? "" : csv_cell(detection.veto)) + '\n';
+  const std::string row = fmt::format("{},{},{},{},{},{},{},{},{},{}", kStoredFormatVersion, csv_cell(detection.search),
+                                      detection.epoch, detection.index, detection.time_s, utc, detection.snr_db,
+                                      detection.log10_p, detection.valid_fraction, detection.kind->name);
+  // An older service states no sigma.
+  return fmt::format("{}{},{},{},{}{}\n", row, field_cells(detection, kFirstColumns),
+                     detection.veto.empty() ? "" : csv_cell(detection.veto),
+                     detection.sigma == 0 ? "" : csv_cell(detection.sigma), csv_cell(detection.stream),
+                     field_cells(detection, later_columns()));
 }
 
 double gaussian_sigmas(double log10_p) {
@@ -85,8 +98,12 @@ bool suits_cand(const Detection& detection) {
 std::string cand_row(const Detection& detection) {
   const std::int64_t width = std::max<std::int64_t>(std::llround(detection.number("width")), 1);
   const std::int64_t first = detection.index - width / 2;
-  return fmt::format("{:.3f}\t{}\t{:.9f}\t{}\t0\t{}\t1\t{}\t{}\n", gaussian_sigmas(detection.log10_p), detection.index,
-                     detection.time_s, std::lround(std::log2(width)), detection.number("dm"), first, first + width);
+  // A few powers of voltages are far from Gaussian, so that their `sigma` would not mean what heimdall's S/N does.
+  const double sigma = detection.members ? detection.sigma : gaussian_sigmas(detection.log10_p);
+  const Members members = detection.members.value_or(Members{.count = 1, .first = first, .last = first + width});
+  return fmt::format("{:.3f}\t{}\t{:.9f}\t{}\t{}\t{}\t{}\t{}\t{}\n", sigma, detection.index, detection.time_s,
+                     std::lround(std::log2(width)), members.trial, detection.number("dm"), members.count, members.first,
+                     members.last);
 }
 
 }  // namespace dechirp

@@ -39,6 +39,12 @@ class ResultFields {
     return has("time_ns") ? std::optional(whole("time_ns", Limits::min(), Limits::max())) : std::nullopt;
   }
 
+  [[nodiscard]] std::optional<Members> members() const {
+    if (!has("members")) return std::nullopt;
+    const ResultFields inner(at("members", &nlohmann::json::is_object));
+    return Members{inner.whole("count"), inner.whole("trial"), inner.whole("first"), inner.whole("last")};
+  }
+
   using TypeTest = bool (nlohmann::json::*)() const noexcept;
   template <class T>
   [[nodiscard]] std::vector<T> list(const char* key, TypeTest is_item) const {
@@ -64,6 +70,8 @@ std::vector<FieldValue> parse_values(const ResultFields& fields, const Kind& kin
   std::vector<FieldValue> values;
   for (const Field& field : kind.fields) {
     const std::string key(field.name);
+    // The details that tables leave out may be unknown, or newer than the service.
+    if (field.shown.empty() && !fields.has(key.c_str())) break;
     if (field.type == Field::Type::real) values.emplace_back(fields.number(key.c_str()));
     if (field.type == Field::Type::whole) values.emplace_back(fields.whole(key.c_str()));
     if (field.type == Field::Type::text) values.emplace_back(fields.text(key.c_str()));
@@ -87,7 +95,10 @@ Detection parse_detection(const Result& result) {
           .log10_p = fields.number("log10_p"),
           .valid_fraction = fields.number("valid_fraction"),
           .values = parse_values(fields, *kind),
-          .veto = fields.has("veto") ? fields.text("veto") : ""};
+          .veto = fields.has("veto") ? fields.text("veto") : "",
+          .sigma = fields.has("sigma") ? fields.number("sigma") : 0,
+          .stream = fields.has("stream") ? fields.text("stream") : Detection{}.stream,
+          .members = fields.members()};
 }
 
 ParsedArray::ParsedArray(const Result& result) {

@@ -75,6 +75,17 @@ void set_from_level(SearchPlan& plan, double threshold_db) {
   }
 }
 
+/// The narrowest boxcar's noise has the longest tail, and so gives the most false alarms.
+void set_from_sigma(SearchPlan& plan, double sigma) {
+  for (Boxcar& boxcar : plan.bank.boxcars) {
+    const double powers = boxcar.width * plan.cell_powers();
+    boxcar.threshold = powers + sigma * std::sqrt(powers);
+    plan.first_frame_thresholds.push_back(boxcar.threshold);
+  }
+  const Boxcar& narrowest = plan.bank.boxcars.front();
+  plan.log_false_alarm = log_tail(narrowest.width * plan.cell_powers(), narrowest.threshold);
+}
+
 /// Every width gets the same true probability, such that all chances together make the rate.
 void set_from_rate(SearchPlan& plan, double per_hour) {
   std::vector<Boxcar>& boxcars = plan.bank.boxcars;
@@ -123,6 +134,8 @@ void plan_boxcars(SearchPlan& plan) {
 void plan_thresholds(SearchPlan& plan) {
   if (plan.settings.threshold_db) {
     set_from_level(plan, *plan.settings.threshold_db);
+  } else if (plan.settings.threshold_sigma) {
+    set_from_sigma(plan, *plan.settings.threshold_sigma);
   } else {
     set_from_rate(plan, plan.settings.false_alarms_per_hour);
   }

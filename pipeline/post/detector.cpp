@@ -253,7 +253,8 @@ class Detector final : public SpanReader {
                           .snr_db = 10 * std::log10(signal.peak.sum / signal.noise),
                           .log10_p = log_tail(signal.noise, signal.peak.sum) / std::numbers::ln10,
                           .valid_fraction = signal.valid_fraction,
-                          .veto = std::string(signal.veto)};
+                          .veto = std::string(signal.veto),
+                          .sigma = signal.energy() / std::sqrt(signal.noise)};
       model_->describe(signal, candidates_, context_, detection);
       detection.time_s = time_s(detection.index);
       detection.time_ns = context_.timeline.time_ns(detection.index);

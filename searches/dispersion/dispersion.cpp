@@ -14,7 +14,11 @@ namespace dechirp::dispersion {
 namespace {
 
 constexpr std::array kFields{Field{"dm", Field::Type::real, "pc/cm^3", "DM", "DM {:.2f}"},
-                             Field{"width", Field::Type::whole, "samples", "Width", ", width {}"}};
+                             Field{"width", Field::Type::whole, "samples", "Width", ", width {}"},
+                             Field{"width_s", Field::Type::real, "s", "Width", ""},
+                             Field{"dm_error", Field::Type::real, "pc/cm^3", "DM error", ""},
+                             Field{"reference_frequency_hz", Field::Type::real, "Hz", "Reference frequency", ""},
+                             Field{"mjd", Field::Type::real, "d", "MJD", ""}};
 
 std::uint32_t read_width(const config::Value& value) {
   const std::uint32_t width = value.count(1, kMaxFftLength);

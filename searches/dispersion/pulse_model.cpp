@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "searches/dispersion/dispersion.hpp"
+#include "searches/dispersion/pulse_fields.hpp"
 #include "searches/dispersion/pulse_vetoes.hpp"
 
 namespace dechirp::dispersion {
@@ -56,9 +58,16 @@ class PulseModel final : public SignalModel {
     detection.index = best.row_start * decimation + std::llround(cell * static_cast<double>(decimation));
     // The ringing of a notch makes a wide boxcar the most significant, and is no part of the pulse.
     const bool rings = unresolved && signal.excised > 0 && plan_.bank.boxcars.front().width == 1;
-    if (rings) detection.snr_db = 10 * std::log10(best.peak.maximum / cell_noise);
+    if (rings) {
+      detection.snr_db = 10 * std::log10(best.peak.maximum / cell_noise);
+      detection.sigma = (best.peak.maximum - cell_noise) / std::sqrt(cell_noise);
+    }
     const std::int64_t width = (rings ? 1 : signal.peak.width) * decimation;
-    detection.values = {found_dm, width};
+    const double dm_error =
+        estimate_dm_error(static_cast<double>(width), (delays_.late + delays_.early) * static_cast<double>(decimation),
+                          detection.sigma, step_at(trial));
+    set_pulse_fields(detection, found_dm, dm_error, width, context.center_frequency_hz + plan_.passband.offset_hz,
+                     plan_.stream.sample_rate_hz, context.timeline.time_ns(detection.index));
     detection.extent = {detection.index - width / 2, width};
     const Interval arrival = sweep(found_dm);
     const auto start = static_cast<double>(signal.start());
@@ -77,6 +86,13 @@ class PulseModel final : public SignalModel {
   };
 
   [[nodiscard]] double dm(const Candidate& candidate) const { return plan_.trials[candidate.peak.trial]; }
+
+  /// The distance to the next trial, or from the last to the one before.
+  [[nodiscard]] double step_at(std::size_t trial) const {
+    if (plan_.trials.size() == 1) return std::numeric_limits<double>::infinity();
+    const std::size_t above = std::min(trial + 1, plan_.trials.size() - 1);
+    return plan_.trials[above] - plan_.trials[above - 1];
+  }
 
   /// When the band's edges arrive, in samples after its centre.
   [[nodiscard]] Interval sweep(double of_dm) const {

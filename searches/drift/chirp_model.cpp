@@ -87,9 +87,9 @@ class ChirpModel final : public SignalModel {
     const double rate = refine_trial(plan_.trials, rate_index(signal), energy_at(next_rate(signal, -1), signal, all),
                                      signal.energy(), energy_at(next_rate(signal, 1), signal, all));
     const double hz = context.center_frequency_hz + band.offset_hz + bin * band.sample_rate_hz / plan_.bank.length;
-    detection.values = {rate, hz};
     const std::int64_t samples = plan_.bank.span_length() * plan_.decimation();
     const double span_s = static_cast<double>(samples) / plan_.stream.sample_rate_hz;
+    detection.values = {rate, hz, hz - rate * span_s / 2};
     const double half_width_hz = (std::abs(rate) * span_s + 1 / span_s) / 2;
     detection.extent = {detection.index - samples / 2, samples, hz - half_width_hz, hz + half_width_hz};
   }

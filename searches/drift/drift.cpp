@@ -7,7 +7,8 @@ namespace dechirp::drift {
 namespace {
 
 constexpr std::array kFields{Field{"rate_hz_per_s", Field::Type::real, "Hz/s", "Drift rate", "{:+.5g} Hz/s"},
-                             Field{"frequency_hz", Field::Type::real, "Hz", "Frequency", " at {:.1f} Hz"}};
+                             Field{"frequency_hz", Field::Type::real, "Hz", "Frequency", " at {:.1f} Hz"},
+                             Field{"start_frequency_hz", Field::Type::real, "Hz", "Start frequency", ""}};
 
 std::shared_ptr<const Search> read(const config::Value& table, const std::filesystem::path& /*folder*/,
                                    SearchSettings& settings) {

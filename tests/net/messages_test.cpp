@@ -94,7 +94,8 @@ TEST(Results, ADetectionIsValidJsonWhateverItHolds) {
                             .values = {"a\"\n.wav", 250.0}};
   EXPECT_EQ(to_json(detection, 3),
             R"({"seq":3,"search":"s","kind":"replica","replica":"a\"\n.wav","doppler_hz":250.0,"epoch":0,"index":5,)"
-            R"("time_s":0.0,"time_ns":7,"snr_db":0.0,"log10_p":-1.7976931348623157e+308,"valid_fraction":1.0})");
+            R"("time_s":0.0,"time_ns":7,"snr_db":0.0,"log10_p":-1.7976931348623157e+308,"valid_fraction":1.0,)"
+            R"("sigma":0.0,"stream":"input"})");
 }
 
 TEST(Results, AVetoSurvivesPublishing) {

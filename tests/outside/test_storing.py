@@ -199,7 +199,7 @@ def test_a_vetoed_pulse_has_its_reason_in_csv_and_stays_out_of_cand(script):
     (table,), (cand,) = script.kept.glob("*.csv"), script.kept.glob("*.cand")
     rows = csv.DictReader(table.read_text().splitlines())
     assert [(row["index"], row["veto"]) for row in rows] == [("100", "narrowband"), ("200", "")]
-    assert rows.fieldnames[16:] == ["doppler_hz", "veto"]
+    assert rows.fieldnames[16:20] == ["doppler_hz", "veto", "sigma", "stream"]
     assert [line.split()[1] for line in cand.read_text().splitlines()] == ["200"]
 
 

@@ -79,7 +79,7 @@ def test_it_goes_through_the_service_and_a_failover_into_csv(start_service, fold
     assert_found(service.detections(), frames)
     (stored,) = (folder / "out").glob("*.csv")
     rows = list(csv.DictReader(stored.read_text().splitlines()))
-    assert list(rows[0])[17:] == [*FIELDS, "veto"]
+    assert list(rows[0])[-len(FIELDS) :] == FIELDS
     assert_found(rows, frames)
 
 

@@ -5,6 +5,7 @@ import { duration, fixed, frequency, measured } from "./format.js";
 const DM_UNIT = "pc/cm^3";
 /** In s MHz² per unit of DM. */
 const DM_CONSTANT = 1 / 2.41e-4;
+const lagS = (hz, referenceHz) => DM_CONSTANT * ((hz / 1e6) ** -2 - (referenceHz / 1e6) ** -2);
 
 const polygon = (corners) => (pen, x, y, size) => {
   for (const [dx, dy] of corners) pen.lineTo(x + size * dx, y + size * dy);
@@ -36,7 +37,8 @@ export function declareKinds(kinds) {
   Object.entries(kinds).forEach(([name, { trial, fields }], place) => {
     const axis = fields.find((field) => field.name === trial);
     const dm = fields.find((field) => field.unit === DM_UNIT);
-    const others = fields.filter((field) => field !== axis);
+    const others = fields.filter((field) => field !== axis && field.shown);
+    const details = fields.filter((field) => !field.shown);
     KINDS[name] = {
       ...MARKS[place % MARKS.length],
       trial,
@@ -45,8 +47,10 @@ export function declareKinds(kinds) {
       unprefixed: axis === dm,
       trialText: (found, rateHz) => fieldText(axis, found, rateHz),
       signalText: (found, rateHz) => others.map((field) => fieldText(field, found, rateHz)).join(", "),
+      detailText: (found) =>
+        details.filter(({ name }) => name in found).map(({ name }) => `\n${name}: ${found[name]}`).join(""),
       frequencyHz: (found, centreHz) => found.frequency_hz ?? centreHz + (axis.unit === "Hz" ? found[trial] : 0),
-      delayS: dm && ((found, hz, centreHz) => DM_CONSTANT * found[dm.name] * ((hz / 1e6) ** -2 - (centreHz / 1e6) ** -2)),
+      delayS: dm && ((found, hz, centreHz) => found[dm.name] * lagS(hz, found.reference_frequency_hz ?? centreHz)),
     };
   });
 }

@@ -45,6 +45,11 @@ class Detection(Message):
     valid_fraction: float
     veto: str | None = None
     """Why it is taken for interference. Only a search with `keep_vetoed` gives such detections."""
+    sigma: float | None = None
+    """The signal's excess over the noise's standard deviation. An older service states none."""
+    stream: str = "input"
+    members: dict[str, int] | None = None
+    """From a search of spectra, the cells that were joined: their `count`, best `trial`, `first` and `last` sample."""
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         """`class Name(Detection, kind="name")` has detections of that kind parsed as Name."""

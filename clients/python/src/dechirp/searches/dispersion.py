@@ -14,10 +14,14 @@ _DISPERSION_HZ2_S = 1e12 / 2.41e-4
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Pulse(Detection, kind="dispersion"):
-    """A dispersed pulse. `width` is in samples."""
+    """A dispersed pulse. `width` is in samples, and its time is its centre at `reference_frequency_hz`."""
 
     dm: float
     width: int
+    width_s: float | None = None
+    dm_error: float | None = None
+    reference_frequency_hz: float | None = None
+    mjd: float | None = None
 
     def _picture(self, scene: Scene) -> Comparison:
         return _compare(scene, self)

@@ -15,10 +15,11 @@ _PADDING = 4
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Chirp(Detection, kind="drift"):
-    """A linear sweep, with its sky frequency at the middle of the span."""
+    """A linear sweep, with its sky frequency at the middle of the span and at its start."""
 
     rate_hz_per_s: float
     frequency_hz: float
+    start_frequency_hz: float | None = None
 
     def _picture(self, scene: Scene) -> Comparison:
         return _compare(scene, self)
