@@ -149,7 +149,8 @@ void define(py::module_& module) {
                         "samples_pending"_a = report.samples_pending, "samples_lost"_a = report.samples_lost,
                         "peaks_overflowed"_a = report.peaks_overflowed,
                         "detections_capped"_a = report.detections_capped,
-                        "confirmations_skipped"_a = report.confirmations_skipped);
+                        "confirmations_skipped"_a = report.confirmations_skipped,
+                        "frequency_channels"_a = report.frequency_channels);
       });
 }
 

@@ -42,6 +42,12 @@ SenderOptions destination(const FeedOptions& options) {
 std::unique_ptr<Source> in_sideband(std::unique_ptr<Source> recording, const std::string& sideband) {
   const std::optional<bool> is_lower = recording->info().lower_sideband;
   if (!is_lower || *is_lower == (sideband == "lower")) return recording;
+  if (recording->info().spectra) {
+    throw InputError(
+        fmt::format("the recording's channels are in the {0} sideband, and cannot be mirrored together.\n"
+                    "Give the service input.sideband = \"{0}\", and feed it with --sideband {0}.",
+                    *is_lower ? "lower" : "upper"));
+  }
   spdlog::info("mirroring the recording's {} sideband for a service whose input.sideband is \"{}\"; see --sideband",
                *is_lower ? "lower" : "upper", sideband);
   return std::make_unique<MirroredRecording>(std::move(recording));

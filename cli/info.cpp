@@ -2,6 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/commands.hpp"
 #include "cli/recording_options.hpp"
@@ -68,14 +69,17 @@ class RecordingSurvey {
 };
 
 /// In the order stored: each channel of the first sample, then of the second.
-std::string first_values(const Block& block, SampleFormat format) {
+std::string first_values(const Block& block, const SourceInfo& info) {
+  const SampleFormat format = info.format;
   std::vector<Iq> values(std::min(block.samples.size() / format.bytes(), kFirstValuesShown));
   unpack(format, block.samples, values);
   std::vector<std::string> texts;
   texts.reserve(values.size());
+  // An unsigned power counts from 0.
+  const float zero = info.spectra && !format.is_complex && format.component == Component::u8 ? kU8Zero : 0;
   for (const Iq value : values) {
     texts.push_back(format.is_complex ? fmt::format("{:g}{:+g}j", value.real(), value.imag())
-                                      : fmt::format("{:g}", value.real()));
+                                      : fmt::format("{:g}", value.real() + zero));
   }
   return fmt::to_string(fmt::join(texts, ", "));
 }
@@ -88,6 +92,10 @@ std::optional<Diagnosis> examine_start(FileRecording& recording, Block block, Re
   // Where none is stated, it only spaces the excerpts.
   constexpr double kLikelyRateHz = 1e6;
   const SourceInfo& info = recording.info();
+  if (info.spectra) {
+    survey.add({{block.index.value_or(0), block.time_ns, block.center_frequency_hz}, info.samples_in(block)});
+    return std::nullopt;
+  }
   const Stream stream{
       .format = info.format, .sample_rate_hz = info.sample_rate_hz.value_or(kLikelyRateHz), .channels = info.channels};
   SampleCheck check(stream);
@@ -103,12 +111,29 @@ std::optional<Diagnosis> examine_start(FileRecording& recording, Block block, Re
   return check.verdict();
 }
 
+/// As input.spectra is written.
+void print_spectra(const FrequencyChannels& channels) {
+  const std::string coarse =
+      channels.per_coarse_channel > 0 ? fmt::format(", per_coarse_channel = {}", channels.per_coarse_channel) : "";
+  print_fact("spectra", fmt::format("{{ count = {}, first_frequency_hz = {}, step_hz = {}{} }}", channels.count,
+                                    channels.first_frequency_hz, channels.step_hz, coarse));
+  print_fact("bandwidth", fmt::format("{:.12g} Hz", channels.count * std::abs(channels.step_hz)));
+}
+
+void print_observation(const Observation& observation) {
+  if (!observation.source.empty()) print_fact("source", observation.source);
+  if (!observation.telescope.empty()) print_fact("telescope", observation.telescope);
+  if (observation.ra_deg) print_fact("right ascension", fmt::format("{:.6f} deg", *observation.ra_deg));
+  if (observation.dec_deg) print_fact("declination", fmt::format("{:.6f} deg", *observation.dec_deg));
+  if (observation.dm) print_fact("DM", fmt::format("{:.9g}", *observation.dm));
+}
+
 int run_info(const InfoOptions& options) {
   const auto recording = open_recording(options.path, options.recording.checked());
   const SourceInfo& info = recording->info();
   const FileLayout& file = recording->layout();
   const Block first = recording->read(kFirstValuesShown);
-  const std::string values = first_values(first, info.format);
+  const std::string values = first_values(first, info);
   RecordingSurvey survey;
   const std::optional<Diagnosis> fault = examine_start(*recording, first, survey);
   for (auto run = recording->skip(); run.samples > 0; run = recording->skip()) survey.add(run);
@@ -122,11 +147,14 @@ int run_info(const InfoOptions& options) {
   print_fact("channels", fmt::to_string(info.channels));
   print_fact("sample rate", hertz(info.sample_rate_hz));
   print_fact("centre frequency", hertz(info.center_frequency_hz));
-  print_fact("sideband", info.lower_sideband ? (*info.lower_sideband ? "lower" : "upper") : kUnstated);
+  if (info.spectra) print_spectra(*info.spectra);
+  if (!info.spectra || info.format.is_complex)
+    print_fact("sideband", info.lower_sideband ? (*info.lower_sideband ? "lower" : "upper") : kUnstated);
   print_fact("start time", first.time_ns ? iso_timestamp(*first.time_ns) : kUnstated);
   print_fact("first index", fmt::to_string(first.index.value_or(0)));
   print_fact("first values", values);
   survey.print(info.sample_rate_hz);
+  print_observation(info.observation.value_or(Observation{}));
   for (const auto& [name, value] : file.notes) print_fact(name, value);
   flush_stdout();
   if (fault) spdlog::warn("{}", fault->message);

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "config/limits.hpp"
+#include "config/mask_file.hpp"
 #include "config/search.hpp"
 #include "config/value.hpp"
 #include "dechirp/error.hpp"
@@ -65,6 +66,18 @@ std::vector<SearchSettings> read_searches(const Value& list, const std::filesyst
   return searches;
 }
 
+/// Only the input tells which channels there are.
+void read_mask_files(const Value& list, const std::filesystem::path& folder, Settings& settings) {
+  auto search = settings.searches.begin();
+  for (const Value& item : list.items()) {
+    const std::string label = fmt::format("search \"{}\"", search->name);
+    if (const auto value = Value(item.node(), label, label + ": ").find("mask_file")) {
+      search->masked_channels = config::read_mask_file(*value, folder, settings.input);
+    }
+    ++search;
+  }
+}
+
 }  // namespace
 
 Configuration Configuration::load(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
@@ -96,6 +109,7 @@ Settings Configuration::settings(SearchKinds kinds, const StreamFacts& recording
   if (const auto table = top.find("compute")) settings.compute = read_compute(*table);
   if (const auto list = top.find("search")) settings.searches = read_searches(*list, folder_, kinds);
   config::read_sockets(top, folder_, recording, settings);
+  if (const auto list = top.find("search")) read_mask_files(*list, folder_, settings);
   config::read_service(top, folder_, settings);
   config::read_http(top, folder_, settings);
   config::read_dump(top, folder_, settings);

@@ -1,6 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+
+namespace dechirp {
+
+/// Of one spectrum.
+inline constexpr std::uint32_t kMaxFrequencyChannels = 1U << 29U;
+inline constexpr std::size_t kMaxSampleBytes = std::size_t{1} << 31U;
+
+}  // namespace dechirp
 
 // On the size of a configuration. docs/limits.md lists these with the planner's.
 namespace dechirp::config {

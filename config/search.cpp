@@ -22,7 +22,7 @@ const Words kCommonKeys{
     "name", "kind", "fft_length", "frame_offset", "band", "power", "screen", "excise", "keep_vetoed",
     "threshold_db", "threshold_sigma", "false_alarms_per_hour", "dynamic_range_db", "sharp_only",
     "max_detections_per_s",
-    "remove_dc", "flatten", "flatten_keep", "mask_hz", "blank_impulses_db", "blank_kurtosis"};
+    "remove_dc", "flatten", "flatten_keep", "mask_hz", "mask_file", "blank_impulses_db", "blank_kurtosis"};
 // clang-format on
 
 std::string read_name(const Value& value) {

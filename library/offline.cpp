@@ -17,8 +17,14 @@ namespace {
 
 /// Keeps a piece in cache.
 constexpr double kMostSamplesAtOnce = 65536;
+constexpr std::size_t kLeastBytesAtOnce = 256 << 10;
+constexpr std::size_t kMostBytesAtOnce = 8 << 20;
 constexpr std::chrono::milliseconds kPatience{100};
 constexpr double kNotableLossDb = 1;
+
+double samples_at_once(const Stream& stream) {
+  return std::clamp(static_cast<double>(kMostBytesAtOnce / stream.sample_bytes()), 1.0, kMostSamplesAtOnce);
+}
 
 /// As with its other facts, a recording's sideband outranks the configuration's, but not `--set`.
 void heed_sideband(const SourceInfo& recording, Settings& settings) {
@@ -84,7 +90,7 @@ Engine OfflineSearch::start(ResultSink& sink, Engine::Options options) const {
   } catch (const InputError&) {
     const double recorded_hz = settings.input.center_frequency_hz;
     const double configured_hz = claims.assumed.center_frequency_hz.value_or(0);
-    if (claims.forced.center_frequency_hz || recorded_hz == configured_hz) throw;
+    if (settings.input.spectra || claims.forced.center_frequency_hz || recorded_hz == configured_hz) throw;
     const std::string refusal = refusal_at(settings, recorded_hz);
     if (refusal.empty() || refusal == refusal_at(settings, configured_hz)) throw;
     throw InputError(
@@ -95,7 +101,7 @@ Engine OfflineSearch::start(ResultSink& sink, Engine::Options options) const {
 }
 
 void OfflineSearch::push(Engine& engine, const Block& block) const {
-  const std::size_t most = static_cast<std::size_t>(kMostSamplesAtOnce) * settings.input.sample_bytes();
+  const std::size_t most = static_cast<std::size_t>(samples_at_once(settings.input)) * settings.input.sample_bytes();
   std::size_t done = 0;
   do {
     Block piece = done == 0 ? block : Block{};
@@ -114,10 +120,15 @@ void OfflineSearch::drain(Engine& engine) const {
 
 void OfflineSearch::finish(Engine& engine, const std::function<void(std::int64_t)>& on_read) const {
   // A hundredth of a second keeps a live pipe current.
-  const double count = settings.input.sample_rate_hz * std::min(0.01, settings.input.buffer_s / 4);
+  double count = settings.input.sample_rate_hz * std::min(0.01, settings.input.buffer_s / 4);
+  if (recording && settings.input.spectra && recording->info().origin == SourceInfo::Origin::stored) {
+    // A hundredth of a second may be only a few spectra.
+    count = std::max(count, static_cast<double>(kLeastBytesAtOnce / settings.input.sample_bytes()));
+  }
   try {
     while (recording) {
-      const Block block = recording->read(static_cast<std::size_t>(std::clamp(count, 1.0, kMostSamplesAtOnce)));
+      const Block block =
+          recording->read(static_cast<std::size_t>(std::clamp(count, 1.0, samples_at_once(settings.input))));
       if (block.samples.empty()) break;
       push(engine, block);
       on_read(recording->info().samples_in(block));

@@ -66,6 +66,7 @@ Report Pipeline::report() const {
   const Status now = state_->engine.status();
   Report report{input.format.name(),   input.channels,      now.backend,         now.device,      now.samples_received,
                 now.samples_processed, now.samples_dropped, now.samples_pending, now.samples_lost};
+  if (input.spectra) report.frequency_channels = input.spectra->count;
   for (const SearchStatus& search : now.searches) {
     report.peaks_overflowed += search.peaks_overflowed;
     report.detections_capped += search.detections_capped;

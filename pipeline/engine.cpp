@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "dechirp/error.hpp"
@@ -49,6 +50,7 @@ class Engine::Intake {
     const auto samples = static_cast<std::int64_t>(block.samples.size() / input_.sample_bytes());
     const std::int64_t index = block.index.value_or(next_index_);
     if (index + samples > kMaxIndex) throw InputError(fmt::format("the block passes the last index, {}", kMaxIndex));
+    refuse_retuned_spectra(block);
     follow_header(block, index);
     next_index_ = index + samples;
     // Even a block that is refused has told where the stream is, which holds for the blocks after it.
@@ -66,9 +68,7 @@ class Engine::Intake {
     return index;
   }
 
-  bool prepare_for(const Block& block) {
-    return block.samples.empty() || runner_.prepare_for(block.center_frequency_hz.value_or(center_hz_));
-  }
+  bool prepare_for(const Block& block) { return block.samples.empty() || runner_.prepare_for(center_of(block)); }
 
   [[nodiscard]] bool has_room() const { return 2 * history_.room() >= history_.capacity(); }
 
@@ -147,12 +147,25 @@ class Engine::Intake {
     runner_.follow({epoch_.number, reached_}, open_ ? center_hz_ : input_.center_frequency_hz, open_);
   }
 
+  [[nodiscard]] double center_of(const Block& block) const {
+    return input_.spectra ? center_hz_ : block.center_frequency_hz.value_or(center_hz_);
+  }
+
+  void refuse_retuned_spectra(const Block& block) const {
+    const double stated_hz = block.center_frequency_hz.value_or(center_hz_);
+    if (!input_.spectra || std::abs(stated_hz - center_hz_) <= std::abs(input_.spectra->step_hz) / 2) return;
+    throw InputError(
+        fmt::format("its centre frequency is {} Hz, but the middle of input.spectra is {} Hz, and a stream "
+                    "of spectra cannot be retuned",
+                    stated_hz, center_hz_));
+  }
+
   /// Counts a gap before the block, and closes the epoch if the block cannot continue it.
   void follow_header(const Block& block, std::int64_t index) {
     if (block.restarts) indexed_ = false;
     const bool skips = indexed_ && index > next_index_;
     if (skips) count_gap(index - next_index_);
-    const double center_hz = block.center_frequency_hz.value_or(center_hz_);
+    const double center_hz = center_of(block);
     if (block.restarts || (index != next_index_ && !skips) || center_hz != center_hz_) {
       open_ = false;
       stamp_.reset();

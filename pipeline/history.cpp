@@ -35,8 +35,8 @@ History::History(const InputSettings& input)
     : sample_rate_hz_(input.sample_rate_hz),
       sample_bytes_(input.sample_bytes()),
       capacity_(buffered_samples(input)),
-      pages_(std::make_shared<PagePool>()),
-      page_used_(PagePool::kPageBytes),
+      pages_(std::make_shared<PagePool>(sample_bytes_)),
+      page_used_(pages_->page_bytes()),
       copier_(std::min(usable_cores() / kCoresPerCopyHelper, kMostCopyHelpers)) {}
 
 std::int64_t History::room() const {
@@ -51,11 +51,11 @@ void History::append(Stretch stretch, const std::byte* samples, const std::share
     return;
   }
   for (const std::int64_t end = stretch.end(); stretch.index < end; stretch.index += stretch.samples) {
-    if (page_used_ + sample_bytes_ > PagePool::kPageBytes) {
+    if (page_used_ + sample_bytes_ > pages_->page_bytes()) {
       page_ = pages_->lend();
       page_used_ = 0;
     }
-    stretch.samples = std::min<std::int64_t>(end - stretch.index, (PagePool::kPageBytes - page_used_) / sample_bytes_);
+    stretch.samples = std::min<std::int64_t>(end - stretch.index, (pages_->page_bytes() - page_used_) / sample_bytes_);
     const std::size_t bytes = stretch.samples * sample_bytes_;
     copier_.add(page_.get() + page_used_, samples, bytes);
     waiting_.emplace_back(stretch).bytes = {page_, page_.get() + page_used_};

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "config/settings.hpp"
+#include "config/tables/spectra.hpp"
 #include "config/value.hpp"
 #include "dechirp/error.hpp"
 
@@ -16,9 +17,26 @@ constexpr double kMaxSeconds = 3600;
 
 Value input_table(const Value& top) {
   Value table = top.require("input", R"({ format = "ci16_le", sample_rate_hz = 2.5e6 })");
-  table.expect_keys({"endpoint", "socket", "bind", "framing", "format", "sample_rate_hz", "center_frequency_hz",
-                     "sideband", "channels", "on_overload", "buffer_s", "history_s", "busy_poll", "topic",
-                     "samples_per_item", "max_message_bytes", "server_key"});
+  table.expect_keys({"endpoint",
+                     "socket",
+                     "bind",
+                     "framing",
+                     "format",
+                     "sample_rate_hz",
+                     "center_frequency_hz",
+                     "sideband",
+                     "channels",
+                     "on_overload",
+                     "buffer_s",
+                     "history_s",
+                     "busy_poll",
+                     "topic",
+                     "samples_per_item",
+                     "max_message_bytes",
+                     "server_key",
+                     "spectra",
+                     "observation",
+                     "recorded_samples"});
   return table;
 }
 
@@ -51,6 +69,7 @@ StreamClaims read_claims(const Value& input) {
   if (const auto value = input.find("sample_rate_hz")) facts(*value).sample_rate_hz = value->positive(kMaxHz);
   if (const auto value = input.find("center_frequency_hz")) facts(*value).center_frequency_hz = value->number();
   if (const auto value = input.find("channels")) facts(*value).channels = value->count(1, kMaxChannels);
+  read_spectra_claims(input, claims);
   return claims;
 }
 
@@ -88,8 +107,10 @@ void read_framing(const Value& table, InputSettings& input) {
     }
   }
   if (const auto value = table.find("samples_per_item")) input.samples_per_item = value->count(1, 1U << 24);
+  const auto sample_bytes = static_cast<std::int64_t>(input.sample_bytes());
+  input.max_message_bytes = std::max(input.max_message_bytes, sample_bytes);
   if (const auto value = table.find("max_message_bytes"))
-    input.max_message_bytes = value->whole(1 << 20, std::int64_t{1} << 36);
+    input.max_message_bytes = value->whole(std::max<std::int64_t>(1 << 20, sample_bytes), std::int64_t{1} << 36);
 }
 
 InputSettings read_input(const Value& table, const std::string& folder, const StreamFacts& recording) {
@@ -100,7 +121,8 @@ InputSettings read_input(const Value& table, const std::string& folder, const St
   if (!settle(table, "sample_rate_hz", &StreamFacts::sample_rate_hz, recording, input.sample_rate_hz)) {
     table.fail("has no sample_rate_hz", "Add it under [input], such as sample_rate_hz = 2.5e6.");
   }
-  settle(table, "center_frequency_hz", &StreamFacts::center_frequency_hz, recording, input.center_frequency_hz);
+  if (!recording.spectra)
+    settle(table, "center_frequency_hz", &StreamFacts::center_frequency_hz, recording, input.center_frequency_hz);
   settle(table, "channels", &StreamFacts::channels, recording, input.channels);
 
   using Input = InputSettings;
@@ -117,6 +139,7 @@ InputSettings read_input(const Value& table, const std::string& folder, const St
   }
   if (const auto value = table.find("busy_poll")) input.busy_poll = value->boolean();
   if (const auto value = table.find("server_key")) input.server_key = read_key_path(*value, folder);
+  settle_spectra(table, recording, input);
   read_framing(table, input);
   return input;
 }

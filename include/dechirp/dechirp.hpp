@@ -34,6 +34,8 @@ struct Report {
   std::uint64_t peaks_overflowed = 0, detections_capped = 0;
   /// Bright rows beyond the screen's budget, which were not searched. Any very strong signal causes some.
   std::uint64_t confirmations_skipped = 0;
+  /// In each spectrum; 0 for the voltages of one band.
+  std::uint32_t frequency_channels = 0;
 };
 
 /// Searches samples in the caller's process, and makes the caller wait rather than drop any. One thread uses it at a
@@ -46,7 +48,8 @@ class __attribute__((visibility("default"))) Pipeline {
                     std::function<void()> keep_going = {});
   ~Pipeline();
 
-  /// Takes whole samples in input.format, [sample][channel], and returns the detections that they complete.
+  /// Takes whole samples in input.format, [sample][channel] or [sample][channel][frequency channel], and returns the
+  /// detections that they complete.
   std::vector<Detection> push(std::span<const std::byte> samples, const BlockHeader& header = {});
   /// Searches the rest of the recording, if there is one, and all that is held. The next sample starts a new epoch.
   std::vector<Detection> end();

@@ -22,6 +22,7 @@ constexpr std::uint64_t kMaxSkipBytes = std::uint64_t{1} << 60;
 FileRecording::FileRecording(std::unique_ptr<Container> container, const ReadOptions& options)
     : container_(std::move(container)), claims_(options.claims) {
   settle_layout(options);
+  settle_spectra();
   seek(options);
   info_.center_frequency_hz = here().center_frequency_hz;
   if (const auto rows = layout().rows) {
@@ -38,7 +39,9 @@ void FileRecording::settle_layout(const ReadOptions& options) {
            .channels = file.channels,
            .sample_rate_hz = claims_.settle(&StreamFacts::sample_rate_hz, file.sample_rate_hz),
            .lower_sideband = file.lower_sideband,
-           .origin = file.rows ? SourceInfo::Origin::stored : SourceInfo::Origin::pipe};
+           .origin = file.rows ? SourceInfo::Origin::stored : SourceInfo::Origin::pipe,
+           .spectra = file.spectra,
+           .observation = file.observation};
   if (file.channels > kMaxChannels) {
     refuse_file(file.name, fmt::format("it has {} channels, and the limit is {}", file.channels, kMaxChannels));
   }
@@ -50,7 +53,26 @@ void FileRecording::settle_layout(const ReadOptions& options) {
                                        file.kind, info_.channels, info_.format.name(), channels, format.name()));
   }
   if (options.channel && !file.has_channels) {
-    refuse_file(file.name, "only GUPPI and PSRDADA files have frequency channels, so leave --channel out");
+    refuse_file(file.name,
+                "only GUPPI and PSRDADA files have frequency channels to choose from, so leave --channel out");
+  }
+}
+
+/// The command line may put the channels at other frequencies.
+void FileRecording::settle_spectra() {
+  const StreamFacts& forced = claims_.forced;
+  if (forced.spectra) {
+    if (!info_.spectra || info_.spectra->count != forced.spectra->count) {
+      refuse_file(layout().name,
+                  fmt::format("the {} header gives {} frequency channels, not {}.\nLeave input.spectra out",
+                              layout().kind, info_.spectra ? info_.spectra->count : 0, forced.spectra->count));
+    }
+    info_.spectra = forced.spectra;
+  }
+  if (!info_.spectra) return;
+  if (layout().row_bytes() > kMaxSampleBytes) refuse_file(layout().name, "a spectrum is over the limit of 2 GiB");
+  if (forced.center_frequency_hz) {
+    info_.spectra->first_frequency_hz += *forced.center_frequency_hz - info_.spectra->middle_hz();
   }
 }
 
@@ -108,6 +130,7 @@ Segment FileRecording::here() const {
   if (claims_.forced.center_frequency_hz && stated_.center_frequency_hz && first_center_hz_) {
     now.center_frequency_hz = *claims_.forced.center_frequency_hz + (*stated_.center_frequency_hz - *first_center_hz_);
   }
+  if (info_.spectra) now.center_frequency_hz = info_.spectra->middle_hz();
   const long double since = now.index - stated_.index;
   if (since == 0 || info_.sample_rate_hz)
     now.time_ns = seconds_after(stated_.time_ns, since / info_.sample_rate_hz.value_or(1));

@@ -29,6 +29,7 @@ class FileRecording final : public Source {
 
  private:
   void settle_layout(const ReadOptions& options);
+  void settle_spectra();
   void seek(const ReadOptions& options);
   /// Returns whether there is a segment that may have samples left.
   bool find_segment();

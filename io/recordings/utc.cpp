@@ -11,11 +11,23 @@
 #include "config/hints.hpp"
 
 namespace dechirp {
+namespace {
+
+constexpr long double kMjdOf1970 = 40587;
+constexpr long double kSecondsADay = 86400;
+
+}  // namespace
 
 std::optional<std::int64_t> seconds_after(std::optional<std::int64_t> time_ns, long double seconds) {
   if (!time_ns) return std::nullopt;
   const long double later = *time_ns + std::round(seconds * 1e9L);
   return later >= 0 && later < 0x1p63L ? std::optional(static_cast<std::int64_t>(later)) : std::nullopt;
+}
+
+std::optional<std::int64_t> mjd_to_ns(long double mjd) { return seconds_after(0, (mjd - kMjdOf1970) * kSecondsADay); }
+
+double to_mjd(long double seconds_since_1970) {
+  return static_cast<double>(kMjdOf1970 + seconds_since_1970 / kSecondsADay);
 }
 
 std::optional<std::int64_t> parse_utc_ns(std::string_view text) {

@@ -10,6 +10,10 @@ namespace dechirp {
 
 std::optional<std::int64_t> seconds_after(std::optional<std::int64_t> time_ns, long double seconds);
 
+/// From a Modified Julian Date.
+std::optional<std::int64_t> mjd_to_ns(long double mjd);
+double to_mjd(long double seconds_since_1970);
+
 /// Reads "2025-11-15T17:34:32.232Z", with any separators or as "20251115T173432Z", with any number of decimals, and
 /// with "Z", "UTC", an offset or no zone.
 std::optional<std::int64_t> parse_utc_ns(std::string_view text);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "io/recordings/sigproc_header.hpp"
+#include "io/recordings/utc.hpp"
 #include "io/sinks/file_series.hpp"
 
 namespace dechirp {
@@ -12,34 +14,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-class SigprocHeader {
- public:
-  SigprocHeader& word(std::string_view text) {
-    number(static_cast<std::int32_t>(text.size()));
-    bytes_ += text;
-    return *this;
-  }
-  SigprocHeader& text(std::string_view key, std::string_view value) { return word(key).word(value); }
-  SigprocHeader& whole(std::string_view key, std::int32_t value) { return word(key).number(value); }
-  SigprocHeader& real(std::string_view key, double value) { return word(key).number(value); }
-  [[nodiscard]] const std::string& bytes() const { return bytes_; }
-
- private:
-  template <class T>
-  SigprocHeader& number(T value) {
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-    return *this;
-  }
-
-  std::string bytes_;
-};
-
 /// A stream without UTC counts from 1970, which keeps the files of one epoch in step with each other.
 double modified_julian_date(const PowerArray& array) {
-  constexpr double kMjdOf1970 = 40587;
-  const double time_s = array.time_ns ? static_cast<double>(*array.time_ns) * 1e-9
-                                      : static_cast<double>(array.index) / array.sample_rate_hz;
-  return kMjdOf1970 + time_s / 86400;
+  return to_mjd(array.time_ns ? *array.time_ns * 1e-9L : static_cast<double>(array.index) / array.sample_rate_hz);
 }
 
 }  // namespace
@@ -62,13 +39,9 @@ std::string npy_header(const PowerArray& array, std::uint64_t rows) {
 std::string sigproc_header(const PowerArray& array, std::size_t trial, std::string_view source_name) {
   const ArrayShape shape(array);
   SigprocHeader header;
-  header.word("HEADER_START")
-      .text("rawdatafile", fmt::format("dechirp_format_version_{}", kStoredFormatVersion))
+  header.text("rawdatafile", fmt::format("dechirp_format_version_{}", kStoredFormatVersion))
       .text("source_name", source_name)
-      .whole("telescope_id", 0)
-      .whole("machine_id", 0)
-      .real("src_raj", 0)
-      .real("src_dej", 0)
+      .pointing({})
       .whole("barycentric", 0);
   if (const auto* axis = std::get_if<FrequencyAxis>(&array.axis)) {
     const double highest_hz = axis->first_frequency_hz + static_cast<double>(shape.bins - 1) * axis->bin_hz;
@@ -85,8 +58,7 @@ std::string sigproc_header(const PowerArray& array, std::size_t trial, std::stri
       .whole("nifs", 1)
       .real("tstart", modified_julian_date(array))
       .real("tsamp", static_cast<double>(shape.index_step) / array.sample_rate_hz)
-      .word("HEADER_END")
-      .bytes();
+      .finish();
 }
 
 }  // namespace dechirp

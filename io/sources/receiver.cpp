@@ -32,8 +32,8 @@ int input_queue_length(const InputSettings& input) {
   // A short queue also bounds messages that are far larger than usual. But an ipc sender that leaves while the queue is
   // full loses its last messages.
   const double longest = input.endpoint.starts_with("ipc://") ? 1000 : generosity * 64;
-  const double block_bytes = input.sample_rate_hz / 1000 * static_cast<double>(input.sample_bytes());
-  return static_cast<int>(std::clamp(queue_bytes / block_bytes, 16.0, longest));
+  const double block_bytes = std::max(input.sample_rate_hz / 1000, 1.0) * static_cast<double>(input.sample_bytes());
+  return static_cast<int>(std::clamp(queue_bytes / block_bytes, input.spectra ? 2.0 : 16.0, longest));
 }
 
 bool can_allocate(std::size_t bytes) {

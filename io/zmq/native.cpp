@@ -46,7 +46,7 @@ class HeaderReader {
   bool end_object() { return --depth_ >= 0; }
   bool end_array() { return --depth_ >= 0; }
   bool key(std::string& name) {
-    key_ = name;
+    (depth_ > 1 ? inner_key_ : key_) = name;
     return true;
   }
   static bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& /*error*/) {
@@ -62,6 +62,7 @@ class HeaderReader {
   /// Keys that are unknown or null are ignored.
   bool value(const Json& item) {
     if (depth_ == 0) throw InputError("the header is JSON, but not an object");
+    if (depth_ == 2 && key_ == "spectra" && !item.is_null()) check_spectra(item);
     if (depth_ > 1 || item.is_null()) return true;
     const std::string_view name = key_;
     if (name == "index") {
@@ -84,8 +85,25 @@ class HeaderReader {
       if (item != ours) reject(item, fmt::format("input.sideband is \"{}\"", ours));
     } else if (name == "channels") {
       if (number(item) != input_.channels) reject(item, fmt::format("input.channels is {}", input_.channels));
+    } else if (name == "spectra") {
+      if (!item.is_object()) reject(item, "it must be an object with count, first_frequency_hz and step_hz");
+      inner_key_.clear();
     }
     return true;
+  }
+
+  /// People round frequencies, so each channel need only lie within its own width.
+  void check_spectra(const Json& item) const {
+    if (!input_.spectra) throw InputError("the header describes spectra, but the configuration has no input.spectra");
+    const FrequencyChannels& ours = *input_.spectra;
+    const auto check = [&](std::string_view key, double value, double tolerance) {
+      if (inner_key_ != key || std::abs(number(item) - value) <= tolerance) return;
+      throw InputError(
+          fmt::format("the header's spectra.{0} is {1}, but input.spectra.{0} is {2}", key, item.dump(), value));
+    };
+    check("count", ours.count, 0);
+    check("first_frequency_hz", ours.first_frequency_hz, std::abs(ours.step_hz) / 2);
+    check("step_hz", ours.step_hz, std::abs(ours.step_hz) / 2 / ours.count);
   }
 
   [[nodiscard]] double number(const Json& item) const {
@@ -109,14 +127,16 @@ class HeaderReader {
   const InputSettings& input_;
   Block& block_;
   std::string key_;
+  std::string inner_key_;
   int depth_ = 0;
 };
 
 }  // namespace
 
 bool is_input_rate(double rate_hz, const InputSettings& input) {
-  constexpr double kTolerance = 1e-7;
-  return std::abs(rate_hz - input.sample_rate_hz) <= kTolerance * input.sample_rate_hz;
+  // Spectra are known by their interval, whose inverse is seldom a round number.
+  const double tolerance = input.spectra ? 1e-5 : 1e-7;
+  return std::abs(rate_hz - input.sample_rate_hz) <= tolerance * input.sample_rate_hz;
 }
 
 Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
@@ -141,8 +161,9 @@ Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
 
   const std::size_t sample_bytes = input.sample_bytes();
   if (block.samples.size() % sample_bytes != 0) {
-    throw InputError(fmt::format("its {} bytes are not a whole number of {}-byte samples ({} channel(s) of {})",
-                                 block.samples.size(), sample_bytes, input.channels, input.format.name()));
+    throw InputError(fmt::format("its {} bytes are not a whole number of {}-byte samples ({} channel(s) of {}{})",
+                                 block.samples.size(), sample_bytes, input.channels, input.format.name(),
+                                 input.spectra ? fmt::format(" at {} frequencies", input.spectra->count) : ""));
   }
   if (block.index.value_or(0) > kMaxIndex - static_cast<std::int64_t>(block.samples.size() / sample_bytes)) {
     throw InputError(fmt::format("its samples run past the last index, {}", kMaxIndex));
@@ -152,6 +173,10 @@ Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
 
 std::string encode_native_header(const Block& block, const Stream& input) {
   Json header{{"format", input.format.name()}, {"sample_rate_hz", input.sample_rate_hz}, {"channels", input.channels}};
+  if (const std::optional<FrequencyChannels>& spectra = input.spectra) {
+    header["spectra"] = {
+        {"count", spectra->count}, {"first_frequency_hz", spectra->first_frequency_hz}, {"step_hz", spectra->step_hz}};
+  }
   if (block.index) header["index"] = *block.index;
   if (block.time_ns) header["time_ns"] = *block.time_ns;
   if (block.center_frequency_hz) header["center_frequency_hz"] = *block.center_frequency_hz;

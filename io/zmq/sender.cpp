@@ -28,7 +28,7 @@ constexpr double kSendQueueBytes = 64 << 20;
 
 Sender::Sender(SenderOptions options, Stream stream, const std::atomic<bool>& stop)
     : options_(std::move(options)),
-      stream_(stream),
+      stream_(std::move(stream)),
       stop_(stop),
       lock_(options_.bind ? options_.endpoint : ""),
       socket_(make_socket(context_, options_.publish ? zmq::socket_type::xpub : zmq::socket_type::push)),
@@ -43,8 +43,9 @@ Sender::Sender(SenderOptions options, Stream stream, const std::atomic<bool>& st
                     options_.endpoint));
   }
   socket_.set(zmq::sockopt::sndtimeo, static_cast<int>(kAttempt.count()));
-  const double block_bytes = stream_.sample_rate_hz / 1000 * static_cast<double>(stream_.sample_bytes());
-  socket_.set(zmq::sockopt::sndhwm, static_cast<int>(std::clamp(kSendQueueBytes / block_bytes, 16.0, 1000.0)));
+  const double block_bytes = std::max(stream_.sample_rate_hz / 1000, 1.0) * static_cast<double>(stream_.sample_bytes());
+  const double shortest = stream_.spectra ? 2 : 16;
+  socket_.set(zmq::sockopt::sndhwm, static_cast<int>(std::clamp(kSendQueueBytes / block_bytes, shortest, 1000.0)));
   // Without these, blocks would be thrown away at a full queue, or queued for a receiver that is not there.
   if (options_.publish) socket_.set(zmq::sockopt::xpub_nodrop, 1);
   socket_.set(zmq::sockopt::immediate, 1);

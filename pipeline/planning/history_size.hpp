@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -11,7 +12,9 @@ namespace dechirp {
 std::int64_t samples_within_limit(const InputSettings& input, double seconds);
 
 /// How many `buffer_s` lets wait. A history also has room for two slots.
-inline std::int64_t buffered_samples(const InputSettings& input) { return samples_within_limit(input, input.buffer_s); }
+inline std::int64_t buffered_samples(const InputSettings& input) {
+  return std::max<std::int64_t>(samples_within_limit(input, input.buffer_s), 1);
+}
 
 /// How many a back end needs to take over these searches. Their outlines are enough.
 std::int64_t samples_to_redo(const InputSettings& input, const std::vector<SearchPlan>& searches);

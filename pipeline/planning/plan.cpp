@@ -124,7 +124,8 @@ std::vector<SearchPlan> outline_searches(const Settings& settings) {
     }
     if (search.power) plans.push_back(outline_search(settings.input, search, SearchPlan::Role::power));
   }
-  plans.push_back(outline_spectrum(settings));
+  // A stream of spectra is averaged on the host.
+  if (!settings.input.spectra) plans.push_back(outline_spectrum(settings));
   return plans;
 }
 
@@ -147,7 +148,7 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
   // On a device, each of the first two gets an eighth of its memory.
   constexpr double kBytesPerSample = 48;
   constexpr double kBytesPerRow = Backend::kSlots * kMaxRowPeaks * sizeof(Peak);
-  const double share = device_bytes / 8 / std::max<double>(std::ssize(searches) - 1, 1);
+  const double share = device_bytes / 8 / std::max<double>(std::ssize(searches) - (input.spectra ? 0 : 1), 1);
   const double max_samples =
       std::min({job_trial_samples / 256, job_samples, std::max(share / kBytesPerSample, 0x1p16)}) / input.channels;
   const double max_rows = std::min(0x1p18, share / kBytesPerRow);

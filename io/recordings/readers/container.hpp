@@ -8,11 +8,15 @@
 #include <utility>
 #include <vector>
 
+#include "config/limits.hpp"
 #include "config/stream_facts.hpp"
 #include "io/recordings/readers/byte_stream.hpp"
 #include "io/recordings/readers/stored_type.hpp"
 
 namespace dechirp {
+
+/// As `channel`, it takes all of a file's frequency channels together.
+inline constexpr std::uint32_t kAllChannels = 0xffffffff;
 
 /// What the user says of a recording, and wants of it.
 struct ReadOptions {
@@ -51,8 +55,13 @@ struct FileLayout {
   std::size_t values_per_byte = 1;
   /// Whatever else a reader of `dechirp info` may want, as names and values.
   std::vector<std::pair<std::string, std::string>> notes{};
+  /// With these, a sample is a whole spectrum: [channel][frequency channel][I, Q].
+  std::optional<FrequencyChannels> spectra{};
+  std::optional<Observation> observation{};
 
-  [[nodiscard]] std::size_t sample_bytes() const { return type.bytes * (is_complex ? 2 : 1) * channels; }
+  [[nodiscard]] std::size_t sample_bytes() const {
+    return type.bytes * (is_complex ? 2 : 1) * channels * (spectra ? spectra->count : 1);
+  }
   [[nodiscard]] std::size_t row_bytes() const { return sample_bytes() * row_channels; }
   /// Sets `rows` for samples that fill the rest of `stream`.
   void count_rows(const ByteStream& stream) {

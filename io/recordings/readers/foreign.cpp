@@ -13,15 +13,15 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view kReadableFormats = "SigMF, WAV, PSRDADA, GUPPI raw or bare samples";
+constexpr std::string_view kReadableFormats = "SigMF, WAV, PSRDADA, GUPPI raw, SIGPROC or bare samples";
 
 /// Files that hold more than samples, or pack them, and so would be misread as bare ones.
-constexpr std::array kContainerExtensions{".wav",  ".sigmf", ".dada", ".fil", ".npy", ".flac", ".mp3",  ".gz",
-                                          ".xz",   ".bz2",   ".zst",  ".zip", ".tar", ".h5",   ".mat",  ".vdif",
-                                          ".toml", ".m4",    ".m5a",  ".m5b", ".cs4", ".cu4",  ".cs12", ".cu12"};
+constexpr std::array kContainerExtensions{".wav", ".sigmf", ".dada", ".fil", ".tim", ".npy",  ".flac", ".mp3",  ".gz",
+                                          ".xz",  ".bz2",   ".zst",  ".zip", ".tar", ".h5",   ".mat",  ".vdif", ".toml",
+                                          ".m4",  ".m5a",   ".m5b",  ".cs4", ".cu4", ".cs12", ".cu12"};
 
 /// A question mark stands for any byte.
-constexpr std::array kForeignSignatures{std::pair{"\x0c\0\0\0HEADER_START"sv, "a SIGPROC file"},
+constexpr std::array kForeignSignatures{std::pair{"\0\0\0\x0cHEADER_START"sv, "a big-endian SIGPROC file"},
                                         std::pair{"SIMPLE  = "sv, "a FITS file"},
                                         std::pair{"BLUEEEEI"sv, "a MIDAS Blue file"},
                                         std::pair{"BLUEIEEE"sv, "a MIDAS Blue file"},

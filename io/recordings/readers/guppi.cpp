@@ -155,13 +155,12 @@ class Guppi final : public Container {
   }
 
   [[nodiscard]] std::optional<std::int64_t> start_time_ns() const {
-    constexpr long double kMjdOf1970 = 40587;
     const Keywords& cards = header_.cards;
     const std::optional<double> day = cards.number("STT_IMJD");
     if (!day) return std::nullopt;
     std::optional<std::int64_t> time_ns;
     if (const auto blocks = packets_.blocks_into_scan(header_); blocks && layout_.sample_rate_hz) {
-      const auto scan_ns = seconds_after(0, (*day - kMjdOf1970) * 86400 + cards.number("STT_SMJD").value_or(0));
+      const auto scan_ns = seconds_after(mjd_to_ns(*day), cards.number("STT_SMJD").value_or(0));
       time_ns = seconds_after(
           scan_ns, cards.number("STT_OFFS").value_or(0) + *blocks * shape_.step_samples() / *layout_.sample_rate_hz);
     }

@@ -68,6 +68,17 @@ std::optional<double> sampling_rate_hz(const Keywords& header, std::string_view 
   return rate_hz;
 }
 
+FrequencyChannels series_band(double frequency_hz, double bandwidth_hz, std::optional<double> sample_rate_hz) {
+  return {1, frequency_hz, bandwidth_hz != 0 ? bandwidth_hz : sample_rate_hz.value_or(1)};
+}
+
+void point_at(double ra_deg, double dec_deg, Observation& observation) {
+  const bool is_possible = ra_deg >= 0 && ra_deg <= 360 && std::abs(dec_deg) <= 90;
+  if (!is_possible || (ra_deg == 0 && dec_deg == 0)) return;
+  observation.ra_deg = ra_deg;
+  observation.dec_deg = dec_deg;
+}
+
 std::uint32_t choose_frequency_channel(const std::string& file, std::uint32_t channels, const ReadOptions& options) {
   if (options.channel.value_or(0) >= channels) {
     refuse_file(file,

@@ -44,6 +44,12 @@ class Keywords {
 std::optional<double> sampling_rate_hz(const Keywords& header, std::string_view key, double unit_s,
                                        std::optional<double> implied_hz);
 
+/// The one channel of a time series. Its width is the sample rate where the header gives no bandwidth.
+FrequencyChannels series_band(double frequency_hz, double bandwidth_hz, std::optional<double> sample_rate_hz);
+
+/// Ignores coordinates that are impossible, or both 0 as writers leave them.
+void point_at(double ra_deg, double dec_deg, Observation& observation);
+
 /// The user's choice among `channels`, or with a warning the first.
 std::uint32_t choose_frequency_channel(const std::string& file, std::uint32_t channels, const ReadOptions& options);
 

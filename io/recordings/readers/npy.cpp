@@ -87,7 +87,8 @@ class Npy final : public Container {
                .sample_rate_hz = named.stream.sample_rate_hz};
     segment_ = Segment{0, named.time_ns, named.stream.center_frequency_hz};
     element_bytes_ = layout_.sample_bytes();
-    arrange(npy_axes(header, stream_.name()), claims);
+    const std::vector<std::uint64_t> axes = npy_axes(header, stream_.name());
+    if (!arrange_as_spectra(axes, claims)) arrange(axes, claims);
     layout_.rows = std::min(size_, stream_.left().value_or(size_)) / layout_.row_bytes();
   }
 
@@ -107,6 +108,23 @@ class Npy final : public Container {
   }
 
  private:
+  /// Returns whether it is [time][channel] or [time][input][channel], for as many channels as are claimed.
+  bool arrange_as_spectra(const std::vector<std::uint64_t>& axes, const StreamClaims& claims) {
+    const std::optional<FrequencyChannels> spectra = claims.settle(&StreamFacts::spectra);
+    if (!spectra) return false;
+    const bool is_series = spectra->count == 1 && axes.size() == 1 && !layout_.is_complex;
+    if (!is_series && (axes.size() == 1 || axes.size() > 3 || axes.back() != spectra->count)) {
+      if (!claims.forced.spectra) return false;
+      refuse_file(stream_.name(), fmt::format("it is not stored as spectra of {0} channels.\nSave "
+                                              "numpy.ascontiguousarray of an array of the shape (time, {0})",
+                                              spectra->count));
+    }
+    layout_.spectra = spectra;
+    layout_.channels = axes.size() == 3 ? std::min<std::uint64_t>(axes[1], kMaxIndex >> 30) : 1;
+    size_ = std::min<std::uint64_t>(axes.front(), kMaxIndex / layout_.row_bytes()) * layout_.row_bytes();
+    return true;
+  }
+
   /// The longest axis is time. The others count inputs, and of a real array perhaps I and Q.
   void arrange(const std::vector<std::uint64_t>& axes, const StreamClaims& claims) {
     const auto time = std::ranges::max_element(axes);

@@ -32,6 +32,7 @@ ContainerPtr open_unarchived(ByteStream stream, const ReadOptions& options, cons
   }
   refuse_foreign_signature(stream);
   if (starts_as_wav(stream)) return open_wav(std::move(stream), options);
+  if (starts_as_sigproc(stream)) return open_sigproc(std::move(stream));
   if (starts_as_npy(stream)) return open_npy(std::move(stream), options);
   if (starts_as_sdriq(stream) || extension == ".sdriq") return open_sdriq(std::move(stream), options);
   if (starts_as_gnuradio_meta(stream)) {

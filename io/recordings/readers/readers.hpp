@@ -48,6 +48,9 @@ bool starts_as_guppi(ByteStream& stream);
 /// Goes on from STEM.0000.raw to the files that follow it.
 ContainerPtr open_guppi(ByteStream stream, const ReadOptions& options);
 
+bool starts_as_sigproc(ByteStream& stream);
+ContainerPtr open_sigproc(ByteStream stream);
+
 /// `open_beside` opens a file in the folder of `meta`, given its name without a folder.
 ContainerPtr open_sigmf(ByteStream meta, const ReadOptions& options, const OpenFile& open_beside);
 

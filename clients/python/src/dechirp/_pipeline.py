@@ -30,7 +30,8 @@ Config = FilePath | Mapping[str, Any]
 
 _KEYS = {
     "input": "format sample_rate_hz center_frequency_hz channels sideband buffer_s history_s on_overload busy_poll "
-    "endpoint socket bind framing topic samples_per_item max_message_bytes server_key",
+    "endpoint socket bind framing topic samples_per_item max_message_bytes server_key spectra observation "
+    "recorded_samples",
     "compute": "backend device threads compare failover timeout_s build_timeout_s retry_s",
 }
 # Any other keyword of `search` is the search's.
@@ -63,6 +64,8 @@ class Report:
     """Withheld by `max_detections_per_s`."""
     confirmations_skipped: int
     """Bright rows beyond the screen's budget, which were not searched. Any strong signal causes some."""
+    frequency_channels: int = 0
+    """In each spectrum; 0 for the voltages of one band."""
 
 
 class Pipeline:
@@ -122,7 +125,7 @@ class Pipeline:
         """
         with _as_value_error():
             samples = np.asarray(samples)
-            pieces = _pieces(samples, self._format, self._report.channels)
+            pieces = _pieces(samples, self._format, self._report.channels, self._report.frequency_channels)
             first = None if index is None else whole("index", index, 0, LAST_INDEX)
             stamp = None if time_ns is None else whole("time_ns", time_ns, 0, LAST_TIME_NS)
             center_hz = finite("center_frequency_hz", center_frequency_hz)
@@ -217,11 +220,13 @@ def search(
             name = own["kind"] if isinstance(own.get("kind"), str) and own["kind"].isidentifier() else "search"
             config = {"search": [{"name": name} | own]}
             if samples is not None and "format" not in keys:
-                if samples.dtype.kind not in "cf":
-                    raise ValueError(f'An array of {samples.dtype} needs a format, such as format="ci16_le".')
-                config["input"] = {"format": natural_format(samples).name}
+                config["input"] = {"format": _format_of(samples, "spectra" in keys)}
         elif own:
             places |= dict.fromkeys(own, [f"search.{name}" for name in _search_names(config, preset)])
+        if samples is not None:
+            facts = {key: value for key, value in _facts_of(samples, keys).items() if key not in keys}
+            keys |= facts
+            places |= dict.fromkeys(facts, ["input"])
 
     # As on the command line, a keyword outranks what a recording states.
     assignments = []
@@ -235,6 +240,24 @@ def search(
         raise ValueError(_in_keywords(str(error), assignments, own)) from None
     with pipeline:
         return ([] if samples is None else pipeline.push(samples)) + pipeline.end()
+
+
+def _format_of(samples: NDArray[Any], are_spectra: bool) -> str:
+    try:
+        return natural_format(samples, are_spectra).name
+    except TypeError:
+        remedy = 'a conversion, such as .astype("float32")' if are_spectra else 'a format, such as format="ci16_le"'
+        raise ValueError(f"An array of {samples.dtype} needs {remedy}.") from None
+
+
+def _facts_of(samples: NDArray[Any], keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of [input] that an array states, as a recording would."""
+    facts: dict[str, Any] = {}
+    if samples.ndim > 0 and len(samples) > 0 and (samples.ndim > 1 or samples.dtype.kind in "cf"):
+        facts["recorded_samples"] = len(samples)
+    if "spectra" in keys and "format" not in keys:
+        facts["format"] = _format_of(samples, are_spectra=True)
+    return facts
 
 
 def _require_engine() -> None:
@@ -267,15 +290,15 @@ def _path(name: str, value: object) -> bytes:
     return path
 
 
-def _pieces(samples: NDArray[Any], format: Format, channels: int) -> Iterator[NDArray[np.uint8]]:
+def _pieces(samples: NDArray[Any], format: Format, channels: int, frequencies: int) -> Iterator[NDArray[np.uint8]]:
     """Checks the whole array at once. What is already laid out as the format says is not copied."""
-    check_layout(samples, format, channels)
+    check_layout(samples, format, channels, frequencies)
     rows = max(len(samples), 1)
     # A flat array may only be cut between samples.
-    width = channels * format.components
+    width = channels * max(frequencies, 1) * format.components if samples.ndim == 1 else 1
     step = width * max(_PIECE_BYTES * rows // max(samples.nbytes * width, 1), 1)
     return (
-        to_wire(samples[start : start + step], format, channels).reshape(-1).view(np.uint8)
+        to_wire(samples[start : start + step], format, channels, frequencies).reshape(-1).view(np.uint8)
         for start in range(0, rows, step)
     )
 

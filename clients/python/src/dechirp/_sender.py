@@ -5,6 +5,7 @@ import json
 import math
 import operator
 import time
+from collections.abc import Mapping
 from fractions import Fraction
 from types import TracebackType
 from typing import Any, Literal, NamedTuple, Self, SupportsIndex
@@ -44,6 +45,15 @@ def finite(name: str, value: float | None, above: float = -math.inf) -> float | 
     return None if value is None else float(value)
 
 
+def _checked_spectra(spectra: Mapping[str, float]) -> dict[str, float]:
+    needed = {"count", "first_frequency_hz", "step_hz"}
+    if not isinstance(spectra, Mapping) or set(spectra) - {"per_coarse_channel"} != needed:
+        raise ValueError(f"spectra is {spectra!r:.80}, but must be a dict of count, first_frequency_hz and step_hz.")
+    if not all(math.isfinite(spectra[key]) for key in needed) or spectra["count"] < 1 or spectra["count"] % 1:
+        raise ValueError(f"spectra is {spectra!r:.160}, but needs a whole count of 1 or more, and finite frequencies.")
+    return {key: float(spectra[key]) for key in sorted(needed)} | {"count": int(spectra["count"])}
+
+
 class Sender:
     """Sends numpy arrays to a service's input, waiting for it where need be. Use it from one thread at a time.
 
@@ -51,6 +61,8 @@ class Sender:
     configuration. Without `format`, the first array decides between cf32_le and rf32_le. `speed` paces the samples at
     that multiple of real time. `socket="pub"` and `bind=True` suit a service with `socket = "sub"` and `bind = false`.
     `key` and `server_key` are CURVE certificate files. A wait of over `timeout_s` raises TimeoutError.
+    With `spectra`, a dict of the keys of input.spectra, arrays are [time][frequency] or [time][channel][frequency], and
+    an array of uint8, int8 or int16 gives the format too.
     With `status`, the service's output endpoint, a rejection raises ValueError with its cause: soon if the service has
     taken nothing, and otherwise from `close`.
     """
@@ -70,10 +82,12 @@ class Sender:
         server_key: FilePath | None = None,
         timeout_s: float | None = 60,
         status: str | None = None,
+        spectra: Mapping[str, float] | None = None,
     ) -> None:
         self._format = None if format is None else Format.parse(format)
         self._sample_rate_hz = finite("sample_rate_hz", sample_rate_hz, above=0)
         self._channels = whole("channels", channels, 1, _MESSAGE_BYTES // 16)
+        self._spectra = None if spectra is None else _checked_spectra(spectra)
         self._center_frequency_hz = finite("center_frequency_hz", center_frequency_hz)
         self._speed = finite("speed", speed, above=0)
         self._timeout_s = finite("timeout_s", timeout_s, above=0)
@@ -87,8 +101,11 @@ class Sender:
         self._due: float | None = None
         self._awaits_subscriber = socket == "pub"
 
+        # A message holds at least one spectrum, however large.
+        spectrum_bytes = 4 * self._channels * int(self._spectra["count"]) if self._spectra else 0
+        queued = max(_QUEUED_MESSAGES * _MESSAGE_BYTES // max(spectrum_bytes, _MESSAGE_BYTES), 2)
         # Without IMMEDIATE and NODROP, messages would queue for a service that is not there, or be thrown away.
-        options: dict[int, int] = {zmq.SNDTIMEO: int(ATTEMPT_S * 1000), zmq.SNDHWM: _QUEUED_MESSAGES, zmq.IMMEDIATE: 1}
+        options: dict[int, int] = {zmq.SNDTIMEO: int(ATTEMPT_S * 1000), zmq.SNDHWM: queued, zmq.IMMEDIATE: 1}
         if socket == "pub":
             options[zmq.XPUB_NODROP] = 1
         kind = zmq.XPUB if socket == "pub" else zmq.PUSH
@@ -120,8 +137,8 @@ class Sender:
         if self._link.socket.closed:
             raise ValueError("The Sender is closed.")
         samples = np.asarray(samples)
-        format = self._format or natural_format(samples)
-        rows = to_wire(samples, format, self._channels)
+        format = self._format or natural_format(samples, self._spectra is not None)
+        rows = to_wire(samples, format, self._channels, int(self._spectra["count"]) if self._spectra else 0)
         first = whole("index", self._index if index is None else index, 0, LAST_INDEX - len(rows))
         stamp = None if time_ns is None else whole("time_ns", time_ns, 0, LAST_TIME_NS)
         retunes = center_frequency_hz not in (None, self._center_frequency_hz)
@@ -135,7 +152,7 @@ class Sender:
         if retunes and self._stamp and self._time_ns() is None:
             log.warning("UTC is lost with this retune. Give the Sender sample_rate_hz, or each retune its time_ns.")
 
-        step = _MESSAGE_BYTES // (rows.shape[1] * rows.itemsize)
+        step = max(_MESSAGE_BYTES // (rows.shape[1] * rows.itemsize), 1)
         if self._speed and self._sample_rate_hz:
             step = min(step, math.ceil(self._sample_rate_hz * _PACED_MESSAGE_S))
         for start in range(0, max(len(rows), 1), step):
@@ -212,6 +229,7 @@ class Sender:
             "format": self._format and self._format.name,
             "sample_rate_hz": self._sample_rate_hz,
             "channels": self._channels,
+            "spectra": self._spectra,
             "center_frequency_hz": self._center_frequency_hz,
             "index": self._index,
             "time_ns": self._time_ns(),
