@@ -17,6 +17,7 @@ constexpr std::size_t kSamplesPerRead = 1 << 14;
 void load(RecordedWaveform& waveform, const InputSettings& input) {
   const ReadOptions options{.claims = {.assumed = {.format = input.format, .channels = input.channels}}};
   FileRecording recording(open_unarchived(ByteStream(waveform.path), options), options);
+  if (recording.info().spectra) refuse_file(waveform.path, "it holds spectra, and a waveform is voltages");
   const SourceInfo& info = recording.info();
   waveform.sample_rate_hz = info.sample_rate_hz.value_or(input.sample_rate_hz);
   waveform.samples.clear();
