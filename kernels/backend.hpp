@@ -30,6 +30,8 @@ struct Rehearsal {
   std::vector<Boxcar> boxcars{};
   /// The span that follows a restart begins with this many missing frames, which no job holds, and is then the last.
   std::uint32_t absent_frames = 0;
+  /// A bank of lines heeds this alone, and divides its thresholds by it.
+  float leniency = 1;
 
   [[nodiscard]] std::uint32_t trial_count() const {
     std::uint32_t count = 0;

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "kernels/backend.hpp"
+#include "kernels/operations/line_bank.hpp"
 
 // What each operation needs.
 namespace dechirp {
@@ -81,6 +82,11 @@ std::vector<Needs> BankPlan::chain(const InputPlan& input) const {
   const Geometry geometry =
       real(input.channels, input.slot_samples, max_frames, decimation(), length, hop, integrate, cells, trial_count());
   std::vector<Needs> chain;
+  if (lines) {
+    chain.push_back(std::visit([&](const auto& plane) { return plane.needs(*lines, geometry); }, lines->plane));
+    chain.insert(chain.end(), {lines->sum_needs(), {.name = "boxcars"}, {.name = "peaks"}});
+    return chain;
+  }
   if (tuner) chain.push_back(tuner->needs(geometry));
   chain.push_back(cutting_needs(geometry));
   if (conditioning) chain.push_back(Conditioning::needs(geometry));

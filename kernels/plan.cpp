@@ -36,13 +36,13 @@ std::uint32_t BankPlan::span_rows() const {
 std::size_t BackendPlan::input_ring_samples() const {
   std::size_t reach = 0;
   for (const BankPlan& bank : banks)
-    reach = std::max<std::size_t>(reach, bank.filter_samples() > 0 ? bank.filter_samples() : bank.length);
+    reach = std::max<std::size_t>(reach, bank.filter_samples() > 0 ? bank.filter_samples() : bank.lines ? 0 : bank.length);
   return std::bit_ceil(reach + input.slot_samples);
 }
 
 std::size_t BackendPlan::input_ring_spectra() const {
   std::size_t reach = 1;
-  for (const BankPlan& bank : banks) reach = std::max<std::size_t>(reach, bank.length);
+  for (const BankPlan& bank : banks) reach = std::max<std::size_t>(reach, bank.lines ? bank.lines->spectra : 0);
   return reach - 1 + input.slot_samples;
 }
 
@@ -57,13 +57,13 @@ double BackendPlan::simd_shared_bytes(std::uint32_t threads) const {
   constexpr double kTransformsPerPoint = 17;
   double scratch = kScratchPerPoint * (1U << 14U);
   for (const BankPlan& bank : banks) {
+    if (bank.lines) continue;
     const double kept = bank.screen && bank.rows_are_spectra() ? input.channels - 1 : 0;
     const double points = bank.screen ? std::bit_ceil(bank.length) : bank.length;
     scratch = std::max(scratch, (kScratchPerPoint + kept * kTransformsPerPoint) * points);
   }
-  const std::size_t per_channel =
-      Backend::kSlots * input.slot_samples * input.format.bytes() + sizeof(Iq) * input_ring_samples();
-  return static_cast<double>(per_channel) * input.channels + std::min(threads * scratch, kMostScratch);
+  const std::size_t ring = input.carries_powers() ? 0 : sizeof(Iq) * input_ring_samples() * input.values();
+  return static_cast<double>(Backend::kSlots * input.slot_samples * input.sample_bytes() + ring) + std::min(threads * scratch, kMostScratch);
 }
 
 }  // namespace dechirp

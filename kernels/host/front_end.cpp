@@ -35,7 +35,8 @@ template <class Real>
 FrontEnd<Real>::FrontEnd(const BackendPlan& plan, Dot dot)
     : plan_(plan),
       dot_(dot != nullptr ? dot : plain_dot<Real>),
-      input_(plan.input.channels, SampleRing<Real>(plan.input_ring_samples())) {
+      input_(plan.input.carries_powers() ? 0 : plan.input.channels, SampleRing<Real>(plan.input_ring_samples())) {
+  if (plan.input.carries_powers()) powers_.emplace(plan.input_ring_spectra(), plan.input.frequency_channels);
   for (const BankPlan& bank : plan.banks) {
     Tuned& tuned = tuned_.emplace_back();
     if (!bank.tuner) continue;
@@ -48,7 +49,11 @@ FrontEnd<Real>::FrontEnd(const BackendPlan& plan, Dot dot)
 }
 
 template <class Real>
-std::uint64_t FrontEnd<Real>::unpack(const Job& job, std::span<const std::byte> slot) {
+std::uint64_t FrontEnd<Real>::unpack(const Job& job, std::span<const std::byte> slot, std::size_t part) {
+  if (powers_) {
+    unpack_spectra(plan_.input, job, part, slot, *powers_);
+    return 0;
+  }
   if (job.missing) {
     for (SampleRing<Real>& ring : input_) ring.mark_missing(job.position, job.samples);
     return 0;
@@ -106,7 +111,7 @@ const SampleRing<Real>& FrontEnd<Real>::source(std::size_t bank, std::uint32_t c
 
 template <class Real>
 std::size_t FrontEnd<Real>::memory_bytes() const {
-  std::size_t bytes = 0;
+  std::size_t bytes = powers_ ? powers_->memory_bytes() : 0;
   for (const auto& ring : input_) bytes += ring.memory_bytes();
   for (const Tuned& tuned : tuned_) {
     for (const auto& ring : tuned.channels) bytes += ring.memory_bytes();

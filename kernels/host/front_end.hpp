@@ -6,6 +6,7 @@
 
 #include "kernels/backend.hpp"
 #include "kernels/host/sample_ring.hpp"
+#include "kernels/host/spectra_ring.hpp"
 #include "kernels/plan.hpp"
 
 namespace dechirp {
@@ -20,13 +21,17 @@ class FrontEnd {
   /// Without a faster `dot` it uses a plain one.
   explicit FrontEnd(const BackendPlan& plan, Dot dot = nullptr);
 
-  /// Stores a job's samples, and returns how many are clipped.
-  std::uint64_t unpack(const Job& job, std::span<const std::byte> slot);
+  /// Threads may unpack that many pieces of a job at a time.
+  [[nodiscard]] std::size_t pieces(const Job& job) const { return powers_ ? spectra_pieces(plan_.input, job) : 1; }
+  /// Stores one piece's samples, and returns how many are clipped.
+  std::uint64_t unpack(const Job& job, std::span<const std::byte> slot, std::size_t part = 0);
   /// Makes a bank's tuned samples [first, first + count). Threads may make separate stretches at a time.
   void tune(std::size_t bank, std::int64_t first, std::uint32_t count);
 
   /// What a bank cuts its frames from.
   [[nodiscard]] const SampleRing<Real>& source(std::size_t bank, std::uint32_t channel) const;
+  /// The same for each branch of a bank of lines.
+  [[nodiscard]] std::vector<const SpectraRing*> spectra(std::size_t /*bank*/) const { return {&powers_.value()}; }
   [[nodiscard]] std::size_t memory_bytes() const;
 
  private:
@@ -39,6 +44,7 @@ class FrontEnd {
   const BackendPlan& plan_;
   Dot dot_;
   std::vector<SampleRing<Real>> input_;
+  std::optional<SpectraRing> powers_;
   std::vector<Tuned> tuned_;
 };
 

@@ -5,12 +5,17 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/backend.hpp"
 #include "kernels/operations/line_tree.hpp"
 #include "kernels/operations/running_baseline.hpp"
 
 namespace dechirp {
 
-/// Sums along lines through a stream of spectra. A frame is consecutive spectra, and frames do not overlap.
+/// A power beyond this, or not finite, counts as missing: its square could overflow.
+inline constexpr float kLargestPower = 1e17F;
+
+/// Sums along lines through a stream of spectra. Each frame ends with spectra of its own. What it has before those is
+/// the past that its lines reach into, which the frames before it have put into the plane.
 struct LineBank {
   /// How a plane is made, and with that which way its lines run.
   std::variant<RunningBaseline> plane{};
@@ -18,7 +23,7 @@ struct LineBank {
   std::uint32_t first_channel = 0;
   std::uint32_t channels = 0;
   std::vector<std::uint8_t> usable{};
-  /// In a frame.
+  /// A frame's own.
   std::uint32_t spectra = 0;
   /// The cells of the finest plane that a frame adds: a power of two, or a multiple of 16 of the coarsest cells.
   std::uint32_t cells = 0;
@@ -30,7 +35,19 @@ struct LineBank {
   [[nodiscard]] std::uint32_t branches() const;
   /// The most cells that a tree reads before a stretch of that plane.
   [[nodiscard]] std::uint32_t reach(std::uint32_t branch, std::uint32_t level) const;
+  /// Of a plane whose rows are rings: whole frames, enough for a job and that reach.
+  [[nodiscard]] std::size_t plane_length(std::uint32_t branch, std::uint32_t level, std::uint32_t max_frames) const {
+    const std::size_t frame = cells >> level;
+    return ((reach(branch, level) + frame - 1) / frame + max_frames) * frame;
+  }
+  [[nodiscard]] double sums_per_frame() const;
+  [[nodiscard]] Needs sum_needs() const;
 };
+
+/// The first of the spectra that a job's first frame has of its own.
+std::int64_t first_spectrum(const BankPlan& bank, const BankJob& job);
+/// The factor by which a job lowers every threshold: 1, but for a rehearsal, which finds peaks in plain noise.
+float leniency_of(const BankJob& job);
 
 /// How making a frame's plane went.
 struct LineFrame {
@@ -46,7 +63,7 @@ struct LineResults {
   std::span<const LineFrame> frames{};
   /// In any order.
   std::span<const LinePeak> peaks{};
-  /// For each tree, [frame][cell] of its monitor. Empty where no tree has one.
+  /// For each tree, [frame][cell] of its monitor. They may go on past the job.
   std::vector<std::span<const float>> monitors{};
 };
 

@@ -27,8 +27,11 @@ inline constexpr std::uint32_t kLineHalo = 16;
 /// A block of this many neighbouring trials, by up to this many cells, gives one peak at most.
 inline constexpr std::uint32_t kBlockTrials = 16;
 inline constexpr std::uint32_t kBlockCells = 16;
-/// The most terms of a row of the last stage. Each is one part of the plane's rows.
+/// The last stage adds up this many parts of the plane, or its rows if they are fewer. Of P parts, part p starts at
+/// row p * rows / P.
 inline constexpr std::uint32_t kLineParts = 16;
+/// The most cells that the host takes through a tree at a time.
+inline constexpr std::uint32_t kHostStretch = 1024;
 
 /// Where a row finds one of the rows that it adds up. In the first stage, cell i of the row takes the plane's cell
 /// first + i + offset, for a stretch that starts at `first`. In the others it takes cell i + offset of the stage before.
@@ -63,6 +66,7 @@ struct LineTree {
   std::uint32_t branch = 0;
   /// Whether each row of the plane is taken together with the plane's last, which holds what was removed from all.
   bool restores_common = false;
+  /// In rising order of sweep.
   std::vector<LineTrial> trials{};
 
   std::vector<LineStage> stages{};
@@ -71,16 +75,16 @@ struct LineTree {
   /// The trial whose sums are returned whole, to measure the noise by.
   std::optional<std::uint32_t> monitor{};
 
-  /// How many cells before a stretch it reads, and how many after, whose values do not matter.
+  /// The most cells before a stretch that it reads.
   [[nodiscard]] std::uint32_t reach() const;
+  [[nodiscard]] std::uint32_t parts() const {
+    return stages.back().rows.front().terms / (restores_common && stages.size() == 1 ? 2 : 1);
+  }
 };
 
 /// Fills in a tree's stages. Row r of the plane is delayed by sweep * positions[r], less the sweep if that is negative.
 /// Positions lie from 0 to 1, in rising or falling order.
 void grow_tree(LineTree& tree, std::span<const double> positions);
-
-/// How many rows of the plane each of the last stage's terms covers, in order.
-std::vector<std::uint32_t> part_sizes(std::size_t rows);
 
 /// The boxcar of a block that is furthest above its threshold.
 struct LinePeak {

@@ -1,10 +1,12 @@
 #include "kernels/reference/reference.hpp"
 
 #include <deque>
+#include <map>
 #include <numbers>
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/host/front_end.hpp"
+#include "kernels/host/line_bank.hpp"
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/reference/conditioner.hpp"
 #include "kernels/reference/screen.hpp"
@@ -150,9 +152,15 @@ class ReferenceBackend final : public Backend {
  public:
   explicit ReferenceBackend(BackendPlan plan)
       : plan_(std::move(plan)),
-        slot_(plan_.input.slot_samples * plan_.input.format.bytes() * plan_.input.channels),
+        slot_(plan_.input.slot_samples * plan_.input.sample_bytes()),
         front_end_(plan_) {
-    for (const BankPlan& bank : plan_.banks) banks_.emplace_back(bank, plan_.input.channels);
+    for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
+      if (plan_.banks[b].lines) {
+        line_banks_[b] = make_host_line_bank({plan_.banks[b], front_end_.spectra(b), plain_tree_kernels()});
+      } else {
+        banks_.try_emplace(b, plan_.banks[b], plan_.input.channels);
+      }
+    }
   }
 
   [[nodiscard]] std::string name() const override { return "reference"; }
@@ -160,7 +168,8 @@ class ReferenceBackend final : public Backend {
   [[nodiscard]] std::string method(std::size_t /*bank*/) const override { return "plain"; }
   [[nodiscard]] std::size_t memory_bytes() const override {
     std::size_t bytes = slot_.size() + front_end_.memory_bytes();
-    for (const Bank& bank : banks_) bytes += bank.memory_bytes();
+    for (const auto& [b, bank] : banks_) bytes += bank.memory_bytes();
+    for (const auto& [b, bank] : line_banks_) bytes += bank->memory_bytes();
     return bytes;
   }
 
@@ -168,10 +177,19 @@ class ReferenceBackend final : public Backend {
 
   void submit(const Job& job) override {
     Output& output = finished_.emplace_back();
-    output.clipped_samples = front_end_.unpack(job, slot_);
-    for (std::size_t b = 0; b < banks_.size(); ++b) {
+    for (std::size_t piece = 0; piece < front_end_.pieces(job); ++piece)
+      output.clipped_samples += front_end_.unpack(job, slot_, piece);
+    output.banks.resize(plan_.banks.size());
+    for (auto& [b, bank] : banks_) {
       front_end_.tune(b, job.banks[b].first_tuned, job.banks[b].tuned);
-      output.banks.push_back(banks_[b].run(job.banks[b], front_end_, b));
+      output.banks[b] = bank.run(job.banks[b], front_end_, b);
+    }
+    output.slot = submitted_++ % kSlots;
+    for (auto& [b, bank] : line_banks_) {
+      bank->accept(output.slot, job.banks[b]);
+      for (std::size_t step = 0; step < HostLineBank::kSteps; ++step) {
+        for (std::size_t task = 0; task < bank->task_count(output.slot, step); ++task) bank->run_task(output.slot, step, task, 0);
+      }
     }
   }
 
@@ -183,6 +201,7 @@ class ReferenceBackend final : public Backend {
       results_.banks.push_back(
           {bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows, bank.confirmations_skipped, bank.profiles});
     }
+    for (auto& [b, bank] : line_banks_) results_.banks[b].lines = &bank->results(collected_.slot);
     return &results_;
   }
 
@@ -190,12 +209,16 @@ class ReferenceBackend final : public Backend {
   struct Output {
     std::uint64_t clipped_samples = 0;
     std::vector<BankOutput> banks;
+    std::size_t slot = 0;
   };
 
   BackendPlan plan_;
   std::vector<std::byte> slot_;
   FrontEnd<double> front_end_;
-  std::vector<Bank> banks_;
+  /// By their places in the plan.
+  std::map<std::size_t, Bank> banks_;
+  std::map<std::size_t, std::unique_ptr<HostLineBank>> line_banks_;
+  std::size_t submitted_ = 0;
   std::deque<Output> finished_;
   Output collected_;
   JobResults results_;

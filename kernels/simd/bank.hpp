@@ -10,6 +10,7 @@
 
 #include "kernels/backend.hpp"
 #include "kernels/host/front_end.hpp"
+#include "kernels/host/line_bank.hpp"
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/simd/conditioner.hpp"
 #include "kernels/simd/screener.hpp"
@@ -17,9 +18,9 @@
 
 namespace dechirp::simd {
 
-/// The steps of a job, in order.
-enum class Step : std::uint8_t { unpack, tune, measure, finish, screen, choose, search };
-inline constexpr std::size_t kSteps = 7;
+/// The steps of a job, in order. Those of the banks of lines begin at `lines`.
+enum class Step : std::uint8_t { unpack, tune, lines, measure = lines + HostLineBank::kSteps, finish, screen, choose, search };
+inline constexpr std::size_t kSteps = static_cast<std::size_t>(Step::search) + 1;
 /// The last ones read only what the job has staged, so they may overlap any step of the next job.
 inline constexpr std::size_t kSharedSteps = 3;
 

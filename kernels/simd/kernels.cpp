@@ -14,6 +14,7 @@
 #include "kernels/simd/lines-inl.hpp"
 #include "kernels/simd/noise-inl.hpp"
 #include "kernels/simd/rows-inl.hpp"
+#include "kernels/simd/tree-inl.hpp"
 #include "kernels/simd/windows-inl.hpp"
 
 namespace dechirp::simd::HWY_NAMESPACE {
@@ -33,7 +34,8 @@ const Kernels kKernels{.target = hwy::TargetName(HWY_TARGET),
                        .sum_line = sum_line,
                        .sum_runs = sum_runs,
                        .sift_line = sift_line,
-                       .widen_line = widen_line};
+                       .widen_line = widen_line,
+ .tree = {add_rows, largest_boxcars}};
 
 }  // namespace dechirp::simd::HWY_NAMESPACE
 

@@ -8,6 +8,7 @@
 
 #include "kernels/host/fft.hpp"
 #include "kernels/host/peak_finder.hpp"
+#include "kernels/host/tree_search.hpp"
 #include "kernels/plan.hpp"
 #include "kernels/simd/conditioning.hpp"
 
@@ -153,6 +154,8 @@ struct Kernels {
   /// A boxcar is two neighbouring `halves`, which have zeros for 3 places before them and 48 after. Those that start at
   /// even places go to `wider`.
   WideSums (*widen_line)(std::span<const float> halves, SumRange faint, float quiet, float* wider) = nullptr;
+
+  TreeKernels tree{};
 };
 
 /// Those that this processor can run, fastest first.

@@ -3,7 +3,8 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <deque>
+#include <atomic>
+#include <map>
 #include <optional>
 
 #include "kernels/simd/bank.hpp"
@@ -28,14 +29,19 @@ class SimdBackend final : public Backend, private SteppedWork {
   SimdBackend(BackendPlan plan, const SimdOptions& options)
       : plan_(std::move(plan)), kernels_(kernels_for(options.target)), front_end_(plan_, kernels_.conditioning.dot) {
     for (Slot& slot : slots_) {
-      slot.samples.resize(plan_.input.slot_samples * plan_.input.format.bytes() * plan_.input.channels);
+      slot.samples.resize(plan_.input.slot_samples * plan_.input.sample_bytes());
       slot.job.banks.resize(plan_.banks.size());
     }
-    for (std::size_t bank = 0; bank < plan_.banks.size(); ++bank)
-      banks_.emplace_back(plan_, bank, kernels_, front_end_);
-    results_.banks.resize(banks_.size());
+    for (std::size_t bank = 0; bank < plan_.banks.size(); ++bank) {
+      if (!plan_.banks[bank].lines) banks_.try_emplace(bank, plan_, bank, kernels_, front_end_);
+    }
+    results_.banks.resize(plan_.banks.size());
     make_workspaces(options.threads > 0 ? options.threads : usable_cores());
-    for (Bank& bank : banks_) bank.set_thread_count(workspaces_.size());
+    for (auto& [index, bank] : banks_) bank.set_thread_count(workspaces_.size());
+    for (std::size_t bank = 0; bank < plan_.banks.size(); ++bank) {
+      if (!plan_.banks[bank].lines) continue;
+      line_banks_[bank] = make_host_line_bank({plan_.banks[bank], front_end_.spectra(bank), kernels_.tree, workspaces_.size()});
+    }
     scheduler_ =
         std::make_unique<Scheduler>(static_cast<SteppedWork&>(*this), kSteps, workspaces_.size(), kSharedSteps);
   }
@@ -45,10 +51,11 @@ class SimdBackend final : public Backend, private SteppedWork {
     const std::size_t threads = workspaces_.size();
     return std::string(kernels_.target) + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
   }
-  [[nodiscard]] std::string method(std::size_t bank) const override { return banks_[bank].method(); }
+  [[nodiscard]] std::string method(std::size_t bank) const override { return banks_.contains(bank) ? banks_.at(bank).method() : "tree"; }
   [[nodiscard]] std::size_t memory_bytes() const override {
     std::size_t bytes = kSlots * slots_[0].samples.size() + front_end_.memory_bytes();
-    for (const Bank& bank : banks_) bytes += bank.memory_bytes();
+    for (const auto& [index, bank] : banks_) bytes += bank.memory_bytes();
+    for (const auto& [index, bank] : line_banks_) bytes += bank->memory_bytes();
     return bytes + workspaces_.size() * workspace_bytes_;
   }
 
@@ -57,7 +64,9 @@ class SimdBackend final : public Backend, private SteppedWork {
   void submit(const Job& job) override {
     const std::size_t slot = scheduler_->next_slot();
     slots_[slot].job = job;
-    for (std::size_t bank = 0; bank < banks_.size(); ++bank) banks_[bank].accept(slot, job.banks[bank]);
+    slots_[slot].clipped_samples = 0;
+    for (auto& [index, bank] : banks_) bank.accept(slot, job.banks[index]);
+    for (auto& [index, bank] : line_banks_) bank->accept(slot, job.banks[index]);
     scheduler_->submit();
   }
 
@@ -69,7 +78,8 @@ class SimdBackend final : public Backend, private SteppedWork {
       throw BackendError(std::string("a worker thread failed: ") + error.what());
     }
     results_.clipped_samples = slots_[slot].clipped_samples;
-    for (std::size_t bank = 0; bank < banks_.size(); ++bank) results_.banks[bank] = banks_[bank].results(slot);
+    for (auto& [index, bank] : banks_) results_.banks[index] = bank.results(slot);
+    for (auto& [index, bank] : line_banks_) results_.banks[index] = {.lines = &bank->results(slot)};
     return &results_;
   }
 
@@ -77,12 +87,12 @@ class SimdBackend final : public Backend, private SteppedWork {
   struct Slot {
     std::vector<std::byte> samples;
     Job job;
-    std::uint64_t clipped_samples = 0;
+    std::atomic<std::uint64_t> clipped_samples = 0;
   };
 
   void make_workspaces(std::size_t threads) {
     WorkspaceSizes most;
-    for (const Bank& bank : banks_) most = most.with(bank.workspace_sizes());
+    for (const auto& [index, bank] : banks_) most = most.with(bank.workspace_sizes());
     workspace_bytes_ =
         sizeof(Workspace) + (most.state + most.tile) * sizeof(Iq) + (most.rows + most.sums) * sizeof(float);
     workspaces_.resize(std::clamp<std::size_t>(kScratchBytes / workspace_bytes_, 1, threads));
@@ -94,22 +104,38 @@ class SimdBackend final : public Backend, private SteppedWork {
     }
   }
 
+  /// Which of a bank of lines' steps that is, if it is one.
+  static std::optional<std::size_t> line_step(std::size_t step) {
+    const std::size_t own = step - static_cast<std::size_t>(Step::lines);
+    return own < HostLineBank::kSteps ? std::optional(own) : std::nullopt;
+  }
+
   [[nodiscard]] std::size_t task_count(std::size_t slot, std::size_t step) const override {
-    if (static_cast<Step>(step) == Step::unpack) return 1;
+    if (static_cast<Step>(step) == Step::unpack) return front_end_.pieces(slots_[slot].job);
     std::size_t tasks = 0;
-    for (const Bank& bank : banks_) tasks += bank.task_count(slot, static_cast<Step>(step));
+    if (const auto own = line_step(step)) {
+      for (const auto& [index, bank] : line_banks_) tasks += bank->task_count(slot, *own);
+    } else {
+      for (const auto& [index, bank] : banks_) tasks += bank.task_count(slot, static_cast<Step>(step));
+    }
     return tasks;
   }
 
   void run_task(std::size_t slot, std::size_t step, std::size_t task, std::size_t thread) override {
     if (static_cast<Step>(step) == Step::unpack) {
-      slots_[slot].clipped_samples = front_end_.unpack(slots_[slot].job, slots_[slot].samples);
-      return;
-    }
-    for (Bank& bank : banks_) {
-      const std::size_t tasks = bank.task_count(slot, static_cast<Step>(step));
-      if (task < tasks) return bank.run_task(slot, static_cast<Step>(step), task, thread, workspaces_[thread]);
-      task -= tasks;
+      slots_[slot].clipped_samples += front_end_.unpack(slots_[slot].job, slots_[slot].samples, task);
+    } else if (const auto own = line_step(step)) {
+      for (auto& [index, bank] : line_banks_) {
+        const std::size_t tasks = bank->task_count(slot, *own);
+        if (task < tasks) return bank->run_task(slot, *own, task, thread);
+        task -= tasks;
+      }
+    } else {
+      for (auto& [index, bank] : banks_) {
+        const std::size_t tasks = bank.task_count(slot, static_cast<Step>(step));
+        if (task < tasks) return bank.run_task(slot, static_cast<Step>(step), task, thread, workspaces_[thread]);
+        task -= tasks;
+      }
     }
   }
 
@@ -117,7 +143,9 @@ class SimdBackend final : public Backend, private SteppedWork {
   const Kernels& kernels_;
   std::array<Slot, kSlots> slots_;
   FrontEnd<float> front_end_;
-  std::deque<Bank> banks_;
+  /// By their places in the plan.
+  std::map<std::size_t, Bank> banks_;
+  std::map<std::size_t, std::unique_ptr<HostLineBank>> line_banks_;
   std::vector<Workspace> workspaces_;
   std::size_t workspace_bytes_ = 0;
   JobResults results_;
