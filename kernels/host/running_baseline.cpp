@@ -154,7 +154,7 @@ float BaselinePlanes::normalise_spectrum(const Frame& frame, const float* __rest
 float BaselinePlanes::normalise(std::uint32_t frame, std::int64_t first_spectrum, std::int64_t number,
                                 std::vector<float>& scratch) {
   const std::size_t rows = bank_.channels + 1;
-  const std::size_t stride = (rows / kSumLanes + 2 | 1U) * kSumLanes;
+  const std::size_t stride = ((rows / kSumLanes + 2) | 1U) * kSumLanes;
   const std::uint32_t batch = std::min(kTransposedSpectra, bank_.spectra);
   scratch.resize(stride * batch);
   const Plane& finest = planes_.front();

@@ -13,9 +13,9 @@
 // so a line is known by the last cell that it touches. A tree gets the sums of many trials from shared partial sums:
 //
 //   plane        stage 0         stage 1          last stage
-//   16 rows  ->  a few slopes \
-//   16 rows  ->  a few slopes  -> more slopes \
-//   ...                           ...          -> a row for each trial -> boxcars -> peaks
+//   16 rows  ->  a few slopes -+
+//   16 rows  ->  a few slopes -+> more slopes -+
+//   ...                           ...         -+> a row for each trial -> boxcars -> peaks
 //
 // It keeps nothing from one stretch of cells to the next, so results do not depend on where stretches end.
 namespace dechirp {
