@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "kernels/backend.hpp"
+#include "kernels/operations/channelise.hpp"
 #include "kernels/operations/line_bank.hpp"
 
 // What each operation needs.
@@ -82,6 +83,7 @@ std::vector<Needs> BankPlan::chain(const InputPlan& input) const {
   const Geometry geometry =
       real(input.channels, input.slot_samples, max_frames, decimation(), length, hop, integrate, cells, trial_count());
   std::vector<Needs> chain;
+  if (channeliser) chain.push_back(channeliser->needs(geometry));
   if (lines) {
     chain.push_back(std::visit([&](const auto& plane) { return plane.needs(*lines, geometry); }, lines->plane));
     chain.insert(chain.end(), {lines->sum_needs(), {.name = "boxcars"}, {.name = "peaks"}});

@@ -36,8 +36,10 @@ std::uint32_t BankPlan::span_rows() const {
 std::size_t BackendPlan::input_ring_samples() const {
   std::size_t reach = 0;
   for (const BankPlan& bank : banks)
-    reach = std::max<std::size_t>(reach, bank.filter_samples() > 0 ? bank.filter_samples() : bank.lines ? 0 : bank.length);
-  return std::bit_ceil(reach + input.slot_samples);
+    reach = std::max<std::size_t>(reach, bank.filter_samples() > 0 ? bank.filter_samples()
+                                         : bank.lines              ? 0
+                                                                   : bank.length);
+  return std::bit_ceil((reach + input.slot_samples) * ring_values(input));
 }
 
 std::size_t BackendPlan::input_ring_spectra() const {
@@ -62,8 +64,9 @@ double BackendPlan::simd_shared_bytes(std::uint32_t threads) const {
     const double points = bank.screen ? std::bit_ceil(bank.length) : bank.length;
     scratch = std::max(scratch, (kScratchPerPoint + kept * kTransformsPerPoint) * points);
   }
-  const std::size_t ring = input.carries_powers() ? 0 : sizeof(Iq) * input_ring_samples() * input.values();
-  return static_cast<double>(Backend::kSlots * input.slot_samples * input.sample_bytes() + ring) + std::min(threads * scratch, kMostScratch);
+  const std::size_t ring = input.carries_powers() ? 0 : sizeof(Iq) * input_ring_samples() * ring_count(input);
+  return static_cast<double>(Backend::kSlots * input.slot_samples * input.sample_bytes() + ring) +
+         std::min(threads * scratch, kMostScratch);
 }
 
 }  // namespace dechirp

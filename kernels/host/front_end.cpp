@@ -4,12 +4,15 @@
 #include <type_traits>
 
 #include "kernels/host/arithmetic.hpp"
+#include "kernels/operations/channelise.hpp"
 
 namespace dechirp {
 namespace {
 
 /// Work goes in pieces of this many samples, which stay in the first-level cache.
 constexpr std::size_t kPiece = 1024;
+/// Of a ring, in one thread's part of a job.
+constexpr std::size_t kPartValues = 1 << 16;
 
 template <class Real>
 std::complex<Real> plain_dot(const std::complex<Real>* a, const std::complex<Real>* b, std::size_t count) {
@@ -35,7 +38,7 @@ template <class Real>
 FrontEnd<Real>::FrontEnd(const BackendPlan& plan, Dot dot)
     : plan_(plan),
       dot_(dot != nullptr ? dot : plain_dot<Real>),
-      input_(plan.input.carries_powers() ? 0 : plan.input.channels, SampleRing<Real>(plan.input_ring_samples())) {
+      input_(plan.input.carries_powers() ? 0 : ring_count(plan.input), SampleRing<Real>(plan.input_ring_samples())) {
   if (plan.input.carries_powers()) powers_.emplace(plan.input_ring_spectra(), plan.input.frequency_channels);
   for (const BankPlan& bank : plan.banks) {
     Tuned& tuned = tuned_.emplace_back();
@@ -49,31 +52,49 @@ FrontEnd<Real>::FrontEnd(const BackendPlan& plan, Dot dot)
 }
 
 template <class Real>
+std::size_t FrontEnd<Real>::pieces(const Job& job) const {
+  if (powers_) return spectra_pieces(plan_.input, job);
+  return job.missing ? 1 : (job.samples * ring_values(plan_.input) + kPartValues - 1) / kPartValues;
+}
+
+/// A gap as long as a sweep passes through the rings many times, and once is enough.
+template <class Real>
+void FrontEnd<Real>::mark_missing(std::int64_t position, std::size_t count) {
+  if (position != gap_end_) gap_start_ = position;
+  gap_end_ = position + static_cast<std::int64_t>(count);
+  if (static_cast<std::size_t>(position - gap_start_) >= plan_.input_ring_samples()) return;
+  for (SampleRing<Real>& ring : input_) ring.mark_missing(position, count);
+}
+
+template <class Real>
 std::uint64_t FrontEnd<Real>::unpack(const Job& job, std::span<const std::byte> slot, std::size_t part) {
-  if (powers_) {
-    unpack_spectra(plan_.input, job, part, slot, *powers_);
-    return 0;
-  }
-  if (job.missing) {
-    for (SampleRing<Real>& ring : input_) ring.mark_missing(job.position, job.samples);
-    return 0;
-  }
   const InputPlan& input = plan_.input;
-  const std::size_t sample_bytes = input.format.bytes() * input.channels;
+  if (powers_) {
+    unpack_spectra(input, job, part, slot, *powers_);
+    return 0;
+  }
+  const std::int64_t start = job.position * static_cast<std::int64_t>(ring_values(input));
+  const std::size_t values = job.samples * ring_values(input);
+  if (job.missing) {
+    mark_missing(start, values);
+    return 0;
+  }
+  if (part == 0) gap_start_ = gap_end_;
+  const std::size_t rings = input_.size();
   // Integers of one input mostly need nothing more, and so go straight into the ring.
-  const bool is_direct = std::is_same_v<Real, float> && input.channels == 1 && !input.conjugate &&
-                         input.format.component != Component::f32;
+  const bool is_direct =
+      std::is_same_v<Real, float> && rings == 1 && !input.conjugate && input.format.component != Component::f32;
   std::array<Iq, kPiece> piece;
   std::uint64_t clipped = 0;
-  for (std::size_t done = 0; done < job.samples;) {
-    const std::int64_t position = job.position + static_cast<std::int64_t>(done);
-    const auto first =
-        input_.front().stretch(position, std::min<std::size_t>(job.samples - done, kPiece / input.channels));
+  const std::size_t end = std::min(values, (part + 1) * kPartValues);
+  for (std::size_t done = part * kPartValues; done < end;) {
+    const std::int64_t position = start + static_cast<std::int64_t>(done);
+    const auto first = input_.front().stretch(position, std::min(end - done, kPiece / rings));
     Iq* unpacked = is_direct ? reinterpret_cast<Iq*>(first.data()) : piece.data();
-    clipped +=
-        dechirp::unpack(input.format, slot.subspan(done * sample_bytes), {unpacked, first.size() * input.channels});
-    for (std::uint32_t channel = 0; !is_direct && channel < input.channels; ++channel) {
-      copy_sound(unpacked + channel, input.channels, input.conjugate, input_[channel].stretch(position, first.size()));
+    clipped += dechirp::unpack(input.format, slot.subspan(done * rings * input.format.bytes()),
+                               {unpacked, first.size() * rings});
+    for (std::size_t ring = 0; !is_direct && ring < rings; ++ring) {
+      copy_sound(unpacked + ring, rings, input.conjugate, input_[ring].stretch(position, first.size()));
     }
     done += first.size();
   }

@@ -22,7 +22,7 @@ class FrontEnd {
   explicit FrontEnd(const BackendPlan& plan, Dot dot = nullptr);
 
   /// Threads may unpack that many pieces of a job at a time.
-  [[nodiscard]] std::size_t pieces(const Job& job) const { return powers_ ? spectra_pieces(plan_.input, job) : 1; }
+  [[nodiscard]] std::size_t pieces(const Job& job) const;
   /// Stores one piece's samples, and returns how many are clipped.
   std::uint64_t unpack(const Job& job, std::span<const std::byte> slot, std::size_t part = 0);
   /// Makes a bank's tuned samples [first, first + count). Threads may make separate stretches at a time.
@@ -30,7 +30,8 @@ class FrontEnd {
 
   /// What a bank cuts its frames from.
   [[nodiscard]] const SampleRing<Real>& source(std::size_t bank, std::uint32_t channel) const;
-  /// The same for each branch of a bank of lines.
+  /// What a channeliser reads, and what a bank of lines does without one.
+  [[nodiscard]] std::span<const SampleRing<Real>> voltages() const { return input_; }
   [[nodiscard]] std::vector<const SpectraRing*> spectra(std::size_t /*bank*/) const { return {&powers_.value()}; }
   [[nodiscard]] std::size_t memory_bytes() const;
 
@@ -41,9 +42,14 @@ class FrontEnd {
     std::vector<SampleRing<Real>> channels;
   };
 
+  void mark_missing(std::int64_t position, std::size_t count);
+
   const BackendPlan& plan_;
   Dot dot_;
   std::vector<SampleRing<Real>> input_;
+  /// In a ring, of the missing samples that the latest jobs have been.
+  std::int64_t gap_start_ = 0;
+  std::int64_t gap_end_ = 0;
   std::optional<SpectraRing> powers_;
   std::vector<Tuned> tuned_;
 };

@@ -34,6 +34,10 @@ class SampleRing {
     return {&samples_[offset(position)], before_wrap(position, count)};
   }
 
+  [[nodiscard]] std::span<const std::complex<Real>> stretch(std::int64_t position, std::size_t count) const {
+    return {&samples_[offset(position)], before_wrap(position, count)};
+  }
+
   void read(std::int64_t position, std::span<std::complex<Real>> out) const {
     const std::size_t head = before_wrap(position, out.size());
     std::copy_n(samples_.begin() + offset(position), head, out.begin());

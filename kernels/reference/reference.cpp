@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "kernels/host/arithmetic.hpp"
+#include "kernels/host/channeliser.hpp"
 #include "kernels/host/front_end.hpp"
 #include "kernels/host/line_bank.hpp"
 #include "kernels/host/peak_finder.hpp"
@@ -151,12 +152,12 @@ class Bank {
 class ReferenceBackend final : public Backend {
  public:
   explicit ReferenceBackend(BackendPlan plan)
-      : plan_(std::move(plan)),
-        slot_(plan_.input.slot_samples * plan_.input.sample_bytes()),
-        front_end_(plan_) {
+      : plan_(std::move(plan)), slot_(plan_.input.slot_samples * plan_.input.sample_bytes()), front_end_(plan_) {
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
       if (plan_.banks[b].lines) {
-        line_banks_[b] = make_host_line_bank({plan_.banks[b], front_end_.spectra(b), plain_tree_kernels()});
+        if (plan_.banks[b].channeliser) channelisers_.try_emplace(b, plan_, b, front_end_.voltages());
+        const auto spectra = channelisers_.contains(b) ? channelisers_.at(b).spectra() : front_end_.spectra(b);
+        line_banks_[b] = make_host_line_bank({plan_.banks[b], spectra, plain_tree_kernels()});
       } else {
         banks_.try_emplace(b, plan_.banks[b], plan_.input.channels);
       }
@@ -169,6 +170,7 @@ class ReferenceBackend final : public Backend {
   [[nodiscard]] std::size_t memory_bytes() const override {
     std::size_t bytes = slot_.size() + front_end_.memory_bytes();
     for (const auto& [b, bank] : banks_) bytes += bank.memory_bytes();
+    for (const auto& [b, channeliser] : channelisers_) bytes += channeliser.memory_bytes();
     for (const auto& [b, bank] : line_banks_) bytes += bank->memory_bytes();
     return bytes;
   }
@@ -185,10 +187,18 @@ class ReferenceBackend final : public Backend {
       output.banks[b] = bank.run(job.banks[b], front_end_, b);
     }
     output.slot = submitted_++ % kSlots;
+    for (auto& [b, channeliser] : channelisers_) {
+      channeliser.accept(output.slot, job);
+      for (std::size_t step = 0; step < HostChanneliser<double>::kSteps; ++step) {
+        for (std::size_t task = 0; task < channeliser.task_count(output.slot, step); ++task)
+          channeliser.run_task(output.slot, step, task);
+      }
+    }
     for (auto& [b, bank] : line_banks_) {
       bank->accept(output.slot, job.banks[b]);
       for (std::size_t step = 0; step < HostLineBank::kSteps; ++step) {
-        for (std::size_t task = 0; task < bank->task_count(output.slot, step); ++task) bank->run_task(output.slot, step, task, 0);
+        for (std::size_t task = 0; task < bank->task_count(output.slot, step); ++task)
+          bank->run_task(output.slot, step, task, 0);
       }
     }
   }
@@ -202,6 +212,7 @@ class ReferenceBackend final : public Backend {
           {bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows, bank.confirmations_skipped, bank.profiles});
     }
     for (auto& [b, bank] : line_banks_) results_.banks[b].lines = &bank->results(collected_.slot);
+    for (auto& [b, channeliser] : channelisers_) results_.banks[b].rows = channeliser.shown(collected_.slot);
     return &results_;
   }
 
@@ -217,6 +228,7 @@ class ReferenceBackend final : public Backend {
   FrontEnd<double> front_end_;
   /// By their places in the plan.
   std::map<std::size_t, Bank> banks_;
+  std::map<std::size_t, HostChanneliser<double>> channelisers_;
   std::map<std::size_t, std::unique_ptr<HostLineBank>> line_banks_;
   std::size_t submitted_ = 0;
   std::deque<Output> finished_;

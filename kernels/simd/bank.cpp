@@ -137,6 +137,7 @@ std::size_t Bank::task_count(std::size_t slot, Step step) const {
   const Slot& active = slots_[slot];
   const BankJob& job = active.job;
   if (step == Step::tune) return (job.tuned + tuned_per_task(plan_) - 1) / tuned_per_task(plan_);
+  if (step == Step::detect) return 0;
   const std::size_t screened = active.is_screened ? active.spans : 0;
   if (step == Step::screen)
     return screened == 0 ? 0 : (screened + kScreenedSpans - 1) / kScreenedSpans * plan_.screen.value().groups();

@@ -18,8 +18,19 @@
 
 namespace dechirp::simd {
 
-/// The steps of a job, in order. Those of the banks of lines begin at `lines`.
-enum class Step : std::uint8_t { unpack, tune, lines, measure = lines + HostLineBank::kSteps, finish, screen, choose, search };
+/// The steps of a job, in order. A channeliser's are `tune` and `detect`, and those of the banks of lines begin at
+/// `lines`.
+enum class Step : std::uint8_t {
+  unpack,
+  tune,
+  detect,
+  lines,
+  measure = lines + HostLineBank::kSteps,
+  finish,
+  screen,
+  choose,
+  search
+};
 inline constexpr std::size_t kSteps = static_cast<std::size_t>(Step::search) + 1;
 /// The last ones read only what the job has staged, so they may overlap any step of the next job.
 inline constexpr std::size_t kSharedSteps = 3;

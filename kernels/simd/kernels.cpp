@@ -8,6 +8,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/simd/channels-inl.hpp"
 #include "kernels/simd/conditioning-inl.hpp"
 #include "kernels/simd/factors-inl.hpp"
 #include "kernels/simd/fused-inl.hpp"
@@ -35,7 +36,8 @@ const Kernels kKernels{.target = hwy::TargetName(HWY_TARGET),
                        .sum_runs = sum_runs,
                        .sift_line = sift_line,
                        .widen_line = widen_line,
- .tree = {add_rows, largest_boxcars}};
+                       .tree = {add_rows, largest_boxcars},
+                       .filter_tile = filter_tile};
 
 }  // namespace dechirp::simd::HWY_NAMESPACE
 

@@ -156,6 +156,8 @@ struct Kernels {
   WideSums (*widen_line)(std::span<const float> halves, SumRange faint, float quiet, float* wider) = nullptr;
 
   TreeKernels tree{};
+  /// See FilterTile.
+  void (*filter_tile)(const float* blocks, std::span<const float> taps, std::size_t count, float* powers) = nullptr;
 };
 
 /// Those that this processor can run, fastest first.

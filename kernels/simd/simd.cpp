@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "kernels/host/channeliser.hpp"
 #include "kernels/simd/bank.hpp"
 #include "kernels/simd/scheduler.hpp"
 
@@ -40,7 +41,10 @@ class SimdBackend final : public Backend, private SteppedWork {
     for (auto& [index, bank] : banks_) bank.set_thread_count(workspaces_.size());
     for (std::size_t bank = 0; bank < plan_.banks.size(); ++bank) {
       if (!plan_.banks[bank].lines) continue;
-      line_banks_[bank] = make_host_line_bank({plan_.banks[bank], front_end_.spectra(bank), kernels_.tree, workspaces_.size()});
+      if (plan_.banks[bank].channeliser)
+        channelisers_.try_emplace(bank, plan_, bank, front_end_.voltages(), workspaces_.size(), kernels_.filter_tile);
+      const auto spectra = channelisers_.contains(bank) ? channelisers_.at(bank).spectra() : front_end_.spectra(bank);
+      line_banks_[bank] = make_host_line_bank({plan_.banks[bank], spectra, kernels_.tree, workspaces_.size()});
     }
     scheduler_ =
         std::make_unique<Scheduler>(static_cast<SteppedWork&>(*this), kSteps, workspaces_.size(), kSharedSteps);
@@ -51,11 +55,14 @@ class SimdBackend final : public Backend, private SteppedWork {
     const std::size_t threads = workspaces_.size();
     return std::string(kernels_.target) + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
   }
-  [[nodiscard]] std::string method(std::size_t bank) const override { return banks_.contains(bank) ? banks_.at(bank).method() : "tree"; }
+  [[nodiscard]] std::string method(std::size_t bank) const override {
+    return banks_.contains(bank) ? banks_.at(bank).method() : "tree";
+  }
   [[nodiscard]] std::size_t memory_bytes() const override {
     std::size_t bytes = kSlots * slots_[0].samples.size() + front_end_.memory_bytes();
     for (const auto& [index, bank] : banks_) bytes += bank.memory_bytes();
     for (const auto& [index, bank] : line_banks_) bytes += bank->memory_bytes();
+    for (const auto& [index, channeliser] : channelisers_) bytes += channeliser.memory_bytes();
     return bytes + workspaces_.size() * workspace_bytes_;
   }
 
@@ -67,6 +74,7 @@ class SimdBackend final : public Backend, private SteppedWork {
     slots_[slot].clipped_samples = 0;
     for (auto& [index, bank] : banks_) bank.accept(slot, job.banks[index]);
     for (auto& [index, bank] : line_banks_) bank->accept(slot, job.banks[index]);
+    for (auto& [index, channeliser] : channelisers_) channeliser.accept(slot, job);
     scheduler_->submit();
   }
 
@@ -80,6 +88,7 @@ class SimdBackend final : public Backend, private SteppedWork {
     results_.clipped_samples = slots_[slot].clipped_samples;
     for (auto& [index, bank] : banks_) results_.banks[index] = bank.results(slot);
     for (auto& [index, bank] : line_banks_) results_.banks[index] = {.lines = &bank->results(slot)};
+    for (auto& [index, channeliser] : channelisers_) results_.banks[index].rows = channeliser.shown(slot);
     return &results_;
   }
 
@@ -104,6 +113,12 @@ class SimdBackend final : public Backend, private SteppedWork {
     }
   }
 
+  /// Which of a channeliser's steps that is, if it is one.
+  static std::optional<std::size_t> channeliser_step(std::size_t step) {
+    const std::size_t own = step - static_cast<std::size_t>(Step::tune);
+    return own < HostChanneliser<float>::kSteps ? std::optional(own) : std::nullopt;
+  }
+
   /// Which of a bank of lines' steps that is, if it is one.
   static std::optional<std::size_t> line_step(std::size_t step) {
     const std::size_t own = step - static_cast<std::size_t>(Step::lines);
@@ -113,6 +128,9 @@ class SimdBackend final : public Backend, private SteppedWork {
   [[nodiscard]] std::size_t task_count(std::size_t slot, std::size_t step) const override {
     if (static_cast<Step>(step) == Step::unpack) return front_end_.pieces(slots_[slot].job);
     std::size_t tasks = 0;
+    if (const auto own = channeliser_step(step)) {
+      for (const auto& [index, channeliser] : channelisers_) tasks += channeliser.task_count(slot, *own);
+    }
     if (const auto own = line_step(step)) {
       for (const auto& [index, bank] : line_banks_) tasks += bank->task_count(slot, *own);
     } else {
@@ -122,6 +140,13 @@ class SimdBackend final : public Backend, private SteppedWork {
   }
 
   void run_task(std::size_t slot, std::size_t step, std::size_t task, std::size_t thread) override {
+    if (const auto own = channeliser_step(step)) {
+      for (auto& [index, channeliser] : channelisers_) {
+        const std::size_t tasks = channeliser.task_count(slot, *own);
+        if (task < tasks) return channeliser.run_task(slot, *own, task);
+        task -= tasks;
+      }
+    }
     if (static_cast<Step>(step) == Step::unpack) {
       slots_[slot].clipped_samples += front_end_.unpack(slots_[slot].job, slots_[slot].samples, task);
     } else if (const auto own = line_step(step)) {
@@ -145,6 +170,7 @@ class SimdBackend final : public Backend, private SteppedWork {
   FrontEnd<float> front_end_;
   /// By their places in the plan.
   std::map<std::size_t, Bank> banks_;
+  std::map<std::size_t, HostChanneliser<float>> channelisers_;
   std::map<std::size_t, std::unique_ptr<HostLineBank>> line_banks_;
   std::vector<Workspace> workspaces_;
   std::size_t workspace_bytes_ = 0;

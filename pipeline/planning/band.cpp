@@ -77,7 +77,7 @@ void plan_band(SearchPlan& plan) {
 }
 
 void design_filter(SearchPlan& plan) {
-  if (plan.decimation() == 1) return;
+  if (!plan.bank.tuner || plan.decimation() == 1) return;
   std::vector<float>& taps = plan.bank.tuner.value().taps;
   taps = low_pass(0.5 / static_cast<double>(plan.decimation()), static_cast<int>(taps.size() / 2));
 }

@@ -8,6 +8,9 @@ namespace {
 
 /// Beyond this, a noise estimate is rebuilt from fewer frames.
 constexpr double kMaxWarmUpBytes = 256 << 20;
+/// The same for all that a channelised search would need, whose spans are far too long to keep as voltages. What lies
+/// before that is counted as dropped.
+constexpr double kMaxChannelisedBytes = 256 << 20;
 
 }  // namespace
 
@@ -24,7 +27,9 @@ std::int64_t samples_to_redo(const InputSettings& input, const std::vector<Searc
     const double span = static_cast<double>((plan.bank.span_length() + plan.bank.hop) * plan.decimation());
     const double filter = static_cast<double>(plan.bank.filter_samples());
     const double warm_up = std::min(needs.warm_up_samples + span + filter, kMaxWarmUpBytes / input.sample_bytes());
-    samples = std::max(samples, needs.replay_samples + warm_up);
+    const double wanted = needs.replay_samples + warm_up;
+    const double most = plan.bank.channeliser ? filter + kMaxChannelisedBytes / input.sample_bytes() : wanted;
+    samples = std::max(samples, std::min(wanted, most));
   }
   return samples_within_limit(input, samples / input.sample_rate_hz);
 }
