@@ -11,6 +11,7 @@
 #include "dechirp/error.hpp"
 #include "io/recordings/waveforms.hpp"
 #include "pipeline/history.hpp"
+#include "pipeline/line_search.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "pipeline/planning/memory.hpp"
@@ -35,12 +36,16 @@ std::string duration(double seconds) {
   return seconds >= 1e-3 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} us", 1e6 * seconds);
 }
 
-void print_frames(const SearchPlan& plan) {
-  const BankPlan& bank = plan.bank;
+void print_band(const SearchPlan& plan) {
   const Passband& band = plan.passband;
   const double center_hz = plan.stream.center_frequency_hz + band.offset_hz;
   line("band", "{:.10g} to {:.10g} Hz, at {:.10g} samples a second", center_hz + band.low_hz, center_hz + band.high_hz,
        band.sample_rate_hz);
+}
+
+void print_frames(const SearchPlan& plan) {
+  const BankPlan& bank = plan.bank;
+  const Passband& band = plan.passband;
   if (plan.decimation() > 1)
     line("decimation", "{}, through {} taps", plan.decimation(), bank.tuner.value().taps.size());
   line("fft_length", "{} ({}, bins of {:.4g} Hz)", bank.length, duration(bank.length / band.sample_rate_hz),
@@ -67,9 +72,9 @@ void print_trials(const SearchPlan& plan) {
   std::vector<std::string_view> operations;
   for (const Needs& operation : plan.bank.chain()) operations.emplace_back(operation.name);
   line("operations", "{}", fmt::join(operations, " > "));
-  line("work", "{:.3g} G trial-samples a second, if exhaustive",
-       1e-9 * plan.bank.trial_count() * plan.bank.length * plan.stream.channels * plan.passband.sample_rate_hz /
-           plan.bank.hop);
+  line("work", "{:.3g} G {}",
+       1e-9 * trial_samples_per_frame(plan.bank, plan.stream.channels) * plan.passband.sample_rate_hz / plan.bank.hop,
+       plan.bank.lines ? "line sums a second" : "trial-samples a second, if exhaustive");
 }
 
 void print_screen(const SearchPlan& plan) {
@@ -147,6 +152,12 @@ int run_plan(const PlanOptions& options) {
   for (const SearchPlan& plan : plans) {
     if (plan.role != SearchPlan::Role::detections) continue;
     fmt::print("Search \"{}\" ({})\n", plan.settings.name, plan.settings.kind->name);
+    print_band(plan);
+    if (plan.line_search) {
+      print_trials(plan);
+      for (const auto& [label, text] : plan.line_search->explain(plan)) line(label, "{}", text);
+      continue;
+    }
     print_frames(plan);
     print_trials(plan);
     print_thresholds(plan);

@@ -36,6 +36,10 @@ Needs LineBank::sum_needs() const {
   return needs;
 }
 
+double trial_samples_per_frame(const BankPlan& bank, std::uint32_t inputs) {
+  return bank.lines ? bank.lines->sums_per_frame() : static_cast<double>(inputs) * bank.trial_count() * bank.length;
+}
+
 std::int64_t first_spectrum(const BankPlan& bank, const BankJob& job) {
   const std::int64_t average = bank.channeliser ? bank.channeliser->average : 1;
   return (job.first_sample + bank.length) / average - bank.lines->spectra;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/operations/line_bank.hpp"
 #include "pipeline/arrays.hpp"
 #include "pipeline/post/detector.hpp"
 
@@ -44,11 +45,26 @@ void BankState::tally(std::span<const FrameReport> inputs) {
   }
 }
 
-std::span<const Span> BankState::read(std::int64_t first_frame, const BankResults& results) {
+std::size_t BankState::make_spans(std::int64_t first_frame, const LineResults& results) {
+  const std::size_t branches = plan_->bank.lines->branches();
+  const std::size_t frames = results.frames.size() / branches;
+  for (std::uint32_t place = 0; place < frames; ++place) {
+    if (first_frame + place < unread_frame_) continue;
+    const LineFrame& frame = results.frames[place * branches];
+    spans_.push_back(
+        {.number = first_frame + place, .place = place, .valid_fraction = frame.valid, .excised = frame.excised});
+    ++tally_->status.frames;
+    if (frame.valid == 0) continue;
+    tally_->samples += plan_->bank.hop;
+    tally_->excised_samples += frame.excised * plan_->bank.hop;
+  }
+  return frames;
+}
+
+std::size_t BankState::make_spans(std::int64_t first_frame, const BankResults& results) {
   const BankPlan& bank = plan_->bank;
   const std::size_t channels = plan_->stream.channels;
   const std::size_t frames = results.frames.size() / channels;
-  spans_.clear();
   std::uint32_t place = 0;
   for (std::size_t i = 0; i < frames; ++i) {
     const std::int64_t frame = first_frame + static_cast<std::int64_t>(i);
@@ -69,11 +85,17 @@ std::span<const Span> BankState::read(std::int64_t first_frame, const BankResult
     ++place;
     open_ = {};
   }
+  if (tally_ != nullptr && !spans_.empty()) tally_->status.sensitivity_loss_db = sensitivity_.loss_db();
+  return frames;
+}
+
+std::span<const Span> BankState::read(std::int64_t first_frame, const BankResults& results) {
+  spans_.clear();
+  const std::size_t frames =
+      plan_->bank.lines ? make_spans(first_frame, *results.lines) : make_spans(first_frame, results);
   if (frames > 0) unread_frame_ = std::max(unread_frame_, first_frame + static_cast<std::int64_t>(frames));
-  if (tally_ != nullptr && !spans_.empty()) {
+  if (tally_ != nullptr && tally_->samples > 0)
     tally_->status.excised_fraction = tally_->excised_samples / static_cast<double>(tally_->samples);
-    tally_->status.sensitivity_loss_db = sensitivity_.loss_db();
-  }
   if (!spans_.empty()) reader_->read(spans_, results);
   has_read_ |= !spans_.empty();
   return spans_;
@@ -92,7 +114,8 @@ void BankState::follow(Progress progress) {
     cursor_.start_from(std::max(from, progress.covered + 1 - span_samples));
   } else {
     // What lies just before is read too, so that its ghosts are known for what they are.
-    cursor_.start_from(from - 2 * cursor_.span_step());
+    const std::int64_t past = plan_->bank.lines ? plan_->lead * plan_->decimation() : 0;
+    cursor_.start_from(from - 2 * cursor_.span_step() - past);
   }
   unread_frame_ = cursor_.next_frame();
   followed_ = progress;

@@ -51,6 +51,9 @@ class BankState {
   [[nodiscard]] std::optional<Progress> progress() const;
 
  private:
+  /// Each returns how many frames the job had.
+  std::size_t make_spans(std::int64_t first_frame, const BankResults& results);
+  std::size_t make_spans(std::int64_t first_frame, const LineResults& results);
   void add_to_span(const FrameReport& report);
   void tally(std::span<const FrameReport> inputs);
 

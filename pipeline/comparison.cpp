@@ -52,6 +52,9 @@ void thin_trials(MatchedFilters& trials, std::size_t most) {
   thin(trials.slides, most / trials.responses.size());
 }
 
+/// A bank of lines has no frame that stands alone.
+bool has_probe(const BankPlan& bank) { return !bank.lines && !bank.returns_rows(); }
+
 /// Searches single frames. It blanks nothing, because rounding can tip that decision either way.
 BankPlan twin_of(BankPlan bank) {
   bank.integrate = bank.max_frames = 1;
@@ -145,7 +148,7 @@ class Rerunner {
  public:
   Rerunner(const BackendPlan& plan, std::shared_ptr<ComparisonLog> log) : plan_{plan.input}, log_(std::move(log)) {
     for (const BankPlan& bank : plan.banks) {
-      if (!bank.returns_rows()) plan_.banks.insert(plan_.banks.end(), {probe_of(bank), sample_of(bank, kTimedWork)});
+      if (has_probe(bank)) plan_.banks.insert(plan_.banks.end(), {probe_of(bank), sample_of(bank, kTimedWork)});
     }
     backend_ = make_simd_backend(plan_, {.threads = 1});
   }
@@ -200,14 +203,14 @@ class ComparingBackend final : public Backend {
   ComparingBackend(std::unique_ptr<Backend> live, const BackendPlan& plan, std::shared_ptr<ComparisonLog> log,
                    bool enforces)
       : live_(std::move(live)),
-        sample_bytes_(plan.input.format.bytes() * plan.input.channels),
+        sample_bytes_(plan.input.sample_bytes()),
         channels_(plan.input.channels),
         first_probe_(plan.banks.size()),
         enforces_(enforces),
         rerunner_(plan, std::move(log)) {
     for (std::size_t b = 0; b < plan.banks.size(); ++b) {
       const BankPlan& bank = plan.banks[b];
-      if (bank.returns_rows()) continue;
+      if (!has_probe(bank)) continue;
       searches_.push_back(
           {b, bank.length, bank.hop, bank.decimation(), bank.tuner ? std::ssize(bank.tuner->taps) / 2 : 0});
     }
@@ -361,10 +364,10 @@ ComparisonLog::Totals ComparisonLog::totals() const {
 BackendPlan with_probes(BackendPlan plan) {
   const std::size_t banks = plan.banks.size();
   for (std::size_t b = 0; b < banks; ++b) {
-    if (!plan.banks[b].returns_rows()) plan.banks.push_back(probe_of(plan.banks[b]));
+    if (has_probe(plan.banks[b])) plan.banks.push_back(probe_of(plan.banks[b]));
   }
   for (std::size_t b = 0; b < banks; ++b) {
-    if (!plan.banks[b].returns_rows() && plan.banks[b].screen) plan.banks.push_back(twin_of(plan.banks[b]));
+    if (has_probe(plan.banks[b]) && plan.banks[b].screen) plan.banks.push_back(twin_of(plan.banks[b]));
   }
   return plan;
 }

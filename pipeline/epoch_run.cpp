@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/operations/line_bank.hpp"
 #include "pipeline/planning/history_size.hpp"
 
 namespace dechirp {
@@ -200,7 +201,7 @@ bool EpochRun::cut_frames(Flight& flight) {
     const BankPlan& plan = compute_.plan.banks[bank];
     const std::int64_t spans = cursor.next_frame() / plan.integrate - first_frame / plan.integrate;
     flight.record.trial_samples +=
-        static_cast<double>(spans) * plan.integrate * compute_.plan.input.channels * plan.trial_count() * plan.length;
+        static_cast<double>(spans) * plan.integrate * trial_samples_per_frame(plan, compute_.plan.input.channels);
     completes_span |= spans > 0;
   }
   return completes_span;

@@ -8,6 +8,7 @@
 #include "kernels/operations/line_bank.hpp"
 #include "pipeline/planning/plan.hpp"
 #include "pipeline/span_reader.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 
@@ -17,13 +18,11 @@ class LineDetector {
  public:
   virtual ~LineDetector() = default;
 
-  /// A span is one frame, and its `place` counts the frames of `results`. Peaks of other frames have been read before.
+  /// A span is one frame, and its `place` counts the frames of `results`. `peaks` are its own, by tree, trial and cell.
   virtual void read(const Span& span, std::span<const LinePeak> peaks, const LineResults& results,
                     std::vector<Detection>& found) = 0;
   /// Decides all that is still open.
   virtual void flush(std::vector<Detection>& /*found*/) {}
-  /// How far the noise that it works against has lately been over that of a clean band.
-  [[nodiscard]] virtual double loss_db() const { return 0; }
 };
 
 /// What a kind of search knows of its bank of lines, once it has outlined one.
@@ -33,9 +32,9 @@ class LineSearch {
 
   /// Grows the trees of `lines`, a copy of the plan's, and sets their thresholds and the masks.
   virtual void tabulate(SearchPlan& plan, LineBank& lines) const = 0;
-  /// The plan must outlive it.
-  [[nodiscard]] virtual std::unique_ptr<LineDetector> detector(const SearchPlan& plan,
-                                                               const EpochContext& context) const = 0;
+  /// All must outlive it. It keeps up the status' `peaks_overflowed` and `sensitivity_loss_db`.
+  [[nodiscard]] virtual std::unique_ptr<LineDetector> detector(const SearchPlan& plan, const EpochContext& context,
+                                                               SearchStatus& status) const = 0;
   /// For `dechirp plan`: headings, and what stands after each.
   [[nodiscard]] virtual std::vector<std::pair<std::string, std::string>> explain(const SearchPlan& plan) const = 0;
 };

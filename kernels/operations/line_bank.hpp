@@ -44,6 +44,8 @@ struct LineBank {
   [[nodiscard]] Needs sum_needs() const;
 };
 
+/// The measure of any bank's work. A line's sum counts as a trial-sample.
+double trial_samples_per_frame(const BankPlan& bank, std::uint32_t inputs);
 /// The first of the spectra that a job's first frame has of its own.
 std::int64_t first_spectrum(const BankPlan& bank, const BankJob& job);
 /// The factor by which a job lowers every threshold: 1, but for a rehearsal, which finds peaks in plain noise.

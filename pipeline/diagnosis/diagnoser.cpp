@@ -16,6 +16,7 @@ constexpr double kTrialFaultLifeS = 60;
 /// A series pads its frames, so there only the signal has to fit.
 std::int64_t least_samples(const SearchPlan& plan) {
   if (plan.bank.circular) return plan.bank.span_length() * plan.decimation();
+  if (plan.bank.lines) return plan.signal_samples * plan.decimation();
   constexpr double kMargins = 1.1;
   const auto sweep = std::llround((static_cast<double>(plan.lead) + plan.tail - 2 * kLeastMargin) / kMargins);
   return std::max<std::int64_t>(plan.signal_samples, sweep) * plan.decimation();

@@ -23,6 +23,7 @@ double history_bytes(const Settings& settings, const std::vector<SearchPlan>& se
 
 std::string advice_for(const SearchPlan& plan) {
   if (plan.role == SearchPlan::Role::spectrum) return "Lower output.spectrum_length.";
+  if (plan.bank.lines) return fmt::format("Narrow its band, or its range of {}.", plan.settings.kind->trial);
   if (plan.bank.integrate > plan.labels.size() + 1) return "Lower its integrate.";
   if (!plan.labels.empty()) return fmt::format("Give it fewer or shorter {}s.", plan.settings.kind->row_label);
   return "Lower its fft_length, or narrow its band.";

@@ -7,6 +7,7 @@
 
 #include "dechirp/error.hpp"
 #include "kernels/backend.hpp"
+#include "pipeline/line_search.hpp"
 #include "pipeline/planning/memory.hpp"
 #include "pipeline/search.hpp"
 
@@ -28,13 +29,18 @@ SearchPlan begin_plan(const Stream& stream, const SearchSettings& settings, Sear
   SearchPlan plan{.role = role, .settings = settings, .stream = stream};
   plan.bank.integrate = settings.integrate;
   plan.bank.name = name_of(settings, role);
-  plan_band(plan);
+  if (stream.spectra) {
+    plan.passband = {.sample_rate_hz = stream.sample_rate_hz};
+  } else {
+    plan_band(plan);
+  }
   return plan;
 }
 
 SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, SearchPlan::Role role) {
   SearchPlan plan = begin_plan(stream, settings, role);
   plan.line_search = settings.search->outline_lines(plan);
+  if (plan.line_search && settings.power) refuse(plan, "a search of spectra has no power arrays. Remove power.");
   if (plan.line_search) return plan;
   if (stream.spectra) refuse(plan, "it cannot search spectra.");
   settings.search->outline(plan);
@@ -57,6 +63,11 @@ SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, 
 }
 
 void complete_search(SearchPlan& plan) {
+  if (plan.line_search) {
+    const auto lines = std::make_shared<LineBank>(*plan.bank.lines);
+    plan.bank.lines = lines;
+    return plan.line_search->tabulate(plan, *lines);
+  }
   design_filter(plan);
   if (plan.role == SearchPlan::Role::spectrum) {
     std::get<QuadraticPhases>(plan.bank.trials).window = hann_window(plan.bank.length);
@@ -84,6 +95,18 @@ SearchPlan outline_spectrum(const Settings& settings) {
   return plan;
 }
 
+/// The samples in a job that suit a bank of lines. Its values cost more than its sums, and its coarsest planes need
+/// long jobs to fill their rows.
+double slot_for_lines(const BankPlan& bank, const InputPlan& input, double job_trial_samples, double share_bytes) {
+  constexpr double kBytesPerValue = 24;
+  constexpr double kMostFrames = 1024;
+  const double values = std::min(std::max(job_trial_samples / 16, 0x1p23), share_bytes / kBytesPerValue);
+  const double hop = static_cast<double>(bank.hop) * bank.decimation();
+  const double frames = std::clamp(4 * values / bank.lines->sums_per_frame(), 1.0, kMostFrames);
+  const double samples = std::clamp(std::floor(values / input.values()), 1.0, frames * hop);
+  return samples < hop ? samples : std::floor(samples / hop) * hop;
+}
+
 }  // namespace
 
 std::uint32_t SearchPlan::middle_trial_bins() const {
@@ -92,8 +115,7 @@ std::uint32_t SearchPlan::middle_trial_bins() const {
 }
 
 std::int64_t SearchPlan::horizon() const {
-  if (bank.circular) return 0;
-  return bank.lines ? signal_samples : std::int64_t{lead} + tail + bank.boxcars.back().width;
+  return bank.circular || bank.lines ? 0 : std::int64_t{lead} + tail + bank.boxcars.back().width;
 }
 
 void refuse(const SearchPlan& plan, const std::string& reason) {
@@ -154,29 +176,39 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
   const double max_rows = std::min(0x1p18, share / kBytesPerRow);
   constexpr double kMaxValues = 1U << 22U;
 
+  BackendPlan plan{.input = {.format = input.format,
+                             .channels = input.channels,
+                             .conjugate = input.is_lower_sideband(),
+                             .frequency_channels = input.spectra ? input.spectra->count : 0}};
+  double slot = std::numeric_limits<double>::infinity();
   double work_per_sample = 0;
   double longest_hop = 0;
   for (const SearchPlan& search : searches) {
     if (search.role != SearchPlan::Role::detections) continue;
+    if (search.bank.lines) {
+      slot = std::min(slot, slot_for_lines(search.bank, plan.input, job_trial_samples, share));
+      continue;
+    }
     const double hop = static_cast<double>(search.bank.hop) * search.decimation();
     const double work_share = search.bank.screen ? search.bank.screen->work_share : 1;
-    work_per_sample +=
-        work_share * static_cast<double>(search.bank.trial_count()) * search.bank.length * input.channels / hop;
+    work_per_sample += work_share * trial_samples_per_frame(search.bank, input.channels) / hop;
     longest_hop = std::max(longest_hop, hop);
   }
-  const double slot = std::min(std::max({job_trial_samples / work_per_sample, longest_hop, 4096.0}), max_samples);
+  if (work_per_sample > 0 || std::isinf(slot)) {
+    slot = std::min({slot, std::max({job_trial_samples / work_per_sample, longest_hop, 4096.0}),
+                     std::max(max_samples / std::max(plan.input.frequency_channels, 1U), 1.0)});
+  }
+  plan.input.slot_samples = static_cast<std::uint32_t>(slot);
 
-  BackendPlan plan{.input = {.format = input.format,
-                             .channels = input.channels,
-                             .conjugate = input.is_lower_sideband(),
-                             .slot_samples = static_cast<std::uint32_t>(slot)}};
   for (const SearchPlan& search : searches) {
     BankPlan& bank = plan.banks.emplace_back(search.bank);
+    const double hops = std::ceil(slot / (static_cast<double>(bank.hop) * search.decimation()));
+    bank.max_frames = static_cast<std::uint32_t>(hops);
+    if (bank.lines) continue;
     // A screened bank seldom computes all the rows that it has room for.
     const double rows = bank.screen ? max_rows / 4 : max_rows;
     const double spans = (bank.returns_rows() ? kMaxValues / bank.cells : rows) / bank.span_rows();
-    const double frames = std::min({std::ceil(slot / (static_cast<double>(bank.hop) * search.decimation())),
-                                    std::max(spans, 1.0) * bank.integrate, 2 * max_samples / bank.length});
+    const double frames = std::min({hops, std::max(spans, 1.0) * bank.integrate, 2 * max_samples / bank.length});
     bank.max_frames = static_cast<std::uint32_t>(std::max(frames, 1.0));
   }
   return plan;

@@ -11,6 +11,7 @@
 
 #include "kernels/host/peak_finder.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
+#include "pipeline/post/line_reader.hpp"
 #include "pipeline/post/stages.hpp"
 #include "pipeline/search.hpp"
 #include "signal/significance.hpp"
@@ -303,6 +304,7 @@ class Detector final : public SpanReader {
 
 std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
                                           std::int64_t report_from) {
+  if (plan.bank.lines) return make_line_reader(plan, context, status, report_from);
   return std::make_unique<Detector>(plan, context, status, report_from);
 }
 

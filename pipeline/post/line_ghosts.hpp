@@ -7,7 +7,7 @@
 
 namespace dechirp {
 
-/// A boxcar on a line, in cells of the finest plane. In the row at position p it is centred on `centre + sweep * p`.
+/// A boxcar on a line, in cells of the finest plane. In the row at position p it is centred on `centre - sweep * p`.
 struct LineEvent {
   double centre = 0;
   double sweep = 0;
@@ -15,6 +15,8 @@ struct LineEvent {
   /// Its sum over that sum's deviation, and what each part of the plane gives to that.
   double sigma = 0;
   std::array<float, kLineParts> parts{};
+  /// What a part gives may all come from one of its rows.
+  bool is_clumped = false;
 };
 
 /// A strong signal also lifts every line that crosses it. This tells by how much.

@@ -28,23 +28,45 @@ std::uint32_t read_width(const config::Value& value) {
   return width;
 }
 
+std::optional<double> read_width_s(const config::Value& table, const std::string& key_in_samples) {
+  constexpr double kWidestS = 1000;
+  const std::optional<config::Value> value = table.find(key_in_samples + "_s");
+  if (value && table.find(key_in_samples))
+    value->fail(fmt::format("and {} set the same width", key_in_samples), "Keep one of them.");
+  return value ? std::optional(value->positive(kWidestS)) : std::nullopt;
+}
+
+std::uint32_t nearest_coherent_width(double samples) {
+  return std::exp2(std::round(std::log2(std::clamp<double>(samples, 1, kMaxFftLength))));
+}
+
 std::shared_ptr<const Search> read(const config::Value& table, const std::filesystem::path& /*folder*/,
                                    SearchSettings& settings) {
   settings.trials = config::read_trials(table.require("dm", "{ min = 0, max = 100 }"));
   auto search = std::make_shared<DispersionSearch>();
-  if (const auto value = table.find("max_width")) search->max_width = read_width(*value);
+  if (const auto value = table.find("max_width")) {
+    search->max_width = read_width(*value);
+    search->states_max_width = true;
+  }
+  search->min_width_s = read_width_s(table, "min_width");
+  search->max_width_s = read_width_s(table, "max_width");
   if (const auto value = table.find("min_width")) {
     search->min_width = read_width(*value);
-    if (search->min_width > search->max_width) {
+    if (search->min_width > search->max_width && !search->max_width_s) {
       value->reject(fmt::format("at most max_width, which is {}", search->max_width), "Raise max_width.");
     }
+  }
+  if (search->min_width_s && search->max_width_s && *search->min_width_s > *search->max_width_s) {
+    table.require("min_width_s", "")
+        .reject(fmt::format("at most max_width_s, which is {}", *search->max_width_s), "Raise max_width_s.");
   }
   return search;
 }
 
 }  // namespace
 
-const SearchKind kKind{{"dispersion", kFields, "dm"}, {"dm", "min_width", "max_width"}, read};
+const SearchKind kKind{
+    {"dispersion", kFields, "dm"}, {"dm", "min_width", "max_width", "min_width_s", "max_width_s"}, read};
 
 EdgeDelays delays_per_dm(const SearchPlan& plan) {
   const Passband& band = plan.passband;
@@ -53,10 +75,30 @@ EdgeDelays delays_per_dm(const SearchPlan& plan) {
           -band.sample_rate_hz * dm_delay_s(1, center + band.high_hz, center)};
 }
 
+BurstWidths DispersionSearch::burst_widths(const SearchPlan& plan) const {
+  const double sample_s = 1 / plan.stream.sample_rate_hz;
+  BurstWidths widths{.min_s = min_width_s.value_or(min_width * sample_s)};
+  widths.max_s = max_width_s.value_or(states_max_width ? max_width * sample_s : std::max(widths.max_s, widths.min_s));
+  return widths;
+}
+
+std::shared_ptr<const LineSearch> DispersionSearch::outline_lines(SearchPlan& plan) const {
+  if (!plan.stream.carries_powers()) return nullptr;
+  const FrequencyChannels& channels = plan.stream.spectra.value();
+  const double powers = std::abs(channels.step_hz) / plan.stream.sample_rate_hz * plan.stream.channels;
+  return outline_bursts(plan,
+                        {.channels = channels,
+                         .powers = std::max(powers, 1.0),
+                         .reference_hz = std::max(channels.frequency_hz(0), channels.frequency_hz(channels.count - 1))},
+                        burst_widths(plan));
+}
+
 void DispersionSearch::outline(SearchPlan& plan) const {
-  plan.min_width = min_width;
-  plan.max_width = max_width;
   const Passband& band = plan.passband;
+  plan.min_width = min_width_s ? nearest_coherent_width(*min_width_s * band.sample_rate_hz) : min_width;
+  plan.max_width = max_width_s ? nearest_coherent_width(*max_width_s * band.sample_rate_hz) : max_width;
+  if (!max_width_s && !states_max_width) plan.max_width = std::max(plan.max_width, plan.min_width);
+  plan.min_width = std::min(plan.min_width, plan.max_width);
   const double center = plan.stream.center_frequency_hz + band.offset_hz;
   if (center <= 0 || center + band.low_hz <= 0) {
     refuse(plan, fmt::format("dispersion needs the sky frequency, but the band starts at {} Hz. Set "
@@ -64,7 +106,7 @@ void DispersionSearch::outline(SearchPlan& plan) const {
                              center + band.low_hz));
   }
   const auto [late, early] = delays_per_dm(plan);
-  const double default_step = min_width / (late + early);
+  const double default_step = plan.min_width / (late + early);
   if (!std::isnormal(default_step) || default_step < 0) {
     refuse(plan, fmt::format("dispersion cannot be worked out across {:g} Hz at {:g} Hz. Check "
                              "input.center_frequency_hz.",

@@ -2,18 +2,27 @@
 
 #include "config/search.hpp"
 #include "pipeline/search.hpp"
+#include "searches/dispersion/burst_plan.hpp"
 
 namespace dechirp::dispersion {
 
 extern const SearchKind kKind;
 
 /// Coherent dedispersion at every trial DM, followed by boxcars. A detection's index is the pulse's centre, at the
-/// centre frequency.
+/// centre frequency. Spectra are dedispersed incoherently instead (burst_plan.hpp).
 struct DispersionSearch final : Search {
   /// Powers of two, in order.
   std::uint32_t min_width = 1;
   std::uint32_t max_width = 512;
+  bool states_max_width = false;
+  /// In place of those.
+  std::optional<double> min_width_s;
+  std::optional<double> max_width_s;
 
+  /// What the keys ask of a search of spectra.
+  [[nodiscard]] BurstWidths burst_widths(const SearchPlan& plan) const;
+
+  [[nodiscard]] std::shared_ptr<const LineSearch> outline_lines(SearchPlan& plan) const override;
   [[nodiscard]] bool depends_on_center() const override { return true; }
   void outline(SearchPlan& plan) const override;
   void tabulate(SearchPlan& plan) const override;

@@ -1,0 +1,81 @@
+#include "pipeline/post/line_reader.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+#include <utility>
+
+#include "pipeline/line_search.hpp"
+#include "pipeline/post/stages.hpp"
+
+namespace dechirp {
+namespace {
+
+class LineReader final : public SpanReader {
+ public:
+  LineReader(const SearchPlan& plan, const EpochContext& context, SearchStatus& status, std::int64_t report_from)
+      : plan_(plan),
+        context_(context),
+        status_(status),
+        report_from_(report_from),
+        detector_(plan.line_search->detector(plan, context_, status)),
+        stages_(make_stages(plan, context, status)) {}
+
+  void read(std::span<const Span> spans, const BankResults& results) override {
+    status_.peaks_overflowed += results.peaks_overflowed;
+    peaks_.assign(results.lines->peaks.begin(), results.lines->peaks.end());
+    std::ranges::sort(peaks_, {}, [](const LinePeak& p) { return std::tuple(p.frame, p.tree, p.trial, p.cell); });
+    for (const Span& span : spans) {
+      const auto own = std::ranges::equal_range(peaks_, span.place, {}, &LinePeak::frame);
+      detector_->read(span, own, *results.lines, found_);
+      // A line may begin a lead before its end, and wait as long again for a steeper one.
+      publish(time_s((plan_.span_start(span.number + 1) - 2 * std::int64_t{plan_.lead}) * plan_.decimation()));
+    }
+  }
+
+  void flush() override {
+    detector_->flush(found_);
+    publish(std::numeric_limits<double>::infinity());
+  }
+
+  void hand_over() override { flush(); }
+
+ private:
+  [[nodiscard]] double time_s(std::int64_t index) const {
+    return static_cast<double>(index) / plan_.stream.sample_rate_hz;
+  }
+
+  void publish(double settled_s) {
+    std::erase_if(found_, [&](const Detection& detection) {
+      return !plan_.bank.circular && detection.extent.first + detection.extent.samples <= report_from_;
+    });
+    for (Detection& detection : found_) {
+      detection.search = plan_.settings.name;
+      detection.kind = plan_.settings.kind;
+      detection.epoch = context_.epoch;
+      detection.time_s = time_s(detection.index);
+      detection.time_ns = context_.timeline.time_ns(detection.index);
+    }
+    for (const DetectionStage& stage : stages_) stage(found_, settled_s);
+    status_.detections += found_.size();
+    for (const Detection& detection : std::exchange(found_, {})) context_.sink.on_detection(detection);
+  }
+
+  const SearchPlan& plan_;
+  EpochContext context_;
+  SearchStatus& status_;
+  std::int64_t report_from_;
+  std::unique_ptr<LineDetector> detector_;
+  std::vector<DetectionStage> stages_;
+  std::vector<LinePeak> peaks_;
+  std::vector<Detection> found_;
+};
+
+}  // namespace
+
+std::unique_ptr<SpanReader> make_line_reader(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
+                                             std::int64_t report_from) {
+  return std::make_unique<LineReader>(plan, context, status, report_from);
+}
+
+}  // namespace dechirp

@@ -1,0 +1,228 @@
+#include "searches/dispersion/burst_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "pipeline/planning/channels.hpp"
+#include "pipeline/planning/steps.hpp"
+#include "signal/delay_law.hpp"
+
+namespace dechirp::dispersion {
+namespace {
+
+/// Up to this many cells of sweep are so cheap that they keep their resolution, whatever the channels smear.
+constexpr double kCheapSweep = 8192;
+/// A coarser plane repeats the DMs of the finer ones for its widest boxcars alone, and with trials further apart.
+constexpr std::uint32_t kLeastRepeatedWidth = 8;
+constexpr double kRepeatedStep = 2;
+/// The zero-DM filter takes much of a burst that sweeps less than this many widths, so that is also sought without it.
+constexpr double kUnfilteredSweeps = 4;
+constexpr std::uint32_t kLeastFilteredChannels = 8;
+/// The partial sums of so many trials stay in a core's cache.
+constexpr std::size_t kTreeTrials = 2048;
+constexpr double kMostTrials = 1U << 20U;
+constexpr double kMostLead = 1U << 30U;
+constexpr std::uint32_t kMostLevels = 20;
+/// A frame is a wait for every detection, and one step of the running baseline.
+constexpr double kLeastFrameS = 0.025;
+constexpr double kLeastFrameSpectra = 8;
+constexpr double kWidestFrames = 4;
+
+/// The nearest width that a boxcar has, and the finest level that has it.
+std::pair<std::int64_t, std::uint32_t> nearest_width(double spectra) {
+  std::pair<std::int64_t, std::uint32_t> best{1, 0};
+  const auto error = [&](std::int64_t width) { return std::abs(std::log(width / std::max(spectra, 1.0))); };
+  for (std::uint32_t level = 0; level < kMostLevels; ++level) {
+    for (const std::int64_t cells : kLineWidths) {
+      if (error(cells << level) < error(best.first)) best = {cells << level, level};
+    }
+  }
+  return best;
+}
+
+void choose_widths(BurstSearch& search, BurstWidths widths) {
+  constexpr std::int64_t kCellsInNarrowest = 3;
+  std::tie(search.max_width, search.top_level) = nearest_width(widths.max_s * search.spectra_per_s);
+  search.min_width = std::min(nearest_width(widths.min_s * search.spectra_per_s).first, search.max_width);
+  // The narrowest boxcar has a whole number of the finest cells.
+  const auto level = std::bit_width(std::max<std::uint64_t>(search.min_width / kCellsInNarrowest, 1)) - 1;
+  search.base_level =
+      std::min<std::uint32_t>({static_cast<std::uint32_t>(level), search.top_level,
+                               static_cast<std::uint32_t>(std::countr_zero<std::uint64_t>(search.min_width))});
+}
+
+void place_channels(BurstSearch& search, const SearchPlan& plan, const LineBank& lines) {
+  search.positions.assign(lines.channels, 0);
+  if (lines.channels == 1) return;
+  const auto frequency_hz = [&](std::uint32_t row) {
+    return search.band.channels.frequency_hz(lines.first_channel + row);
+  };
+  const auto [low_hz, high_hz] = std::minmax({frequency_hz(0), frequency_hz(lines.channels - 1)});
+  const double sweep_s = dm_delay_s(1, low_hz, high_hz);
+  if (low_hz <= 0 || !std::isnormal(sweep_s)) {
+    refuse(plan, fmt::format("dispersion needs the sky frequency, but the channels run from {:g} to {:g} Hz. Check the "
+                             "input's frequencies, or give a band that lies above 0 Hz.",
+                             low_hz, high_hz));
+  }
+  for (std::uint32_t row = 0; row < lines.channels; ++row)
+    search.positions[row] = dm_delay_s(1, low_hz, frequency_hz(row)) / sweep_s;
+  search.reference_position = dm_delay_s(1, low_hz, search.band.reference_hz) / sweep_s;
+  search.sweep_per_dm = sweep_s * search.spectra_per_s;
+  search.smear_per_dm = search.sweep_per_dm / (lines.channels - 1);
+}
+
+/// By default, each trial sweeps one cell further than the last.
+void choose_dms(const BurstSearch& search, SearchPlan& plan) {
+  if (search.sweep_per_dm == 0) {
+    plan.trials = {plan.stream.observation.dm.value_or(0)};
+    return;
+  }
+  const auto* grid = std::get_if<TrialGrid>(&plan.settings.trials);
+  if (grid == nullptr || grid->step) {
+    choose_trials(plan, 1);
+  } else {
+    for (double dm = grid->min; plan.trials.size() <= kMostTrials;) {
+      plan.trials.push_back(std::min(dm, grid->max));
+      if (dm >= grid->max) break;
+      dm += std::ldexp(1, static_cast<int>(search.level_of(dm))) / search.sweep_per_dm;
+    }
+  }
+  const double largest =
+      grid != nullptr ? std::max(-grid->min, grid->max) : std::max(-plan.trials.front(), plan.trials.back());
+  if (plan.trials.size() > kMostTrials || largest * search.sweep_per_dm * search.band.average > kMostLead) {
+    refuse(plan,
+           fmt::format("dm {:g} sweeps {:.3g} s, which is {:.3g} spectra, and more than can be searched. Narrow "
+                       "the range of dm or the band, or raise min_width_s.",
+                       largest, largest * search.sweep_per_dm / search.spectra_per_s, largest * search.sweep_per_dm));
+  }
+}
+
+/// The trials that a level searches, for each branch.
+std::map<std::uint32_t, std::vector<LineTrial>> trials_at(const BurstSearch& search, std::span<const double> dms,
+                                                          std::uint32_t level) {
+  const double cells_per_dm = std::ldexp(search.sweep_per_dm, -static_cast<int>(level));
+  std::map<std::uint32_t, std::vector<LineTrial>> trials;
+  double last = -std::numeric_limits<double>::infinity();
+  for (std::uint32_t i = 0; i < dms.size(); ++i) {
+    const std::uint32_t own = search.level_of(dms[i]);
+    const bool is_spare = own < level && i + 1 < dms.size() && dms[i + 1] * cells_per_dm - last < kRepeatedStep + 1e-6;
+    if (own > level || is_spare) continue;
+    last = dms[i] * cells_per_dm;
+    trials[search.branch_of(dms[i])].push_back({i, last});
+  }
+  return trials;
+}
+
+/// Adds trees like `model` for those of the trials that it has any boxcar for.
+void add_trees(const BurstSearch& search, const LineTree& model, std::vector<LineTrial> trials, LineBank& lines) {
+  // The noise is measured where neighbouring trials of the tree would see the same.
+  constexpr double kMonitorSweep = 64;
+  std::erase_if(trials, [&](const LineTrial& trial) {
+    return std::ranges::none_of(kLineWidths, [&](std::uint32_t cells) { return search.searches(model, trial, cells); });
+  });
+  const std::size_t trees = (trials.size() + kTreeTrials - 1) / kTreeTrials;
+  for (std::size_t t = 0; t < trees; ++t) {
+    LineTree& tree = lines.trees.emplace_back(model);
+    tree.trials.assign(trials.begin() + t * trials.size() / trees, trials.begin() + (t + 1) * trials.size() / trees);
+    const double aim = search.is_filtered(tree) ? kMonitorSweep : 0;
+    const auto distance = [&](const LineTrial& trial) { return std::abs(std::abs(trial.sweep) - aim); };
+    tree.monitor = std::ranges::min_element(tree.trials, {}, distance) - tree.trials.begin();
+  }
+}
+
+void lay_out_trees(const BurstSearch& search, const SearchPlan& plan, LineBank& lines) {
+  const bool has_guard =
+      plan.settings.excise && search.sweep_per_dm > 0 && (plan.trials.front() > 0 || plan.trials.back() < 0);
+  for (std::uint32_t level = search.base_level; level <= search.top_level; ++level) {
+    for (const auto& [branch, trials] : trials_at(search, plan.trials, level)) {
+      add_trees(search, {.level = level, .branch = branch}, trials, lines);
+      if (search.has_zero_dm_filter)
+        add_trees(search, {.level = level, .branch = branch, .restores_common = true}, trials, lines);
+    }
+    const LineTree guard{.level = level, .branch = search.branch_of(0), .restores_common = search.has_zero_dm_filter};
+    if (has_guard) add_trees(search, guard, {{kGuardTrial, 0}}, lines);
+  }
+}
+
+void lay_out_frames(const BurstSearch& search, SearchPlan& plan, LineBank& lines) {
+  const double least =
+      std::max({kLeastFrameS * search.spectra_per_s, kLeastFrameSpectra, search.max_width / kWidestFrames});
+  std::int64_t lead = 0;
+  for (const LineTree& tree : lines.trees) lead = std::max(lead, std::int64_t{tree.reach()} << tree.level);
+  const double average = search.band.average;
+  if ((lead + 2 * least) * average > 2 * kMostLead) {
+    refuse(plan, fmt::format("its frames would last more than {:.0f} samples. Lower max_width_s.", 2 * kMostLead));
+  }
+  lines.spectra = lines.cells = std::bit_ceil(static_cast<std::uint32_t>(std::ceil(least)));
+  plan.lead = lead * search.band.average;
+  plan.bank.circular = false;
+  plan.bank.hop = lines.spectra * search.band.average;
+  plan.bank.length = plan.lead + plan.bank.hop;
+  plan.bank.cells = lines.cells;
+  // The least that the shallowest trial needs, to see a burst whole.
+  plan.signal_samples = std::max({plan.trials.front(), -plan.trials.back(), 0.0}) * search.sweep_per_dm * average;
+}
+
+/// A value is clipped where noise never reaches, and where a burst over all channels would still be unmistakable.
+RunningBaseline baseline_for(const BurstSearch& search, bool excises) {
+  if (!excises) return {.excises = false, .removes_common = false};
+  const double root = std::sqrt(std::ssize(search.positions));
+  return {.removes_common = search.has_zero_dm_filter,
+          .clip = static_cast<float>(root > 1 ? std::max(10.0, 200 / root) : kNoLimit),
+          .loud = static_cast<float>(1.5 + 6 * std::sqrt(2.0) / root)};
+}
+
+}  // namespace
+
+std::uint32_t BurstSearch::branch_of(double dm) const {
+  const auto above = std::lower_bound(band.branch_dms.begin(), band.branch_dms.end() - 1, dm);
+  return above - band.branch_dms.begin() - (above != band.branch_dms.begin() && dm - above[-1] < *above - dm);
+}
+
+std::uint32_t BurstSearch::level_of(double dm) const {
+  const double cell = std::min(smear(dm), 2 * std::abs(dm) * sweep_per_dm / kCheapSweep);
+  return std::clamp<double>(std::floor(std::log2(std::max(cell, 1.0))), base_level, top_level);
+}
+
+bool BurstSearch::searches(const LineTree& tree, const LineTrial& trial, std::uint32_t cells) const {
+  const std::int64_t width = std::int64_t{cells} << tree.level;
+  const double dm = trial.sweep == 0 ? 0 : std::ldexp(trial.sweep, static_cast<int>(tree.level)) / sweep_per_dm;
+  if (width < min_width || width > max_width) return false;
+  // Rounding must not make a plane's first trial a repeat.
+  if (cells < kLeastRepeatedWidth && std::max(level_of(dm * (1 + 1e-9)), level_of(dm * (1 - 1e-9))) < tree.level)
+    return false;
+  if (!has_zero_dm_filter) return true;
+  return tree.restores_common ? std::abs(trial.sweep) < kUnfilteredSweeps * cells : std::abs(trial.sweep) >= cells;
+}
+
+/// The filter takes out as much of the variance as the boxcars of two channels overlap, on average.
+double BurstSearch::deviation(const LineTree& tree, const LineTrial& trial, std::uint32_t cells) const {
+  if (!is_filtered(tree)) return std::sqrt(cells);
+  const double widths = std::sqrt(trial.sweep * trial.sweep + 2) / cells;
+  const double overlap = 1 / widths - 1 / (3 * widths * widths);
+  return std::sqrt(cells * (1 - 1.0 / std::ssize(positions)) * (1 - overlap));
+}
+
+std::shared_ptr<const LineSearch> outline_bursts(SearchPlan& plan, const BurstBand& band, BurstWidths widths) {
+  const auto search = std::make_shared<BurstSearch>();
+  const auto lines = std::make_shared<LineBank>();
+  search->band = band;
+  search->spectra_per_s = plan.passband.sample_rate_hz / band.average;
+  select_channels(plan, band.channels, *lines);
+  search->has_zero_dm_filter = plan.settings.excise && lines->channels >= kLeastFilteredChannels;
+  place_channels(*search, plan, *lines);
+  choose_widths(*search, widths);
+  choose_dms(*search, plan);
+  lines->plane = baseline_for(*search, plan.settings.excise);
+  lines->trial_count = plan.trials.size();
+  lay_out_trees(*search, plan, *lines);
+  lay_out_frames(*search, plan, *lines);
+  plan.bank.lines = lines;
+  return search;
+}
+
+}  // namespace dechirp::dispersion

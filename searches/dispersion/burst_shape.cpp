@@ -1,0 +1,45 @@
+#include "searches/dispersion/burst_shape.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace dechirp::dispersion {
+
+BandShapes::BandShapes(const BurstSearch& search, const LineBank& lines) {
+  const std::size_t parts = std::min(lines.channels, kLineParts);
+  const auto usable_in = [&](std::size_t first_part, std::size_t end_part) {
+    return std::accumulate(lines.usable.begin() + first_part * lines.channels / parts,
+                           lines.usable.begin() + end_part * lines.channels / parts, 0.0);
+  };
+  for (std::size_t p = 0; p < parts; ++p) shares_.push_back(usable_in(p, p + 1) / usable_in(0, parts));
+  double share = 0;
+  for (std::size_t i = 0; share < 0.249; ++i)
+    share += shares_[lowest_.emplace_back(search.positions.front() == 0 ? i : parts - 1 - i)];
+}
+
+BandShapes::Shape BandShapes::shape_of(const LineEvent& event) const {
+  constexpr double kMostNarrowShare = 0.3;
+  constexpr double kNarrowSum = 0.7;
+  constexpr double kPatchySum = 0.5;
+  constexpr double kNothingSigma = 3;
+  for (std::size_t p = 0; p + 1 < shares_.size(); ++p) {
+    const double share = shares_[p] + shares_[p + 1];
+    const double sum = event.parts[p] + event.parts[p + 1];
+    const bool is_alone = sum > kNarrowSum * event.sigma && event.sigma - sum < kNothingSigma;
+    if (share < kMostNarrowShare && is_alone) return Shape::narrow;
+  }
+  for (std::size_t p = 0; p + 1 < shares_.size(); ++p) {
+    const double most = std::max(kPatchySum, 1.5 * (shares_[p] + shares_[p + 1]));
+    if (event.parts[p] + event.parts[p + 1] > most * event.sigma) return Shape::patchy;
+  }
+  double sum = 0;
+  double share = 0;
+  for (const std::size_t p : lowest_) {
+    sum += event.parts[p];
+    share += shares_[p];
+  }
+  return sum >= share / 2 * event.sigma ? Shape::whole : Shape::broad;
+}
+
+}  // namespace dechirp::dispersion
