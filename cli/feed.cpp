@@ -42,12 +42,6 @@ SenderOptions destination(const FeedOptions& options) {
 std::unique_ptr<Source> in_sideband(std::unique_ptr<Source> recording, const std::string& sideband) {
   const std::optional<bool> is_lower = recording->info().lower_sideband;
   if (!is_lower || *is_lower == (sideband == "lower")) return recording;
-  if (recording->info().spectra) {
-    throw InputError(
-        fmt::format("the recording's channels are in the {0} sideband, and cannot be mirrored together.\n"
-                    "Give the service input.sideband = \"{0}\", and feed it with --sideband {0}.",
-                    *is_lower ? "lower" : "upper"));
-  }
   spdlog::info("mirroring the recording's {} sideband for a service whose input.sideband is \"{}\"; see --sideband",
                *is_lower ? "lower" : "upper", sideband);
   return std::make_unique<MirroredRecording>(std::move(recording));
@@ -82,6 +76,7 @@ std::unique_ptr<Source> open_feed_radio(const FeedOptions& options, const ReadOp
   RadioOptions radio = options.radio;
   radio.arguments = options.source.substr(kRadioPrefix.size());
   radio.stream = read.claims.forced;
+  if (read.channel == kAllChannels) throw InputError("--channel all belongs to recordings.\nGive a radio --channels.");
   radio.first_channel = read.channel.value_or(0);
   radio.duration_s = read.duration_s;
   return open_radio(radio, stop.raised());

@@ -2,9 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
+#include "config/hints.hpp"
 #include "dechirp/error.hpp"
 
 namespace dechirp {
+namespace {
+
+std::uint32_t parse_channel(const std::string& text) {
+  if (text == "all") return kAllChannels;
+  const double number = config::parse_number(text).value_or(-1);
+  if (number >= 0 && number < kAllChannels && number == std::floor(number)) return static_cast<std::uint32_t>(number);
+  throw InputError(fmt::format("--channel is \"{}\", but must be a whole number from 0, or all.", config::shown(text)));
+}
+
+}  // namespace
 
 ReadOptions RecordingOptions::checked() const {
   ReadOptions options = read;
@@ -19,6 +32,7 @@ ReadOptions RecordingOptions::checked() const {
   if (const std::uint32_t channels = stream.channels.value_or(1); channels < 1 || channels > kMaxChannels) {
     throw InputError(fmt::format("--channels must be from 1 to {}.", kMaxChannels));
   }
+  if (!channel.empty()) options.channel = parse_channel(channel);
   if (options.start_s < 0) throw InputError("--start must be 0 or more.");
   if (options.duration_s.value_or(1) <= 0) throw InputError("--duration must hold at least one sample.");
   return options;
@@ -28,8 +42,8 @@ void add_stretch_options(Command& command, RecordingOptions& options) {
   ReadOptions& read = options.read;
   command.option("--start", read.start_s, "Seconds to skip, counted from the first sample");
   command.option("--duration", read.duration_s, "Seconds to read; else to the end");
-  command.option("--channel", read.channel,
-                 "Which frequency channel of a GUPPI or PSRDADA file, or input of a radio, from 0");
+  command.option("--channel", options.channel,
+                 "Which frequency channel of a GUPPI or PSRDADA file, from 0, or all; or which input of a radio");
   command.option("--member", read.member, "Which recording of a SigMF archive");
 }
 

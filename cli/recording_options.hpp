@@ -9,11 +9,12 @@
 namespace dechirp {
 
 inline constexpr const char* kRecordingHelp =
-    "SigMF, WAV, .sdriq, .npy, GNU Radio's File Meta Sink, PSRDADA, GUPPI raw or bare samples, or - for standard input";
+    "SigMF, WAV, .sdriq, .npy, GNU Radio's File Meta Sink, PSRDADA, GUPPI raw, SIGPROC, PSRFITS, HDF5, PRESTO or bare samples, or - for standard input";
 
 struct RecordingOptions {
   ReadOptions read;
   std::string format;
+  std::string channel;
 
   /// Throws InputError.
   [[nodiscard]] ReadOptions checked() const;

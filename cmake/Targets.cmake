@@ -31,6 +31,23 @@ function(dechirp_library name)
   set_target_properties(dechirp_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
+# dechirp_late_library(PREFIX MODULE) makes dechirp_late_MODULE, for a library that is loaded when it is first used
+# (io/recordings/late_library.hpp). It gives the headers and DECHIRP_PREFIX_SONAME, and links nothing.
+function(dechirp_late_library prefix module)
+  pkg_check_modules(${prefix} REQUIRED ${module})
+  list(FILTER ${prefix}_LINK_LIBRARIES INCLUDE REGEX "lib${module}[^/]*$")
+  list(GET ${prefix}_LINK_LIBRARIES 0 path)
+  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${path} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
+  if(NOT headers MATCHES "SONAME +([^\n]+)")
+    message(FATAL_ERROR "${path} is not a shared library.")
+  endif()
+  add_library(dechirp_late_${module} INTERFACE)
+  target_compile_definitions(dechirp_late_${module} INTERFACE DECHIRP_${prefix}_SONAME="${CMAKE_MATCH_1}")
+  target_include_directories(dechirp_late_${module} SYSTEM INTERFACE ${${prefix}_INCLUDE_DIRS})
+  target_link_libraries(dechirp_late_${module} INTERFACE ${CMAKE_DL_LIBS})
+  set_property(GLOBAL APPEND PROPERTY DECHIRP_LATE_SONAMES ${CMAKE_MATCH_1})
+endfunction()
+
 # dechirp_test(NAME SOURCES ... LIBRARIES ...) makes the GoogleTest program NAME_test, which is one CTest test.
 function(dechirp_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})

@@ -44,6 +44,12 @@ Words split(std::string_view text, char separator) {
   return parts;
 }
 
+Words lines_of(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  return split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n');
+}
+
 std::optional<double> parse_number(std::string_view text) {
   text = trimmed(text);
   if (text.starts_with('+')) text.remove_prefix(1);

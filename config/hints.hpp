@@ -12,6 +12,8 @@ using Words = std::vector<std::string_view>;
 
 std::string_view trimmed(std::string_view text);
 Words split(std::string_view text, char separator);
+/// Without a byte order mark, and whichever system's line ends it has. Those of Windows leave a blank behind.
+Words lines_of(std::string_view text);
 /// The whole of `text` as a finite number.
 std::optional<double> parse_number(std::string_view text);
 

@@ -97,11 +97,8 @@ class ChannelList {
 }  // namespace
 
 std::vector<std::uint32_t> parse_channel_list(std::string_view text, std::string_view name, std::uint32_t count) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   ChannelList list(name, count);
-  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
-  for (const std::string_view line : split(text, line_end)) list.add_line(line);
+  for (const std::string_view line : lines_of(text)) list.add_line(line);
   return list.channels();
 }
 

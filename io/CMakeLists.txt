@@ -1,15 +1,15 @@
 find_package(date REQUIRED)
 find_package(pugixml REQUIRED)
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET GLOBAL libarchive)
-pkg_check_modules(CFITSIO REQUIRED IMPORTED_TARGET GLOBAL cfitsio)
-pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET GLOBAL hdf5)
+dechirp_late_library(CFITSIO cfitsio)
+dechirp_late_library(HDF5 hdf5)
 
 dechirp_sources(sources recordings/*.cpp recordings/readers/*.cpp)
 dechirp_library(recordings
   SOURCES ${sources}
   PUBLIC dechirp_signal
   PRIVATE dechirp_config Boost::headers date::date nlohmann_json::nlohmann_json PkgConfig::ARCHIVE
-    PkgConfig::CFITSIO PkgConfig::HDF5 pugixml::pugixml spdlog::spdlog)
+    dechirp_late_cfitsio dechirp_late_hdf5 pugixml::pugixml spdlog::spdlog)
 # GCC warns of a branch in date.h that our format never takes.
 set_source_files_properties(recordings/utc.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

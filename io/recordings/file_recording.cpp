@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "io/recordings/readers/transpose.hpp"
 #include "io/recordings/utc.hpp"
 
 namespace dechirp {
@@ -52,7 +53,7 @@ void FileRecording::settle_layout(const ReadOptions& options) {
                                        "channels out",
                                        file.kind, info_.channels, info_.format.name(), channels, format.name()));
   }
-  if (options.channel && !file.has_channels) {
+  if (options.channel.value_or(kAllChannels) != kAllChannels && !file.has_channels) {
     refuse_file(file.name,
                 "only GUPPI and PSRDADA files have frequency channels to choose from, so leave --channel out");
   }
@@ -99,6 +100,10 @@ bool FileRecording::find_segment() {
   if (next->time_ns || jump < 0) stated_ = {next->index, next->time_ns, stated_.center_frequency_hz};
   if (next->center_frequency_hz) stated_.center_frequency_hz = next->center_frequency_hz;
   if (!first_center_hz_) first_center_hz_ = next->center_frequency_hz;
+  if (info_.spectra && stated_.center_frequency_hz != first_center_hz_) {
+    refuse_file(layout().name, fmt::format("it is retuned at index {}, which a stream of spectra cannot be.\nSplit the "
+                                           "recording there", next->index));
+  }
   index_ = next->index;
   in_segment_ = true;
   return true;
@@ -164,6 +169,15 @@ std::span<const std::byte> FileRecording::to_wire(std::size_t rows) {
   const std::size_t size = file.sample_bytes();
   for (std::size_t row = 0; file.row_channels > 1 && row < rows; ++row) {
     std::memmove(&stored_[row * size], &stored_[(row * file.row_channels + file.row_channel) * size], size);
+  }
+  if (file.spectra && file.interleaved_channels > 1) {
+    const std::size_t value_bytes = size / file.channels / file.spectra->count;
+    const std::size_t step = value_bytes * file.interleaved_channels;
+    converted_.resize(stored_.size());
+    for (std::size_t at = 0; at < rows * size; at += step * file.spectra->count) {
+      transpose(&stored_[at], step, file.spectra->count, file.interleaved_channels, value_bytes, &converted_[at]);
+    }
+    stored_.swap(converted_);
   }
   const std::span<const std::byte> stored(stored_.data(), rows * size);
   if (file.type.is_wire_type()) return stored;

@@ -123,21 +123,45 @@ double to_sexagesimal(double units) {
 }
 
 /// What only describes the observation must not keep it from being searched.
-Observation sigproc_observation(const Keywords& header) {
+Observation sigproc_observation(const Keywords& header, SigprocAngles angles) {
   const auto number = [&](std::string_view key) { return config::parse_number(header.text(key)); };
   Observation observation{.source = printable(header.text("source_name")), .dm = number("refdm")};
   observation.telescope = sigproc_telescope(std::llround(std::clamp(number("telescope_id").value_or(0), 0.0, 1e9)));
-  const double hours = from_sexagesimal(number("src_raj").value_or(0));
-  const double degrees = from_sexagesimal(number("src_dej").value_or(0));
-  point_at(15 * hours, degrees, observation);
+  const auto angle = [&](std::string_view key) {
+    const double stated = number(key).value_or(0);
+    // Some HDF5 files keep SIGPROC's digits.
+    return angles == SigprocAngles::decimal && std::abs(stated) <= 90 ? stated : from_sexagesimal(stated);
+  };
+  point_at(15 * angle("src_raj"), angle("src_dej"), observation);
   return observation;
+}
+
+/// Breakthrough Listen's older files do not state nfpc. A band that was cut out of its coarse channels does not show
+/// where they lie.
+std::uint32_t fine_channels_per_coarse(const Keywords& header, const FrequencyChannels& channels,
+                                       std::string_view telescope) {
+  constexpr std::array kCoarseWidthsHz{std::pair{"GBT"sv, 187.5e6 / 64}, std::pair{"Parkes"sv, 3.5e6},
+                                       std::pair{"ATA"sv, 0.5e6}};
+  constexpr std::uint32_t kUsualFineChannels = 1U << 20U;
+  constexpr double kLeastFineChannels = 8;
+  if (const std::int64_t stated = header.whole("nfpc", -1, kMaxFrequencyChannels, 0); stated > 0) {
+    return stated > 1 && stated <= channels.count ? stated : 0;
+  }
+  for (const auto& [name, width_hz] : kCoarseWidthsHz) {
+    const double fine = width_hz / std::abs(channels.step_hz);
+    if (name != telescope || fine < kLeastFineChannels || std::abs(fine / std::round(fine) - 1) > 1e-9) continue;
+    if (fine > 2.0 * kMaxFrequencyChannels) continue;
+    const auto whole = static_cast<std::uint32_t>(std::lround(fine));
+    if (std::has_single_bit(whole) || whole % 1024 == 0) return channels.count % whole == 0 ? whole : 0;
+  }
+  return channels.count % kUsualFineChannels == 0 ? kUsualFineChannels : 0;
 }
 
 }  // namespace
 
 Keywords take_sigproc_header(ByteStream& stream) { return SigprocParser(stream).parse(); }
 
-Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& layout) {
+Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& layout, SigprocAngles angles) {
   const auto count = static_cast<std::uint32_t>(header.whole("nchans", 1, kMaxFrequencyChannels, 1));
   layout.is_complex = false;
   layout.sample_rate_hz = sampling_rate_hz(header, "tsamp", 1, {});
@@ -146,9 +170,9 @@ Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& lay
     channels = series_band(channels.first_frequency_hz, count * channels.step_hz, layout.sample_rate_hz);
   }
   if (channels.step_hz == 0) header.reject("foff", "the step from one channel to the next, in MHz");
-  channels.per_coarse_channel = header.whole("nfpc", 0, kMaxFrequencyChannels, 0);
+  layout.observation = sigproc_observation(header, angles);
+  channels.per_coarse_channel = fine_channels_per_coarse(header, channels, layout.observation->telescope);
   layout.spectra = channels;
-  layout.observation = sigproc_observation(header);
   // A filterbank's refdm is that within its channels, at most.
   if (channels.count > 1) layout.observation->dm.reset();
   header.note({"nbits", "nifs", "barycentric", "ibeam", "rawdatafile"}, layout);

@@ -14,9 +14,12 @@ inline constexpr std::string_view kSigprocSignature{"\x0c\0\0\0HEADER_START", 16
 /// Leaves `stream` at the first sample. A table of evenly spaced frequencies becomes fch1 and foff.
 Keywords take_sigproc_header(ByteStream& stream);
 
+/// Whether src_raj and src_dej are numbers written ddmmss.s, or hours and degrees.
+enum class SigprocAngles : std::uint8_t { sexagesimal, decimal };
+
 /// What these keywords say of the axes and the observation, whether they came from a .fil or from HDF5. Returns the
 /// start. `is_series` takes the channels for those that one time series was summed from.
-Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& layout);
+Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& layout, SigprocAngles angles = SigprocAngles::sexagesimal);
 
 /// Empty for a number that has no name.
 std::string sigproc_telescope(std::int64_t id);

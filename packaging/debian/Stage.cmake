@@ -15,5 +15,12 @@ execute_process(
   COMMAND env -u DESTDIR cmake --install ${CPACK_DECHIRP_BUILD} --component python --strip --prefix ${python}
   OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
 
+# dpkg-shlibdeps sees only the libraries that are linked.
+foreach(soname IN LISTS CPACK_DECHIRP_LATE_SONAMES)
+  execute_process(COMMAND dpkg-query --search */${soname} OUTPUT_VARIABLE owner COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "^[^:]+" package "${owner}")
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", ${package}")
+endforeach()
+
 # Folders would otherwise follow the umask of whoever builds the package.
 execute_process(COMMAND chmod -R u=rwX,go=rX ${stage} COMMAND_ERROR_IS_FATAL ANY)

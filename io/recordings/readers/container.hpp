@@ -58,6 +58,8 @@ struct FileLayout {
   /// With these, a sample is a whole spectrum: [channel][frequency channel][I, Q].
   std::optional<FrequencyChannels> spectra{};
   std::optional<Observation> observation{};
+  /// Above 1, so many channels at a time are stored as [frequency channel][channel] instead.
+  std::uint32_t interleaved_channels = 1;
 
   [[nodiscard]] std::size_t sample_bytes() const {
     return type.bytes * (is_complex ? 2 : 1) * channels * (spectra ? spectra->count : 1);
@@ -95,6 +97,8 @@ class Container {
 
 /// Throws InputError as "name: why."
 [[noreturn]] void refuse_file(std::string_view name, std::string_view why);
+/// For a format whose library opens the file itself.
+void require_named_file(const ByteStream& stream, std::string_view format);
 /// A file's own text, made safe and short for a message.
 std::string printable(std::string_view text);
 

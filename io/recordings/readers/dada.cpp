@@ -65,6 +65,10 @@ class Dada final : public Container {
     if (shape_.bandwidth_hz != 0) layout_.lower_sideband = shape_.bandwidth_hz < 0;
     const double implied_hz = std::abs(shape_.bandwidth_hz) / shape_.channels * (layout_.is_complex ? 1 : 2);
     layout_.sample_rate_hz = sampling_rate_hz(header, "TSAMP", 1e-6, implied_hz);
+    if (layout_.row_channel == kAllChannels) {
+      take_whole_band(header.megahertz("FREQ").value_or(0), shape_.bandwidth_hz, shape_.channels, layout_);
+    }
+    layout_.observation = observation_in(header, "SOURCE", "TELESCOPE", "RA", "DEC");
     if (const auto bytes = frames_.bytes()) layout_.rows = static_cast<std::uint64_t>(rows_in(*bytes));
     header.note({"SOURCE", "TELESCOPE", "INSTRUMENT", "NCHAN"}, layout_);
     if (frames_.files() > 1) layout_.notes.emplace_back("files", std::to_string(frames_.files()));
@@ -81,7 +85,7 @@ class Dada final : public Container {
 
   [[nodiscard]] std::optional<double> stated_center_hz() const {
     const std::optional<double> middle_hz = frames_.header().megahertz("FREQ");
-    if (!middle_hz) return std::nullopt;
+    if (!middle_hz || layout_.spectra) return middle_hz;
     if (shape_.bandwidth_hz == 0 && (!layout_.is_complex || shape_.channels > 1)) {
       frames_.header().reject("BW", "a bandwidth in MHz");
     }

@@ -18,11 +18,10 @@ constexpr std::string_view kReadableFormats = "SigMF, WAV, PSRDADA, GUPPI raw, S
 /// Files that hold more than samples, or pack them, and so would be misread as bare ones.
 constexpr std::array kContainerExtensions{".wav", ".sigmf", ".dada", ".fil", ".tim", ".npy",  ".flac", ".mp3",  ".gz",
                                           ".xz",  ".bz2",   ".zst",  ".zip", ".tar", ".h5",   ".mat",  ".vdif", ".toml",
-                                          ".m4",  ".m5a",   ".m5b",  ".cs4", ".cu4", ".cs12", ".cu12"};
+                                          ".m4",  ".m5a",   ".m5b",  ".cs4", ".cu4", ".cs12", ".cu12", ".fits", ".sf"};
 
 /// A question mark stands for any byte.
 constexpr std::array kForeignSignatures{std::pair{"\0\0\0\x0cHEADER_START"sv, "a big-endian SIGPROC file"},
-                                        std::pair{"SIMPLE  = "sv, "a FITS file"},
                                         std::pair{"BLUEEEEI"sv, "a MIDAS Blue file"},
                                         std::pair{"BLUEIEEE"sv, "a MIDAS Blue file"},
                                         std::pair{"\xed\xde\xad\xab"sv, "a Mark 5B file"},
@@ -32,7 +31,6 @@ constexpr std::array kForeignSignatures{std::pair{"\0\0\0\x0cHEADER_START"sv, "a
                                         std::pair{"RSASIQHT"sv, "a Tektronix SIQ file"},
                                         std::pair{"TDSm???\0"sv, "a TDMS file"},
                                         std::pair{"MATLAB ?.? MAT"sv, "a MATLAB file"},
-                                        std::pair{"\x89HDF\r\n"sv, "an HDF5 file"},
                                         std::pair{"\xd4\xc3\xb2\xa1\2\0"sv, "a pcap capture"},
                                         std::pair{"\x4d\x3c\xb2\xa1\2\0"sv, "a pcap capture"},
                                         std::pair{"\xa1\xb2??\0\2\0\4"sv, "a pcap capture"},

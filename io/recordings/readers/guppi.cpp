@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dechirp/error.hpp"
+#include "io/recordings/readers/guppi_block.hpp"
 #include "io/recordings/readers/guppi_counter.hpp"
 #include "io/recordings/readers/packed.hpp"
 #include "io/recordings/readers/readers.hpp"
@@ -68,8 +69,9 @@ class Guppi final : public Container {
     describe();
     if (stored_bytes(shape_.overlap) > kMaxOverlapBytes) header_.cards.reject("OVERLAP", "at most 256 MiB");
     enter_block();
-    if (const std::size_t least = std::max<std::size_t>(stored_bytes(1), 1); stream_.peek(least).size() < least) {
-      refuse_file(stream_.name(), cut_short() + fmt::format(", and so no samples of channel {}", channel_));
+    if (const std::size_t least = std::max<std::size_t>(stored_bytes(1), 1); samples().peek(least).size() < least) {
+      const std::string wanted = takes_all() ? "its last channel" : fmt::format("channel {}", channel_);
+      refuse_file(stream_.name(), fmt::format("{}, and so no samples of {}", cut_short(), wanted));
     }
     waiting_ = Segment{0, start_time_ns(), center_hz()};
   }
@@ -78,7 +80,7 @@ class Guppi final : public Container {
     body_left_ = 0;
     if (!waiting_ && !ended_) {
       const std::int64_t tail_index = index_ + shape_.step_samples();
-      tail_ = stream_.take(stored_bytes(shape_.overlap));
+      tail_ = samples().take(stored_bytes(shape_.overlap));
       waiting_ = next_block();
       ended_ = !waiting_;
       if (!tail_.empty() && (ended_ || index_ != tail_index)) {
@@ -97,17 +99,21 @@ class Guppi final : public Container {
       tail_left_ -= count;
       return count;
     }
-    const std::uint64_t got = stream_.advance(std::min(count, body_left_), into);
+    const std::uint64_t got = samples().advance(std::min(count, body_left_), into);
     body_left_ -= got;
     return got;
   }
 
  private:
   static constexpr std::uint64_t kMaxOverlapBytes = 256 << 20;
+  static constexpr std::uint64_t kMaxHeldBlockBytes = std::uint64_t{1} << 31U;
   static constexpr int kMostMissingFiles = 16;
 
+  [[nodiscard]] bool takes_all() const { return channel_ == kAllChannels; }
+  ByteStream& samples() { return by_time_ ? *by_time_ : stream_; }
+
   [[nodiscard]] std::uint64_t stored_bytes(std::int64_t rows) const {
-    return shape_.bytes_of(rows * layout_.row_channels);
+    return shape_.bytes_of(rows * (takes_all() ? shape_.channels : layout_.row_channels));
   }
 
   void describe() {
@@ -133,6 +139,12 @@ class Guppi final : public Container {
         .has_channels = true,
         .values_per_byte = shape_.bits < 8 ? 8 / shape_.bits : 1};
     if (channel_hz_ != 0) layout_.lower_sideband = channel_hz_ < 0;
+    if (takes_all()) {
+      take_whole_band(cards.megahertz("OBSFREQ").value_or(0), channel_hz_ * band_channels_, band_channels_, layout_);
+      layout_.channels *= antennas;
+      if (shape_.block_bytes > kMaxHeldBlockBytes) cards.reject("BLOCSIZE", "at most 2 GiB for all channels together");
+    }
+    layout_.observation = observation_in(cards, "SRC_NAME", "TELESCOP", "RA_STR", "DEC_STR");
     cards.note({"SRC_NAME", "TELESCOP", "BACKEND", "OBSNCHAN", "NANTS", "OVERLAP"}, layout_);
     if (const auto left = stream_.left()) {
       std::uint64_t bytes = stream_.position() + *left;
@@ -148,7 +160,7 @@ class Guppi final : public Container {
 
   [[nodiscard]] std::optional<double> center_hz() const {
     const std::optional<double> middle_hz = header_.cards.megahertz("OBSFREQ");
-    if (!middle_hz) return std::nullopt;
+    if (!middle_hz || takes_all()) return middle_hz;
     if (channel_hz_ == 0 && band_channels_ > 1) header_.cards.reject("OBSBW", "a bandwidth in MHz");
     if (!shape_.is_complex) return *middle_hz - channel_hz_ / 2;
     return channel_center_hz(*middle_hz, channel_hz_ * band_channels_, channel_ % band_channels_, band_channels_);
@@ -171,7 +183,13 @@ class Guppi final : public Container {
   /// Goes from the end of a header to the chosen channel.
   void enter_block() {
     block_start_ = stream_.position();
-    if (!shape_.time_major) stream_.advance(shape_.block_bytes / shape_.channels * channel_);
+    by_time_.reset();
+    if (shape_.time_major) return;
+    if (takes_all()) {
+      by_time_ = guppi_block_by_time(stream_, shape_);
+    } else {
+      stream_.advance(shape_.block_bytes / shape_.channels * channel_);
+    }
   }
 
   /// Moves to the end of the block, or of the file if that comes first.
@@ -243,6 +261,8 @@ class Guppi final : public Container {
   /// Of the block whose header was read last: where its samples start in the file, and in the stream.
   std::uint64_t block_start_ = 0;
   std::int64_t index_ = 0;
+  /// Its samples, where all channels are read and each has a stretch of its own.
+  std::optional<ByteStream> by_time_;
   /// That block's segment, until it is given out.
   std::optional<Segment> waiting_;
   std::uint64_t body_left_ = 0;

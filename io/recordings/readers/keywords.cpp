@@ -7,6 +7,21 @@
 #include "config/hints.hpp"
 
 namespace dechirp {
+namespace {
+
+std::optional<double> parse_sexagesimal(std::string_view text) {
+  const config::Words parts = config::split(text, ':');
+  if (parts.size() < 2 || parts.size() > 3) return std::nullopt;
+  double size = 0;
+  for (std::size_t place = 0; place < parts.size(); ++place) {
+    const std::optional<double> number = config::parse_number(parts[place]);
+    if (!number) return std::nullopt;
+    size += std::abs(*number) / std::pow(60.0, place);
+  }
+  return text.starts_with('-') ? -size : size;
+}
+
+}  // namespace
 
 void Keywords::add(std::string_view key, std::string_view value) {
   value = config::trimmed(value);
@@ -79,16 +94,38 @@ void point_at(double ra_deg, double dec_deg, Observation& observation) {
   observation.dec_deg = dec_deg;
 }
 
+Observation observation_in(const Keywords& header, std::string_view source, std::string_view telescope,
+                           std::string_view ra, std::string_view dec) {
+  Observation observation{.source = printable(header.text(source)), .telescope = printable(header.text(telescope))};
+  const std::optional<double> hours = parse_sexagesimal(header.text(ra));
+  const std::optional<double> degrees = parse_sexagesimal(header.text(dec));
+  if (hours && degrees) point_at(15 * *hours, *degrees, observation);
+  return observation;
+}
+
 std::uint32_t choose_frequency_channel(const std::string& file, std::uint32_t channels, const ReadOptions& options) {
+  const bool expects_spectra = options.claims.settle(&StreamFacts::spectra).has_value();
+  if (options.channel ? options.channel == kAllChannels : expects_spectra) return channels > 1 ? kAllChannels : 0;
   if (options.channel.value_or(0) >= channels) {
     refuse_file(file,
                 fmt::format("it has no channel {}.\nGive --channel from 0 to {}", *options.channel, channels - 1));
   }
   if (!options.channel && channels > 1) {
-    spdlog::warn("{}: reading only the first of its {} frequency channels; --channel 0 to {} picks one", file, channels,
+    spdlog::warn("{}: reading only the first of its {} frequency channels; --channel 0 to {} picks one, and --channel all takes them together", file, channels,
                  channels - 1);
   }
   return options.channel.value_or(0);
+}
+
+void take_whole_band(double middle_hz, double bandwidth_hz, std::uint32_t channels, FileLayout& layout) {
+  if (!layout.is_complex || bandwidth_hz == 0) {
+    refuse_file(layout.name, fmt::format("its channels cannot be searched together, since {}.\nPick one with --channel",
+                                         layout.is_complex ? "its header gives no bandwidth" : "their samples are real"));
+  }
+  layout.spectra = {channels, channel_center_hz(middle_hz, bandwidth_hz, 0, channels), bandwidth_hz / channels};
+  layout.interleaved_channels = layout.channels;
+  layout.row_channels = 1;
+  layout.row_channel = 0;
 }
 
 }  // namespace dechirp

@@ -50,8 +50,16 @@ FrequencyChannels series_band(double frequency_hz, double bandwidth_hz, std::opt
 /// Ignores coordinates that are impossible, or both 0 as writers leave them.
 void point_at(double ra_deg, double dec_deg, Observation& observation);
 
-/// The user's choice among `channels`, or with a warning the first.
+/// From the keys of the source, the telescope, and the coordinates as hh:mm:ss.s and dd:mm:ss.s.
+Observation observation_in(const Keywords& header, std::string_view source, std::string_view telescope,
+                           std::string_view ra, std::string_view dec);
+
+/// The user's choice among `channels`. Without one, kAllChannels for a configuration that is written for spectra, and
+/// otherwise with a warning the first.
 std::uint32_t choose_frequency_channel(const std::string& file, std::uint32_t channels, const ReadOptions& options);
+
+/// Makes a sample of `layout` one of all the channels of a band, whose polarisations are stored side by side.
+void take_whole_band(double middle_hz, double bandwidth_hz, std::uint32_t channels, FileLayout& layout);
 
 /// A negative bandwidth counts the channels downwards.
 inline double channel_center_hz(double center_hz, double bandwidth_hz, std::uint32_t channel, std::uint32_t channels) {
