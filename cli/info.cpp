@@ -6,6 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/recording_options.hpp"
+#include "config/stream_text.hpp"
 #include "io/recordings/file_recording.hpp"
 #include "io/recordings/utc.hpp"
 #include "pipeline/diagnosis/sample_check.hpp"
@@ -111,12 +112,8 @@ std::optional<Diagnosis> examine_start(FileRecording& recording, Block block, Re
   return check.verdict();
 }
 
-/// As input.spectra is written.
 void print_spectra(const FrequencyChannels& channels) {
-  const std::string coarse =
-      channels.per_coarse_channel > 0 ? fmt::format(", per_coarse_channel = {}", channels.per_coarse_channel) : "";
-  print_fact("spectra", fmt::format("{{ count = {}, first_frequency_hz = {}, step_hz = {}{} }}", channels.count,
-                                    channels.first_frequency_hz, channels.step_hz, coarse));
+  print_fact("spectra", config::spectra_text(channels));
   print_fact("bandwidth", fmt::format("{:.12g} Hz", channels.count * std::abs(channels.step_hz)));
 }
 
@@ -156,6 +153,10 @@ int run_info(const InfoOptions& options) {
   survey.print(info.sample_rate_hz);
   print_observation(info.observation.value_or(Observation{}));
   for (const auto& [name, value] : file.notes) print_fact(name, value);
+  if (info.spectra && info.sample_rate_hz) {
+    print_fact("for a service", "[input]");
+    for (const std::string& line : config::input_lines(info.stream())) print_fact("", line);
+  }
   flush_stdout();
   if (fault) spdlog::warn("{}", fault->message);
   return kExitDone;

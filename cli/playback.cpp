@@ -44,9 +44,7 @@ std::int64_t play(Source& recording, const SenderOptions& destination, double sp
     throw InputError("the recording does not state its sample rate.\nGive --rate, such as 2.4e6.");
   const double rate_hz = *info.sample_rate_hz;
   speed = paced_speed(info.origin, speed);
-  Sender sender(destination,
-                {.format = info.format, .sample_rate_hz = rate_hz, .channels = info.channels, .spectra = info.spectra},
-                stop);
+  Sender sender(destination, info.stream(), stop);
   RejectionWatch rejections(sender, destination);
 
   std::int64_t sent = 0;

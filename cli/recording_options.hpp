@@ -9,7 +9,8 @@
 namespace dechirp {
 
 inline constexpr const char* kRecordingHelp =
-    "SigMF, WAV, .sdriq, .npy, GNU Radio's File Meta Sink, PSRDADA, GUPPI raw, SIGPROC, PSRFITS, HDF5, PRESTO or bare samples, or - for standard input";
+    "SigMF, WAV, .sdriq, .npy, GNU Radio's File Meta Sink, PSRDADA, GUPPI raw, SIGPROC, PSRFITS, HDF5, PRESTO or bare "
+    "samples, or - for standard input";
 
 struct RecordingOptions {
   ReadOptions read;

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <chrono>
 #include <memory>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "dechirp/error.hpp"
 #include "io/zmq/control.hpp"
 #include "io/zmq/control_directory.hpp"
+#include "io/zmq/native.hpp"
 #include "io/zmq/subscriber.hpp"
 #include "io/zmq/topics.hpp"
 
@@ -31,6 +33,15 @@ nlohmann::json ask_for_status(const std::filesystem::path& socket) {
   } catch (const std::exception&) {
     return {};
   }
+}
+
+/// So that they can be pasted.
+std::string with_lines_apart(const std::string& cause) {
+  const std::size_t lead = cause.find(kLinesToMatch);
+  if (lead == std::string::npos) return cause;
+  return fmt::format("{}.\nTo take this stream, start the service with these lines:\n[input]\n{}",
+                     cause.substr(0, lead),
+                     boost::replace_all_copy(cause.substr(lead + kLinesToMatch.size()), "; ", "\n"));
 }
 
 /// A host has many names. Mistaking the service is harmless, since its rejections would name other senders.
@@ -127,6 +138,7 @@ void RejectionWatch::judge(const std::optional<Tally>& tally) {
   cause_ = tally->last.cause;
   std::ranges::replace_if(
       cause_, [](unsigned char letter) { return letter < ' '; }, ' ');
+  cause_ = with_lines_apart(cause_);
   if (received_ == 0) throw InputError(fmt::format("the service rejects every message: {}", cause_));
   spdlog::warn("the service rejected a message: {}", cause_);
 }

@@ -142,7 +142,7 @@ void add_search(Command& program) {
   add_stream_options(command, options.reading);
   add_stretch_options(command, options.reading);
   add_storage_options(command, options.storage);
-  command.option("--dump", options.dump_folder, "Write the samples around each detection to this folder, as SigMF");
+  command.option("--dump", options.dump_folder, "Write the samples around each detection to this folder");
   command.required("recording", options.recording, kRecordingHelp);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <fstream>
@@ -27,7 +28,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kDumpPrefix = "dump_";
-constexpr const char* kDumpData = ".sigmf-data";
+constexpr std::array kDumpDataExtensions{kDumpData, kDumpFilterbank};
 constexpr const char* kDumpMeta = ".sigmf-meta";
 constexpr const char* kDumpPartial = ".dechirp-partial";
 
@@ -100,12 +101,18 @@ fs::path DumpFolder::partial(const std::string& name, const char* extension) con
   return folder_ / ("." + name + extension + kDumpPartial);
 }
 
+const char* DumpFolder::data_extension(const std::string& name) const {
+  std::error_code ignored;
+  return fs::exists(whole(name, kDumpData), ignored) ? kDumpData : kDumpFilterbank;
+}
+
 std::string DumpFolder::free_name(const Dump& dump) const {
   const Excerpt& start = dump.excerpts.front();
   const std::string stem = fmt::format("{}{}_{}_{}", kDumpPrefix, file_timestamp(start.time_ns.value_or(now_ns())),
                                        dump.trigger.empty() ? "request" : safe_file_label(dump.trigger), start.index);
   std::string name = stem;
-  for (int copy = 2; fs::exists(whole(name, kDumpData)) || fs::exists(whole(name, kDumpMeta)); ++copy) {
+  const auto exists = [&](const char* extension) { return fs::exists(whole(name, extension)); };
+  for (int copy = 2; exists(kDumpMeta) || std::ranges::any_of(kDumpDataExtensions, exists); ++copy) {
     name = fmt::format("{}_{}", stem, copy);
   }
   return name;
@@ -117,7 +124,7 @@ std::vector<DumpFolder::Stored> DumpFolder::list_dumps() const {
     const std::string name = entry.path().stem();
     if (!name.starts_with(kDumpPrefix) || entry.path().extension() != kDumpMeta) continue;
     const auto meta_bytes = plain_file_bytes(entry.path());
-    const auto data_bytes = plain_file_bytes(whole(name, kDumpData));
+    const auto data_bytes = plain_file_bytes(whole(name, data_extension(name)));
     if (!meta_bytes || !data_bytes || !file_starts_with(entry.path(), sigmf_meta_start(name))) continue;
     std::error_code moved_away;
     const fs::file_time_type written = entry.last_write_time(moved_away);
@@ -144,24 +151,20 @@ bool DumpFolder::make_room(std::uintmax_t bytes, const DumpSettings& settings) {
   return true;
 }
 
-void DumpFolder::write(const Dump& dump, const std::string& name, const std::string& meta,
+void DumpFolder::write(const DumpData& samples, const std::string& name, const std::string& meta,
                        const std::atomic<bool>& abandon) {
-  constexpr std::size_t kStepBytes = 4 << 20;
   OutputFile data = create_dump_file(partial(name, kDumpData));
-  for (const Excerpt& excerpt : dump.excerpts) {
-    const std::span bytes(excerpt.bytes.get(), excerpt.samples * dump.settings->input.sample_bytes());
-    for (std::size_t done = 0; done < bytes.size(); done += kStepBytes) {
-      if (abandon) throw std::runtime_error("the service stopped before it was written");
-      data.append(bytes.subspan(done, std::min(kStepBytes, bytes.size() - done)));
-    }
-  }
+  samples.write([&](std::span<const std::byte> bytes) {
+    if (abandon) throw std::runtime_error("the service stopped before it was written");
+    data.append(bytes);
+  });
   OutputFile description = create_dump_file(partial(name, kDumpMeta));
   description.append(meta);
   for (OutputFile* file : {&data, &description}) {
     file->sync();
     file->close();
   }
-  rename_without_replacing(data.path(), whole(name, kDumpData));
+  rename_without_replacing(data.path(), whole(name, samples.extension()));
   rename_without_replacing(description.path(), whole(name, kDumpMeta));
   fsync(descriptor_.get());
 }
@@ -170,7 +173,7 @@ void DumpFolder::write(const Dump& dump, const std::string& name, const std::str
 void DumpFolder::remove_partial(const std::string& name) const {
   std::error_code ignored;
   if (fs::exists(partial(name, kDumpMeta), ignored) && !fs::exists(partial(name, kDumpData), ignored)) {
-    fs::remove(whole(name, kDumpData), ignored);
+    fs::remove(whole(name, data_extension(name)), ignored);
   }
   fs::remove(partial(name, kDumpMeta), ignored);
   fs::remove(partial(name, kDumpData), ignored);
@@ -182,17 +185,18 @@ DumpOutcome DumpFolder::store(const Dump& dump, const std::atomic<bool>& abandon
   try {
     if (!is_claimed()) claim();
     name = free_name(dump);
-    const std::string meta = sigmf_meta(dump, name);
-    const std::uintmax_t bytes = meta.size() + dump.samples() * dump.settings->input.sample_bytes();
+    const DumpData data(dump);
+    const std::string meta = sigmf_meta(dump, data, name);
+    const std::uintmax_t bytes = meta.size() + data.bytes();
     if (!make_room(bytes, settings)) {
       return {DumpOutcome::Result::refused,
               fmt::format("its {:.4g} MB and the {:.4g} MB of dumps in {} would pass dump.quota_mb, {}. Move dumps "
                           "away, or raise the quota.",
                           bytes / 1e6, used_bytes_.value() / 1e6, folder_.string(), settings.quota_mb)};
     }
-    write(dump, name, meta, abandon);
+    write(data, name, meta, abandon);
     used_bytes_.value() += bytes;
-    return {DumpOutcome::Result::written, whole(name, kDumpMeta)};
+    return {DumpOutcome::Result::written, whole(name, data.is_filterbank() ? kDumpFilterbank : kDumpMeta)};
   } catch (const std::exception& error) {
     if (!name.empty()) remove_partial(name);
     return {DumpOutcome::Result::failed, error.what()};

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "dumps/dump.hpp"
+#include "dumps/dump_data.hpp"
 #include "dumps/dumper.hpp"
 #include "signal/descriptor.hpp"
 
@@ -38,6 +38,8 @@ class DumpFolder {
 
   [[nodiscard]] std::filesystem::path whole(const std::string& name, const char* extension) const;
   [[nodiscard]] std::filesystem::path partial(const std::string& name, const char* extension) const;
+  /// Of a dump whose data is visible.
+  [[nodiscard]] const char* data_extension(const std::string& name) const;
   [[nodiscard]] std::string free_name(const Dump& dump) const;
   /// Only those that a service wrote and that nobody has renamed or edited, oldest first.
   [[nodiscard]] std::vector<Stored> list_dumps() const;
@@ -48,7 +50,8 @@ class DumpFolder {
   void claim();
   /// Returns whether `bytes` more are within the quota.
   bool make_room(std::uintmax_t bytes, const DumpSettings& settings);
-  void write(const Dump& dump, const std::string& name, const std::string& meta, const std::atomic<bool>& abandon);
+  void write(const DumpData& samples, const std::string& name, const std::string& meta,
+             const std::atomic<bool>& abandon);
   void remove_partial(const std::string& name) const;
 
   std::filesystem::path folder_;

@@ -14,7 +14,7 @@ namespace {
 using MetaJson = nlohmann::ordered_json;
 
 /// Within a major version, fields are only added.
-constexpr const char* kExtensionVersion = "1.0.0";
+constexpr const char* kExtensionVersion = "1.1.0";
 /// A sender's time that strays this far from the sample count starts a capture, so that a replay gives the same UTC.
 constexpr double kCaptureToleranceNs = 1000;
 
@@ -69,12 +69,31 @@ MetaJson annotate(const std::vector<DumpCapture>& captures, const Detection& det
   return annotation;
 }
 
-MetaJson describe_dump(const Dump& dump, const std::string& name) {
+/// As the keys of [input] are written.
+void describe_spectra(const Stream& input, MetaJson& global) {
+  const FrequencyChannels& channels = input.spectra.value();
+  global["core:num_channels"] = std::uint64_t{input.channels} * channels.count;
+  MetaJson& spectra = global["dechirp:spectra"] = {
+      {"count", channels.count}, {"first_frequency_hz", channels.first_frequency_hz}, {"step_hz", channels.step_hz}};
+  if (channels.per_coarse_channel > 0) spectra["per_coarse_channel"] = channels.per_coarse_channel;
+}
+
+void describe_observation(const Observation& observation, MetaJson& global) {
+  constexpr const char* kKey = "dechirp:observation";
+  if (!observation.source.empty()) global[kKey]["source"] = observation.source;
+  if (!observation.telescope.empty()) global[kKey]["telescope"] = observation.telescope;
+  if (observation.ra_deg) global[kKey]["ra_deg"] = *observation.ra_deg;
+  if (observation.dec_deg) global[kKey]["dec_deg"] = *observation.dec_deg;
+  if (observation.dm) global[kKey]["dm"] = *observation.dm;
+}
+
+MetaJson describe_dump(const Dump& dump, const DumpData& data, const std::string& name) {
   const Settings& settings = *dump.settings;
   MetaJson global;
   global["dechirp:name"] = name;
   global["core:version"] = "1.2.5";
-  global["core:datatype"] = settings.input.format.name();
+  global["core:datatype"] = data.format().name();
+  if (data.is_filterbank()) global["core:dataset"] = name + data.extension();
   global["core:sample_rate"] = settings.input.sample_rate_hz;
   global["core:num_channels"] = settings.input.channels;
   global["core:recorder"] = "dechirpd " DECHIRP_VERSION;
@@ -84,6 +103,8 @@ MetaJson describe_dump(const Dump& dump, const std::string& name) {
   extension["version"] = kExtensionVersion;
   extension["optional"] = true;
   if (settings.input.sideband == InputSettings::Sideband::lower) global["dechirp:sideband"] = "lower";
+  if (settings.input.spectra) describe_spectra(settings.input, global);
+  describe_observation(settings.input.observation, global);
   global["dechirp:trigger"] = dump.trigger.empty() ? "request" : "detection";
   global["dechirp:epoch"] = dump.epoch;
   global["dechirp:first_index"] = dump.first;
@@ -96,13 +117,17 @@ MetaJson describe_dump(const Dump& dump, const std::string& name) {
 
 }  // namespace
 
-std::string sigmf_meta(const Dump& dump, const std::string& name) {
+std::string sigmf_meta(const Dump& dump, const DumpData& data, const std::string& name) {
   const std::vector<DumpCapture> captures = find_captures(dump);
   MetaJson meta;
-  meta["global"] = describe_dump(dump, name);
+  meta["global"] = describe_dump(dump, data, name);
+  std::optional<std::int64_t> reached;
   for (const DumpCapture& capture : captures) {
     MetaJson& object = meta["captures"].emplace_back();
     object["core:sample_start"] = capture.sample_start;
+    const std::uint64_t skipped = reached ? data.filler_bytes(capture.index - *reached) : data.header_bytes();
+    if (skipped > 0) object["core:header_bytes"] = skipped;
+    reached = capture.index + capture.samples;
     object["core:global_index"] = capture.index;
     object["core:frequency"] = dump.center_frequency_hz;
     if (capture.time_ns) object["core:datetime"] = iso_timestamp(*capture.time_ns);

@@ -37,7 +37,17 @@ struct SourceInfo {
   [[nodiscard]] std::int64_t samples_in(const Block& block) const {
     return static_cast<std::int64_t>(block.samples.size() / sample_bytes());
   }
-  [[nodiscard]] StreamFacts facts() const { return {format, sample_rate_hz, center_frequency_hz, channels, spectra, observation, samples}; }
+  /// As `dechirp feed` sends it by default, in the upper sideband.
+  [[nodiscard]] Stream stream() const {
+    return {.format = format,
+            .sample_rate_hz = sample_rate_hz.value_or(0),
+            .channels = channels,
+            .spectra = spectra,
+            .observation = observation.value_or(Observation{})};
+  }
+  [[nodiscard]] StreamFacts facts() const {
+    return {format, sample_rate_hz, center_frequency_hz, channels, spectra, observation, samples};
+  }
 };
 
 /// Samples in a wire format, from a file, a radio or the simulator, read once from start to end in constant memory.

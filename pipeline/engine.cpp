@@ -10,6 +10,7 @@
 #include "pipeline/diagnosis/diagnoser.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "pipeline/runner.hpp"
+#include "pipeline/spectrum_monitor.hpp"
 
 namespace dechirp {
 namespace {
@@ -44,6 +45,7 @@ class Engine::Intake {
         center_hz_(input_.center_frequency_hz) {}
 
   Runner& runner() { return runner_; }
+  SpectrumMonitor& monitor() { return monitor_; }
   [[nodiscard]] const History& history() const { return history_; }
 
   std::int64_t push(const Block& block, Clock::time_point received) {
@@ -79,6 +81,7 @@ class Engine::Intake {
   /// The next block may come from another sender, which starts afresh.
   void close_stream() {
     diagnoser_.end(*runner_.compute().searches);
+    monitor_.flush();
     open_ = false;
     indexed_ = false;
     next_index_ = 0;
@@ -208,6 +211,7 @@ class Engine::Intake {
     if (is_behind()) shed({}, {epoch_.number, stretch.index});
     history_.append(stretch, block.samples.data(), block.owner);
     diagnoser_.add(stretch.epoch.number, block.samples, *runner_.compute().searches);
+    monitor_.add(stretch, block.samples.data(), runner_.compute().settings->output);
     message_samples_ = stretch.samples + (block.same_message ? message_samples_ : 0);
     if (message_samples_ <= half) return;
     const std::chrono::duration<double> allowed(
@@ -247,6 +251,7 @@ class Engine::Intake {
   std::shared_ptr<ComparisonLog> comparisons_ = std::make_shared<ComparisonLog>();
   History history_;
   Diagnoser diagnoser_;
+  SpectrumMonitor monitor_{input_, sink_};
   Tallies tallies_;
   Runner runner_;
 
@@ -308,7 +313,10 @@ void Engine::want_power(std::string_view search, bool wanted) {
   intake_->runner().want(SearchPlan::Role::power, std::string(search), wanted);
 }
 
-void Engine::want_spectrum(bool wanted) { intake_->runner().want(SearchPlan::Role::spectrum, "", wanted); }
+void Engine::want_spectrum(bool wanted) {
+  intake_->runner().want(SearchPlan::Role::spectrum, "", wanted);
+  intake_->monitor().want(wanted);
+}
 
 Status Engine::status() const { return intake_->status(); }
 

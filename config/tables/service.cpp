@@ -1,5 +1,6 @@
 #include <sched.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "config/settings.hpp"
@@ -10,10 +11,16 @@ namespace dechirp::config {
 void read_service(const Value& top, const std::string& folder, Settings& settings) {
   constexpr double kLongestSilenceS = 86400;
   constexpr std::uint32_t kHighestPriority = 99;
+  // One spectrum can take longer than the usual silence.
+  constexpr double kSpectraInSilence = 3;
+  ServiceSettings& service = settings.service;
+  if (settings.input.spectra) {
+    service.silence_s =
+        std::clamp(kSpectraInSilence / settings.input.sample_rate_hz, service.silence_s, kLongestSilenceS);
+  }
   const auto table = top.find("service");
   if (!table) return;
   table->expect_keys({"control", "silence_s", "realtime_priority", "cpus"});
-  ServiceSettings& service = settings.service;
   if (const auto value = table->find("control")) {
     if (value->text().empty() || value->text().find("://") != std::string::npos) {
       value->reject("a path", "Write it as \"/run/site/control\", or leave it out for the default.");

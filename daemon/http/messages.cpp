@@ -38,6 +38,10 @@ std::string setup_json(const Settings& settings) {
              {"sample_rate_hz", input.sample_rate_hz},
              {"channels", input.channels},
              {"searches", Json::array()}};
+  if (const std::optional<FrequencyChannels>& spectra = input.spectra) {
+    setup["spectra"] = {
+        {"count", spectra->count}, {"first_frequency_hz", spectra->first_frequency_hz}, {"step_hz", spectra->step_hz}};
+  }
   for (const SearchSettings& search : settings.searches) setup["searches"].push_back(describe(search));
   for (const Kind* kind : search_kinds()) {
     Json& declared = setup["kinds"][std::string(kind->name)] = {{"trial", kind->trial}};

@@ -102,7 +102,8 @@ bool FileRecording::find_segment() {
   if (!first_center_hz_) first_center_hz_ = next->center_frequency_hz;
   if (info_.spectra && stated_.center_frequency_hz != first_center_hz_) {
     refuse_file(layout().name, fmt::format("it is retuned at index {}, which a stream of spectra cannot be.\nSplit the "
-                                           "recording there", next->index));
+                                           "recording there",
+                                           next->index));
   }
   index_ = next->index;
   in_segment_ = true;

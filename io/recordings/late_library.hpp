@@ -37,4 +37,5 @@ struct LateSymbol {
 
 // Hides a library's global name within this namespace. The second step expands a name that is itself a macro.
 #define DECHIRP_LATE(library, name) DECHIRP_LATE_EXPANDED(library, name)
-#define DECHIRP_LATE_EXPANDED(library, name) inline constexpr LateSymbol<decltype(::name)> name{library, #name}
+#define DECHIRP_LATE_EXPANDED(library, name) \
+  inline constexpr LateSymbol<decltype(::name)> name { library, #name }

@@ -19,7 +19,8 @@ enum class SigprocAngles : std::uint8_t { sexagesimal, decimal };
 
 /// What these keywords say of the axes and the observation, whether they came from a .fil or from HDF5. Returns the
 /// start. `is_series` takes the channels for those that one time series was summed from.
-Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& layout, SigprocAngles angles = SigprocAngles::sexagesimal);
+Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& layout,
+                         SigprocAngles angles = SigprocAngles::sexagesimal);
 
 /// Empty for a number that has no name.
 std::string sigproc_telescope(std::int64_t id);

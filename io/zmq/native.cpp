@@ -8,6 +8,7 @@
 #include <cstring>
 #include <limits>
 
+#include "config/stream_text.hpp"
 #include "dechirp/error.hpp"
 #include "io/zmq/tag_header.hpp"
 
@@ -27,6 +28,34 @@ bool has_gnuradio_header(Bytes part) {
 
 bool is_json_object(std::string_view text) {
   return text.size() <= kMaxHeaderBytes && text.starts_with("{\"") && text.ends_with('}') && Json::accept(text);
+}
+
+/// The header describes another stream than [input] does.
+struct Mismatch : InputError {
+  using InputError::InputError;
+};
+
+/// A file of spectra differs from a service in several keys at once, so the user is told them all. Empty for any other
+/// header.
+std::string lines_to_match(std::string_view text) {
+  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth <= 2; };
+  try {
+    const Json header = Json::parse(text, is_shallow);
+    const Json& spectra = header.at("spectra");
+    const std::optional<SampleFormat> format = parse_sample_format(header.at("format").get<std::string>());
+    const auto count = [](double number) { return static_cast<std::uint32_t>(std::clamp(number, 0.0, 4e9)); };
+    if (!format) return {};
+    const Stream stream{
+        .format = *format,
+        .sample_rate_hz = header.at("sample_rate_hz"),
+        .sideband = header.value("sideband", "") == "lower" ? Stream::Sideband::lower : Stream::Sideband::upper,
+        .channels = count(header.value("channels", 1.0)),
+        .spectra = FrequencyChannels{count(spectra.at("count")), spectra.at("first_frequency_hz"),
+                                     spectra.at("step_hz"), count(spectra.value("per_coarse_channel", 0.0))}};
+    return fmt::format("{}{}", kLinesToMatch, fmt::join(config::input_lines(stream), "; "));
+  } catch (const Json::exception&) {
+    return {};
+  }
 }
 
 /// Checks each key as the parser meets it. Building no tree keeps allocations off the latency path.
@@ -94,11 +123,11 @@ class HeaderReader {
 
   /// People round frequencies, so each channel need only lie within its own width.
   void check_spectra(const Json& item) const {
-    if (!input_.spectra) throw InputError("the header describes spectra, but the configuration has no input.spectra");
+    if (!input_.spectra) throw Mismatch("the header describes spectra, but the configuration has no input.spectra");
     const FrequencyChannels& ours = *input_.spectra;
     const auto check = [&](std::string_view key, double value, double tolerance) {
       if (inner_key_ != key || std::abs(number(item) - value) <= tolerance) return;
-      throw InputError(
+      throw Mismatch(
           fmt::format("the header's spectra.{0} is {1}, but input.spectra.{0} is {2}", key, item.dump(), value));
     };
     check("count", ours.count, 0);
@@ -121,7 +150,9 @@ class HeaderReader {
 
   [[noreturn]] void reject(const Json& item, std::string_view why) const {
     // Escaped and cut, because the sender's text ends up in the log.
-    throw InputError(fmt::format("the header's {} is {:.60}, but {}", key_, item.dump(-1, ' ', true), why));
+    const std::string text = fmt::format("the header's {} is {:.60}, but {}", key_, item.dump(-1, ' ', true), why);
+    if (why.starts_with("input.")) throw Mismatch(text);
+    throw InputError(text);
   }
 
   const InputSettings& input_;
@@ -154,7 +185,11 @@ Block decode_native(std::span<const Bytes> parts, const InputSettings& input) {
       throw InputError(fmt::format("its header has {} bytes, and the limit is {}", parts[0].size(), kMaxHeaderBytes));
     }
     HeaderReader reader(input, block);
-    Json::sax_parse(as_text(parts[0]), &reader);
+    try {
+      Json::sax_parse(as_text(parts[0]), &reader);
+    } catch (const Mismatch& error) {
+      throw InputError(error.what() + lines_to_match(as_text(parts[0])));
+    }
   } else if (is_json_object(as_text(block.samples))) {
     throw InputError("it is a header alone; follow it with a part of samples, which may be empty");
   }
@@ -176,6 +211,7 @@ std::string encode_native_header(const Block& block, const Stream& input) {
   if (const std::optional<FrequencyChannels>& spectra = input.spectra) {
     header["spectra"] = {
         {"count", spectra->count}, {"first_frequency_hz", spectra->first_frequency_hz}, {"step_hz", spectra->step_hz}};
+    if (spectra->per_coarse_channel > 0) header["spectra"]["per_coarse_channel"] = spectra->per_coarse_channel;
   }
   if (block.index) header["index"] = *block.index;
   if (block.time_ns) header["time_ns"] = *block.time_ns;

@@ -11,6 +11,9 @@
 // Native framing: [samples], or [JSON header][samples].
 namespace dechirp {
 
+/// In the cause of a rejection, this leads the lines of [input] that would match, with "; " between them.
+inline constexpr std::string_view kLinesToMatch = "; to take this stream, [input] must say: ";
+
 inline constexpr std::size_t kMaxHeaderBytes = 64 << 10;
 inline constexpr int kMaxHeaderDepth = 16;
 

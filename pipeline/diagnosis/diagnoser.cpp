@@ -55,13 +55,14 @@ void Diagnoser::add(std::int64_t epoch, std::span<const std::byte> bytes, const 
   for (const SearchPlan& plan : searches) {
     if (finds_signals(plan) && longest_epoch_ >= least_samples(plan)) too_short_.erase(plan.settings.name);
   }
-  sample_check_.add(bytes);
+  // What it looks for are the marks of misread voltages.
+  if (!stream_.spectra) sample_check_.add(bytes);
   note_sample_fault();
 }
 
 void Diagnoser::end(const std::vector<SearchPlan>& searches) {
   if (longest_epoch_ == 0) return;
-  sample_check_.end();
+  if (!stream_.spectra) sample_check_.end();
   note_sample_fault();
   for (const SearchPlan& plan : searches) {
     if (!finds_signals(plan) || longest_epoch_ >= least_samples(plan)) continue;

@@ -94,7 +94,10 @@ follow({
     for (const { name } of setup.searches) colourOf(name);
     table.searches = setup.searches;
     const channels = setup.channels > 1 ? ` × ${setup.channels}` : "";
-    show(byId("input"), `${quantity(setup.sample_rate_hz, "S/s", 7)} ${setup.format}${channels}`);
+    const rate = setup.spectra
+      ? `${setup.spectra.count} channels every ${duration(1 / setup.sample_rate_hz)},`
+      : quantity(setup.sample_rate_hz, "S/s", 7);
+    show(byId("input"), `${rate} ${setup.format}${channels}`);
   },
   spectrum(row) {
     live.timeline.advance(row, row.time_s + row.duration_s);

@@ -52,7 +52,8 @@ export class Waterfall {
     if (!hasRows) plot.label(pen, "Waiting for samples", (left + right) / 2, box.top + 40, "center");
     if (timeline.centreHz === undefined || right <= left) return;
 
-    const halfHz = setup.sample_rate_hz / 2;
+    const { spectra } = setup;
+    const halfHz = (spectra ? spectra.count * Math.abs(spectra.step_hz) : setup.sample_rate_hz) / 2;
     const band = hasRows ? spectrogram : { lowHz: timeline.centreHz - halfHz, highHz: timeline.centreHz + halfHz };
     const x = plot.scale(timeline.startS, timeline.endS, left, right);
     const y = plot.scale(band.lowHz, band.highHz, box.bottom, box.top);

@@ -10,8 +10,8 @@ void refuse_file(std::string_view name, std::string_view why) { throw InputError
 
 void require_named_file(const ByteStream& stream, std::string_view format) {
   if (stream.is_named_file()) return;
-  refuse_file(stream.name(), fmt::format("it is {} file, which cannot be piped or compressed.\nName the plain file",
-                                         format));
+  refuse_file(stream.name(),
+              fmt::format("it is {} file, which cannot be piped or compressed.\nName the plain file", format));
 }
 
 std::string printable(std::string_view text) {

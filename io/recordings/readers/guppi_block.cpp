@@ -57,7 +57,8 @@ class BlockByTime final : public ByteSource {
     const std::uint64_t whole = (stored_.size() - std::min<std::uint64_t>(stored_.size(), before_last)) / unit_bytes_;
     const std::uint64_t first = position_ / row_bytes_;
     if (first >= whole) return false;
-    const std::size_t rows = std::min<std::uint64_t>(std::max(kTurnedBytes / row_bytes_, kLeastTurnedRows), whole - first);
+    const std::size_t rows =
+        std::min<std::uint64_t>(std::max(kTurnedBytes / row_bytes_, kLeastTurnedRows), whole - first);
     turned_from_ = first * row_bytes_;
     turned_.resize(rows * row_bytes_);
     const auto* const from = reinterpret_cast<const std::byte*>(&stored_[first * unit_bytes_]);

@@ -86,7 +86,8 @@ hsize_t Hdf5Chunks::whole_spectra(std::uint64_t file_bytes) const {
     const haddr_t start = H5Dget_offset(data_);
     // A small dataset may lie in its own header.
     if (start == HADDR_UNDEF) return H5Pget_layout(Hdf5Id(H5Dget_create_plist(data_))) == H5D_COMPACT ? shape_[0] : 0;
-    return std::min<hsize_t>(shape_[0], (file_bytes - std::min<haddr_t>(start, file_bytes)) / (shape_[1] * shape_[2] * value_bytes_));
+    return std::min<hsize_t>(
+        shape_[0], (file_bytes - std::min<haddr_t>(start, file_bytes)) / (shape_[1] * shape_[2] * value_bytes_));
   }
   if (shape_[0] == 0 || lies_within(shape_[0] - 1, file_bytes)) return shape_[0];
   hsize_t whole = 0;

@@ -76,7 +76,8 @@ class Hdf5Filterbank final : public Container {
     layout_.rows = end_;
     // A chunk is decompressed once, unless those that span a spectrum are too large to keep.
     const hsize_t spectrum_bytes = shape_[1] * layout_.row_bytes();
-    batch_ = std::max<hsize_t>(chunks_->spectra(), kLeastBatchBytes / spectrum_bytes / chunks_->spectra() * chunks_->spectra());
+    batch_ = std::max<hsize_t>(chunks_->spectra(),
+                               kLeastBatchBytes / spectrum_bytes / chunks_->spectra() * chunks_->spectra());
     batch_ = std::clamp<hsize_t>(kMostBatchBytes / spectrum_bytes, 1, batch_);
   }
 

@@ -111,16 +111,19 @@ std::uint32_t choose_frequency_channel(const std::string& file, std::uint32_t ch
                 fmt::format("it has no channel {}.\nGive --channel from 0 to {}", *options.channel, channels - 1));
   }
   if (!options.channel && channels > 1) {
-    spdlog::warn("{}: reading only the first of its {} frequency channels; --channel 0 to {} picks one, and --channel all takes them together", file, channels,
-                 channels - 1);
+    spdlog::warn(
+        "{}: reading only the first of its {} frequency channels; --channel 0 to {} picks one, and --channel all takes "
+        "them together",
+        file, channels, channels - 1);
   }
   return options.channel.value_or(0);
 }
 
 void take_whole_band(double middle_hz, double bandwidth_hz, std::uint32_t channels, FileLayout& layout) {
   if (!layout.is_complex || bandwidth_hz == 0) {
-    refuse_file(layout.name, fmt::format("its channels cannot be searched together, since {}.\nPick one with --channel",
-                                         layout.is_complex ? "its header gives no bandwidth" : "their samples are real"));
+    refuse_file(layout.name,
+                fmt::format("its channels cannot be searched together, since {}.\nPick one with --channel",
+                            layout.is_complex ? "its header gives no bandwidth" : "their samples are real"));
   }
   layout.spectra = {channels, channel_center_hz(middle_hz, bandwidth_hz, 0, channels), bandwidth_hz / channels};
   layout.interleaved_channels = layout.channels;

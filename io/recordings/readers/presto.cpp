@@ -22,9 +22,19 @@ constexpr const char* kInfBins = "Number of bins";
 constexpr const char* kInfInterval = "Width of each time series bin";
 constexpr const char* kInfPair = "On/Off bin pair";
 /// The ends of the labels differ between versions.
-constexpr std::array kInfLabels{kInfBins, kInfInterval, "Telescope", "Instrument", "Object",
-                                "J2000 Right Ascension", "J2000 Declination", "Epoch", "Barycentered", "Dispersion",
-                                "Central freq", "Total bandwidth", "Number of channels"};
+constexpr std::array kInfLabels{kInfBins,
+                                kInfInterval,
+                                "Telescope",
+                                "Instrument",
+                                "Object",
+                                "J2000 Right Ascension",
+                                "J2000 Declination",
+                                "Epoch",
+                                "Barycentered",
+                                "Dispersion",
+                                "Central freq",
+                                "Total bandwidth",
+                                "Number of channels"};
 
 /// The samples [first, end). What lies between such stretches is padding.
 struct ObservedBins {
@@ -98,7 +108,8 @@ class PrestoSeries final : public Container {
     if (!layout_.sample_rate_hz) refuse_file(header.file(), fmt::format("it has no line \"{} (sec) =\"", kInfInterval));
     // Its times are those at the top channel.
     const double band_hz = std::abs(header.megahertz("Total bandwidth").value_or(0));
-    const auto channels = static_cast<double>(std::max<std::int64_t>(header.whole("Number of channels", 0, kMaxIndex, 1), 1));
+    const auto channels =
+        static_cast<double>(std::max<std::int64_t>(header.whole("Number of channels", 0, kMaxIndex, 1), 1));
     const double top_hz = header.megahertz("Central freq").value_or(0) + band_hz - band_hz / channels;
     layout_.spectra = series_band(top_hz, -band_hz, layout_.sample_rate_hz);
     layout_.observation = observation_in(header, "Object", "Telescope", "J2000 Right Ascension", "J2000 Declination");
@@ -116,7 +127,8 @@ class PrestoSeries final : public Container {
     const ObservedBins bins = observed_[next_++];
     data_.advance(bins.first * sizeof(float) - data_.position());
     end_byte_ = bins.end * sizeof(float);
-    return Segment{bins.first, seconds_after(start_ns_, bins.first / static_cast<long double>(*layout_.sample_rate_hz))};
+    return Segment{bins.first,
+                   seconds_after(start_ns_, bins.first / static_cast<long double>(*layout_.sample_rate_hz))};
   }
 
   std::uint64_t advance(std::uint64_t count, std::byte* into) override {

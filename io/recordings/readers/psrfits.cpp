@@ -23,9 +23,10 @@ Keywords take_psrfits_header(FitsFile& file) {
                                            mode));
   }
   if (file.move_to_table("SUBINT")) return header;
-  refuse_file(header.file(), mode.empty() ? "it is a FITS file, but not PSRFITS: it has no SUBINT table.\nConvert it to "
-                                            "SIGPROC, SigMF or bare samples"
-                                          : "it is cut short or damaged before its SUBINT table");
+  refuse_file(header.file(), mode.empty()
+                                 ? "it is a FITS file, but not PSRFITS: it has no SUBINT table.\nConvert it to "
+                                   "SIGPROC, SigMF or bare samples"
+                                 : "it is cut short or damaged before its SUBINT table");
 }
 
 /// Each row of SUBINT is a segment, placed by its OFFS_SUB.

@@ -77,7 +77,7 @@ class Sigmf final : public Container {
     left_ = std::numeric_limits<std::uint64_t>::max();
     if (++next_ < captures_.size()) {
       const std::int64_t samples = captures_[next_].sample_start - capture.sample_start;
-      left_ = samples * layout_.row_bytes();
+      left_ = std::min<std::uint64_t>(samples, left_ / layout_.row_bytes()) * layout_.row_bytes();
       next_index_ = std::min(segment.index + samples, kMaxIndex);
     }
     return segment;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "io/recordings/utc.hpp"
@@ -45,6 +46,7 @@ class SigmfMetaReader {
     layout.is_complex = meta_.datatype.is_complex;
     if (has_24_bits_ && layout.type.name().starts_with("i32")) layout.type.headroom_bytes = 1;
     layout.channels = first.num_channels.value_or(layout.channels);
+    settle_spectra();
     if (first.sample_rate_hz && layout.sample_rate_hz && first.sample_rate_hz != layout.sample_rate_hz) {
       spdlog::warn("{}: using its first capture's sample rate, {} Hz, and not the global one; --rate says otherwise",
                    layout.name, *first.sample_rate_hz);
@@ -111,6 +113,8 @@ class SigmfMetaReader {
 
   bool take(const Json& item) {
     if (in("global", 2)) take_global(path_.back(), item);
+    if (in("global", 3) && path_[1] == "dechirp:spectra") take_spectra(path_.back(), item);
+    if (in("global", 3) && path_[1] == "dechirp:observation") take_observation(path_.back(), item);
     if (in("captures", 2) && !item.is_object())
       refuse_file(meta_.layout.name, "its captures must be a list of objects");
     if (in("captures", 3)) take_capture(path_.back(), item, meta_.captures.back());
@@ -130,7 +134,7 @@ class SigmfMetaReader {
     } else if (field == "core:sample_rate") {
       layout.sample_rate_hz = rate_hz(item);
     } else if (field == "core:num_channels") {
-      layout.channels = whole(item, 1, kMaxChannels);
+      layout.channels = whole(item, 1, std::numeric_limits<std::uint32_t>::max());
     } else if (field == "core:offset") {
       meta_.offset = whole(item);
     } else if (field == "core:trailing_bytes") {
@@ -150,6 +154,39 @@ class SigmfMetaReader {
       std::erase_if(layout.notes, [&](const auto& note) { return note.first == name; });
       if (item.is_string()) layout.notes.emplace_back(name, printable(text(item)));
     }
+  }
+
+  void take_spectra(std::string_view key, const Json& item) {
+    FrequencyChannels& channels = meta_.layout.spectra ? *meta_.layout.spectra : meta_.layout.spectra.emplace();
+    if (key == "count") channels.count = whole(item, 1, kMaxFrequencyChannels);
+    if (key == "first_frequency_hz") channels.first_frequency_hz = hertz(item);
+    if (key == "step_hz") channels.step_hz = hertz(item);
+    if (key == "per_coarse_channel") channels.per_coarse_channel = whole(item, 0, kMaxFrequencyChannels);
+  }
+
+  void take_observation(std::string_view key, const Json& item) {
+    Observation& observation =
+        meta_.layout.observation ? *meta_.layout.observation : meta_.layout.observation.emplace();
+    if (key == "source") observation.source = printable(text(item));
+    if (key == "telescope") observation.telescope = printable(text(item));
+    if (!item.is_number()) return;
+    if (key == "ra_deg" && item >= 0 && item <= 360) observation.ra_deg = item.get<double>();
+    if (key == "dec_deg" && item >= -90 && item <= 90) observation.dec_deg = item.get<double>();
+    if (key == "dm") observation.dm = item.get<double>();
+  }
+
+  /// To SigMF, each frequency channel of each input is a channel.
+  void settle_spectra() {
+    FileLayout& layout = meta_.layout;
+    const std::uint32_t count = layout.spectra ? layout.spectra->count : 1;
+    if (layout.spectra && (layout.channels % count != 0 || layout.spectra->step_hz == 0)) {
+      refuse_file(layout.name, "its dechirp:spectra needs a step_hz, and a count that divides core:num_channels");
+    }
+    if (layout.channels / count > kMaxChannels) {
+      refuse_file(layout.name, fmt::format("core:num_channels is {}, but must be a whole number from 1 to {}",
+                                           layout.channels, std::uint64_t{kMaxChannels} * count));
+    }
+    layout.channels /= count;
   }
 
   void take_capture(std::string_view field, const Json& item, SigmfCapture& capture) {
