@@ -14,7 +14,7 @@ namespace {
 using MetaJson = nlohmann::ordered_json;
 
 /// Within a major version, fields are only added.
-constexpr const char* kExtensionVersion = "1.1.0";
+constexpr const char* kExtensionVersion = "1.0.0";
 /// A sender's time that strays this far from the sample count starts a capture, so that a replay gives the same UTC.
 constexpr double kCaptureToleranceNs = 1000;
 
