@@ -21,6 +21,7 @@ struct BenchOptions {
   bool carrier = false;
   bool round_trip = false;
   bool sweep = false;
+  bool seti = false;
   std::uint32_t buffer_mb = 2048;
   bool realtime = false;
   std::vector<std::string> streams;
@@ -115,6 +116,8 @@ int run_bench(const BenchOptions& options) {
     for (const Contender& one : named) {
       real_time(report, options.streams, service_overrides(options, one), options.seconds.value_or(10));
     }
+  } else if (options.seti) {
+    seti(report, named, options.seconds.value_or(1));
   } else if (options.sweep) {
     const SweepLimits limits{options.kind, options.length.value_or(1U << 22U), options.trials.value_or(1U << 15U),
                              std::size_t{options.buffer_mb} << 20U};
@@ -150,6 +153,7 @@ void add_bench(Command& program) {
   command.option("--device", options.device, "Part of an OpenCL device's name");
   command.option("--seconds", options.seconds, "How long to time each figure: 1; 0.2 in a sweep; 10 in real time");
   command.flag("--round-trip", options.round_trip, "Time only a block's way to the device and back");
+  command.flag("--seti", options.seti, "Time a drift search of 2^20 channels over 292 s");
   command.flag("--sweep", options.sweep, "Look for cliffs, up to --length, --trials and --buffer-mb");
   command.option("--buffer-mb", options.buffer_mb, "The sweep's largest buffer");
   command.flag("--realtime", options.realtime, "Send paced streams through dechirpd's sockets");

@@ -35,6 +35,9 @@ struct SweepLimits {
 /// Doubles the length, the trials and an OpenCL buffer's size in turn, and flags the cliffs.
 void sweep(Report& report, const Contender& contender, const SweepLimits& limits, double seconds);
 
+/// One span of a long search for drifting lines, in 16 spectra and in 256.
+void seti(Report& report, const std::vector<Contender>& contenders, double seconds);
+
 /// Sends the named streams, or all, through a real dechirpd. `overrides` are `--set` arguments for it.
 void real_time(Report& report, const std::vector<std::string>& streams, const std::vector<std::string>& overrides,
                double seconds);

@@ -17,7 +17,8 @@ class BandpassBank final : public HostLineBank {
         lines_(*setup.bank.lines),
         tiles_(plane.tiles(lines_.channels)),
         usable_channels_(static_cast<double>(std::ranges::count(lines_.usable, 1))) {
-    for (std::uint32_t frame = 0; frame < plan_.max_frames; ++frame) frames_.emplace_back(lines_, *setup.spectra.front());
+    for (std::uint32_t frame = 0; frame < plan_.max_frames; ++frame)
+      frames_.emplace_back(lines_, *setup.spectra.front());
     const std::uint32_t section = SmoothBandpass::host_section(lines_);
     std::size_t longest = 0;
     for (std::uint32_t level = 0; level < lines_.levels(); ++level) {
@@ -58,7 +59,8 @@ class BandpassBank final : public HostLineBank {
     for (std::size_t first = 0; first < slot.sums.size(); first += tiles_)
       slot.frames.push_back(SmoothBandpass::summarise(lines_, usable_channels_, {&slot.sums[first], tiles_}));
     std::vector<LinePeak>& all = slot.peaks.front();
-    for (std::vector<LinePeak>& more : std::span(slot.peaks).subspan(1)) all.insert(all.end(), more.begin(), more.end());
+    for (std::vector<LinePeak>& more : std::span(slot.peaks).subspan(1))
+      all.insert(all.end(), more.begin(), more.end());
     slot.results = {.frames = slot.frames, .peaks = all};
     slot.results.monitors.resize(lines_.trees.size());
     return slot.results;

@@ -39,6 +39,7 @@ struct HostLineSetup {
 
 /// There is one of these for each sort of plane.
 std::unique_ptr<HostLineBank> make_host_line_bank(const RunningBaseline& plane, const HostLineSetup& setup);
+std::unique_ptr<HostLineBank> make_host_line_bank(const SmoothBandpass& plane, const HostLineSetup& setup);
 
 inline std::unique_ptr<HostLineBank> make_host_line_bank(const HostLineSetup& setup) {
   return std::visit([&](const auto& plane) { return make_host_line_bank(plane, setup); }, setup.bank.lines->plane);

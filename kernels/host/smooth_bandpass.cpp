@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numeric>
+#include <optional>
 
 namespace dechirp {
 namespace {
@@ -54,7 +54,8 @@ class ProbeParabola {
     square_ = mean([](float x, float) { return x * x; });
     tilt_ = mean([](float x, float) { return x * x * x; }) / square_;
     slope_ = mean([](float x, float y) { return x * y; }) / square_;
-    curve_ = mean([&](float x, float y) { return bend(x) * y; }) / mean([&](float x, float) { return bend(x) * bend(x); });
+    curve_ =
+        mean([&](float x, float y) { return bend(x) * y; }) / mean([&](float x, float) { return bend(x) * bend(x); });
   }
   [[nodiscard]] float at(float channel) const {
     return level_ + slope_ * (channel - centre_) + curve_ * bend(channel - centre_);
@@ -70,6 +71,28 @@ class ProbeParabola {
   float slope_ = 0;
   float curve_ = 0;
 };
+
+/// A few probes that stand far above the rest are on broad signals, unless they are at an end, where a step may be.
+std::optional<ProbeParabola> fit_probes(std::span<BandpassProbe> probes, float roughness, bool is_signed) {
+  for (std::uint32_t dropped = 0; dropped <= kBroadProbes && probes.size() >= kLeastProbes; ++dropped) {
+    const ProbeParabola parabola(probes);
+    float misfit = 0;
+    float highest = 0;
+    std::size_t odd = 0;
+    for (std::size_t i = 0; i < probes.size(); ++i) {
+      const float error =
+          (probes[i].median - parabola.at(probes[i].channel)) / (is_signed ? 1 : probes[i].median) / roughness;
+      misfit += error * error;
+      if (error > highest) odd = i;
+      highest = std::max(highest, error);
+    }
+    if (misfit <= kLargestMisfit * static_cast<float>(probes.size() - 3)) return parabola;
+    if (highest < kBroadProbeHeight || odd == 0 || odd + 1 == probes.size()) break;
+    std::shift_left(probes.begin() + odd, probes.end(), 1);
+    probes = probes.first(probes.size() - 1);
+  }
+  return std::nullopt;
+}
 
 /// Adds in lanes, which the compiler may not do by itself.
 template <class Function>
@@ -131,7 +154,8 @@ Patch pool_patches(std::span<const Patch> patches) {
   if (all.count == 0) return all;
   all.mean /= all.count;
   for (const Patch& patch : patches) {
-    if (patch.count > 0) all.variance += patch.count * (patch.variance + (patch.mean - all.mean) * (patch.mean - all.mean));
+    if (patch.count > 0)
+      all.variance += patch.count * (patch.variance + (patch.mean - all.mean) * (patch.mean - all.mean));
   }
   all.variance /= all.count;
   return all;
@@ -217,7 +241,8 @@ float BandpassFrame::average(std::int64_t first_spectrum, Range range, Range own
   return valid;
 }
 
-/// A running median follows any scallop or step, but takes a little of each signal with it, and so is the second choice.
+/// A running median follows any scallop or step, but takes a little of each signal with it, and so is the second
+/// choice.
 bool BandpassFrame::smooth(Range range, const float* averages) {
   const auto median_at = [&](std::uint32_t c) { return median_around([at = averages + c](int i) { return at[i]; }); };
   const bool is_signed = std::any_of(averages, averages + range.count, [](float mean) { return mean < 0; });
@@ -229,23 +254,17 @@ bool BandpassFrame::smooth(Range range, const float* averages) {
     if (!std::isnan(roughness)) room[count++] = {static_cast<float>(c) / kLeastTile, median_at(c), roughness};
   }
   const std::span probes(room.data(), count);
-  const auto unit_of = [&](const BandpassProbe& probe) { return is_signed ? 1 : probe.median; };
   float roughness = 0;
-  for (const BandpassProbe& probe : probes) roughness += probe.roughness / unit_of(probe) / static_cast<float>(count);
+  for (const BandpassProbe& probe : probes) roughness += probe.roughness / (is_signed ? 1 : probe.median);
+  roughness /= static_cast<float>(count);
 
   float* levels = &levels_[range.first];
-  bool fits = count >= kLeastProbes;
-  if (fits) {
-    const ProbeParabola parabola(probes);
-    float misfit = 0;
-    for (const BandpassProbe& probe : probes) {
-      const float error = (probe.median - parabola.at(probe.channel)) / unit_of(probe) / roughness;
-      misfit += error * error;
-    }
-    fits = misfit <= kLargestMisfit * static_cast<float>(count - 3);
-    for (int c = 0; c < static_cast<int>(range.count); ++c) levels[c] = parabola.at(static_cast<float>(c) / kLeastTile);
+  if (const std::optional<ProbeParabola> parabola = fit_probes(probes, roughness, is_signed)) {
+    for (int c = 0; c < static_cast<int>(range.count); ++c)
+      levels[c] = parabola->at(static_cast<float>(c) / kLeastTile);
+  } else {
+    for (std::uint32_t c = 0; c < range.count; ++c) levels[c] = median_at(c);
   }
-  for (std::uint32_t c = 0; !fits && c < range.count; ++c) levels[c] = median_at(c);
   // The noise of powers is in proportion to them. Values that have had a level taken out are as noisy everywhere.
   const float signed_gain = roughness > 0 ? 1 / roughness : 1;
   for (std::size_t c = 0; c < range.count; ++c) {
@@ -280,8 +299,9 @@ TileSums BandpassFrame::measure(std::int64_t first_spectrum, std::uint32_t tile,
     }
     drop_odd_patches(patches);
     const Patch all = pool_patches(patches);
-    // A spectrum of zeros is -1 throughout, but for rounding.
-    const bool is_live = all.variance > kLeastSpread * kLeastSpread && all.variance < kLargestPower;
+    // A constant stands in for a spectrum that was lost upstream.
+    const bool varies = std::any_of(from, from + range.count, [&](float power) { return power != *from; });
+    const bool is_live = varies && all.variance > kLeastSpread * kLeastSpread && all.variance < kLargestPower;
     const Noise& noise = noise_[std::size_t{tile} * bank_.spectra + row] =
         is_live ? Noise{all.mean, 1 / std::sqrt(all.variance)} : Noise{};
     if (!is_live) continue;

@@ -8,6 +8,7 @@
 #include "kernels/backend.hpp"
 #include "kernels/operations/line_tree.hpp"
 #include "kernels/operations/running_baseline.hpp"
+#include "kernels/operations/smooth_bandpass.hpp"
 
 namespace dechirp {
 
@@ -18,7 +19,7 @@ inline constexpr float kLargestPower = 1e17F;
 /// the past that its lines reach into, which the frames before it have put into the plane.
 struct LineBank {
   /// How a plane is made, and with that which way its lines run.
-  std::variant<RunningBaseline> plane{};
+  std::variant<RunningBaseline, SmoothBandpass> plane{};
   /// The stretch of each spectrum that is searched, and in it 1 for each channel that is not masked.
   std::uint32_t first_channel = 0;
   std::uint32_t channels = 0;
@@ -31,6 +32,10 @@ struct LineBank {
   std::uint32_t trial_count = 0;
   std::vector<LineTree> trees{};
 
+  /// Of a plane.
+  [[nodiscard]] std::uint32_t rows() const {
+    return std::holds_alternative<SmoothBandpass>(plane) ? spectra : channels;
+  }
   [[nodiscard]] std::uint32_t levels() const;
   [[nodiscard]] std::uint32_t branches() const;
   /// The most cells that a tree reads before a stretch of that plane.
@@ -58,6 +63,10 @@ struct LineFrame {
   float excised = 0;
   /// Of the values in the plane.
   float skewness = 0;
+  /// Where frequency runs along the plane: a value's correlation with the next channel's, and its deviation over the
+  /// mean power, which is 0 for values that may be negative.
+  float correlation = 0;
+  float spread = 0;
 };
 
 struct LineResults {

@@ -25,7 +25,7 @@ struct LineFrame;
 /// The average is of this many parts of the frame, less up to kLoudParts.
 inline constexpr std::uint32_t kAverageParts = 8;
 inline constexpr std::uint32_t kLoudParts = 3;
-/// The running median takes this many channels to either side. What is steady and wider is bandpass.
+/// The running median takes this many channels to either side.
 inline constexpr std::uint32_t kMedianReach = 15;
 /// The parabola goes through the medians of every so many channels, if there are enough of them.
 inline constexpr std::uint32_t kProbeChannels = 32;
@@ -33,6 +33,9 @@ inline constexpr std::uint32_t kLeastProbes = 6;
 /// It fits if their mean square about it is at most this many times the square of the median second difference. Noise
 /// alone gives 0.0186.
 inline constexpr float kLargestMisfit = 0.03F;
+/// This many of them may be left out, if each stands above it by this many such differences.
+inline constexpr std::uint32_t kBroadProbes = 4;
+inline constexpr float kBroadProbeHeight = 0.45F;
 /// A spectrum's tile has at most this many patches, of at least this many channels.
 inline constexpr std::uint32_t kPatches = 32;
 inline constexpr std::uint32_t kPatchChannels = 32;
@@ -76,7 +79,8 @@ struct SmoothBandpass {
   [[nodiscard]] static std::uint32_t sample_step(const LineBank& bank);
   /// The cells of a plane that the host makes at a time.
   [[nodiscard]] static std::uint32_t host_section(const LineBank& bank);
-  [[nodiscard]] static LineFrame summarise(const LineBank& bank, double usable_channels, std::span<const TileSums> tiles);
+  [[nodiscard]] static LineFrame summarise(const LineBank& bank, double usable_channels,
+                                           std::span<const TileSums> tiles);
   [[nodiscard]] static Needs needs(const LineBank& bank, const Geometry& geometry);
 };
 

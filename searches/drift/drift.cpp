@@ -12,12 +12,12 @@ constexpr std::array kFields{Field{"rate_hz_per_s", Field::Type::real, "Hz/s", "
 
 std::shared_ptr<const Search> read(const config::Value& table, const std::filesystem::path& /*folder*/,
                                    SearchSettings& settings) {
-  static_cast<void>(table.require("fft_length", "4096"));
   settings.trials = config::read_trials(table.require("rate_hz_per_s", "{ min = -1e8, max = 1e8 }"));
   auto search = std::make_shared<DriftSearch>();
   if (const auto value = table.find("hop")) search->hop = value->count(1, config::kMaxCount);
   if (const auto value = table.find("window")) search->hann = value->choice({"none", "hann"}) == 1;
   if (const auto value = table.find("oversample")) search->oversample = value->count(1, 2);
+  search->has_integrate = table.find("integrate").has_value();
   return search;
 }
 
