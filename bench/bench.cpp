@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bench/benchmarks.hpp"
+#include "bench/telescopes.hpp"
 #include "cli/commands.hpp"
 #include "dechirp/error.hpp"
 #include "kernels/opencl/opencl.hpp"
@@ -21,11 +22,11 @@ struct BenchOptions {
   bool carrier = false;
   bool round_trip = false;
   bool sweep = false;
-  bool seti = false;
   std::uint32_t buffer_mb = 2048;
   bool realtime = false;
   std::vector<std::string> streams;
   std::vector<std::string> overrides;
+  std::vector<std::string> telescopes;
   bool no_libraries = false;
   bool json = false;
 
@@ -82,14 +83,15 @@ void check_modes(const BenchOptions& options) {
   if (options.seconds && (*options.seconds < 0.001 || *options.seconds > 3600)) {
     throw InputError(fmt::format("--seconds is {}, but must be from 0.001 to 3600.", *options.seconds));
   }
-  if (int{options.round_trip} + int{options.sweep} + int{options.realtime} > 1) {
-    throw InputError("give only one of --round-trip, --sweep and --realtime.");
+  if (int{options.round_trip} + int{options.sweep} + int{options.realtime} + int{!options.telescopes.empty()} > 1) {
+    throw InputError("give only one of --round-trip, --sweep, --realtime and --telescope.");
   }
   if (!options.realtime && !(options.streams.empty() && options.overrides.empty())) {
     throw InputError("--stream and --set go with --realtime.");
   }
-  if ((options.realtime || options.round_trip) && options.has_workload()) {
-    throw InputError("--kind, --length, --trials and --carrier do not go with --realtime or --round-trip.");
+  if ((options.realtime || options.round_trip || !options.telescopes.empty()) && options.has_workload()) {
+    throw InputError(
+        "--kind, --length, --trials and --carrier do not go with --realtime, --round-trip or --telescope.");
   }
 }
 
@@ -116,8 +118,8 @@ int run_bench(const BenchOptions& options) {
     for (const Contender& one : named) {
       real_time(report, options.streams, service_overrides(options, one), options.seconds.value_or(10));
     }
-  } else if (options.seti) {
-    seti(report, named, options.seconds.value_or(1));
+  } else if (!options.telescopes.empty()) {
+    telescopes(report, options.telescopes, named, options.seconds.value_or(2));
   } else if (options.sweep) {
     const SweepLimits limits{options.kind, options.length.value_or(1U << 22U), options.trials.value_or(1U << 15U),
                              std::size_t{options.buffer_mb} << 20U};
@@ -153,9 +155,9 @@ void add_bench(Command& program) {
   command.option("--device", options.device, "Part of an OpenCL device's name");
   command.option("--seconds", options.seconds, "How long to time each figure: 1; 0.2 in a sweep; 10 in real time");
   command.flag("--round-trip", options.round_trip, "Time only a block's way to the device and back");
-  command.flag("--seti", options.seti, "Time a drift search of 2^20 channels over 292 s");
   command.flag("--sweep", options.sweep, "Look for cliffs, up to --length, --trials and --buffer-mb");
   command.option("--buffer-mb", options.buffer_mb, "The sweep's largest buffer");
+  command.option("--telescope", options.telescopes, "Time the search of a whole band: survey, seti or all; repeatable");
   command.flag("--realtime", options.realtime, "Send paced streams through dechirpd's sockets");
   command.option("--stream", options.streams, "latency, wideband, fast, astropulse, gps, flat-out or idle; repeatable");
   command.option("--set", options.overrides, "Overrides that service's configuration; repeatable");

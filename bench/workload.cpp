@@ -1,12 +1,12 @@
 #include "bench/workload.hpp"
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
+#include "cli/noise_loop.hpp"
 #include "config/configuration.hpp"
 #include "pipeline/planning/plan.hpp"
 #include "searches/kinds.hpp"
@@ -92,11 +92,8 @@ Throughput measure(const Workload& workload, const ComputeSettings& compute, dou
                             .rate_hz_per_s = trials.last,
                             .amplitude = std::sqrt(kPlantedSnr / workload.length)});
   }
-  // A signal at the last trial would be diagnosed as a mistake.
-  const spdlog::level::level_enum level = spdlog::get_level();
-  spdlog::set_level(spdlog::level::err);
-  Throughput throughput = measure_throughput(settings, seconds, scene, steady);
-  spdlog::set_level(level);
+  Throughput throughput =
+      measure_throughput(settings, seconds, {render_wire(settings.input, scene, noise_period(settings)), steady});
 
   const auto is_planted = [&](const Detection& detection) {
     const double trial = detection.number(detection.kind->trial);

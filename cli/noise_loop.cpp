@@ -1,11 +1,33 @@
 #include "cli/noise_loop.hpp"
 
 #include <algorithm>
+#include <numbers>
 
 namespace dechirp {
+namespace {
+
+constexpr std::int64_t kPiece = 1 << 16;
+
+std::vector<std::byte> render_spectra(const InputSettings& input, std::uint64_t seed, std::int64_t samples) {
+  std::vector<std::byte> bytes(samples * input.sample_bytes());
+  const std::size_t value_bytes = input.format.bytes();
+  std::vector<Iq> values;
+  for (std::size_t first = 0; first * value_bytes < bytes.size(); first += kPiece) {
+    values.resize(std::min<std::size_t>(kPiece, bytes.size() / value_bytes - first));
+    render({.seed = seed}, static_cast<std::int64_t>(first), values);
+    for (Iq& value : values) {
+      value = input.carries_powers() ? Iq(kWirePower + kWirePowerRms * std::numbers::sqrt2_v<float> * value.real())
+                                     : value * static_cast<float>(kWireNoiseRms);
+    }
+    pack(input.format, values, std::span(bytes).subspan(first * value_bytes, values.size() * value_bytes));
+  }
+  return bytes;
+}
+
+}  // namespace
 
 std::vector<std::byte> render_wire(const InputSettings& input, const Scene& scene, std::int64_t samples) {
-  constexpr std::int64_t kPiece = 1 << 16;
+  if (input.spectra) return render_spectra(input, scene.seed, samples);
   std::vector<std::byte> bytes(samples * input.sample_bytes());
   std::vector<Iq> channel;
   std::vector<Iq> interleaved;

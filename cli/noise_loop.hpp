@@ -12,8 +12,12 @@ namespace dechirp {
 
 /// Suits every format.
 inline constexpr double kWireNoiseRms = 24;
+/// So do this mean and this deviation of a detected power, before an unsigned format adds its zero.
+inline constexpr float kWirePower = 56;
+inline constexpr float kWirePowerRms = 12;
 
-/// Samples [0, samples) of a scene in the wire format, scaled so that its noise has that level.
+/// Samples [0, samples) of a scene in the wire format, scaled so that its noise has that level. Spectra hold its noise
+/// alone.
 std::vector<std::byte> render_wire(const InputSettings& input, const Scene& scene, std::int64_t samples);
 
 /// An endless stream that costs nothing to make: a rendered stretch of a scene, over and over.

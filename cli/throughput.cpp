@@ -10,6 +10,7 @@
 
 #include "cli/noise_loop.hpp"
 #include "dechirp/error.hpp"
+#include "kernels/operations/line_bank.hpp"
 #include "pipeline/engine.hpp"
 #include "pipeline/planning/plan.hpp"
 #include "program/workers.hpp"
@@ -31,24 +32,15 @@ class FirstDetections final : public ResultSink {
   std::vector<Detection> kept;
 };
 
-/// Noise that repeats within a span would be a signal. An odd period keeps the frames from repeating too.
-std::int64_t noise_period(const std::vector<SearchPlan>& searches) {
-  std::int64_t period = 1 << 20;
-  for (const SearchPlan& search : searches) period = std::max(period, search.bank.span_length() * search.decimation());
-  return std::min<std::int64_t>(period, 1 << 25) + 1;
-}
-
 /// Keeps a pipeline fed, a full slot at a time.
 class Driver {
  public:
-  Driver(Engine& pipeline, const InputSettings& input, const Scene& planted, const Scene& steady, std::int64_t period)
+  Driver(Engine& pipeline, const Settings& settings, const TimedStream& stream)
       : pipeline_(pipeline),
         slot_(pipeline.footprint().slot_samples),
-        noise_(std::make_shared<NoiseLoop>(input, steady, period, slot_)) {
-    if (planted.chirps.empty() && planted.pulses.empty()) return;
-    opening_ = render_wire(input, planted, period);
-    sample_bytes_ = input.sample_bytes();
-  }
+        noise_(std::make_shared<NoiseLoop>(settings.input, stream.steady, noise_period(settings), slot_)),
+        opening_(stream.opening),
+        sample_bytes_(settings.input.sample_bytes()) {}
 
   /// Returns just as a job has finished some samples, once `time` and two such jobs have passed.
   Status run(Seconds time) {
@@ -58,7 +50,7 @@ class Driver {
       pipeline_.advance(std::chrono::milliseconds(100));
       Status status = pipeline_.status();
       if (std::exchange(processed_, status.samples_processed) == status.samples_processed) continue;
-      if (++jobs >= 2 && Clock::now() - start >= time) return status;
+      if (++jobs >= 2 && Clock::now() - start >= time && processed_ * sample_bytes_ >= opening_.size()) return status;
     }
   }
 
@@ -67,7 +59,7 @@ class Driver {
   Block next_block() {
     if (opened_ < opening_.size()) {
       const std::size_t bytes = std::min(slot_ * sample_bytes_, opening_.size() - opened_);
-      return {.samples = std::span(opening_).subspan(std::exchange(opened_, opened_ + bytes), bytes)};
+      return {.samples = opening_.subspan(std::exchange(opened_, opened_ + bytes), bytes)};
     }
     return {.samples = noise_->block(std::exchange(index_, index_ + slot_), slot_), .owner = noise_};
   }
@@ -75,8 +67,8 @@ class Driver {
   Engine& pipeline_;
   std::int64_t slot_;
   std::shared_ptr<const NoiseLoop> noise_;
-  std::vector<std::byte> opening_;
-  std::size_t sample_bytes_ = 0;
+  std::span<const std::byte> opening_;
+  std::size_t sample_bytes_;
   std::size_t opened_ = 0;
   std::int64_t index_ = 0;
   std::uint64_t processed_ = 0;
@@ -84,9 +76,20 @@ class Driver {
 
 }  // namespace
 
-Throughput measure_throughput(const Settings& settings, double seconds, const Scene& planted, const Scene& steady) {
+/// An odd period keeps the frames from repeating too. Spectra are too large for a cache long before that.
+std::int64_t noise_period(const Settings& settings) {
+  constexpr std::int64_t kSpectraBytes = 1 << 27;
+  std::int64_t period = settings.input.spectra ? kSpectraBytes / settings.input.sample_bytes() : 1 << 20;
+  for (const SearchPlan& search : outline_searches(settings)) {
+    if (search.role != SearchPlan::Role::detections || (settings.input.spectra && !search.bank.circular)) continue;
+    period = std::max(period, search.bank.span_length() * search.decimation());
+  }
+  return std::min<std::int64_t>(period, 1 << 25) + 1;
+}
+
+Throughput measure_throughput(const Settings& settings, double seconds, const TimedStream& stream) {
   if (settings.searches.empty()) throw InputError("there is no [[search]] to time.\nAdd one.");
-  std::vector<SearchPlan> searches = plan_searches(settings);
+  std::vector<SearchPlan> searches = outline_searches(settings);
   std::erase_if(searches, [](const SearchPlan& plan) { return plan.role != SearchPlan::Role::detections; });
 
   // The least buffer holds two slots, which is enough to keep every job full.
@@ -95,8 +98,8 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
   flat_out.input.buffer_s = 0;
   flat_out.compute.failover = false;
   FirstDetections sink;
-  Engine pipeline(flat_out, sink, {.workers = &program_workers()});
-  Driver driver(pipeline, settings.input, planted, steady, noise_period(searches));
+  Engine pipeline(flat_out, sink, {.workers = &program_workers(), .diagnoses = false});
+  Driver driver(pipeline, settings, stream);
 
   const Status before = driver.run(Seconds(kWarmUpShare * seconds));
   const Clock::time_point start = Clock::now();
@@ -114,8 +117,7 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Sc
       throw std::runtime_error(fmt::format("search \"{}\" took {} frames from {} samples, which is too few.",
                                            after.searches[s].name, after.searches[s].frames, after.samples_processed));
     }
-    throughput.trial_samples_per_s +=
-        frames * searches[s].stream.channels * bank.trial_count() * bank.length / elapsed_s;
+    throughput.trial_samples_per_s += frames * trial_samples_per_frame(bank, settings.input.channels) / elapsed_s;
   }
   return throughput;
 }

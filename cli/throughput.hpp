@@ -21,10 +21,19 @@ struct Throughput {
   std::vector<Detection> detections{};
 };
 
+/// What a timed stream holds.
+struct TimedStream {
+  /// Its first samples, in the wire format.
+  std::vector<std::byte> opening{};
+  /// What follows, over and over.
+  Scene steady{};
+};
+
+/// Noise that repeats within a span would be a signal, so it is at least this many samples long.
+std::int64_t noise_period(const Settings& settings);
+
 /// Times the whole pipeline on noise, flat out and in its steady state, for about `seconds` and at least two jobs.
-/// The stream opens with the signals of `planted` and goes on with those of `steady`, over and over. Throws what the
-/// engine throws, and runtime_error if the frames searched do not account for the samples.
-Throughput measure_throughput(const Settings& settings, double seconds, const Scene& planted = {},
-                              const Scene& steady = {});
+/// Throws what the engine throws, and runtime_error if the frames searched do not account for the samples.
+Throughput measure_throughput(const Settings& settings, double seconds, const TimedStream& stream = {});
 
 }  // namespace dechirp

@@ -36,7 +36,7 @@ class Engine::Intake {
         trace_(options.trace),
         history_(input_),
         diagnoser_(input_, history_, options.offline),
-        tallies_{JobMeter(input_.sample_rate_hz, trace_, Clock::now()), &diagnoser_},
+        tallies_{JobMeter(input_.sample_rate_hz, trace_, Clock::now()), options.diagnoses ? &diagnoser_ : nullptr},
         runner_({.settings = std::make_shared<const Settings>(settings),
                  .workers = options.workers != nullptr ? options.workers : &own_workers_,
                  .comparisons = comparisons_,
@@ -210,7 +210,7 @@ class Engine::Intake {
     if (is_behind()) shed_before(stretch.index);
     if (is_behind()) shed({}, {epoch_.number, stretch.index});
     history_.append(stretch, block.samples.data(), block.owner);
-    diagnoser_.add(stretch.epoch.number, block.samples, *runner_.compute().searches);
+    if (tallies_.diagnoser != nullptr) diagnoser_.add(stretch.epoch.number, block.samples, *runner_.compute().searches);
     monitor_.add(stretch, block.samples.data(), runner_.compute().settings->output);
     message_samples_ = stretch.samples + (block.same_message ? message_samples_ : 0);
     if (message_samples_ <= half) return;

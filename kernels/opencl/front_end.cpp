@@ -16,11 +16,15 @@ Ring make_ring(Device& device, std::size_t samples, std::uint32_t channels) {
 
 }  // namespace
 
+std::uint32_t component_of(const InputPlan& input, const Job& job) {
+  return job.missing ? kMissingComponent : static_cast<std::uint32_t>(input.format.component);
+}
+
 FrontEnd::FrontEnd(Device& device, const BackendPlan& plan)
     : plan_(plan),
       unpack_(device.kernel("unpack")),
       tune_(device.kernel("tune")),
-      input_(make_ring(device, plan.input_ring_samples(), plan.input.channels)) {
+      input_(make_ring(device, plan.input.carries_powers() ? 1 : plan.input_ring_samples(), plan.input.channels)) {
   for (const BankPlan& bank : plan.banks) {
     Tuned& tuned = tuned_.emplace_back();
     if (!bank.tuner) continue;
@@ -34,7 +38,7 @@ FrontEnd::FrontEnd(Device& device, const BackendPlan& plan)
 
 Packed FrontEnd::packed(const Job& job, const cl::Buffer& wire) const {
   const InputPlan& input = plan_.input;
-  return {{.component = job.missing ? kMissingComponent : static_cast<std::uint32_t>(input.format.component),
+  return {{.component = component_of(input, job),
            .sample_bytes = static_cast<std::uint32_t>(input.format.bytes()),
            .is_complex = input.format.is_complex,
            .channels = input.channels,

@@ -19,6 +19,9 @@ struct UnpackJob {
   std::uint32_t ring_mask, position, samples;
 };
 
+/// What the kernels take a job's values for: the input's Component, or one more than the last if they are missing.
+std::uint32_t component_of(const InputPlan& input, const Job& job);
+
 /// A job's samples, on the device and still in their wire format.
 struct Packed {
   UnpackJob job{};

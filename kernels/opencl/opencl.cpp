@@ -1,10 +1,12 @@
 #include "kernels/opencl/opencl.hpp"
 
 #include <array>
-#include <deque>
+#include <map>
+#include <optional>
 #include <thread>
 
 #include "kernels/opencl/bank.hpp"
+#include "kernels/opencl/line_bank.hpp"
 #include "kernels/opencl/queues.hpp"
 
 namespace dechirp {
@@ -30,8 +32,13 @@ class OpenClBackend final : public Backend {
         host_idle_upload_(device_.pinned(kIdleUploadBytes)),
         queues_(device_) {
     std::fill_n(host_idle_upload_.get(), kIdleUploadBytes, std::byte{});
+    if (plan_.input.carries_powers()) powers_.emplace(device_, plan_);
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
-      banks_.emplace_back(device_, plan_.banks[b], plan_.input.channels, front_end_.source(b), layout_);
+      if (plan_.banks[b].lines) {
+        line_banks_.try_emplace(b, DeviceLineSetup{device_, plan_.banks[b], spectra_of(b)});
+      } else {
+        banks_.try_emplace(b, device_, plan_.banks[b], plan_.input.channels, front_end_.source(b), layout_);
+      }
     }
     for (Slot& slot : slots_) {
       slot.host_wire = device_.pinned(wire_bytes(plan_.input.slot_samples));
@@ -40,13 +47,15 @@ class OpenClBackend final : public Backend {
       slot.host_summary = device_.pinned(layout_.words() * sizeof(std::uint32_t));
       slot.summary = device_.filled(layout_.words(), std::uint32_t{0});
     }
-    results_.banks.resize(banks_.size());
+    results_.banks.resize(plan_.banks.size());
     warm_up();
   }
 
   [[nodiscard]] std::string name() const override { return "opencl"; }
   [[nodiscard]] std::string device() const override { return device_.info().name; }
-  [[nodiscard]] std::string method(std::size_t bank) const override { return banks_.at(bank).method(); }
+  [[nodiscard]] std::string method(std::size_t bank) const override {
+    return banks_.contains(bank) ? banks_.at(bank).method() : "tree";
+  }
   [[nodiscard]] std::size_t memory_bytes() const override { return device_.memory_bytes(); }
 
   std::span<std::byte> free_slot() override {
@@ -89,8 +98,11 @@ class OpenClBackend final : public Backend {
     Clock::time_point spin_until;
   };
 
-  [[nodiscard]] std::size_t wire_bytes(std::size_t samples) const {
-    return samples * plan_.input.format.bytes() * plan_.input.channels;
+  [[nodiscard]] std::size_t wire_bytes(std::size_t samples) const { return samples * plan_.input.sample_bytes(); }
+
+  [[nodiscard]] std::vector<const DeviceSpectra*> spectra_of(std::size_t /*bank*/) const {
+    if (!powers_) throw BackendError("voltages cannot be channelised on a device");
+    return {&powers_->ring()};
   }
 
   /// Some drivers compile a kernel only at its first use. Missing samples leave the rings as they are, and
@@ -100,9 +112,9 @@ class OpenClBackend final : public Backend {
     device_.queue().finish();
     queues_.warm_up(slot.wire, slot.host_wire.get());
     front_end_.unpack(front_end_.packed({.samples = 1, .missing = true}, slot.wire), slot.summary);
-    for (std::size_t b = 0; b < banks_.size(); ++b) {
+    for (auto& [b, bank] : banks_) {
       front_end_.tune(b, {.tuned = 1});
-      banks_[b].warm_up(slot.summary);
+      bank.warm_up(slot.summary);
     }
     device_.queue().enqueueFillBuffer(slot.summary, std::uint32_t{0}, 0, layout_.words() * sizeof(std::uint32_t));
     device_.queue().finish();
@@ -121,15 +133,19 @@ class OpenClBackend final : public Backend {
     }
     queues_.begin_kernels(slot.events);
     Packed packed = front_end_.packed(job, slot.wire);
-    if (banks_.empty() || !banks_.front().can_unpack(job.banks.front(), job.samples)) {
+    if (powers_) {
+      powers_->unpack(job, slot.wire);
+    } else if (!banks_.contains(0) || !banks_.at(0).can_unpack(job.banks.front(), job.samples)) {
       front_end_.unpack(std::exchange(packed, {}), slot.summary);
     }
-    for (std::size_t b = 0; b < banks_.size(); ++b) {
+    for (auto& [b, bank] : banks_) {
       front_end_.tune(b, job.banks[b]);
-      banks_[b].enqueue(job.banks[b], std::exchange(packed, {}), index, slot.summary);
+      bank.enqueue(job.banks[b], std::exchange(packed, {}), index, slot.summary);
     }
+    for (auto& [b, bank] : line_banks_) bank.enqueue(job.banks[b], index);
     const cl::CommandQueue& download = queues_.end_kernels(slot.events);
-    for (Bank& bank : banks_) bank.read_values(index, download);
+    for (auto& [b, bank] : banks_) bank.read_values(index, download);
+    for (auto& [b, bank] : line_banks_) bank.read(index, download);
     download.enqueueReadBuffer(slot.summary, CL_FALSE, 0, layout_.words() * sizeof(std::uint32_t),
                                slot.host_summary.get(), nullptr, &slot.done);
     download.flush();
@@ -145,7 +161,8 @@ class OpenClBackend final : public Backend {
     if (!std::exchange(slot.reading_more, true)) {
       results_.times = queues_.times(slot.events, slot.done);
       bool more = false;
-      for (Bank& bank : banks_) more |= bank.read_more_peaks(index, summary, queues_.prompt(), slot.done);
+      for (auto& [b, bank] : banks_) more |= bank.read_more_peaks(index, summary, queues_.prompt(), slot.done);
+      for (auto& [b, bank] : line_banks_) more |= bank.read_more_peaks(index, queues_.prompt(), slot.done);
       if (more) {
         queues_.prompt().flush();
         slot.spin_until = Clock::now() + kSpinTime;
@@ -154,10 +171,11 @@ class OpenClBackend final : public Backend {
     }
     const std::uint32_t clipped = summary_values<std::uint32_t>(summary, 0, 1)[0];
     results_.clipped_samples = clipped - std::exchange(slot.clipped_before, clipped);
-    if (results_.clipped_samples > std::uint64_t{slot.samples} * plan_.input.channels) {
+    if (results_.clipped_samples > slot.samples * plan_.input.values()) {
       throw BackendError("the device gave a wrong answer: more clipped samples than it was given");
     }
-    for (std::size_t b = 0; b < banks_.size(); ++b) results_.banks[b] = banks_[b].take(index, summary);
+    for (auto& [b, bank] : banks_) results_.banks[b] = bank.take(index, summary);
+    for (auto& [b, bank] : line_banks_) results_.banks[b] = bank.take(index);
     ++collected_;
     return &results_;
   }
@@ -177,7 +195,10 @@ class OpenClBackend final : public Backend {
   Device device_;
   FrontEnd front_end_;
   SummaryLayout layout_;
-  std::deque<Bank> banks_;
+  std::optional<SpectraInput> powers_;
+  /// By their places in the plan.
+  std::map<std::size_t, Bank> banks_;
+  std::map<std::size_t, DeviceLineBank> line_banks_;
   std::array<Slot, kSlots> slots_;
   cl::Buffer idle_upload_;
   HostMemory host_idle_upload_;

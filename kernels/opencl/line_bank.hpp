@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "kernels/opencl/spectra_input.hpp"
+#include "kernels/opencl/tree_search.hpp"
+#include "kernels/operations/line_bank.hpp"
+
+namespace dechirp::opencl {
+
+/// A job's summary holds its count of peaks, and from this word on its LineFrames.
+inline constexpr std::uint32_t kFirstFrameWord = 1;
+
+/// Makes a bank's planes from its spectra.
+class PlaneMaker {
+ public:
+  using Search = std::function<void(const TreeStretch&, const DeviceRows&)>;
+
+  virtual ~PlaneMaker() = default;
+  /// For a job that has frames, or restarts. It writes their reports, and has all their cells of every tree searched.
+  virtual void enqueue(const BankJob& job, const cl::Buffer& summary, const Search& search) = 0;
+};
+
+/// All must outlive the bank.
+struct DeviceLineSetup {
+  Device& device;
+  const BankPlan& bank;
+  /// One for each branch.
+  std::vector<const DeviceSpectra*> spectra;
+};
+
+/// There is one of these for each sort of plane.
+std::unique_ptr<PlaneMaker> make_plane_maker(const RunningBaseline& plane, const DeviceLineSetup& setup);
+inline std::unique_ptr<PlaneMaker> make_plane_maker(const SmoothBandpass& /*plane*/, const DeviceLineSetup& /*setup*/) {
+  throw BackendError("a device cannot sum along lines through frequency");
+}
+
+/// A bank of lines, from its rings of spectra to its peaks.
+class DeviceLineBank {
+ public:
+  explicit DeviceLineBank(const DeviceLineSetup& setup);
+
+  void enqueue(const BankJob& job, std::size_t slot);
+  /// Starts to read the summary and the first peaks.
+  void read(std::size_t slot, const cl::CommandQueue& queue);
+  /// Once those have come, starts to read any further peaks, and returns whether there are any.
+  bool read_more_peaks(std::size_t slot, const cl::CommandQueue& queue, cl::Event& done);
+  /// Ends the slot's job, once every read is done. Throws BackendError for results that cannot be right.
+  BankResults take(std::size_t slot);
+
+ private:
+  struct Slot {
+    std::uint32_t frames = 0;
+    /// Where each tree's monitor starts in the summary, and where the last ends.
+    std::vector<std::uint32_t> monitor_words;
+    cl::Buffer summary;
+    cl::Buffer peaks;
+    HostMemory host_summary;
+    HostMemory first_peaks;
+  };
+
+  void lay_out(Slot& slot, std::uint32_t frames) const;
+  [[nodiscard]] static std::uint32_t peaks_found(const Slot& slot);
+
+  const BankPlan& plan_;
+  const LineBank& lines_;
+  const cl::CommandQueue& queue_;
+  std::unique_ptr<PlaneMaker> planes_;
+  DeviceTreeSearch trees_;
+  /// A job has so many blocks, and keeps so many peaks.
+  std::uint64_t blocks_ = 0;
+  std::uint32_t room_ = 0;
+  HostMemory all_peaks_;
+  std::array<Slot, Backend::kSlots> slots_;
+  LineResults results_;
+};
+
+}  // namespace dechirp::opencl
