@@ -16,10 +16,26 @@ constexpr double kMinDumpedNoiseFrames = 2;
 /// Kept beyond what a trigger needs, for a pipeline that runs late and for requests by hand.
 constexpr double kSpareHistoryS = 1;
 
-DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
+std::int64_t whole_samples(double samples) { return std::llround(std::fmin(samples, 1e15)); }
+
+/// `noise` is the samples that its running estimates rest on.
+DumpWindow window_of_lines(const SearchPlan& plan, std::int64_t noise) {
+  const std::int64_t span = plan.bank.span_length() * plan.decimation();
+  const std::int64_t filter = plan.bank.filter_samples();
+  // Such a span is searched by itself, and an index is its middle.
+  if (plan.bank.circular) return {span / 2 + filter, (span + 1) / 2 + filter, span + filter};
+  // The longest line fits a span. In powers an index is where a line starts, unless that runs backwards. A line is
+  // reported once any that could outdo it has ended.
+  const bool starts_at_index = plan.stream.carries_powers() && plan.trials.front() >= 0;
+  const std::int64_t hop = plan.bank.hop * plan.decimation();
+  const std::int64_t widest = std::int64_t{plan.max_width} * plan.decimation();
+  return {noise + filter + (starts_at_index ? widest + hop : span), span + filter, 2 * (span + filter)};
+}
+
+DumpWindow usual_window(const SearchPlan& plan) {
   const BankPlan& bank = plan.bank;
   const std::int64_t decimation = plan.decimation();
-  const double rate_hz = plan.passband.sample_rate_hz * static_cast<double>(decimation);
+  const double rate_hz = plan.stream.sample_rate_hz;
   const std::int64_t span = bank.span_length();
   // Where rows are spectra an index is the middle of its span, and any other may lie anywhere in it.
   const std::int64_t reach = (bank.rows_are_spectra() ? (span + 1) / 2 : span + plan.horizon()) * decimation +
@@ -27,10 +43,16 @@ DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
   const std::int64_t hop = bank.hop * decimation;
   const double noise_frames =
       std::clamp<double>(kMaxDumpedNoiseS * rate_hz / static_cast<double>(hop), kMinDumpedNoiseFrames, kNoiseFrames);
-  const auto whole = [](double samples) -> std::int64_t { return std::llround(std::fmin(samples, 1e15)); };
-  return {.before = dump.before_s ? whole(*dump.before_s * rate_hz) : reach + whole(noise_frames * hop),
-          .after = std::max<std::int64_t>(dump.after_s ? whole(*dump.after_s * rate_hz) : reach, 1),
-          .delay = reach + hop};
+  const std::int64_t noise = whole_samples(noise_frames * hop);
+  return bank.lines ? window_of_lines(plan, noise) : DumpWindow{reach + noise, reach, reach + hop};
+}
+
+DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
+  DumpWindow window = usual_window(plan);
+  if (dump.before_s) window.before = whole_samples(*dump.before_s * plan.stream.sample_rate_hz);
+  if (dump.after_s) window.after = whole_samples(*dump.after_s * plan.stream.sample_rate_hz);
+  window.after = std::max<std::int64_t>(window.after, 1);
+  return window;
 }
 
 bool is_dump_trigger(const DumpSettings& dump, const SearchPlan& plan) {

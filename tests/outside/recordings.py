@@ -115,6 +115,7 @@ def feed(context, folder, *arguments, status=0, **options):
                     text, samples = receiver.recv_multipart()
                     headers.append(header := json.loads(text))
                     width = header["channels"] * (2 if header["format"][0] == "c" else 1)
+                    width *= header.get("spectra", {}).get("count", 1)
                     blocks.append(np.frombuffer(samples, WIRE_TYPES[header["format"][1:]]).reshape(-1, width))
                 assert process.wait(PATIENCE_S) == status
             finally:
