@@ -38,8 +38,8 @@ DumpWindow usual_window(const SearchPlan& plan) {
   const double rate_hz = plan.stream.sample_rate_hz;
   const std::int64_t span = bank.span_length();
   // Where rows are spectra an index is the middle of its span, and any other may lie anywhere in it.
-  const std::int64_t reach = (bank.rows_are_spectra() ? (span + 1) / 2 : span + plan.horizon()) * decimation +
-                             bank.filter_samples();
+  const std::int64_t reach =
+      (bank.rows_are_spectra() ? (span + 1) / 2 : span + plan.horizon()) * decimation + bank.filter_samples();
   const std::int64_t hop = bank.hop * decimation;
   const double noise_frames =
       std::clamp<double>(kMaxDumpedNoiseS * rate_hz / static_cast<double>(hop), kMinDumpedNoiseFrames, kNoiseFrames);

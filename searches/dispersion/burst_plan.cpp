@@ -159,6 +159,7 @@ void lay_out_frames(const BurstSearch& search, SearchPlan& plan, LineBank& lines
   }
   lines.spectra = lines.cells = std::bit_ceil(static_cast<std::uint32_t>(std::ceil(least)));
   plan.lead = lead * search.band.average;
+  plan.max_width = static_cast<std::uint32_t>(search.max_width * average);
   plan.bank.circular = false;
   plan.bank.hop = lines.spectra * search.band.average;
   plan.bank.length = plan.lead + plan.bank.hop;

@@ -5,11 +5,24 @@ import struct
 import h5py
 import numpy as np
 from astropy.io import fits
-from recordings import NOON_NS
 
 NOON_MJD = 60370.5
-assert (NOON_MJD - 40587) * 86400 * 10**9 == NOON_NS
 BAND = {"fch1": 1500.0, "foff": -4.0, "tsamp": 1e-3, "tstart": NOON_MJD}
+BURST_INPUT = """
+[input]
+format = "ru8"
+sample_rate_hz = 1000
+spectra = { count = 64, first_frequency_hz = 1500e6, step_hz = -4e6 }
+on_overload = "wait"
+"""
+BURST_SEARCH = """
+[[search]]
+name = "bursts"
+kind = "dispersion"
+dm = { min = 10, max = 1000 }
+max_width_s = 0.016
+threshold_sigma = 8
+"""
 INF = """\
  Data file name without suffix          =  series
  Telescope used                         =  GBT
@@ -67,7 +80,9 @@ def psrfits(path, stored, bits=8, per_row=16, rows=None, columns=None, primary=N
         "DAT_OFFS": np.zeros((count, products * channels)),
         "DAT_SCL": np.ones((count, products * channels)),
     } | (columns or {})
-    table = [fits.Column(key, f"{v.shape[1]}{'D' if key == 'OFFS_SUB' else 'E'}", array=v) for key, v in columns.items()]
+    table = [
+        fits.Column(key, f"{v.shape[1]}{'D' if key == 'OFFS_SUB' else 'E'}", array=v) for key, v in columns.items()
+    ]
     letter, dtype = {16: ("I", "i2"), 32: ("E", "f4")}.get(bits, ("B", "u1"))
     data = (in_bytes(stored, bits, "high") if bits < 8 else stored.astype(dtype)).reshape(count, -1)
     subint = fits.BinTableHDU.from_columns([*table, fits.Column("DATA", f"{data.shape[1]}{letter}", array=data)])

@@ -15,6 +15,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 from signals import CENTER_HZ, CHIRP_OFFSET_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, on_the_wire, stream
+from spectra_files import BURST_INPUT, BURST_SEARCH, burst
 from web import ANY_PORT, metrics, open_stream, port_in
 
 MARKUP = "<img src=x onerror=document.title=1>"
@@ -106,6 +107,20 @@ def wait_until_spectra_are_computed(service):
         service.subscriber.recv_multipart()
     for _ in range(2):
         service.wait_for_status()
+
+
+def test_a_burst_in_spectra_is_marked_on_a_waterfall_of_their_powers(start_service, page):
+    service = start_service(BURST_INPUT + BURST_SEARCH, ANY_PORT)
+    page.open(service)
+    wait_until_spectra_are_computed(service)
+    service.play(burst())
+    page.wait_for_rows(1)
+    assert page.text("#input") == "64 channels every 1 ms, ru8"
+    wait_until(lambda: "Processed\n4,096" in page.text("#accounting"))
+    time_s, megahertz, level_db = page.read_waterfall(*page.find_mark("#waterfall"))
+    # It reaches the middle of the band 106 ms after the top.
+    assert (time_s, megahertz) == (pytest.approx(2.108, abs=0.04), pytest.approx(1374, abs=3))
+    assert level_db == pytest.approx(20, abs=0.5)
 
 
 def test_a_planted_chirp_appears_in_the_table_on_the_waterfall_and_among_the_trials(start_service, page):

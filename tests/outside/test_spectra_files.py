@@ -8,9 +8,9 @@ import hdf5plugin
 import numpy as np
 import pytest
 from astropy.io import fits
-from harness import run
+from harness import run, search
 from recordings import NOON, NOON_NS, dada, feed, guppi_blocks, guppi_header, info, noise, packed, refusal, written
-from spectra_files import INF, codes, hdf5, psrfits, sigproc
+from spectra_files import BURST_INPUT, BURST_SEARCH, INF, burst, codes, hdf5, psrfits, sigproc
 from test_recordings import recording
 
 FALLING = {"count": 16, "first_frequency_hz": 1500e6, "step_hz": -4e6}
@@ -39,7 +39,9 @@ def test_sigproc_of_every_depth(folder, read, bits, signed, format):
     assert {"format": format, "spectra": FALLING, "time_ns": NOON_NS}.items() <= fed.headers[0].items()
 
 
-@pytest.mark.parametrize(("levels", "summed"), [([40000], 1), ([900, 800], 2), ([900, 800, 0, 0], 2), ([900, 0, 0, 0], 1)])
+@pytest.mark.parametrize(
+    ("levels", "summed"), [([40000], 1), ([900, 800], 2), ([900, 800, 0, 0], 2), ([900, 0, 0, 0], 1)]
+)
 def test_sigproc_products_become_total_power(folder, read, levels, summed):
     powers = codes(30, len(levels), 16, bits=4) + np.array(levels)[:, None]
     fed = read(written(folder / "a.fil.gz", gzip.compress(sigproc(powers, 16, foff=4.0))), "--start", 0.007)
@@ -91,7 +93,13 @@ def test_a_time_series_is_spectra_of_one_channel(folder, read):
         assert (fed.headers[0]["time_ns"], fed.headers[0]["spectra"]["count"]) == (NOON_NS, 1)
     stated = input_of(folder / "b.dat")
     assert stated["spectra"] == {"count": 1, "first_frequency_hz": 899e6, "step_hz": -200e6}
-    assert stated["observation"] == {"source": "B0531+21", "telescope": "GBT", "ra_deg": 82.5, "dec_deg": -0.51, "dm": 56.7}
+    assert stated["observation"] == {
+        "source": "B0531+21",
+        "telescope": "GBT",
+        "ra_deg": 82.5,
+        "dec_deg": -0.51,
+        "dm": 56.7,
+    }
     assert input_of(tim)["observation"]["dm"] == 56.7
     for saved in ("\ufeff" + INF.replace("\n", "\r\n"), INF.replace("\n", "\r"), INF.upper()):
         written(folder / "b.inf", saved.encode())
@@ -193,7 +201,9 @@ def test_cut_or_damaged_hdf5_gives_the_spectra_that_are_whole(folder, read, stor
     fed = read(written(folder / "cut.h5", whole[: chunk.byte_offset + chunk.size - 1]))
     assert np.array_equal(fed.values, FLOATS[:20, 0])
     assert "cut short: its header promises 40 spectra, and 20 are whole" in fed.log
-    fed = read(written(folder / "bad.h5", whole[: chunk.byte_offset + 12] + b"\x7f" * 99 + whole[chunk.byte_offset + 111 :]))
+    fed = read(
+        written(folder / "bad.h5", whole[: chunk.byte_offset + 12] + b"\x7f" * 99 + whole[chunk.byte_offset + 111 :])
+    )
     assert fed.indices.tolist() == [*range(20), *range(24, 40)]
     assert np.array_equal(fed.values, FLOATS[fed.indices, 0])
     assert "damaged: 4 spectra from index 20" in fed.log
@@ -205,6 +215,13 @@ def test_hdf5_without_its_filter_or_its_header_names_the_cause(folder):
     assert "cut short or damaged" in refusal(written(folder / "b.h5", (folder / "a.h5").read_bytes()[:40]))
     hdf5(folder / "c.h5", FLOATS[0])
     assert "no filterbank" in refusal(folder / "c.h5")
+
+
+def test_bare_samples_and_arrays_are_spectra_if_the_configuration_says_so(folder, write_config):
+    config = write_config(BURST_INPUT + BURST_SEARCH)
+    np.save(folder / "a.npy", powers := burst())
+    (expected,) = search(config, written(folder / "a.fil", sigproc(powers, tstart=0.0)))
+    assert search(config, folder / "a.npy") == search(config, written(folder / "a.bin", powers.tobytes())) == [expected]
 
 
 def by_time(samples):

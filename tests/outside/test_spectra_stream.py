@@ -3,31 +3,16 @@
 import json
 from pathlib import Path
 
+import dechirp
 import numpy as np
 import pytest
-from blimpy import Waterfall
 from harness import BACKEND, ctl, run, search
 from recordings import NOON_NS, info, written
+from spectra_files import BURST_INPUT as INPUT
+from spectra_files import BURST_SEARCH as SEARCH
 from spectra_files import burst, sigproc
 
-import dechirp
-
 SPECTRA = {"count": 64, "first_frequency_hz": 1500e6, "step_hz": -4e6}
-INPUT = """
-[input]
-format = "ru8"
-sample_rate_hz = 1000
-spectra = { count = 64, first_frequency_hz = 1500e6, step_hz = -4e6 }
-on_overload = "wait"
-"""
-SEARCH = """
-[[search]]
-name = "bursts"
-kind = "dispersion"
-dm = { min = 10, max = 1000 }
-max_width_s = 0.016
-threshold_sigma = 8
-"""
 POWERS = burst()
 
 
@@ -83,7 +68,11 @@ def test_the_spectrum_is_the_mean_over_each_interval_in_rising_frequency(start_s
 
 def test_spectra_larger_than_a_usual_message_are_taken_one_by_one(start_service):
     wide = {"count": 2**20, "first_frequency_hz": 8e9, "step_hz": -3}
-    options = ("input.format=rf32_le", "input.sample_rate_hz=0.05", "input.spectra={count=1048576,first_frequency_hz=8e9,step_hz=-3}")
+    options = (
+        "input.format=rf32_le",
+        "input.sample_rate_hz=0.05",
+        "input.spectra={count=1048576,first_frequency_hz=8e9,step_hz=-3}",
+    )
     service = start_service(INPUT, *options, topics=("spectrum/",))
     powers = np.ones((3, 2**20), "f4")
     powers[:, -1] = 1025
@@ -103,7 +92,9 @@ def test_a_dump_is_a_filterbank_that_holds_the_whole_sweep(folder, start_service
     service.send(powers[1520:].tobytes(), index=1520, end=True)
     event = service.wait_for_event("dump")
     path, first = Path(event["detail"]), event["index"]
-    stored = Waterfall(str(path))
+    from blimpy.io.fil_reader import FilReader
+
+    stored = FilReader(str(path))
     assert (stored.header["source_name"], stored.header["foff"], stored.header["telescope_id"]) == ("FRB 1", -4, 4)
     assert (stored.header["tstart"] - 60370.5) * 86400e3 == pytest.approx(first, abs=0.01)
     # The burst leaves the band 243 ms after it enters.
@@ -154,7 +145,13 @@ def test_a_mask_file_as_people_write_it_leaves_out_its_channels(folder, write_co
     expected = search(config, path, "search.bursts.mask_hz=[{min=1423e6,max=1461e6},{min=1499e6,max=1501e6}]")
     assert expected[0]["sigma"] < search(config, path)[0]["sigma"]
     column = "\n".join(f"{channel:.18e}" for channel in (0, *range(10, 20)))
-    for text in ("0, 10-19", "\ufeff# bad\r\n0\r\n\r\n19 : 10  # radar\r\n", "[0; 10..14, 15–19]", "0 10:19:2 11:19:2", column):
+    for text in (
+        "0, 10-19",
+        "\ufeff# bad\r\n0\r\n\r\n19 : 10  # radar\r\n",
+        "[0; 10..14, 15–19]",
+        "0 10:19:2 11:19:2",
+        column,
+    ):
         written(folder / "bad.txt", text.encode())
         assert search(config, path, f"search.bursts.mask_file={folder}/bad.txt") == expected
     for text, words in [("3\n64", "bad.txt:2: there is no channel 64"), ("1420.4", "mask_hz takes"), ("-3", '"-3"')]:

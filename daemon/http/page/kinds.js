@@ -49,8 +49,7 @@ export function declareKinds(kinds) {
       signalText: (found, rateHz) => others.map((field) => fieldText(field, found, rateHz)).join(", "),
       detailText: (found) =>
         details.filter(({ name }) => name in found).map(({ name }) => `\n${name}: ${found[name]}`).join(""),
-      frequencyHz: (found, centreHz) =>
-        found.frequency_hz ?? found.reference_frequency_hz ?? centreHz + (axis.unit === "Hz" ? found[trial] : 0),
+      frequencyHz: (found, centreHz) => found.frequency_hz ?? centreHz + (axis.unit === "Hz" ? found[trial] : 0),
       delayS: dm && ((found, hz, centreHz) => found[dm.name] * lagS(hz, found.reference_frequency_hz ?? centreHz)),
     };
   });

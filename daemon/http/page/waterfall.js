@@ -72,7 +72,10 @@ export class Waterfall {
       for (const found of detections) {
         const search = setup.searches.find(({ name }) => name === found.search);
         const centreHz = search?.center_hz ?? timeline.centreHz;
-        const place = [x(found.time_s), y(KINDS[found.kind].frequencyHz(found, centreHz))];
+        const { frequencyHz, delayS } = KINDS[found.kind];
+        const hz = frequencyHz(found, centreHz);
+        // A time may refer to the band's edge, where a mark would be cut in half.
+        const place = [x(found.time_s + (delayS?.(found, hz, centreHz) ?? 0)), y(hz)];
         if (found === selected) highlight(pen, ...place);
         if (!isClear(found, ...place)) continue;
         drawSweep(pen, found, x, y, centreHz, search?.width_hz ?? 2 * halfHz);
