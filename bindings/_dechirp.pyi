@@ -8,6 +8,20 @@ from numpy.typing import NDArray
 
 def take_log() -> list[tuple[int, str]]: ...
 def preset_text(name: str) -> str: ...
+def cut_out(
+    file: bytes,
+    toml: bytes,
+    overrides: Sequence[bytes],
+    recording: bytes,
+    search: str,
+    epoch: int,
+    index: int,
+    width: int,
+    time_ns: int | None,
+    dm: float,
+    sigma: float,
+    reference_frequency_hz: float,
+) -> bytes: ...
 
 class Pipeline:
     def __init__(

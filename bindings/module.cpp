@@ -13,6 +13,8 @@
 
 #include "config/presets.hpp"
 #include "dechirp/dechirp.hpp"
+#include "io/cutouts/fetch_file.hpp"
+#include "library/offline.hpp"
 #include "signal/json.hpp"
 
 namespace py = pybind11;
@@ -102,6 +104,13 @@ class BoundPipeline {
   std::map<std::string, std::uint64_t> next_seq_;
 };
 
+/// The file of `dechirp search --cutouts`. It keeps the GIL, which keeps HDF5 to one thread.
+py::bytes cut_out(const ConfigOptions& config, const std::string& path, const FoundPulse& pulse) {
+  const OfflineSearch search(config, path);
+  PulseCutter cutter(path, {.claims = search.claims}, search.settings.input);
+  return fetch_file(cutter.cut(pulse, search.settings.searches));
+}
+
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(std::move(thrown));
@@ -124,6 +133,16 @@ void define(py::module_& module) {
     return lines;
   });
   module.def("preset_text", preset_text, "name"_a);
+  module.def(
+      "cut_out",
+      [](Text file, Text toml, const std::vector<std::string>& overrides, Text recording, Text search,
+         std::int64_t epoch, std::int64_t index, std::int64_t width, std::optional<std::int64_t> time_ns, double dm,
+         double sigma, double reference_hz) {
+        return cut_out({file, "", toml, overrides}, recording,
+                       {search, epoch, index, width, time_ns, dm, sigma, reference_hz});
+      },
+      "file"_a, "toml"_a, "overrides"_a, "recording"_a, "search"_a, "epoch"_a, "index"_a, "width"_a, "time_ns"_a,
+      "dm"_a, "sigma"_a, "reference_frequency_hz"_a);
 
   py::class_<BoundPipeline>(module, "Pipeline")
       .def(py::init([](Text file, Text preset, Text toml, const std::vector<std::string>& overrides,

@@ -35,6 +35,7 @@ class Recorder {
       has_greeted_ = false;
     }
     if (result.topic == kStatusTopic) {
+      if (const std::optional<Status> status = parse_description(result)) storage_.describe(*status);
       if (!std::exchange(has_greeted_, true)) greet(result.object);
       return;
     }
@@ -60,6 +61,8 @@ class Recorder {
       storage_.on_spectrum(ParsedArray(result).array());
     } else {
       storage_.store_event(text());
+      if (!options_.storage.cutouts) return;
+      if (const std::optional<Event> dump = parse_dump_event(result)) storage_.take_dump(*dump);
     }
   }
 

@@ -101,24 +101,33 @@ int run_search(const SearchOptions& options) {
   direct_dumps(options.dump_folder, search.settings);
   ProgressBar progress(search.recording->info());
   Storage storage(options.storage);
+  storage.note_recording(options.recording, read, search);
   SearchOutput sink(progress, storage);
   TraceFile trace(options.trace);
   Engine engine = search.start(sink, {.trace = trace.trace(), .workers = &program_workers()});
   storage.ask_for_arrays(search.settings, engine);
+  storage.describe(engine.status());
   std::unique_ptr<Dumper> dumper = start_offline_dumper(search.settings, engine, sink);
   sink.dump_with(dumper.get());
   if (dumper) search.keep_going = [&dumper] { dumper->poll(); };
   const auto start = Engine::Clock::now();
-  search.finish(engine, [&](std::int64_t samples) {
-    flush_stdout();
-    progress.add(samples);
-  });
+  try {
+    search.finish(engine, [&](std::int64_t samples) {
+      flush_stdout();
+      progress.add(samples);
+    });
+  } catch (const InputError&) {
+    // The pulses before a recording's damage still get their cut-outs.
+    storage.finish();
+    throw;
+  }
   flush_stdout();
   dumper.reset();
+  const std::chrono::duration<double> elapsed = Engine::Clock::now() - start;
+  progress.hide();
   storage.finish();
 
   const Status status = engine.status();
-  const std::chrono::duration<double> elapsed = Engine::Clock::now() - start;
   spdlog::info("{} detection(s) in {} samples ({:.3f} s), searched in {:.3f} s on {} ({})", sink.count(),
                status.samples_processed, status.samples_processed / search.settings.input.sample_rate_hz,
                elapsed.count(), status.backend, status.device);

@@ -8,12 +8,15 @@
 #include <map>
 #include <utility>
 
+#include "cli/cutout_store.hpp"
 #include "config/hints.hpp"
 #include "dechirp/error.hpp"
 #include "io/sinks/array_headers.hpp"
 #include "io/sinks/array_writer.hpp"
 #include "io/sinks/detection_rows.hpp"
+#include "io/sinks/hits_writer.hpp"
 #include "io/zmq/topics.hpp"
+#include "library/offline.hpp"
 #include "pipeline/engine.hpp"
 #include "signal/json.hpp"
 
@@ -30,12 +33,12 @@ void check_storage_choice(std::string_view flag, std::string_view value, const c
 
 void check_storage_options(const StorageOptions& options) {
   if (options.folder.empty() &&
-      (!options.detections.empty() || options.spectra || !options.power.empty() || !options.searches.empty() ||
-       options.rotate_mb || options.rotate_s || !options.source_name.empty())) {
+      (!options.detections.empty() || options.cutouts || options.spectra || !options.power.empty() ||
+       !options.searches.empty() || options.rotate_mb || options.rotate_s || !options.source_name.empty())) {
     throw InputError("the flags for storing results need a folder.\nAdd --store FOLDER.");
   }
   for (const std::string& format : options.detections) {
-    check_storage_choice("--detections", format, {"jsonl", "csv", "cand", "none"});
+    check_storage_choice("--detections", format, {"jsonl", "csv", "cand", "hits", "none"});
     if (format == "none" && options.detections.size() > 1) {
       throw InputError("--detections none contradicts the other --detections.\nLeave one of them out.");
     }
@@ -71,7 +74,12 @@ struct Storage::Writers {
               .rotate_bytes = chosen.rotate_mb ? std::optional(*chosen.rotate_mb * 1e6) : std::nullopt,
               .rotate_s = chosen.rotate_s} {
     if (options.detections.empty()) options.detections = {"jsonl"};
-    if (options.source_name.empty()) options.source_name = "unknown";
+    take_input({});
+  }
+
+  void take_input(const Stream& stream) {
+    input = stream;
+    if (!options.source_name.empty()) input.observation.source = options.source_name;
   }
 
   [[nodiscard]] bool stores(const std::string& search) const {
@@ -79,7 +87,7 @@ struct Storage::Writers {
   }
 
   void check_room() const {
-    if (std::max(arrays.size(), cands.size()) <= kMaxStoredSearches) return;
+    if (std::max({arrays.size(), cands.size(), hits.size()}) <= kMaxStoredSearches) return;
     throw std::runtime_error(
         fmt::format("results name over {} searches.\nPick some with --search.", kMaxStoredSearches));
   }
@@ -90,12 +98,33 @@ struct Storage::Writers {
     check_room();
     CandFile& file = cands.at(topic);
     if (std::exchange(file.epoch, detection.epoch) != detection.epoch) file.lines.close();
-    file.lines.write(cand_row(detection), detection.time_s, describe_cand_file(detection));
+    const bool from_spectra = grids.empty() ? detection.members.has_value() : input.carries_powers();
+    file.lines.write(cand_row(detection, from_spectra), detection.time_s,
+                     describe_detections_file(detection, input.observation));
+  }
+
+  HitsWriter& hits_of(const std::string& search) {
+    HitsWriter& writer = hits.try_emplace(search, shelf, search, recording).first->second;
+    check_room();
+    return writer;
+  }
+
+  /// Returns whether one of the formats of other programs took it.
+  bool write_foreign(const Detection& detection) {
+    if (!detection.veto.empty()) return false;
+    if (lists(options.detections, "cand") && suits_cand(detection)) {
+      write_cand(detection);
+      return true;
+    }
+    const auto grid = grids.find(detection.search);
+    if (!lists(options.detections, "hits") || !suits_hits(detection) || grid == grids.end()) return false;
+    hits_of(detection.search).write(detection, input, grid->second);
+    return true;
   }
 
   void write_array(const std::string& topic, ArrayFormat format, const PowerArray& array) {
     const auto notify = [this](const StorageNotice& notice) { report(notice); };
-    ArrayWriter& writer = arrays.try_emplace(topic, shelf, format, options.source_name, notify).first->second;
+    ArrayWriter& writer = arrays.try_emplace(topic, shelf, format, input.observation, notify).first->second;
     check_room();
     writer.write(array);
   }
@@ -104,6 +133,7 @@ struct Storage::Writers {
   void close_epoch_files() {
     for (auto& [topic, writer] : arrays) writer.close();
     for (auto& [topic, file] : cands) file.lines.close();
+    for (auto& [search, writer] : hits) writer.close();
   }
 
   /// The events file gets every notice, and the log one a second at most.
@@ -118,6 +148,15 @@ struct Storage::Writers {
 
   StorageOptions options;
   Shelf shelf;
+  Stream input;
+  /// These two are by search.
+  std::map<std::string, SearchGrid> grids;
+  std::map<std::string, HitsWriter> hits;
+  /// Of a recording: its path unless it is a pipe, its start, and the searches that owe it a .dat file.
+  std::filesystem::path recording;
+  std::optional<std::int64_t> start_ns;
+  std::vector<std::string> owing_hits;
+  CutoutStore cutouts{shelf, [this](const StorageNotice& notice) { report(notice); }};
   LineWriter events{shelf, "events", ".jsonl"};
   LineWriter json_lines{shelf, "detections", ".jsonl"};
   LineWriter csv{shelf, "detections", ".csv", csv_heading()};
@@ -133,13 +172,14 @@ struct Storage::Writers {
 void add_storage_options(Command& command, StorageOptions& options) {
   command.option("--store", options.folder, "Store results and events as files in this folder");
   command.option("--detections", options.detections,
-                 "Store them as jsonl (the default), csv, cand or none; repeatable");
+                 "Store them as jsonl (the default), csv, cand (heimdall), hits (turboSETI) or none; repeatable");
+  command.flag("--cutouts", options.cutouts, "Store a cut-out of each pulse, as HDF5 for FETCH");
   command.flag("--spectra", options.spectra, "Store the input's spectrum as SIGPROC filterbank");
   command.option("--power", options.power, "Store the searches' power arrays as npy or sigproc");
   command.option("--search", options.searches, "Store the detections and arrays of this search only; repeatable");
   command.option("--rotate-mb", options.rotate_mb, "Start a new file before one passes this many megabytes");
   command.option("--rotate-s", options.rotate_s, "Start a new file when one covers this many seconds");
-  command.option("--source-name", options.source_name, "The source_name of SIGPROC headers");
+  command.option("--source-name", options.source_name, "The source's name in the files, in place of the input's");
 }
 
 Storage::Storage(const StorageOptions& options) {
@@ -152,6 +192,31 @@ Storage::Storage(const StorageOptions& options) {
 }
 
 Storage::~Storage() = default;
+
+void Storage::note_recording(const std::string& path, const ReadOptions& read, const OfflineSearch& search) {
+  if (!writers_) return;
+  Writers& writers = *writers_;
+  std::error_code ignored;
+  if (path != "-" && !std::filesystem::is_other(path, ignored)) writers.recording = path;
+  writers.start_ns = search.recording->info().time_ns;
+  writers.take_input(search.settings.input);
+  if (writers.options.cutouts) {
+    ReadOptions again = read;
+    again.claims = search.claims;
+    writers.cutouts.read_from(path, again, writers.input, search.settings.searches);
+  }
+  for (const SearchSettings& each : search.settings.searches) {
+    if (lists(writers.options.detections, "hits") && gives_hits(*each.kind) && writers.stores(each.name))
+      writers.owing_hits.push_back(each.name);
+  }
+}
+
+void Storage::describe(const Status& status) {
+  if (!writers_) return;
+  writers_->take_input(status.input);
+  writers_->grids.clear();
+  for (const SearchStatus& search : status.searches) writers_->grids[search.name] = search.grid;
+}
 
 void Storage::ask_for_arrays(const Settings& settings, Engine& pipeline) const {
   if (!writers_) return;
@@ -182,7 +247,7 @@ std::vector<std::string> Storage::topics() const {
     if (options.searches.empty()) topics.emplace_back(all);
     for (const std::string& search : options.searches) topics.push_back(topic_of(search));
   };
-  if (!lists(options.detections, "none")) add("detection/", detection_topic);
+  if (options.cutouts || !lists(options.detections, "none")) add("detection/", detection_topic);
   if (!options.power.empty()) add("power/", power_topic);
   if (options.spectra) topics.emplace_back(kSpectrumTopic);
   return topics;
@@ -212,15 +277,20 @@ void Storage::store_detection(const Detection& detection, std::string_view objec
   const std::vector<std::string>& formats = writers_->options.detections;
   if (lists(formats, "jsonl")) writers_->json_lines.write(json_row(object), detection.time_s);
   if (lists(formats, "csv")) writers_->csv.write(csv_row(detection), detection.time_s);
-  if (!lists(formats, "cand")) return;
-  if (suits_cand(detection) && detection.veto.empty()) {
-    writers_->write_cand(detection);
-  } else if (!lists(formats, "jsonl") && !lists(formats, "csv")) {
-    if (!std::exchange(writers_->has_diverted, true)) {
-      spdlog::warn(".cand files hold only pulses with a DM and no veto; the other detections are stored as JSON lines");
-    }
-    writers_->json_lines.write(json_row(object), detection.time_s);
+  if (writers_->options.cutouts) writers_->cutouts.add(detection);
+  if (writers_->write_foreign(detection) || lists(formats, "jsonl") || lists(formats, "csv") || lists(formats, "none"))
+    return;
+  if (!std::exchange(writers_->has_diverted, true)) {
+    spdlog::warn(
+        ".cand files hold only pulses with a DM and .dat files only chirps, neither with a veto; the other detections "
+        "are "
+        "stored as JSON lines");
   }
+  writers_->json_lines.write(json_row(object), detection.time_s);
+}
+
+void Storage::take_dump(const Event& dump) {
+  if (writers_) writers_->cutouts.take_dump(dump, writers_->input);
 }
 
 void Storage::store_event(std::string_view object) {
@@ -242,11 +312,15 @@ void Storage::note_restart(const std::string& topic) {
   writers_->report({.kind = "service_restarted",
                     .detail = "epochs and seq count from 0 again, and the last messages before may be lost uncounted",
                     .topic = topic});
+  writers_->cutouts.finish();
   writers_->close_epoch_files();
 }
 
 void Storage::finish() {
   if (!writers_) return;
+  for (const std::string& search : writers_->owing_hits)
+    writers_->hits_of(search).write_if_empty(writers_->start_ns, writers_->input, writers_->grids.at(search));
+  writers_->cutouts.finish();
   writers_->close_epoch_files();
   for (LineWriter* lines : {&writers_->json_lines, &writers_->csv, &writers_->events}) lines->close();
   if (writers_->notices > 0) {

@@ -17,17 +17,22 @@
 //   Storage storage(options.storage);            // Without --store it stores nothing and asks for nothing.
 //   Pipeline pipeline(settings, sink);           // `sink` passes all four ResultSink calls on to `storage`.
 //   storage.ask_for_arrays(settings, pipeline);
+//   storage.describe(pipeline.status());
 //   ...
 //   pipeline.finish();
 //   storage.finish();
 namespace dechirp {
 
 class Engine;
+struct OfflineSearch;
+struct ReadOptions;
 struct Settings;
+struct Status;
 
 struct StorageOptions {
   std::string folder;
   std::vector<std::string> detections;
+  bool cutouts = false;
   bool spectra = false;
   std::string power;
   std::vector<std::string> searches;
@@ -39,14 +44,18 @@ struct StorageOptions {
 /// Adds `--store` and the flags that go with it.
 void add_storage_options(Command& command, StorageOptions& options);
 
-/// Each result is in its file when the call returns. A call that cannot write throws std::system_error, and leaves
-/// valid files.
+/// Each result but a cut-out is in its file when the call returns. A call that cannot write throws std::system_error,
+/// and leaves valid files.
 class Storage final : public ResultSink {
  public:
   /// Throws InputError for wrong options, or a folder that cannot be used.
   explicit Storage(const StorageOptions& options);
   ~Storage() override;
 
+  /// For the search of a recording, before it starts. Throws InputError if that cannot give what was asked.
+  void note_recording(const std::string& path, const ReadOptions& read, const OfflineSearch& search);
+  /// Takes what the files' headers say of the input and of the searches.
+  void describe(const Status& status);
   /// Has the pipeline compute the arrays to be stored. Throws InputError if its searches cannot give what was asked.
   void ask_for_arrays(const Settings& settings, Engine& pipeline) const;
   /// What a subscriber needs to store the same.
@@ -60,12 +69,14 @@ class Storage final : public ResultSink {
   /// For a subscriber. JSON lines get the `object` that was published, with any fields that this program does not know.
   void store_detection(const Detection& detection, std::string_view object);
   void store_event(std::string_view object);
+  /// Cuts out the pulses that a service's dump holds.
+  void take_dump(const Event& dump);
   void note_missed(const std::string& topic, std::uint64_t messages);
   void note_unreadable(const std::string& topic, const std::string& cause);
   /// Epochs and indices start afresh, so all .cand and array files do. `topic` is where it showed.
   void note_restart(const std::string& topic);
 
-  /// Closes the files.
+  /// Cuts the pulses out of the recording, and closes the files.
   void finish();
 
  private:

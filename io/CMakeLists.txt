@@ -20,6 +20,12 @@ set_source_files_properties(
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_options(dechirp_recordings INTERFACE LINKER:--as-needed)
 
+dechirp_sources(sources cutouts/*.cpp)
+dechirp_library(cutouts
+  SOURCES ${sources}
+  PUBLIC dechirp_recordings
+  PRIVATE dechirp_kernels dechirp_late_hdf5 nlohmann_json::nlohmann_json spdlog::spdlog)
+
 # The library has no sockets and no radios.
 if(SKBUILD)
   return()

@@ -31,6 +31,8 @@ struct SourceInfo {
   Origin origin = Origin::stored;
   std::optional<FrequencyChannels> spectra{};
   std::optional<Observation> observation{};
+  /// UTC at the first sample.
+  std::optional<std::int64_t> time_ns{};
 
   /// Of one sample of every channel.
   [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * channels * (spectra ? spectra->count : 1); }

@@ -8,6 +8,7 @@
 
 #include "dechirp/error.hpp"
 #include "pipeline/diagnosis/diagnoser.hpp"
+#include "pipeline/planning/grid.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "pipeline/runner.hpp"
 #include "pipeline/spectrum_monitor.hpp"
@@ -113,6 +114,7 @@ class Engine::Intake {
                   .load = tallies_.meter.load(Clock::now()),
                   .buffer_bytes = buffers.backend_bytes + buffers.history_bytes,
                   .index = reached_};
+    status.input = input_;
     runner_.describe(status);
     const Settings& settings = *runner_.compute().settings;
     status.diagnoses = diagnoser_.diagnoses(settings.searches);
@@ -126,6 +128,9 @@ class Engine::Intake {
       const SearchTally& tally = tallies_.searches[configured.name];
       SearchStatus& search = status.searches.emplace_back(tally.status);
       search.name = configured.name;
+      for (const SearchPlan& plan : *runner_.compute().searches) {
+        if (plan.role == SearchPlan::Role::detections && plan.settings.name == search.name) search.grid = grid_of(plan);
+      }
       search.blanked_fraction = share(tally.blanked_samples, tally.samples);
       search.kurtosis_blanked_fraction = share(tally.blanked_bins, tally.samples);
     }

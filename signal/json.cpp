@@ -31,7 +31,39 @@ Json describe(const LatencySummary& latency) {
   return {{"p50", latency.p50}, {"p99", latency.p99}, {"p999", latency.p999}, {"max", latency.max}};
 }
 
+Json describe(const Observation& observation) {
+  Json object = Json::object();
+  if (!observation.source.empty()) object["source"] = observation.source;
+  if (!observation.telescope.empty()) object["telescope"] = observation.telescope;
+  if (observation.ra_deg) object["ra_deg"] = *observation.ra_deg;
+  if (observation.dec_deg) object["dec_deg"] = *observation.dec_deg;
+  if (observation.dm) object["dm"] = *observation.dm;
+  return object;
+}
+
+Json describe(const Stream& stream) {
+  Json object{{"format", stream.format.name()}, {"sample_rate_hz", stream.sample_rate_hz}};
+  if (const std::optional<FrequencyChannels>& spectra = stream.spectra) {
+    object["spectra"] = {{"count", spectra->count},
+                         {"first_frequency_hz", spectra->first_frequency_hz},
+                         {"step_hz", spectra->step_hz},
+                         {"per_coarse_channel", spectra->per_coarse_channel}};
+  }
+  object["observation"] = describe(stream.observation);
+  return object;
+}
+
+Json describe(const SearchGrid& grid) {
+  return {{"min_trial", grid.min_trial},
+          {"max_trial", grid.max_trial},
+          {"span_s", grid.span_s},
+          {"step_s", grid.step_s},
+          {"bin_hz", grid.bin_hz}};
+}
+
 }  // namespace
+
+std::string to_json(const Observation& observation) { return text_of(describe(observation)); }
 
 std::string to_json(const Detection& detection, std::uint64_t seq) {
   Json object{{"seq", seq}, {"search", detection.search}, {"kind", detection.kind->name}};
@@ -122,6 +154,7 @@ std::string to_json(const Status& status, std::uint64_t seq) {
     diagnoses.push_back({{"cause", diagnosis.cause}, {"message", diagnosis.message}});
     if (!diagnosis.search.empty()) diagnoses.back()["search"] = diagnosis.search;
   }
+  object["input"] = describe(status.input);
   Json& searches = object["searches"] = Json::array();
   for (const SearchStatus& search : status.searches) {
     searches.push_back({{"name", search.name},
@@ -134,7 +167,8 @@ std::string to_json(const Status& status, std::uint64_t seq) {
                         {"kurtosis_blanked_fraction", search.kurtosis_blanked_fraction},
                         {"excised_fraction", search.excised_fraction},
                         {"sensitivity_loss_db", search.sensitivity_loss_db},
-                        {"vetoed", search.vetoed}});
+                        {"vetoed", search.vetoed},
+                        {"grid", describe(search.grid)}});
   }
   return text_of(std::move(object));
 }

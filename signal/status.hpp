@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "signal/stream.hpp"
+
 namespace dechirp {
 
 inline constexpr std::array kLatencyBoundsUs{50.0, 100.0, 250.0, 500.0, 1e3, 2.5e3, 5e3, 1e4, 2.5e4, 1e5, 2.5e5, 1e6};
@@ -44,6 +46,16 @@ struct ComparisonStatus {
   std::uint64_t screen_missed = 0;
 };
 
+/// What a search covers, for the headers of stored files.
+struct SearchGrid {
+  double min_trial = 0;
+  double max_trial = 0;
+  double span_s = 0;
+  /// From one of a span's frames or spectra to the next, and from one of their frequencies to the next.
+  double step_s = 0;
+  double bin_hz = 0;
+};
+
 struct SearchStatus {
   std::string name;
   std::uint64_t frames = 0;
@@ -64,6 +76,7 @@ struct SearchStatus {
   double sensitivity_loss_db = 0;
   /// Signals of the wrong shape, for each reason that has occurred.
   std::map<std::string, std::uint64_t> vetoed{};
+  SearchGrid grid{};
 };
 
 struct Rejection {
@@ -117,6 +130,8 @@ struct Status {
   std::uint64_t reloads = 0;
   /// Those that stand now.
   std::vector<Diagnosis> diagnoses{};
+  /// As it is configured.
+  Stream input{};
 
   /// The service fills in the rest.
   std::uint64_t messages_rejected = 0;

@@ -29,7 +29,9 @@ int main(int argc, char** argv) {
     expected->second = seq + 1;
 
     if (topic != "status/") {
-      std::cout << object.at("search") << ": " << object.at("snr_db") << " dB at sample " << object.at("index") << '\n'
+      std::cout << object.at("search") << " in " << object.value("stream", "input") << ": "
+                << object.value("sigma", 0.0) << " sigma, " << object.at("snr_db") << " dB at sample "
+                << object.at("index") << '\n'
                 << std::flush;
     } else if (is_first) {
       std::cerr << "subscribed\n";  // The first status shows that the subscriptions are in force.

@@ -26,6 +26,7 @@ FileRecording::FileRecording(std::unique_ptr<Container> container, const ReadOpt
   settle_spectra();
   seek(options);
   info_.center_frequency_hz = here().center_frequency_hz;
+  info_.time_ns = here().time_ns;
   if (const auto rows = layout().rows) {
     const auto stored = static_cast<std::int64_t>(std::min<std::uint64_t>(*rows, kMaxIndex));
     info_.samples = std::max<std::int64_t>(std::min(stored - rows_passed_, end_ - position_), 0);

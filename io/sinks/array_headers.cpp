@@ -36,12 +36,12 @@ std::string npy_header(const PowerArray& array, std::uint64_t rows) {
   return fmt::format("{}{:<{}}\n", kMagicAndLength, fields, 0x76 - 1);
 }
 
-std::string sigproc_header(const PowerArray& array, std::size_t trial, std::string_view source_name) {
+std::string sigproc_header(const PowerArray& array, std::size_t trial, const Observation& observation) {
   const ArrayShape shape(array);
   SigprocHeader header;
   header.text("rawdatafile", fmt::format("dechirp_format_version_{}", kStoredFormatVersion))
-      .text("source_name", source_name)
-      .pointing({})
+      .text("source_name", observation.source.empty() ? "unknown" : observation.source)
+      .pointing(observation)
       .whole("barycentric", 0);
   if (const auto* axis = std::get_if<FrequencyAxis>(&array.axis)) {
     const double highest_hz = axis->first_frequency_hz + static_cast<double>(shape.bins - 1) * axis->bin_hz;

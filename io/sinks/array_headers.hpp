@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "signal/results.hpp"
+#include "signal/stream.hpp"
 
 namespace dechirp {
 
@@ -25,6 +25,6 @@ struct ArrayShape {
 std::string npy_header(const PowerArray& array, std::uint64_t rows);
 
 /// For one trial of a file that starts with `array`: a filterbank, highest frequency first, or a time series.
-std::string sigproc_header(const PowerArray& array, std::size_t trial, std::string_view source_name);
+std::string sigproc_header(const PowerArray& array, std::size_t trial, const Observation& observation);
 
 }  // namespace dechirp

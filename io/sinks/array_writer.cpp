@@ -41,8 +41,8 @@ double clock_error_s(const PowerArray& first, const PowerArray& later) {
 
 }  // namespace
 
-ArrayWriter::ArrayWriter(Shelf shelf, ArrayFormat format, std::string source_name, Notify notify)
-    : shelf_(std::move(shelf)), format_(format), source_name_(std::move(source_name)), notify_(std::move(notify)) {}
+ArrayWriter::ArrayWriter(Shelf shelf, ArrayFormat format, const Observation& observation, Notify notify)
+    : shelf_(std::move(shelf)), format_(format), observation_(observation), notify_(std::move(notify)) {}
 
 void ArrayWriter::write(const PowerArray& array) {
   if (array.power.empty()) return;
@@ -97,7 +97,7 @@ void ArrayWriter::open(const PowerArray& array) {
   const std::string label = array.search.empty() ? "spectrum" : "power_" + array.search;
   if (format_ == ArrayFormat::npy) {
     if (files_.empty()) files_.emplace_back(shelf_, label, ".npy");
-    files_.front().open(npy_header(array, 0), describe_array_file(array, {}));
+    files_.front().open(npy_header(array, 0), describe_array_file(array, {}, observation_));
   } else {
     const std::size_t trials = ArrayShape(array).trials;
     if (files_.size() != trials || array.axis.index() != axis_of_files_) files_.clear();
@@ -107,7 +107,7 @@ void ArrayWriter::open(const PowerArray& array) {
         files_.emplace_back(shelf_, array.search.empty() ? label : fmt::format("{}_trial{}", label, trial),
                             std::holds_alternative<TimeAxis>(array.axis) ? ".tim" : ".fil");
       }
-      files_[trial].open(sigproc_header(array, trial, source_name_), describe_array_file(array, trial));
+      files_[trial].open(sigproc_header(array, trial, observation_), describe_array_file(array, trial, observation_));
     }
   }
   first_trials_.assign(array.trials.begin(), array.trials.end());

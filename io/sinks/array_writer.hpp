@@ -20,7 +20,8 @@ class ArrayWriter {
  public:
   using Notify = std::function<void(const StorageNotice&)>;
 
-  ArrayWriter(Shelf shelf, ArrayFormat format, std::string source_name, Notify notify);
+  /// `observation` must outlive it, and is read for each new file.
+  ArrayWriter(Shelf shelf, ArrayFormat format, const Observation& observation, Notify notify);
 
   void write(const PowerArray& array);
   void close();
@@ -37,7 +38,7 @@ class ArrayWriter {
 
   Shelf shelf_;
   ArrayFormat format_;
-  std::string source_name_;
+  const Observation& observation_;
   Notify notify_;
 
   /// One for .npy, and one for each trial for SIGPROC.

@@ -4,6 +4,7 @@
 
 #include "io/sinks/array_headers.hpp"
 #include "io/sinks/file_series.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {
@@ -13,7 +14,7 @@ std::string description_text(const nlohmann::json& object, int indent) {
 }
 
 template <class Result>
-nlohmann::json describe_start(const Result& result, double time_s) {
+nlohmann::json describe_start(const Result& result, double time_s, const Observation& observation) {
   nlohmann::json object;
   object["format_version"] = kStoredFormatVersion;
   if (!result.search.empty()) object["search"] = result.search;
@@ -21,6 +22,7 @@ nlohmann::json describe_start(const Result& result, double time_s) {
   object["index"] = result.index;
   object["time_s"] = time_s;
   if (result.time_ns) object["time_ns"] = *result.time_ns;
+  if (observation != Observation{}) object["observation"] = nlohmann::json::parse(to_json(observation));
   return object;
 }
 
@@ -43,9 +45,10 @@ std::string describe_notice(const StorageNotice& notice) {
   return description_text(object, -1);
 }
 
-std::string describe_array_file(const PowerArray& array, std::optional<std::size_t> trial) {
+std::string describe_array_file(const PowerArray& array, std::optional<std::size_t> trial,
+                                const Observation& observation) {
   const ArrayShape shape(array);
-  nlohmann::json object = describe_start(array, static_cast<double>(array.index) / array.sample_rate_hz);
+  nlohmann::json object = describe_start(array, static_cast<double>(array.index) / array.sample_rate_hz, observation);
   object["index_step"] = shape.index_step;
   object["sample_rate_hz"] = array.sample_rate_hz;
   object["center_frequency_hz"] = array.center_frequency_hz;
@@ -59,8 +62,8 @@ std::string describe_array_file(const PowerArray& array, std::optional<std::size
   return description_text(object, 2) + '\n';
 }
 
-std::string describe_cand_file(const Detection& detection) {
-  return description_text(describe_start(detection, detection.time_s), 2) + '\n';
+std::string describe_detections_file(const Detection& detection, const Observation& observation) {
+  return description_text(describe_start(detection, detection.time_s, observation), 2) + '\n';
 }
 
 }  // namespace dechirp

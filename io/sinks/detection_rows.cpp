@@ -95,15 +95,16 @@ bool suits_cand(const Detection& detection) {
   return detection.find("dm") != nullptr && detection.find("width") != nullptr;
 }
 
-std::string cand_row(const Detection& detection) {
+std::string cand_row(const Detection& detection, bool from_spectra) {
   const std::int64_t width = std::max<std::int64_t>(std::llround(detection.number("width")), 1);
   const std::int64_t first = detection.index - width / 2;
   // A few powers of voltages are far from Gaussian, so that their `sigma` would not mean what heimdall's S/N does.
-  const double sigma = detection.members ? detection.sigma : gaussian_sigmas(detection.log10_p);
-  const Members members = detection.members.value_or(Members{.count = 1, .first = first, .last = first + width});
+  const double sigma = from_spectra ? detection.sigma : gaussian_sigmas(detection.log10_p);
+  const Members alone{.count = 1, .first = first, .last = first + width - 1};
+  const Members members = from_spectra ? detection.members.value_or(alone) : alone;
   return fmt::format("{:.3f}\t{}\t{:.9f}\t{}\t{}\t{}\t{}\t{}\t{}\n", sigma, detection.index, detection.time_s,
                      std::lround(std::log2(width)), members.trial, detection.number("dm"), members.count, members.first,
-                     members.last);
+                     members.last + 1);
 }
 
 }  // namespace dechirp

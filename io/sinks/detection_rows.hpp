@@ -16,7 +16,8 @@ std::string csv_row(const Detection& detection);
 
 /// Whether it has a DM and a width, and so the nine columns of heimdall's .cand files.
 bool suits_cand(const Detection& detection);
-std::string cand_row(const Detection& detection);
+/// `from_spectra` says that the input is one of powers, as heimdall's is.
+std::string cand_row(const Detection& detection, bool from_spectra);
 /// How many standard deviations a Gaussian exceeds with this probability; 0 for one half or more.
 double gaussian_sigmas(double log10_p);
 

@@ -30,13 +30,14 @@ bool FileSeries::is_due(std::uint64_t bytes, double age_s) const {
          (shelf_.rotate_s && age_s >= *shelf_.rotate_s);
 }
 
-void FileSeries::open(std::string_view start, std::string_view description) {
+void FileSeries::open(std::string_view start, std::string_view description, std::string name) {
   close();
   const std::string time = file_timestamp(now_ns());
   std::optional<OutputFile> beside;
   try {
     while (!file_) {
-      const std::string stem = shelf_.folder / fmt::format("{}_{}_{:04}", label_, time, next_number_++);
+      if (name.empty()) name = fmt::format("{}_{}_{:04}", label_, time, next_number_++);
+      const std::string stem = shelf_.folder / std::exchange(name, {});
       if (std::filesystem::exists(stem + extension_)) continue;
       if (!description.empty()) {
         beside = OutputFile::create(stem + ".json");

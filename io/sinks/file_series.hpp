@@ -33,7 +33,8 @@ class FileSeries {
   [[nodiscard]] bool is_due(std::uint64_t bytes, double age_s) const;
 
   /// Closes the open file and starts the next with `start`. A `description` goes into a .json file of the same name.
-  void open(std::string_view start, std::string_view description = {});
+  /// The file is called `name`, with its extension, if that is given and free.
+  void open(std::string_view start, std::string_view description = {}, std::string name = {});
   void close();
 
  private:

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <limits>
 
 #include "dechirp/error.hpp"
@@ -39,10 +40,17 @@ class ResultFields {
     return has("time_ns") ? std::optional(whole("time_ns", Limits::min(), Limits::max())) : std::nullopt;
   }
 
+  [[nodiscard]] std::optional<double> number_within(const char* key, double limit) const {
+    if (!has(key)) return std::nullopt;
+    if (std::abs(number(key)) > limit) reject_result_field(key);
+    return number(key);
+  }
+  [[nodiscard]] ResultFields inner(const char* key) const { return ResultFields(at(key, &nlohmann::json::is_object)); }
+
   [[nodiscard]] std::optional<Members> members() const {
     if (!has("members")) return std::nullopt;
-    const ResultFields inner(at("members", &nlohmann::json::is_object));
-    return Members{inner.whole("count"), inner.whole("trial"), inner.whole("first"), inner.whole("last")};
+    const ResultFields cells = inner("members");
+    return Members{cells.whole("count"), cells.whole("trial"), cells.whole("first"), cells.whole("last")};
   }
 
   using TypeTest = bool (nlohmann::json::*)() const noexcept;
@@ -79,7 +87,59 @@ std::vector<FieldValue> parse_values(const ResultFields& fields, const Kind& kin
   return values;
 }
 
+Stream parse_stream(const ResultFields& fields) {
+  const std::optional<SampleFormat> format = parse_sample_format(fields.text("format"));
+  if (!format) reject_result_field("format");
+  Stream stream{.format = *format, .sample_rate_hz = fields.positive("sample_rate_hz")};
+  if (fields.has("spectra")) {
+    constexpr std::int64_t kMost = std::numeric_limits<std::uint32_t>::max();
+    const ResultFields spectra = fields.inner("spectra");
+    if (spectra.number("step_hz") == 0) reject_result_field("step_hz");
+    stream.spectra = {static_cast<std::uint32_t>(spectra.whole("count", 1, kMost)),
+                      spectra.number("first_frequency_hz"), spectra.number("step_hz"),
+                      static_cast<std::uint32_t>(spectra.whole("per_coarse_channel", 0, kMost))};
+  }
+  const ResultFields observation = fields.inner("observation");
+  stream.observation = {.source = observation.has("source") ? observation.text("source") : "",
+                        .telescope = observation.has("telescope") ? observation.text("telescope") : "",
+                        .ra_deg = observation.number_within("ra_deg", 360),
+                        .dec_deg = observation.number_within("dec_deg", 90),
+                        .dm = observation.number_within("dm", std::numeric_limits<double>::max())};
+  return stream;
+}
+
 }  // namespace
+
+std::optional<Status> parse_description(const Result& result) {
+  const ResultFields fields(result.object);
+  try {
+    Status status;
+    status.input = parse_stream(fields.inner("input"));
+    for (const nlohmann::json& object : fields.list<nlohmann::json>("searches", &nlohmann::json::is_object)) {
+      const ResultFields search(object);
+      const ResultFields grid = search.inner("grid");
+      status.searches.push_back({.name = search.text("name"),
+                                 .grid = {grid.number("min_trial"), grid.number("max_trial"), grid.number("span_s"),
+                                          grid.number("step_s"), grid.number("bin_hz")}});
+    }
+    return status;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Event> parse_dump_event(const Result& result) {
+  const ResultFields fields(result.object);
+  for (const Event::Kind kind : {Event::Kind::dump, Event::Kind::dump_failed}) {
+    if (fields.text("kind") != name(kind)) continue;
+    return Event{.kind = kind,
+                 .epoch = fields.whole("epoch"),
+                 .index = fields.whole("index"),
+                 .samples = fields.has("samples") ? fields.whole("samples") : 0,
+                 .detail = fields.text("detail")};
+  }
+  return std::nullopt;
+}
 
 Detection parse_detection(const Result& result) {
   const ResultFields fields(result.object);

@@ -4,13 +4,20 @@
 #include <vector>
 
 #include "io/zmq/subscriber.hpp"
+#include "signal/event.hpp"
 #include "signal/results.hpp"
+#include "signal/status.hpp"
 
-// Published results, back in the form that the pipeline gave them. Both throw InputError, naming the field, for a
-// message that is not such a result.
+// Published results, back in the form that the pipeline gave them. A detection, an event or an array
+// that is not whole throws InputError, naming the field.
 namespace dechirp {
 
 Detection parse_detection(const Result& result);
+/// Of a status, its `input` and its searches' names and grids alone. Empty if it lacks them, as an older service's
+/// does.
+std::optional<Status> parse_description(const Result& result);
+/// Empty for any event but `dump` and `dump_failed`.
+std::optional<Event> parse_dump_event(const Result& result);
 
 /// A message of `power/` or `spectrum/`, which must outlive it.
 class ParsedArray {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <tuple>
 
 #include "dechirp/error.hpp"
 #include "io/sinks/array_headers.hpp"
@@ -19,7 +20,7 @@ void try_detection(const Result& result) {
   const Detection detection = parse_detection(result);
   require_of_result(std::ranges::count(csv_row(detection), '"') % 2 == 0);
   if (suits_cand(detection)) {
-    require_of_result(std::ranges::count(cand_row(detection), '\t') == 8);
+    require_of_result(std::ranges::count(cand_row(detection, true), '\t') == 8);
   }
 }
 
@@ -29,8 +30,8 @@ void try_array(const Result& result) {
   const ArrayShape shape(array);
   require_of_result(shape.trials * shape.rows * shape.bins == result.array.size() && shape.index_step > 0);
   require_of_result(npy_header(array, UINT64_MAX).size() == 128);
-  require_of_result(sigproc_header(array, shape.trials - 1, "sky").ends_with("HEADER_END"));
-  require_of_result(nlohmann::json::accept(describe_array_file(array, shape.trials - 1)));
+  require_of_result(sigproc_header(array, shape.trials - 1, {}).ends_with("HEADER_END"));
+  require_of_result(nlohmann::json::accept(describe_array_file(array, shape.trials - 1, {})));
 }
 
 }  // namespace
@@ -40,6 +41,7 @@ void try_array(const Result& result) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace dechirp;
   Result result{"", nlohmann::json::parse(data, data + size, nullptr, false), std::vector<float>(6)};
+  std::ignore = parse_description(result);
   for (const char* topic : {"detection/a/", "power/a/", "spectrum/"}) {
     result.topic = topic;
     try {

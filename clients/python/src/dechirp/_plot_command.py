@@ -8,9 +8,11 @@ from ._messages import parse_detection
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="dechirp-plot", description="Draws a detection before and after dechirping.")
+    parser = argparse.ArgumentParser(
+        prog="dechirp-plot", description="Draws a burst, or a detection before and after dechirping."
+    )
     add = parser.add_argument
-    add("recording", help="a dump, or a SigMF, WAV or raw recording")
+    add("recording", help="a cut-out, a dump, or the recording that was searched")
     add(
         "detection",
         nargs="?",
@@ -38,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 return _fail("There is no detection on standard input. Pipe in the lines of `dechirp search`.", 2)
             options["detection"] = min(found, key=lambda each: each.log10_p)
         figure = plot_detection(**options)
+    except ImportError as error:
+        return _fail(error if error.name != "h5py" else f"{error}. Install it, or this package as dechirp[plot].", 1)
     except (OSError, ValueError) as error:
         return _fail(error, 2)
     try:

@@ -1,5 +1,6 @@
-"""Pictures of a detection before and after dechirping. Needs matplotlib: install dechirp[plot]."""
+"""Pictures of detections. Needs matplotlib and h5py: install dechirp[plot]."""
 
+import io
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,22 +10,27 @@ from matplotlib.figure import Figure
 
 from .._link import FilePath
 from .._messages import Detection, parse_detection
-from .._pictures.recording import Recording, open_recording
+from .._pictures.recording import open_recording
 from .._pictures.scene import Scene
+from ._burst import draw_burst, read_cutout
+from ._cut_out import cut_out
 from ._figure import draw
 from ._settings import read_settings
 
 __all__ = ["dump_detections", "plot_detection"]
 
 
-def _annotated(recording: Recording) -> list[Detection]:
-    notes = recording.metadata.get("annotations", [])
-    return [parse_detection(note["dechirp:detection"]) for note in notes if "dechirp:detection" in note]
+def _described(recording: FilePath) -> Path:
+    """A dump of spectra is a filterbank, with its indices and detections in a SigMF file beside it."""
+    path = Path(recording)
+    meta = path.with_suffix(".sigmf-meta")
+    return meta if path.suffix == ".fil" and meta.exists() else path
 
 
 def dump_detections(dump: FilePath) -> list[Detection]:
     """The detections that a dump is annotated with."""
-    return _annotated(open_recording(Path(dump), "cu8", 1))
+    notes = open_recording(_described(dump), "cu8", 1).metadata.get("annotations", [])
+    return [parse_detection(note["dechirp:detection"]) for note in notes if "dechirp:detection" in note]
 
 
 def _number(facts: Mapping[str, Any], key: str, above: float = -math.inf) -> float:
@@ -41,22 +47,29 @@ def plot_detection(
     overrides: Sequence[str] = (),
     figure: Figure | None = None,
 ) -> Figure:
-    """Draws a detection in a dump, or in a SigMF, WAV or raw recording, into `figure` or a new one.
+    """Draws a cut-out, or a detection in a dump or a recording, into `figure` or a new one.
+
+    A burst from a search of spectra is cut out of its recording by the engine. Other detections need SigMF, WAV or raw.
 
     `detection` may be a line of `dechirp search`, and is by default a dump's most significant. `config` and `overrides`
     are that search's --config and --set, such as "input.format=ci16_le". A dump needs neither.
     """
-    text = "" if config is None else Path(config).read_text(encoding="utf-8")
-    forced = read_settings("", [each for each in overrides if each.startswith("input.")]).get("input", {})
-    stated = read_settings(text, []).get("input", {}) | forced
-    source = open_recording(Path(recording), stated.get("format"), stated.get("channels", 1))
+    if detection is None and Path(recording).suffix in (".h5", ".hdf5"):
+        return draw_burst(read_cutout(recording), figure)
+    recording = _described(recording)
     if detection is None:
-        detection = min(_annotated(source), key=lambda each: each.log10_p, default=None)
+        detection = min(dump_detections(recording), key=lambda each: each.log10_p, default=None)
         if detection is None:
             raise ValueError(f"{recording} is annotated with no detection. Give a line of `dechirp search`.")
     elif not isinstance(detection, Detection):
         detection = parse_detection(detection)
+    if detection.members is not None and "reference_frequency_hz" in detection.fields:
+        return draw_burst(read_cutout(io.BytesIO(cut_out(recording, detection, config, overrides))), figure)
 
+    text = "" if config is None else Path(config).read_text(encoding="utf-8")
+    forced = read_settings("", [each for each in overrides if each.startswith("input.")]).get("input", {})
+    stated = read_settings(text, []).get("input", {}) | forced
+    source = open_recording(Path(recording), stated.get("format"), stated.get("channels", 1))
     own = source.metadata.get("global", {})
     if config is None and "dechirp:settings" in own:
         text, overrides = own["dechirp:settings"], [*own.get("dechirp:overrides", []), *overrides]

@@ -1,0 +1,27 @@
+#include "pipeline/planning/grid.hpp"
+
+#include "kernels/operations/channelise.hpp"
+#include "kernels/operations/line_bank.hpp"
+
+namespace dechirp {
+
+SearchGrid grid_of(const SearchPlan& plan) {
+  const BankPlan& bank = plan.bank;
+  const Stream& stream = plan.stream;
+  const double cell_s = static_cast<double>(bank.decimation()) / stream.sample_rate_hz;
+  SearchGrid grid;
+  if (!plan.trials.empty()) grid = {.min_trial = plan.trials.front(), .max_trial = plan.trials.back()};
+  if (bank.lines) {
+    grid.span_s = bank.lines->spectra * cell_s;
+    grid.step_s = cell_s;
+    grid.bin_hz = bank.channeliser ? stream.sample_rate_hz / bank.channeliser->length
+                                   : stream.spectra.value_or(FrequencyChannels{}).step_hz;
+  } else {
+    grid.span_s = static_cast<double>(bank.span_length()) * cell_s;
+    grid.step_s = bank.hop * cell_s;
+    grid.bin_hz = 1 / (bank.length * cell_s);
+  }
+  return grid;
+}
+
+}  // namespace dechirp
