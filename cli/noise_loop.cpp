@@ -2,22 +2,33 @@
 
 #include <algorithm>
 #include <numbers>
+#include <random>
 
 namespace dechirp {
 namespace {
 
 constexpr std::int64_t kPiece = 1 << 16;
 
+/// The sum of four random bytes. Seconds of a survey are too many values for anything slower.
+float nearly_normal(std::uint32_t bits) {
+  constexpr float kMean = 510;
+  constexpr float kDeviation = 147.8F;
+  const std::uint32_t pairs = (bits & 0xFF00FFU) + (bits >> 8U & 0xFF00FFU);
+  return (static_cast<float>((pairs & 0xFFFFU) + (pairs >> 16U)) - kMean) / kDeviation;
+}
+
 std::vector<std::byte> render_spectra(const InputSettings& input, std::uint64_t seed, std::int64_t samples) {
   std::vector<std::byte> bytes(samples * input.sample_bytes());
   const std::size_t value_bytes = input.format.bytes();
+  constexpr auto kComponentRms = static_cast<float>(kWireNoiseRms / std::numbers::sqrt2);
+  std::mt19937_64 random(seed);
   std::vector<Iq> values;
   for (std::size_t first = 0; first * value_bytes < bytes.size(); first += kPiece) {
     values.resize(std::min<std::size_t>(kPiece, bytes.size() / value_bytes - first));
-    render({.seed = seed}, static_cast<std::int64_t>(first), values);
     for (Iq& value : values) {
-      value = input.carries_powers() ? Iq(kWirePower + kWirePowerRms * std::numbers::sqrt2_v<float> * value.real())
-                                     : value * static_cast<float>(kWireNoiseRms);
+      const std::uint64_t bits = random();
+      value = input.carries_powers() ? Iq(kWirePower + kWirePowerRms * nearly_normal(bits))
+                                     : Iq(nearly_normal(bits), nearly_normal(bits >> 32U)) * kComponentRms;
     }
     pack(input.format, values, std::span(bytes).subspan(first * value_bytes, values.size() * value_bytes));
   }

@@ -157,9 +157,8 @@ search_lines(Stage stage, __global const LineRow* rows, __global const int2* ter
   SYNC_LOCAL();
   const uint block_cells = min(search.frame_cells, (uint)BLOCK_CELLS);
   for (uint first = me * block_cells; first < cells; first += GROUP_SIZE * block_cells) {
-    LinePeak best;
+    LinePeak best = {0};
     float score = 0;
-    best.members = 0;
     for (uint left = above[first / BLOCK_CELLS]; left != 0; left &= left - 1) {
       const uint trial = 31 - clz(left & -left);
       scan_row(&tile[trial][HALO], first_trial + trial, first, first + block_cells, gains + trial * BOXCARS,
