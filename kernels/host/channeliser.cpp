@@ -103,23 +103,15 @@ std::size_t HostChanneliser<Real>::memory_bytes() const {
 }
 
 template <class Real>
-void HostChanneliser<Real>::accept(std::size_t index, const Job& job) {
-  Slot& slot = slots_[index];
-  slot.work = cursor_.advance(plan_, job, bank_);
-  const bool shows = job.banks[bank_].rehearsal && slot.work.count > 0;
-  slot.shown.resize(shows ? spectra_.size() * plan_.channels : 0);
-}
-
-template <class Real>
 std::size_t HostChanneliser<Real>::task_count(std::size_t slot, std::size_t step) const {
-  const ChannelWork& work = slots_[slot].work;
+  const ChannelWork& work = work_[slot];
   if (step == 0) return std::min(units(work), scratch_.size());
   return work.count > 0 ? tiles_ : 0;
 }
 
 template <class Real>
 void HostChanneliser<Real>::run_task(std::size_t slot, std::size_t step, std::size_t task) {
-  const ChannelWork& work = slots_[slot].work;
+  const ChannelWork& work = work_[slot];
   if (step == 0) {
     const std::size_t tasks = task_count(slot, step);
     for (std::size_t unit = task * units(work) / tasks; unit < (task + 1) * units(work) / tasks; ++unit)
@@ -127,7 +119,7 @@ void HostChanneliser<Real>::run_task(std::size_t slot, std::size_t step, std::si
     return;
   }
   for (std::size_t branch = 0; branch < spectra_.size(); ++branch) detect(work, task, branch);
-  finish_tile(slots_[slot], task);
+  hold_blocks(work, task);
 }
 
 template <class Real>
@@ -253,17 +245,11 @@ void HostChanneliser<Real>::detect(const ChannelWork& work, std::size_t tile, st
 
 /// Moves the blocks that the next job reads again to the front.
 template <class Real>
-void HostChanneliser<Real>::finish_tile(Slot& slot, std::size_t tile) {
-  const ChannelWork& work = slot.work;
+void HostChanneliser<Real>::hold_blocks(const ChannelWork& work, std::size_t tile) {
   const std::size_t held = plan_.longest_filter().behind() + plan_.longest_filter().ahead();
   for (std::size_t input = 0; held > 0 && !work.missing && input < inputs_; ++input) {
     float* blocks = blocks_of(tile, input);
     std::memmove(blocks, blocks + work.count * kTileFloats, held * kTileFloats * sizeof(float));
-  }
-  const std::size_t first = tile * kTileChannels;
-  for (std::size_t branch = 0; !slot.shown.empty() && branch < spectra_.size(); ++branch) {
-    std::copy_n(&spectra_[branch][spectrum_of(work.first + work.count - 1, plan_.average)][first],
-                std::min(kTileChannels, plan_.channels - first), &slot.shown[branch * plan_.channels + first]);
   }
 }
 

@@ -31,23 +31,17 @@ class HostChanneliser {
                   std::size_t threads = 1, FilterTile filter = nullptr);
 
   /// While the job before may still be running.
-  void accept(std::size_t slot, const Job& job);
+  void accept(std::size_t slot, const Job& job) { work_[slot] = cursor_.advance(plan_, job, bank_); }
   [[nodiscard]] std::size_t task_count(std::size_t slot, std::size_t step) const;
   void run_task(std::size_t slot, std::size_t step, std::size_t task);
 
   /// One for each branch.
   [[nodiscard]] std::vector<const SpectraRing*> spectra() const;
-  /// In a rehearsal, [branch][channel] of the last spectrum that the job added to. Otherwise empty.
-  [[nodiscard]] std::span<const float> shown(std::size_t slot) const { return slots_[slot].shown; }
   [[nodiscard]] std::size_t memory_bytes() const;
 
  private:
   using Complex = std::complex<Real>;
 
-  struct Slot {
-    ChannelWork work;
-    std::vector<float> shown;
-  };
   struct Scratch {
     /// [coarse channel][point], and one transform's bins.
     AlignedVector<Complex> folded;
@@ -61,7 +55,7 @@ class HostChanneliser {
   void fold_coarse(std::int64_t block, std::size_t first_value, std::size_t values, Complex* folded) const;
   void store(const Complex* bins, std::uint32_t coarse, std::size_t input, std::size_t row);
   void detect(const ChannelWork& work, std::size_t tile, std::size_t branch);
-  void finish_tile(Slot& slot, std::size_t tile);
+  void hold_blocks(const ChannelWork& work, std::size_t tile);
   [[nodiscard]] float* blocks_of(std::size_t tile, std::size_t input) const {
     return blocks_.data() + (tile * inputs_ + input) * rows_ * kTileFloats;
   }
@@ -86,7 +80,7 @@ class HostChanneliser {
   std::vector<Scratch> scratch_;
   std::vector<SpectraRing> spectra_;
   BlockCursor cursor_;
-  std::array<Slot, Backend::kSlots> slots_;
+  std::array<ChannelWork, Backend::kSlots> work_;
 };
 
 }  // namespace dechirp

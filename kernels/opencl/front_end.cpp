@@ -1,6 +1,7 @@
 #include "kernels/opencl/front_end.hpp"
 
 #include "kernels/host/sample_ring.hpp"
+#include "kernels/operations/channelise.hpp"
 
 namespace dechirp::opencl {
 namespace {
@@ -24,7 +25,7 @@ FrontEnd::FrontEnd(Device& device, const BackendPlan& plan)
     : plan_(plan),
       unpack_(device.kernel("unpack")),
       tune_(device.kernel("tune")),
-      input_(make_ring(device, plan.input.carries_powers() ? 1 : plan.input_ring_samples(), plan.input.channels)) {
+      input_(make_ring(device, plan.input.carries_powers() ? 1 : plan.input_ring_samples(), ring_count(plan.input))) {
   for (const BankPlan& bank : plan.banks) {
     Tuned& tuned = tuned_.emplace_back();
     if (!bank.tuner) continue;
@@ -41,11 +42,11 @@ Packed FrontEnd::packed(const Job& job, const cl::Buffer& wire) const {
   return {{.component = component_of(input, job),
            .sample_bytes = static_cast<std::uint32_t>(input.format.bytes()),
            .is_complex = input.format.is_complex,
-           .channels = input.channels,
+           .channels = ring_count(input),
            .q_sign = input.conjugate ? -1.0F : 1.0F,
            .ring_mask = input_.mask,
-           .position = static_cast<std::uint32_t>(job.position),
-           .samples = job.samples},
+           .position = static_cast<std::uint32_t>(job.position * ring_values(input)),
+           .samples = static_cast<std::uint32_t>(job.samples * ring_values(input))},
           wire()};
 }
 

@@ -212,7 +212,6 @@ class ReferenceBackend final : public Backend {
           {bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows, bank.confirmations_skipped, bank.profiles});
     }
     for (auto& [b, bank] : line_banks_) results_.banks[b].lines = &bank->results(collected_.slot);
-    for (auto& [b, channeliser] : channelisers_) results_.banks[b].rows = channeliser.shown(collected_.slot);
     return &results_;
   }
 

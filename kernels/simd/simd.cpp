@@ -88,7 +88,6 @@ class SimdBackend final : public Backend, private SteppedWork {
     results_.clipped_samples = slots_[slot].clipped_samples;
     for (auto& [index, bank] : banks_) results_.banks[index] = bank.results(slot);
     for (auto& [index, bank] : line_banks_) results_.banks[index] = {.lines = &bank->results(slot)};
-    for (auto& [index, channeliser] : channelisers_) results_.banks[index].rows = channeliser.shown(slot);
     return &results_;
   }
 

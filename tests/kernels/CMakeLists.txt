@@ -15,6 +15,8 @@ target_link_options(cl_spy INTERFACE LINKER:--no-as-needed)
 dechirp_test(opencl SOURCES opencl_test.cpp opencl_driver_test.cpp
   LIBRARIES cl_spy dechirp_conformance dechirp_opencl dechirp_opencl_api)
 
+dechirp_test(channeliser SOURCES channeliser_test.cpp LIBRARIES dechirp_opencl dechirp_opencl_api dechirp_simd)
+
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)
   add_executable(oclgrind_test oclgrind_test.cpp)
@@ -24,7 +26,10 @@ if(OCLGRIND)
   add_test(NAME oclgrind
     COMMAND ${OCLGRIND} --data-races --check-api --local-mem-size 262144 --log oclgrind.log
             sh -c [[LD_PRELOAD="$0:$LD_PRELOAD" exec "$1" --gtest_brief=1]] $<TARGET_FILE:cl_spy> $<TARGET_FILE:oclgrind_test>)
-  set_tests_properties(oclgrind PROPERTIES ENVIRONMENT ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
+  add_test(NAME oclgrind_channeliser
+    COMMAND ${OCLGRIND} --data-races --check-api $<TARGET_FILE:channeliser_test> --gtest_filter=*OnOpenCl*/Branches:*OnOpenCl*/Coarse)
+  set_tests_properties(oclgrind_channeliser PROPERTIES FAIL_REGULAR_EXPRESSION "data race;Invalid ;Oclgrind - ; 0 tests")
+  set_tests_properties(oclgrind oclgrind_channeliser PROPERTIES ENVIRONMENT ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
 else()
   message(WARNING "Oclgrind is not installed, so the kernels will not be checked for races")
   add_test(NAME oclgrind COMMAND sh -c "exit 77")
