@@ -27,7 +27,8 @@ DeviceChanneliser::DeviceChanneliser(Device& device, const BackendPlan& plan, st
       inputs_(plan.input.channels),
       ring_spectra_(plan_.ring_spectra(plan.input, plan.banks[bank].lines->spectra)),
       row_count_(plan_.job_blocks(plan.input)),
-      batch_(even_piece(row_count_, device.batch_bytes() / (sizeof(Iq) * inputs_ * plan_.coarse_used() * plan_.length))),
+      batch_(
+          even_piece(row_count_, device.batch_bytes() / (sizeof(Iq) * inputs_ * plan_.coarse_used() * plan_.length))),
       prototype_(device.upload(plan_.prototype())),
       folded_(device.allocate<Iq>(batch_ * inputs_ * plan_.coarse_used() * plan_.length)),
       rows_(device.filled(row_count_ * inputs_ * plan_.channels, Iq{})) {
@@ -95,7 +96,8 @@ void DeviceChanneliser::detect(const ChannelWork& work) {
   for (std::size_t branch = 0; branch < spectra_.size(); ++branch) {
     const BranchFilter& filter = plan_.branches[branch];
     detect_({divide_up(items, kGroupSize)}, rows_, place_in_ring(work.first - filter.behind(), row_count_),
-            filters_[branch], filter.taps, work.count, added, share, place_in_ring(first, ring_spectra_), spectra_[branch]);
+            filters_[branch], filter.taps, work.count, added, share, place_in_ring(first, ring_spectra_),
+            spectra_[branch]);
   }
 }
 

@@ -82,28 +82,4 @@ ChannelisedBand plan_channeliser(SearchPlan& plan, std::uint32_t length, std::ui
   return made;
 }
 
-std::vector<std::uint8_t> unmasked_channels(const SearchPlan& plan, const ChannelisedBand& band) {
-  const Channeliser& channeliser = *plan.bank.channeliser;
-  std::vector<std::uint8_t> usable(band.channels.count, 1);
-  const auto leave_out = [&](double first, double end) {
-    const auto at = [&](double channel) {
-      return usable.begin() + std::lround(std::clamp<double>(channel, 0, band.channels.count));
-    };
-    if (first < end) std::fill(at(first), at(end), 0);
-  };
-  for (const FrequencyRange& range : plan.settings.mask_hz) {
-    const auto nearest = [&](double hz) {
-      return std::round((hz - band.channels.first_frequency_hz) / band.channels.step_hz);
-    };
-    leave_out(nearest(range.min), nearest(range.max) + 1);
-  }
-  for (const std::uint32_t place : plan.settings.masked_channels) {
-    if (place >= channeliser.coarse_channels) continue;
-    const double first =
-        static_cast<double>(channeliser.place_of(place)) * channeliser.length - channeliser.first_channel;
-    leave_out(first, first + channeliser.length);
-  }
-  return usable;
-}
-
 }  // namespace dechirp

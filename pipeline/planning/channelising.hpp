@@ -30,7 +30,4 @@ bool can_be_split(const Stream& stream);
 /// `average` make a spectrum. `taps` of 1 is a plain transform. Refuses a band that holds no channel.
 ChannelisedBand plan_channeliser(SearchPlan& plan, std::uint32_t length, std::uint32_t average, std::uint32_t taps = 4);
 
-/// 1 for each of those channels that neither `mask_hz` nor, by its coarse channel, `mask_file` leaves out.
-std::vector<std::uint8_t> unmasked_channels(const SearchPlan& plan, const ChannelisedBand& band);
-
 }  // namespace dechirp

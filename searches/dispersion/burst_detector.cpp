@@ -104,8 +104,8 @@ class BurstDetector final : public LineDetector {
 
  private:
   [[nodiscard]] std::int64_t index_of(double spectrum) const {
-    const double sample = (spectrum + 0.5) * search_.band.average - 0.5;
-    return plan_.span_start(0) * plan_.decimation() + std::llround(sample * static_cast<double>(plan_.decimation()));
+    const auto samples = static_cast<double>(search_.band.average * plan_.decimation());
+    return plan_.span_start(0) * plan_.decimation() + std::llround((spectrum + 0.5) * samples - 0.5);
   }
 
   /// The first input sample from that time on.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "searches/dispersion/burst_plan.hpp"
+#include "searches/dispersion/wide_band.hpp"
 
 namespace dechirp::dispersion {
 namespace {
@@ -58,6 +59,10 @@ std::vector<std::pair<std::string, std::string>> BurstSearch::explain(const Sear
       {"least latency", fmt::format("up to {:.3g} ms, and a width, after the lowest channel", lines.spectra * ms)},
       {"sensitivity", "          smearing in ms, by              S/N kept of a pulse of"},
       {"", "       dm  sampling a channel   DM step   0.1 ms    1 ms   10 ms"}};
+  if (plan.bank.channeliser) {
+    const auto first = explain_channeliser(plan, band);
+    rows.insert(rows.begin(), first.begin(), first.end());
+  }
   for (const std::size_t trial : telling_trials(*this, plan.trials))
     rows.emplace_back("", explain_trial(*this, plan.trials, trial));
   return rows;

@@ -9,6 +9,7 @@
 
 #include "pipeline/planning/channels.hpp"
 #include "pipeline/planning/steps.hpp"
+#include "searches/dispersion/wide_band.hpp"
 #include "signal/delay_law.hpp"
 
 namespace dechirp::dispersion {
@@ -202,10 +203,12 @@ bool BurstSearch::searches(const LineTree& tree, const LineTrial& trial, std::ui
 
 /// The filter takes out as much of the variance as the boxcars of two channels overlap, on average.
 double BurstSearch::deviation(const LineTree& tree, const LineTrial& trial, std::uint32_t cells) const {
-  if (!is_filtered(tree)) return std::sqrt(cells);
+  const double scale = std::ldexp(1, static_cast<int>(tree.level));
+  const double variance = cells * filterbank_variance(band, cells * scale, trial.sweep * scale / std::ssize(positions));
+  if (!is_filtered(tree)) return std::sqrt(variance);
   const double widths = std::sqrt(trial.sweep * trial.sweep + 2) / cells;
   const double overlap = 1 / widths - 1 / (3 * widths * widths);
-  return std::sqrt(cells * (1 - 1.0 / std::ssize(positions)) * (1 - overlap));
+  return std::sqrt(variance * (1 - 1.0 / std::ssize(positions)) * (1 - overlap));
 }
 
 std::shared_ptr<const LineSearch> outline_bursts(SearchPlan& plan, const BurstBand& band, BurstWidths widths) {

@@ -21,6 +21,9 @@ struct BurstBand {
   std::vector<double> branch_dms{0};
   /// A burst's time is its centre at this frequency.
   double reference_hz = 0;
+  /// Of a channeliser: the taps of its prototype, and for `dechirp plan` why there is one.
+  std::uint32_t prototype_taps = 1;
+  std::string why_channelised{};
 };
 
 struct BurstWidths {

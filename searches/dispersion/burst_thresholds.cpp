@@ -6,6 +6,7 @@
 #include "pipeline/planning/chances.hpp"
 #include "pipeline/planning/channels.hpp"
 #include "searches/dispersion/burst_plan.hpp"
+#include "searches/dispersion/wide_band.hpp"
 #include "signal/solve.hpp"
 
 namespace dechirp::dispersion {
@@ -65,6 +66,7 @@ double BurstSearch::threshold_sigma(const SearchPlan& plan) const {
 }
 
 void BurstSearch::tabulate(SearchPlan& plan, LineBank& lines) const {
+  if (plan.bank.channeliser) tabulate_branches(plan, band);
   mask_channels(plan, band.channels, lines);
   const double sigma = threshold_sigma(plan);
   for (LineTree& tree : lines.trees) {

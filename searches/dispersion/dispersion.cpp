@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "kernels/host/arithmetic.hpp"
+#include "searches/dispersion/wide_band.hpp"
 #include "signal/delay_law.hpp"
 
 namespace dechirp::dispersion {
@@ -83,7 +84,7 @@ BurstWidths DispersionSearch::burst_widths(const SearchPlan& plan) const {
 }
 
 std::shared_ptr<const LineSearch> DispersionSearch::outline_lines(SearchPlan& plan) const {
-  if (!plan.stream.carries_powers()) return nullptr;
+  if (!plan.stream.carries_powers()) return outline_wide_band(plan, *this);
   const FrequencyChannels& channels = plan.stream.spectra.value();
   const double powers = std::abs(channels.step_hz) / plan.stream.sample_rate_hz * plan.stream.channels;
   return outline_bursts(plan,

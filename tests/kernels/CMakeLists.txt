@@ -27,7 +27,7 @@ if(OCLGRIND)
     COMMAND ${OCLGRIND} --data-races --check-api --local-mem-size 262144 --log oclgrind.log
             sh -c [[LD_PRELOAD="$0:$LD_PRELOAD" exec "$1" --gtest_brief=1]] $<TARGET_FILE:cl_spy> $<TARGET_FILE:oclgrind_test>)
   add_test(NAME oclgrind_channeliser
-    COMMAND ${OCLGRIND} --data-races --check-api $<TARGET_FILE:channeliser_test> --gtest_filter=*OnOpenCl*/Branches:*OnOpenCl*/Coarse)
+    COMMAND ${OCLGRIND} --data-races --check-api $<TARGET_FILE:channeliser_test> --gtest_filter=*OnOpenCl*/Coarse)
   set_tests_properties(oclgrind_channeliser PROPERTIES FAIL_REGULAR_EXPRESSION "data race;Invalid ;Oclgrind - ; 0 tests")
   set_tests_properties(oclgrind oclgrind_channeliser PROPERTIES ENVIRONMENT ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
 else()

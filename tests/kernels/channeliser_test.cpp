@@ -50,8 +50,9 @@ class Voltages {
       for (std::uint32_t i = 0; i < filter.taps * channeliser_.channels; ++i)
         filter.values.emplace_back(noise(random) / 50, noise(random) / 50);
     }
-    plan = {input_, {{.lines = std::make_shared<LineBank>(LineBank{.spectra = 1}),
-                      .channeliser = std::make_shared<Channeliser>(channeliser_)}}};
+    plan = {input_,
+            {{.lines = std::make_shared<LineBank>(LineBank{.spectra = 1}),
+              .channeliser = std::make_shared<Channeliser>(channeliser_)}}};
   }
 
   [[nodiscard]] double power(std::int64_t spectrum, std::size_t branch, std::uint32_t channel) const {
@@ -64,7 +65,8 @@ class Voltages {
       for (std::uint32_t input = 0; input < input_.channels; ++input) {
         Wide output = filter.taps == 0 ? voltage(m, input, channel) : 0;
         for (std::uint32_t j = 0; j < filter.taps; ++j)
-          output += Wide(filter.values[j * channeliser_.channels + channel]) * voltage(m - filter.behind() + j, input, channel);
+          output += Wide(filter.values[j * channeliser_.channels + channel]) *
+                    voltage(m - filter.behind() + j, input, channel);
         sum += std::norm(output);
       }
     }
@@ -86,8 +88,9 @@ class Voltages {
       const std::int64_t n = block * length - length * (channeliser_.taps - 1) / 2 + i;
       if (gap_start <= n && n < gap_end) return NAN;
       const Wide x = values_.at(((n - start) * input_.channels + input) * channeliser_.coarse_channels + place);
-      sum += double{prototype_[i]} * (input_.conjugate ? std::conj(x) : x) *
-             std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(bin * i % length) / static_cast<double>(length));
+      sum +=
+          double{prototype_[i]} * (input_.conjugate ? std::conj(x) : x) *
+          std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(bin * i % length) / static_cast<double>(length));
     }
     return sum;
   }
@@ -109,13 +112,20 @@ Spectra run_jobs(const Voltages& voltages, std::uint32_t seed,
   std::int64_t output = voltages.first_output;
   for (std::int64_t position = voltages.start; position < voltages.end;) {
     const bool missing = voltages.gap_start <= position && position < voltages.gap_end;
-    const std::int64_t edge = position < voltages.gap_start ? voltages.gap_start : missing ? voltages.gap_end : voltages.end;
+    const std::int64_t edge = position < voltages.gap_start ? voltages.gap_start
+                              : missing                     ? voltages.gap_end
+                                                            : voltages.end;
     const std::int64_t wanted = random() % 2 == 0 ? input.slot_samples : 1 + random() % input.slot_samples;
     const auto samples = static_cast<std::uint32_t>(std::min(wanted, edge - position));
     const std::int64_t end = std::max(output, (position + samples - channeliser.reach() - 1) / channeliser.length + 1);
-    submit({position, samples, missing,
-            {{.restart = position == voltages.start, .first_tuned = output, .tuned = static_cast<std::uint32_t>(end - output)}}},
-           std::span(voltages.bytes).subspan((position - voltages.start) * input.sample_bytes(), samples * input.sample_bytes()));
+    submit({position,
+            samples,
+            missing,
+            {{.restart = position == voltages.start,
+              .first_tuned = output,
+              .tuned = static_cast<std::uint32_t>(end - output)}}},
+           std::span(voltages.bytes)
+               .subspan((position - voltages.start) * input.sample_bytes(), samples * input.sample_bytes()));
     for (std::int64_t s = output / channeliser.average; s < end / channeliser.average; ++s) {
       spectra[s].resize(channeliser.branches.size() * channeliser.channels);
       for (std::size_t b = 0; b < channeliser.branches.size(); ++b)
@@ -128,7 +138,8 @@ Spectra run_jobs(const Voltages& voltages, std::uint32_t seed,
 }
 
 template <class Real>
-Spectra run_on_host(const Voltages& voltages, std::uint32_t seed, std::size_t threads = 1, FilterTile filter = nullptr) {
+Spectra run_on_host(const Voltages& voltages, std::uint32_t seed, std::size_t threads = 1,
+                    FilterTile filter = nullptr) {
   FrontEnd<Real> front_end(voltages.plan);
   HostChanneliser<Real> channeliser(voltages.plan, 0, front_end.voltages(), threads, filter);
   const auto submit = [&](const Job& job, std::span<const std::byte> slot) {
@@ -197,7 +208,8 @@ TEST_P(Channelising, OnOpenClFollowsTheDefinitionHoweverTheStreamIsCut) {
   };
   const auto read = [&](std::int64_t spectrum, std::size_t branch, std::span<float> powers) {
     device.queue().enqueueReadBuffer(channeliser.spectra()[branch], CL_TRUE,
-                                     spectrum % channeliser.ring_spectra() * powers.size_bytes(), powers.size_bytes(), powers.data());
+                                     spectrum % channeliser.ring_spectra() * powers.size_bytes(), powers.size_bytes(),
+                                     powers.data());
   };
   const Spectra spectra = run_jobs(voltages, 4, submit, read);
   expect_definition(voltages, spectra);
@@ -211,9 +223,15 @@ const std::vector<Filterbank> kFilterbanks{
      16},
     {"Coarse",
      {.format = {Component::i16}, .channels = 2, .conjugate = true, .slot_samples = 60, .frequency_channels = 19},
-     {.length = 5, .average = 2, .taps = 2, .coarse_channels = 19, .coarse_descend = true, .first_channel = 7,
-      .channels = 86, .branches = {{8}}},
-     8},
+     {.length = 5,
+      .average = 2,
+      .taps = 2,
+      .coarse_channels = 19,
+      .coarse_descend = true,
+      .first_channel = 7,
+      .channels = 86,
+      .branches = {{8}, {}}},
+     4},
     {"Detected",
      {.slot_samples = 333, .frequency_channels = 3},
      {.average = 100, .coarse_channels = 3, .channels = 3, .branches = {{}, {4}}},

@@ -43,7 +43,8 @@ INLINE float2 next_voltage(__global const float2* column, uint* row) {
 }
 
 /// Adds the powers of RUN outputs of one channel and input, the first of which reads from `row` on.
-INLINE void add_powers(__global const float2* column, uint row, __global const float2* filter, uint taps, float* powers) {
+INLINE void add_powers(__global const float2* column, uint row, __global const float2* filter, uint taps,
+                       float* powers) {
   float2 outputs[RUN];
   if (taps == 0) {
     UNROLLED(i, RUN) outputs[i] = next_voltage(column, &row);
@@ -57,8 +58,8 @@ INLINE void add_powers(__global const float2* column, uint row, __global const f
         const float2 tap = filter[(size_t)(first + j) * CHANNELS];
         UNROLLED(i, RUN) {
           const float2 x = window[i + j];
-          outputs[i] = (float2)(fma(-tap.y, x.y, fma(tap.x, x.x, outputs[i].x)),
-                                fma(tap.y, x.x, fma(tap.x, x.y, outputs[i].y)));
+          outputs[i] =
+              (float2)(fma(-tap.y, x.y, fma(tap.x, x.x, outputs[i].x)), fma(tap.y, x.x, fma(tap.x, x.y, outputs[i].y)));
         }
       }
       UNROLLED(i, RUN - 1) window[i] = window[i + TAP_GROUP];

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "searches/dispersion/burst_plan.hpp"
+#include "searches/dispersion/dispersion.hpp"
+
+// Bursts in voltages that are too wide to search coherently. A channeliser makes spectra of them.
+namespace dechirp::dispersion {
+
+/// Null if the coherent bank is to search them.
+std::shared_ptr<const LineSearch> outline_wide_band(SearchPlan& plan, const DispersionSearch& search);
+
+/// Fills in the channeliser's filters, which remove each branch's DM inside the channels.
+void tabulate_branches(SearchPlan& plan, const BurstBand& band);
+
+/// Neighbouring channels of a filterbank share some noise. This is the factor by which that raises the variance of a
+/// boxcar over all channels, given its width and its step from one channel to the next, both in spectra.
+double filterbank_variance(const BurstBand& band, double width, double step);
+
+/// For `dechirp plan`: why and how the voltages are channelised.
+std::vector<std::pair<std::string, std::string>> explain_channeliser(const SearchPlan& plan, const BurstBand& band);
+
+}  // namespace dechirp::dispersion
