@@ -12,7 +12,7 @@ namespace dechirp::bench {
 namespace {
 
 std::vector<TelescopeWorkload> named_workloads(const std::vector<std::string>& names) {
-  std::vector<TelescopeWorkload> all{survey()};
+  std::vector<TelescopeWorkload> all{survey(), wide_band()};
   std::vector<std::string> known{"all", "seti"};
   for (const TelescopeWorkload& work : all) known.push_back(work.name);
   for (const std::string& name : names) {
@@ -35,7 +35,9 @@ void time_streams(Report& report, const std::vector<TelescopeWorkload>& workload
                       {"found", "/found"}});
   for (const TelescopeWorkload& work : workloads) {
     Settings settings = Configuration(work.toml, work.name).settings(search_kinds());
-    const TimedStream stream{work.opening(settings)};
+    TimedStream stream;
+    if (work.opening) stream.opening = work.opening(settings);
+    if (work.loop) stream.loop = work.loop(settings);
     for (const Contender& contender : contenders) {
       settings.compute = contender.compute;
       try {

@@ -19,10 +19,13 @@ struct TelescopeWorkload {
   /// Tells what became of the signal, from the first detections, as "found" and perhaps "sigma_kept". Throws
   /// runtime_error if it was missed.
   std::function<Json(const std::vector<Detection>&)> judge;
+  /// What follows the opening over and over, if not plain noise.
+  std::function<std::vector<std::byte>(const Settings&)> loop{};
 };
 
 /// Each is defined in the file of its name.
 TelescopeWorkload survey();
+TelescopeWorkload wide_band();
 
 /// Times the named workloads, or all for "all", on every contender.
 void telescopes(Report& report, const std::vector<std::string>& names, const std::vector<Contender>& contenders,

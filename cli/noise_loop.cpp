@@ -60,7 +60,12 @@ std::vector<std::byte> render_wire(const InputSettings& input, const Scene& scen
 }
 
 NoiseLoop::NoiseLoop(const InputSettings& input, const Scene& scene, std::int64_t period, std::int64_t longest_block)
-    : period_(period), sample_bytes_(input.sample_bytes()), bytes_(render_wire(input, scene, period)) {
+    : NoiseLoop(input, render_wire(input, scene, period), longest_block) {}
+
+NoiseLoop::NoiseLoop(const InputSettings& input, std::vector<std::byte> period, std::int64_t longest_block)
+    : period_(static_cast<std::int64_t>(period.size() / input.sample_bytes())),
+      sample_bytes_(input.sample_bytes()),
+      bytes_(std::move(period)) {
   const std::size_t period_bytes = bytes_.size();
   bytes_.resize(period_bytes + longest_block * sample_bytes_);
   for (std::size_t i = period_bytes; i < bytes_.size(); ++i) bytes_[i] = bytes_[i - period_bytes];

@@ -24,6 +24,8 @@ std::vector<std::byte> render_wire(const InputSettings& input, const Scene& scen
 class NoiseLoop {
  public:
   NoiseLoop(const InputSettings& input, const Scene& scene, std::int64_t period, std::int64_t longest_block);
+  /// Of samples that are in the wire format already.
+  NoiseLoop(const InputSettings& input, std::vector<std::byte> period, std::int64_t longest_block);
 
   /// The samples [index, index + samples).
   [[nodiscard]] std::span<const std::byte> block(std::int64_t index, std::int64_t samples) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -32,15 +33,31 @@ class FirstDetections final : public ResultSink {
   std::vector<Detection> kept;
 };
 
+/// A search of lines is not finished with a sample until its longest line has passed, which may take a minute of the
+/// stream. Its frames tell at once how far it has got.
+double samples_searched(const std::vector<SearchPlan>& searches, const Status& status) {
+  double least = std::numeric_limits<double>::infinity();
+  for (std::size_t s = 0; s < searches.size(); ++s) {
+    const BankPlan& bank = searches[s].bank;
+    const std::uint64_t by_frames = status.searches[s].frames * bank.hop * bank.decimation();
+    least = std::min(least, static_cast<double>(bank.lines && !bank.circular ? by_frames : status.samples_processed));
+  }
+  return least;
+}
+
 /// Keeps a pipeline fed, a full slot at a time.
 class Driver {
  public:
-  Driver(Engine& pipeline, const Settings& settings, const TimedStream& stream)
+  Driver(Engine& pipeline, const Settings& settings, const std::vector<SearchPlan>& searches, const TimedStream& stream)
       : pipeline_(pipeline),
+        searches_(searches),
         slot_(pipeline.footprint().slot_samples),
-        noise_(std::make_shared<NoiseLoop>(settings.input, stream.steady, noise_period(settings), slot_)),
+        noise_(stream.loop.empty()
+                   ? std::make_shared<NoiseLoop>(settings.input, stream.steady, noise_period(settings), slot_)
+                   : std::make_shared<NoiseLoop>(settings.input, stream.loop, slot_)),
         opening_(stream.opening),
-        sample_bytes_(settings.input.sample_bytes()) {}
+        sample_bytes_(settings.input.sample_bytes()),
+        planted_samples_((opening_.size() + stream.loop.size()) / sample_bytes_) {}
 
   /// Returns just as a job has finished some samples, once `time` and two such jobs have passed.
   Status run(Seconds time) {
@@ -49,8 +66,9 @@ class Driver {
       while (pipeline_.has_room()) pipeline_.push(next_block());
       pipeline_.advance(std::chrono::milliseconds(100));
       Status status = pipeline_.status();
-      if (std::exchange(processed_, status.samples_processed) == status.samples_processed) continue;
-      if (++jobs >= 2 && Clock::now() - start >= time && processed_ * sample_bytes_ >= opening_.size()) return status;
+      const double searched = samples_searched(searches_, status);
+      if (std::exchange(searched_, searched) == searched) continue;
+      if (++jobs >= 2 && Clock::now() - start >= time && status.samples_processed >= planted_samples_) return status;
     }
   }
 
@@ -65,13 +83,16 @@ class Driver {
   }
 
   Engine& pipeline_;
+  const std::vector<SearchPlan>& searches_;
   std::int64_t slot_;
   std::shared_ptr<const NoiseLoop> noise_;
   std::span<const std::byte> opening_;
   std::size_t sample_bytes_;
+  /// These are searched before any timing starts.
+  std::uint64_t planted_samples_;
   std::size_t opened_ = 0;
   std::int64_t index_ = 0;
-  std::uint64_t processed_ = 0;
+  double searched_ = 0;
 };
 
 }  // namespace
@@ -99,14 +120,14 @@ Throughput measure_throughput(const Settings& settings, double seconds, const Ti
   flat_out.compute.failover = false;
   FirstDetections sink;
   Engine pipeline(flat_out, sink, {.workers = &program_workers(), .diagnoses = false});
-  Driver driver(pipeline, settings, stream);
+  Driver driver(pipeline, settings, searches, stream);
 
   const Status before = driver.run(Seconds(kWarmUpShare * seconds));
   const Clock::time_point start = Clock::now();
   const Status after = driver.run(Seconds(seconds));
   const double elapsed_s = Seconds(Clock::now() - start).count();
 
-  const auto samples = static_cast<double>(after.samples_processed - before.samples_processed);
+  const double samples = samples_searched(searches, after) - samples_searched(searches, before);
   Throughput throughput{samples / elapsed_s, 0, after, pipeline.footprint(), std::move(sink.kept)};
   for (std::size_t s = 0; s < searches.size(); ++s) {
     const BankPlan& bank = searches[s].bank;

@@ -27,6 +27,8 @@ struct TimedStream {
   std::vector<std::byte> opening{};
   /// What follows, over and over.
   Scene steady{};
+  /// In place of that, in the wire format.
+  std::vector<std::byte> loop{};
 };
 
 /// Noise that repeats within a span would be a signal, so it is at least this many samples long.

@@ -34,7 +34,8 @@ DeviceChanneliser::DeviceChanneliser(Device& device, const BackendPlan& plan, st
       rows_(device.filled(row_count_ * inputs_ * plan_.channels, Iq{})) {
   for (const BranchFilter& branch : plan_.branches) {
     filters_.push_back(device.upload(branch.values));
-    spectra_.push_back(device.filled(ring_spectra_ * plan_.channels, 0.0F));
+    spectra_.push_back(
+        {device.filled(std::size_t{ring_spectra_} * plan_.channels, 0.0F), ring_spectra_, plan_.channels});
   }
   if (plan_.length > 1) {
     fft_.emplace(device.queue()(), folded_(), plan_.length, batch_ * inputs_ * plan_.coarse_used());
@@ -59,6 +60,13 @@ DeviceChanneliser::DeviceChanneliser(Device& device, const BackendPlan& plan, st
   fold_ = device.kernel(program, "fold");
   arrange_ = device.kernel(program, "arrange");
   detect_ = device.kernel(program, "detect");
+}
+
+std::vector<const DeviceSpectra*> DeviceChanneliser::spectra() const {
+  std::vector<const DeviceSpectra*> rings;
+  rings.reserve(spectra_.size());
+  for (const DeviceSpectra& ring : spectra_) rings.push_back(&ring);
+  return rings;
 }
 
 void DeviceChanneliser::warm_up() {
@@ -97,7 +105,7 @@ void DeviceChanneliser::detect(const ChannelWork& work) {
     const BranchFilter& filter = plan_.branches[branch];
     detect_({divide_up(items, kGroupSize)}, rows_, place_in_ring(work.first - filter.behind(), row_count_),
             filters_[branch], filter.taps, work.count, added, share, place_in_ring(first, ring_spectra_),
-            spectra_[branch]);
+            spectra_[branch].values);
   }
 }
 
@@ -107,8 +115,9 @@ void DeviceChanneliser::mark_missing(const ChannelWork& work) {
   for (std::int64_t spectrum = spectrum_of(work.first, plan_.average); spectrum < end;) {
     const std::size_t place = place_in_ring(spectrum, ring_spectra_);
     const std::size_t count = std::min<std::size_t>(end - spectrum, ring_spectra_ - place);
-    for (const cl::Buffer& ring : spectra_)
-      device_.queue().enqueueFillBuffer(ring, std::numeric_limits<float>::quiet_NaN(), place * bytes, count * bytes);
+    for (const DeviceSpectra& ring : spectra_)
+      device_.queue().enqueueFillBuffer(ring.values, std::numeric_limits<float>::quiet_NaN(), place * bytes,
+                                        count * bytes);
     spectrum += static_cast<std::int64_t>(count);
   }
 }

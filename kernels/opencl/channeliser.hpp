@@ -5,6 +5,7 @@
 
 #include "kernels/opencl/front_end.hpp"
 #include "kernels/opencl/library_fft.hpp"
+#include "kernels/opencl/spectra_input.hpp"
 #include "kernels/operations/channelise.hpp"
 
 namespace dechirp::opencl {
@@ -14,9 +15,8 @@ class DeviceChanneliser {
  public:
   DeviceChanneliser(Device& device, const BackendPlan& plan, std::size_t bank, const Ring& input);
 
-  /// For each branch, [position modulo ring_spectra][channel].
-  [[nodiscard]] const std::vector<cl::Buffer>& spectra() const { return spectra_; }
-  [[nodiscard]] std::size_t ring_spectra() const { return ring_spectra_; }
+  /// One for each branch.
+  [[nodiscard]] std::vector<const DeviceSpectra*> spectra() const;
 
   /// Runs each kernel once, on missing samples.
   void warm_up();
@@ -33,7 +33,7 @@ class DeviceChanneliser {
   std::size_t bank_;
   const Ring& input_;
   std::size_t inputs_;
-  std::size_t ring_spectra_;
+  std::uint32_t ring_spectra_;
   std::size_t row_count_;
   /// The blocks that are transformed at a time.
   std::size_t batch_;
@@ -41,7 +41,7 @@ class DeviceChanneliser {
   cl::Buffer folded_;
   cl::Buffer rows_;
   std::vector<cl::Buffer> filters_;
-  std::vector<cl::Buffer> spectra_;
+  std::vector<DeviceSpectra> spectra_;
   std::optional<LibraryFft> fft_;
   Kernel fold_;
   Kernel arrange_;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "kernels/opencl/bank.hpp"
+#include "kernels/opencl/channeliser.hpp"
 #include "kernels/opencl/line_bank.hpp"
 #include "kernels/opencl/queues.hpp"
 
@@ -34,6 +35,7 @@ class OpenClBackend final : public Backend {
     std::fill_n(host_idle_upload_.get(), kIdleUploadBytes, std::byte{});
     if (plan_.input.carries_powers()) powers_.emplace(device_, plan_);
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
+      if (plan_.banks[b].channeliser) channelisers_.try_emplace(b, device_, plan_, b, front_end_.source(b));
       if (plan_.banks[b].lines) {
         line_banks_.try_emplace(b, DeviceLineSetup{device_, plan_.banks[b], spectra_of(b)});
       } else {
@@ -100,9 +102,8 @@ class OpenClBackend final : public Backend {
 
   [[nodiscard]] std::size_t wire_bytes(std::size_t samples) const { return samples * plan_.input.sample_bytes(); }
 
-  [[nodiscard]] std::vector<const DeviceSpectra*> spectra_of(std::size_t /*bank*/) const {
-    if (!powers_) throw BackendError("voltages cannot be channelised on a device");
-    return {&powers_->ring()};
+  [[nodiscard]] std::vector<const DeviceSpectra*> spectra_of(std::size_t bank) const {
+    return powers_ ? std::vector{&powers_->ring()} : channelisers_.at(bank).spectra();
   }
 
   /// Some drivers compile a kernel only at its first use. Missing samples leave the rings as they are, and
@@ -116,6 +117,7 @@ class OpenClBackend final : public Backend {
       front_end_.tune(b, {.tuned = 1});
       bank.warm_up(slot.summary);
     }
+    for (auto& [b, channeliser] : channelisers_) channeliser.warm_up();
     device_.queue().enqueueFillBuffer(slot.summary, std::uint32_t{0}, 0, layout_.words() * sizeof(std::uint32_t));
     device_.queue().finish();
   }
@@ -142,6 +144,7 @@ class OpenClBackend final : public Backend {
       front_end_.tune(b, job.banks[b]);
       bank.enqueue(job.banks[b], std::exchange(packed, {}), index, slot.summary);
     }
+    for (auto& [b, channeliser] : channelisers_) channeliser.enqueue(job);
     for (auto& [b, bank] : line_banks_) bank.enqueue(job.banks[b], index);
     const cl::CommandQueue& download = queues_.end_kernels(slot.events);
     for (auto& [b, bank] : banks_) bank.read_values(index, download);
@@ -198,6 +201,7 @@ class OpenClBackend final : public Backend {
   std::optional<SpectraInput> powers_;
   /// By their places in the plan.
   std::map<std::size_t, Bank> banks_;
+  std::map<std::size_t, DeviceChanneliser> channelisers_;
   std::map<std::size_t, DeviceLineBank> line_banks_;
   std::array<Slot, kSlots> slots_;
   cl::Buffer idle_upload_;

@@ -207,9 +207,9 @@ TEST_P(Channelising, OnOpenClFollowsTheDefinitionHoweverTheStreamIsCut) {
     channeliser.enqueue(job);
   };
   const auto read = [&](std::int64_t spectrum, std::size_t branch, std::span<float> powers) {
-    device.queue().enqueueReadBuffer(channeliser.spectra()[branch], CL_TRUE,
-                                     spectrum % channeliser.ring_spectra() * powers.size_bytes(), powers.size_bytes(),
-                                     powers.data());
+    const opencl::DeviceSpectra& ring = *channeliser.spectra()[branch];
+    device.queue().enqueueReadBuffer(ring.values, CL_TRUE, ring.place_of(spectrum) * powers.size_bytes(),
+                                     powers.size_bytes(), powers.data());
   };
   const Spectra spectra = run_jobs(voltages, 4, submit, read);
   expect_definition(voltages, spectra);

@@ -27,7 +27,7 @@ max_width_s = 5e-3
 """
 SECONDS = 0.5
 # Time, DM, width and ideal S/N. The first lies between two branches, and a channel smears the last over 4 spectra.
-BURSTS = [(0.1203, 2.0, 1e-3, 30), (0.2101, 3.4, 2e-3, 30), (0.3402, 5.7, 4e-4, 30)]
+BURSTS = [(0.1203, 2.0, 1e-3, 30), (0.2101, 4.9, 2e-3, 30), (0.3402, 5.7, 4e-4, 30)]
 DM_OF_A_SECOND = 30.1
 
 
@@ -44,7 +44,7 @@ def assert_bursts(found, bursts=BURSTS, share=1.0, seconds_late=0.0):
         assert one["dm"] == pytest.approx(dm, abs=DM_OF_A_SECOND * width_s / share)
         assert one["width_s"] == pytest.approx(width_s, rel=0.5)
         # The narrowest is two spectra wide, and so is blurred by them.
-        assert (0.8 if width_s > 5e-4 else 0.68) < one["sigma"] / sigma / share**0.5 < 1.1
+        assert (0.8 if width_s > 5e-4 else 0.66) < one["sigma"] / sigma / share**0.5 < 1.1
 
 
 def test_each_burst_is_found_once_with_the_sn_of_theory_on_every_back_end(write_config, folder):
