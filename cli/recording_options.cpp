@@ -43,7 +43,8 @@ void add_stretch_options(Command& command, RecordingOptions& options) {
   command.option("--start", read.start_s, "Seconds to skip, counted from the first sample");
   command.option("--duration", read.duration_s, "Seconds to read; else to the end");
   command.option("--channel", options.channel,
-                 "Which frequency channel of a GUPPI or PSRDADA file, from 0, or all; or which input of a radio");
+                 "Which frequency channel of a GUPPI or PSRDADA file, or coarse channel of a filterbank, from 0, or "
+                 "all; or which input of a radio");
   command.option("--member", read.member, "Which recording of a SigMF archive");
 }
 

@@ -42,7 +42,7 @@ class Engine::Intake {
                  .workers = options.workers != nullptr ? options.workers : &own_workers_,
                  .comparisons = comparisons_,
                  .make_device = options.make_device},
-                history_, sink, tallies_),
+                history_, sink, tallies_, options.offline),
         center_hz_(input_.center_frequency_hz) {}
 
   Runner& runner() { return runner_; }

@@ -131,11 +131,11 @@ double EpochRun::work_in_flight() const {
   return work;
 }
 
-std::int64_t EpochRun::samples_to_keep(std::int64_t history) const {
+std::int64_t EpochRun::samples_to_keep(std::int64_t history, bool may_resume) const {
   if (data_end_ < taken_end_) return kNever;
   const auto samples_of = [this](std::uint64_t job) { return flights_[job % flights_.size()].record.samples; };
   const std::int64_t looked_back = history > 0 ? history + samples_of(collected_ - 1) : 0;
-  return std::max(redo_samples_, looked_back) + (in_flight() ? samples_of(collected_) : 0);
+  return std::max(may_resume ? redo_samples_ : 0, looked_back) + (in_flight() ? samples_of(collected_) : 0);
 }
 
 void EpochRun::submit(bool closed) {

@@ -65,7 +65,7 @@ class EpochRun {
   [[nodiscard]] double work_in_flight() const;
   /// Just after `collect`: how many of the samples that have gone to the back end `resume` would need, or whoever
   /// looks `history` samples back from the start of the job whose detections have just come out.
-  [[nodiscard]] std::int64_t samples_to_keep(std::int64_t history) const;
+  [[nodiscard]] std::int64_t samples_to_keep(std::int64_t history, bool may_resume) const;
   [[nodiscard]] bool in_flight() const { return submitted_ != collected_; }
   /// Delivers what the readers were holding back.
   void flush();

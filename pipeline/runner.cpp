@@ -25,10 +25,11 @@ bool suits(const Settings& settings, double center_hz) {
 
 }  // namespace
 
-Runner::Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& tallies)
+Runner::Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& tallies, bool offline)
     : history_(history),
       sink_(sink),
       tallies_(tallies),
+      offline_(offline),
       common_(std::move(first)),
       plans_(*common_.workers),
       latest_center_hz_(common_.settings->input.center_frequency_hz) {
@@ -125,7 +126,10 @@ void Runner::collect(std::chrono::microseconds patience) {
   waited_s_ = finished ? 0 : waited_s_ + std::chrono::duration<double>(waited).count();
   const Settings& settings = *compute_.settings;
   if (finished) {
-    history_.trim(run_->samples_to_keep(samples_within_limit(settings.input, settings.input.history_s)));
+    // A span of spectra can be gigabytes. Offline there is no reload, so nothing takes over from the CPU.
+    const bool is_final = offline_ && settings.input.carries_powers() && compute_.place == Compute::Place::host &&
+                          compute_.device_failure.empty();
+    history_.trim(run_->samples_to_keep(samples_within_limit(settings.input, settings.input.history_s), !is_final));
   } else if (compute_.place != Compute::Place::host &&
              waited_s_ > settings.compute.timeout_s.value_or(longest_job_s())) {
     throw BackendError(fmt::format("it hung: a job was not done after {:.2g} s", waited_s_));

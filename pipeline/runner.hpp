@@ -19,7 +19,7 @@ namespace dechirp {
 class Runner {
  public:
   /// Returns when the first back end is ready. Everything passed by reference must outlive it.
-  Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& tallies);
+  Runner(BuildOrder first, History& history, ResultSink& sink, Tallies& tallies, bool offline);
   ~Runner();
 
   /// Tells it how far the stream has got, and whether that epoch may go on.
@@ -62,6 +62,7 @@ class Runner {
   History& history_;
   ResultSink& sink_;
   Tallies& tallies_;
+  bool offline_;
   /// What every build shares.
   BuildOrder common_;
   Rebuilder rebuilder_;

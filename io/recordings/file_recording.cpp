@@ -56,7 +56,8 @@ void FileRecording::settle_layout(const ReadOptions& options) {
   }
   if (options.channel.value_or(kAllChannels) != kAllChannels && !file.has_channels) {
     refuse_file(file.name,
-                "only GUPPI and PSRDADA files have frequency channels to choose from, so leave --channel out");
+                "only GUPPI and PSRDADA files have frequency channels to choose from, and filterbanks of known coarse "
+                "channels, so leave --channel out");
   }
 }
 

@@ -179,6 +179,20 @@ Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& lay
   return {.time_ns = mjd_to_ns(header.number("tstart").value_or(0))};
 }
 
+std::uint32_t keep_coarse_channel(const ReadOptions& options, FileLayout& layout) {
+  FrequencyChannels& channels = layout.spectra.value();
+  const std::uint32_t fine = channels.per_coarse_channel;
+  const std::uint32_t coarse = options.channel.value_or(kAllChannels);
+  layout.has_channels = fine > 0;
+  if (coarse == kAllChannels || fine == 0) return 0;
+  if (const std::uint32_t count = channels.count / fine; coarse >= count) {
+    refuse_file(layout.name,
+                fmt::format("it has no coarse channel {}.\nGive --channel from 0 to {}", coarse, count - 1));
+  }
+  channels = {fine, channels.frequency_hz(coarse * fine), channels.step_hz, fine};
+  return coarse * fine;
+}
+
 std::string sigproc_telescope(std::int64_t id) {
   const auto* const found = std::ranges::find_if(kSigprocTelescopes, [&](const auto& row) { return row.first == id; });
   return found == kSigprocTelescopes.end() ? "" : std::string(found->second);

@@ -21,6 +21,8 @@ enum class SigprocAngles : std::uint8_t { sexagesimal, decimal };
 /// start. `is_series` takes the channels for those that one time series was summed from.
 Segment describe_sigproc(const Keywords& header, bool is_series, FileLayout& layout,
                          SigprocAngles angles = SigprocAngles::sexagesimal);
+/// Narrows such a layout to the coarse channel that `options` names, if any, and returns the first channel of that.
+std::uint32_t keep_coarse_channel(const ReadOptions& options, FileLayout& layout);
 
 /// Empty for a number that has no name.
 std::string sigproc_telescope(std::int64_t id);

@@ -73,6 +73,9 @@ class BandpassBank final : public HostLineBank {
   }
 
  private:
+  /// The rows that one sum reads then stay in the first-level cache for the next.
+  static constexpr std::uint32_t kStretch = kHostStretch / 2;
+
   enum Step : std::uint8_t { kMeasure, kSearch };
 
   /// Cells of one level's plane, and how many its trees read before them.
@@ -110,12 +113,12 @@ class BandpassBank final : public HostLineBank {
                                {worker.plane.data() + row * stride_, section.reach + section.cells}, worker.scratch);
     }
     const std::uint32_t frame_cells = lines_.cells >> section.level;
-    for (std::uint32_t done = 0; done < section.cells; done += kHostStretch) {
+    for (std::uint32_t done = 0; done < section.cells; done += kStretch) {
       const RowsView plane{worker.plane.data(), stride_, static_cast<std::int64_t>(stride_), section.reach + done};
       for (std::uint32_t tree = 0; tree < lines_.trees.size(); ++tree) {
         if (lines_.trees[tree].level != section.level) continue;
         const TreeStretch stretch{tree, frame * frame_cells + section.first + done,
-                                  std::min(kHostStretch, section.cells - done), frame_cells};
+                                  std::min(kStretch, section.cells - done), frame_cells};
         worker.trees.search(stretch, plane, slot.peaks[thread], nullptr, leniency_of(slot.job));
       }
     }

@@ -6,23 +6,42 @@
 #include <limits>
 #include <optional>
 
+// The loops below are plain enough for the compiler, once it may use the processor's widest vectors.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+#define DECHIRP_WIDEST_VECTORS [[gnu::flatten, gnu::target_clones("avx512f", "avx2", "default")]]
+#else
+#define DECHIRP_WIDEST_VECTORS
+#endif
+
 namespace dechirp {
 namespace {
 
 constexpr float kNoValue = std::numeric_limits<float>::quiet_NaN();
-constexpr float kNoPart = -std::numeric_limits<float>::infinity();
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNoPart = -kInfinity;
 /// The medians of a tile read this many averages beyond each of its ends.
 constexpr std::uint32_t kAverageHalo = kMedianReach + 1;
 
-float median_of(std::span<float> values) {
-  std::ranges::nth_element(values, values.begin() + values.size() / 2);
-  return values[values.size() / 2];
+/// Those that are not used must be infinite.
+using MedianValues = std::array<float, kPatches>;
+static_assert(kPatches > 2 * kMedianReach);
+
+/// The largest that has no more than half below it. Counting has no branches to mispredict, as sorting has.
+float median_of(const MedianValues& values, std::size_t count) {
+  std::array<std::int32_t, kPatches> lower{};
+  for (const float other : values) {
+    for (std::size_t i = 0; i < values.size(); ++i) lower[i] += other < values[i] ? 1 : 0;
+  }
+  float median = -kInfinity;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    median = std::max(median, lower[i] <= static_cast<std::int32_t>(count / 2) ? values[i] : -kInfinity);
+  return median;
 }
 
 /// It takes values in pairs about the centre, so that a slope does not bias it beside a mask.
 template <class Function>
 float median_around(Function value_at) {
-  std::array<float, 2 * kMedianReach + 1> values{value_at(0)};
+  MedianValues values{value_at(0)};
   if (std::isnan(values[0])) return kNoValue;
   std::size_t count = 1;
   for (int apart = 1; apart <= static_cast<int>(kMedianReach); ++apart) {
@@ -30,7 +49,8 @@ float median_around(Function value_at) {
     values[count + 1] = value_at(apart);
     if (!std::isnan(values[count] + values[count + 1])) count += 2;
   }
-  return median_of({values.data(), count});
+  std::fill(values.begin() + count, values.end(), kInfinity);
+  return median_of(values, count);
 }
 
 struct BandpassProbe {
@@ -126,8 +146,9 @@ Patch measure_patch(std::span<const float> values) {
 
 /// Sets the count of each patch that is unlike the others to 0.
 void drop_odd_patches(std::span<Patch> patches) {
-  std::array<float, kPatches> means{};
-  std::array<float, kPatches> variances{};
+  MedianValues means;
+  means.fill(kInfinity);
+  MedianValues variances = means;
   std::size_t votes = 0;
   for (const Patch& patch : patches) {
     if (2 * patch.count < kPatchChannels || !(patch.variance > 0)) continue;
@@ -135,8 +156,8 @@ void drop_odd_patches(std::span<Patch> patches) {
     variances[votes++] = patch.variance;
   }
   if (votes == 0) return;
-  const float mean = median_of({means.data(), votes});
-  const float variance = median_of({variances.data(), votes});
+  const float mean = median_of(means, votes);
+  const float variance = median_of(variances, votes);
   for (Patch& patch : patches) {
     const float offset = patch.mean - mean;
     const bool is_usual = offset * offset * patch.count <= kPatchSigmas * kPatchSigmas * variance &&
@@ -274,7 +295,8 @@ bool BandpassFrame::smooth(Range range, const float* averages) {
   return is_signed;
 }
 
-TileSums BandpassFrame::measure(std::int64_t first_spectrum, std::uint32_t tile, std::vector<float>& scratch) {
+DECHIRP_WIDEST_VECTORS TileSums BandpassFrame::measure(std::int64_t first_spectrum, std::uint32_t tile,
+                                                       std::vector<float>& scratch) {
   const Range range = range_of(tile);
   const std::uint32_t before = std::min(range.first, kAverageHalo);
   const std::uint32_t end = std::min(range.first + range.count + kAverageHalo, bank_.channels);
@@ -316,8 +338,9 @@ TileSums BandpassFrame::measure(std::int64_t first_spectrum, std::uint32_t tile,
   return sums;
 }
 
-void BandpassFrame::normalise(std::int64_t first_spectrum, std::uint32_t row, std::uint32_t level,
-                              std::int64_t first_cell, std::span<float> cells, std::vector<float>& scratch) const {
+DECHIRP_WIDEST_VECTORS void BandpassFrame::normalise(std::int64_t first_spectrum, std::uint32_t row,
+                                                     std::uint32_t level, std::int64_t first_cell,
+                                                     std::span<float> cells, std::vector<float>& scratch) const {
   const std::int64_t width = std::int64_t{1} << level;
   const std::int64_t first = first_cell * width;
   const std::int64_t end = first + std::ssize(cells) * width;

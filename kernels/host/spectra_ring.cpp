@@ -22,12 +22,12 @@ void sum_inputs(const std::byte* bytes, std::uint32_t inputs, std::span<float> p
     return static_cast<float>(value);
   };
   float* __restrict sums = powers.data();
-  for (std::size_t c = 0; c < powers.size(); ++c) sums[c] = stored(c);
+  const auto sound = [](float power) {
+    return !std::is_same_v<Stored, float> || std::abs(power) <= kLargestPower ? power : kMissingPower;
+  };
+  for (std::size_t c = 0; c < powers.size(); ++c) sums[c] = sound(stored(c));
   for (std::size_t input = 1; input < inputs; ++input) {
-    for (std::size_t c = 0; c < powers.size(); ++c) sums[c] += stored(input * powers.size() + c);
-  }
-  if constexpr (std::is_same_v<Stored, float>) {
-    for (float& power : powers) power = std::abs(power) <= kLargestPower ? power : kMissingPower;
+    for (std::size_t c = 0; c < powers.size(); ++c) sums[c] = sound(sums[c] + stored(input * powers.size() + c));
   }
 }
 
@@ -48,7 +48,8 @@ void unpack_spectra(const InputPlan& input, const Job& job, std::size_t piece, s
     if (job.missing) {
       std::ranges::fill(powers, kMissingPower);
     } else {
-      kSums.at(static_cast<std::size_t>(input.format.component))(&slot[n * input.sample_bytes()], input.channels, powers);
+      kSums.at(static_cast<std::size_t>(input.format.component))(&slot[n * input.sample_bytes()], input.channels,
+                                                                 powers);
     }
   }
 }

@@ -121,7 +121,7 @@ std::uint32_t level_for(double sweep, double last) {
   return sweep <= last ? 0 : static_cast<std::uint32_t>(std::ceil(std::log2(sweep / last)));
 }
 
-/// By default each trial sweeps one cell of its own plane further than the last.
+/// By default each trial sweeps one cell of its own plane further than the last, or two once a line smears.
 void choose_rates(SearchPlan& plan, const DriftLines& search, LineBank& lines) {
   const double per_rate = search.smear(1) * (lines.spectra - 1);
   const auto* grid = std::get_if<TrialGrid>(&plan.settings.trials);
@@ -142,7 +142,8 @@ void choose_rates(SearchPlan& plan, const DriftLines& search, LineBank& lines) {
   if (is_default) {
     for (std::int64_t sweep = std::llround(min * per_rate), end = std::llround(max * per_rate); sweep <= end; ++sweep) {
       const auto channels = static_cast<double>(sweep);
-      if (plan.trials.empty() || sweep == end || sweep % (std::int64_t{1} << level_of(channels)) == 0)
+      const std::int64_t step = std::int64_t{std::abs(sweep) > lines.spectra ? 2 : 1} << level_of(channels);
+      if (plan.trials.empty() || sweep == end || sweep % step == 0)
         plan.trials.push_back(std::clamp(channels / per_rate, min, max));
     }
   }

@@ -57,7 +57,7 @@ std::string attribute_text(hid_t owner, const char* name) {
 
 class Hdf5Filterbank final : public Container {
  public:
-  explicit Hdf5Filterbank(const ByteStream& stream)
+  Hdf5Filterbank(const ByteStream& stream, const ReadOptions& options)
       : file_(open_hdf5_file(stream)), data_(H5Dopen2(file_, "data", H5P_DEFAULT)), space_(H5Dget_space(data_)) {
     layout_ = {.name = stream.name(), .kind = "HDF5 filterbank"};
     if (H5Sget_simple_extent_ndims(space_) != 3) {
@@ -68,6 +68,8 @@ class Hdf5Filterbank final : public Container {
     H5Sget_simple_extent_dims(space_, shape_.data(), nullptr);
     describe();
     chunks_.emplace(layout_.name, data_, shape_);
+    first_channel_ = keep_coarse_channel(options, layout_);
+    shape_[2] = layout_.spectra.value().count;
     end_ = std::min<hsize_t>(chunks_->whole_spectra(stream.left().value_or(0)), kMaxIndex);
     if (end_ == 0) refuse_file(layout_.name, "it is empty or cut short, and holds no whole spectrum");
     if (end_ < shape_[0]) {
@@ -156,7 +158,7 @@ class Hdf5Filterbank final : public Container {
     silence_hdf5();
     held_first_ = held_end_ = next_;
     if (!chunks_->are_sound(next_, batch_end())) return false;
-    const Hdf5Shape start{next_, 0, 0};
+    const Hdf5Shape start{next_, 0, first_channel_};
     const Hdf5Shape size{batch_end() - next_, shape_[1], shape_[2]};
     held_.resize((size[0] * size[1] * layout_.row_bytes() + sizeof(float) - 1) / sizeof(float));
     const Hdf5Id in_memory(H5Screate_simple(3, size.data(), nullptr));
@@ -169,7 +171,9 @@ class Hdf5Filterbank final : public Container {
   Hdf5Id file_;
   Hdf5Id data_;
   Hdf5Id space_;
+  /// Of the part that is read.
   Hdf5Shape shape_{};
+  hsize_t first_channel_ = 0;
   std::optional<Hdf5Chunks> chunks_;
   hid_t read_as_ = -1;
   std::optional<Segment> first_;
@@ -190,6 +194,8 @@ class Hdf5Filterbank final : public Container {
 
 bool starts_as_hdf5(ByteStream& stream) { return stream.peek(6) == "\x89HDF\r\n"; }
 
-ContainerPtr open_hdf5_filterbank(const ByteStream& stream) { return std::make_unique<Hdf5Filterbank>(stream); }
+ContainerPtr open_hdf5_filterbank(const ByteStream& stream, const ReadOptions& options) {
+  return std::make_unique<Hdf5Filterbank>(stream, options);
+}
 
 }  // namespace dechirp

@@ -34,9 +34,9 @@ ContainerPtr open_unarchived(ByteStream stream, const ReadOptions& options, cons
   if (extension == ".dat" && is_file(stem + ".inf")) return open_presto(ByteStream(stem + ".inf"), std::move(stream));
   refuse_foreign_signature(stream);
   if (starts_as_fits(stream)) return open_psrfits(stream);
-  if (starts_as_hdf5(stream)) return open_hdf5_filterbank(stream);
+  if (starts_as_hdf5(stream)) return open_hdf5_filterbank(stream, options);
   if (starts_as_wav(stream)) return open_wav(std::move(stream), options);
-  if (starts_as_sigproc(stream)) return open_sigproc(std::move(stream));
+  if (starts_as_sigproc(stream)) return open_sigproc(std::move(stream), options);
   if (starts_as_npy(stream)) return open_npy(std::move(stream), options);
   if (starts_as_sdriq(stream) || extension == ".sdriq") return open_sdriq(std::move(stream), options);
   if (starts_as_gnuradio_meta(stream)) {

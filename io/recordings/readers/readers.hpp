@@ -49,7 +49,7 @@ bool starts_as_guppi(ByteStream& stream);
 ContainerPtr open_guppi(ByteStream stream, const ReadOptions& options);
 
 bool starts_as_sigproc(ByteStream& stream);
-ContainerPtr open_sigproc(ByteStream stream);
+ContainerPtr open_sigproc(ByteStream stream, const ReadOptions& options = {});
 
 ContainerPtr open_presto(ByteStream inf, ByteStream data);
 
@@ -57,7 +57,7 @@ bool starts_as_fits(ByteStream& stream);
 ContainerPtr open_psrfits(const ByteStream& stream);
 
 bool starts_as_hdf5(ByteStream& stream);
-ContainerPtr open_hdf5_filterbank(const ByteStream& stream);
+ContainerPtr open_hdf5_filterbank(const ByteStream& stream, const ReadOptions& options = {});
 
 /// `open_beside` opens a file in the folder of `meta`, given its name without a folder.
 ContainerPtr open_sigmf(ByteStream meta, const ReadOptions& options, const OpenFile& open_beside);

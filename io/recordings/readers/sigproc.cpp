@@ -36,7 +36,7 @@ void spread_low_first(std::span<const std::byte> packed, std::byte* into) {
 
 class Sigproc final : public Container {
  public:
-  explicit Sigproc(ByteStream stream) : stream_(std::move(stream)) {
+  Sigproc(ByteStream stream, const ReadOptions& options) : stream_(std::move(stream)) {
     const Keywords header = take_sigproc_header(stream_);
     const std::int64_t data_type = header.whole("data_type", -1, 100, 1);
     if (data_type == kSigprocProfiles)
@@ -46,6 +46,10 @@ class Sigproc final : public Container {
     segment_ = describe_sigproc(header, is_series, layout_);
     channels_ = layout_.spectra.value().count;
     choose_types(header);
+    first_channel_ = keep_coarse_channel(options, layout_);
+    channels_ = layout_.spectra.value().count;
+    kept_bytes_ = channels_ * products_ * bits_ / 8;
+    if (kept_bytes_ < stored_bytes_ && channels_ * bits_ % 8 != 0) header.reject("nfpc", "enough to fill whole bytes");
     stated_ = header.whole("nsamples", std::numeric_limits<int>::min(), std::numeric_limits<int>::max(), 0);
     if (const auto left = stream_.left()) layout_.rows = *left / stored_bytes_;
     if (stream_.peek(1).empty()) refuse_file(stream_.name(), "it ends with its header, and holds no samples");
@@ -58,10 +62,10 @@ class Sigproc final : public Container {
     const std::uint64_t wanted = count / row_bytes;
     std::uint64_t bytes = 0;
     if (into == nullptr || is_as_stored_) {
-      bytes = stream_.advance(wanted * stored_bytes_, into);
+      bytes = take(wanted, into);
     } else {
-      stored_.resize(wanted * stored_bytes_);
-      bytes = stream_.advance(stored_.size(), stored_.data());
+      stored_.resize(wanted * kept_bytes_);
+      bytes = take(wanted, stored_.data());
       decode(bytes / stored_bytes_, into);
     }
     done_ += static_cast<std::int64_t>(bytes / stored_bytes_);
@@ -70,6 +74,21 @@ class Sigproc final : public Container {
   }
 
  private:
+  /// Reads the channels that are kept, and returns how far the stream has moved.
+  std::uint64_t take(std::uint64_t spectra, std::byte* into) {
+    if (into == nullptr || kept_bytes_ == stored_bytes_) return stream_.advance(spectra * stored_bytes_, into);
+    const std::size_t whole = stored_bytes_ / products_;
+    const std::size_t before = first_channel_ * bits_ / 8;
+    const std::size_t kept = kept_bytes_ / products_;
+    std::uint64_t bytes = 0;
+    for (std::uint64_t done = 0; done < spectra * products_ && bytes == done * whole; ++done) {
+      bytes += stream_.advance(before, nullptr);
+      bytes += stream_.advance(kept, into + done * kept);
+      bytes += stream_.advance(whole - before - kept, nullptr);
+    }
+    return bytes;
+  }
+
   void choose_types(const Keywords& header) {
     bits_ = header.whole("nbits", 1, 32);
     if ((bits_ & (bits_ - 1)) != 0) header.reject("nbits", "1, 2, 4, 8, 16 or 32");
@@ -95,11 +114,11 @@ class Sigproc final : public Container {
   }
 
   void decode(std::size_t spectra, std::byte* into) {
-    const std::span<const std::byte> stored(stored_.data(), spectra * stored_bytes_);
+    const std::span<const std::byte> stored(stored_.data(), spectra * kept_bytes_);
     if (layout_.type.bytes == 1) return spread(stored, into);
     values_.resize(products_ * channels_);
     for (std::size_t row = 0; row < spectra; ++row) {
-      to_values(stored.subspan(row * stored_bytes_, stored_bytes_));
+      to_values(stored.subspan(row * kept_bytes_, kept_bytes_));
       if (summed_ == 0) summed_ = guess_summed_products(values_, products_);
       sum_products(values_, summed_, channels_, into + row * layout_.row_bytes());
     }
@@ -134,8 +153,10 @@ class Sigproc final : public Container {
   std::size_t summed_ = 0;
   bool is_signed_ = false;
   bool is_as_stored_ = false;
-  /// Of one spectrum.
+  /// Of one spectrum, and of its `channels_` that are read.
   std::size_t stored_bytes_ = 1;
+  std::size_t kept_bytes_ = 1;
+  std::size_t first_channel_ = 0;
   /// In spectra.
   std::int64_t stated_ = 0;
   std::int64_t done_ = 0;
@@ -148,6 +169,8 @@ class Sigproc final : public Container {
 
 bool starts_as_sigproc(ByteStream& stream) { return stream.peek(kSigprocSignature.size()) == kSigprocSignature; }
 
-ContainerPtr open_sigproc(ByteStream stream) { return std::make_unique<Sigproc>(std::move(stream)); }
+ContainerPtr open_sigproc(ByteStream stream, const ReadOptions& options) {
+  return std::make_unique<Sigproc>(std::move(stream), options);
+}
 
 }  // namespace dechirp
