@@ -4,30 +4,8 @@
 #include <cmath>
 
 #include "kernels/operations/line_bank.hpp"
-#include "signal/significance.hpp"
-#include "signal/solve.hpp"
 
 namespace dechirp {
-namespace {
-
-/// The mean of gamma noise, in deviations from its own mean, when each value is kept within 1 of 0. Unlike the third
-/// moment, a few signals barely move it.
-double lean_of_gamma(double skewness) {
-  const double powers = 4 / (skewness * skewness);
-  const double deviation = std::sqrt(powers);
-  const auto mean_excess = [&](double over) {
-    return powers * std::exp(log_tail(powers + 1, over)) - over * std::exp(log_tail(powers, over));
-  };
-  return (mean_excess(powers - deviation) - mean_excess(powers + deviation)) / deviation - 1;
-}
-
-double skewness_of(double lean) {
-  constexpr double kLeast = 0.01;
-  constexpr double kMost = 2.3;
-  return solve_falling(kLeast, [&](double skewness) { return skewness > kMost ? -1 : lean_of_gamma(skewness) - lean; });
-}
-
-}  // namespace
 
 std::uint32_t SmoothBandpass::sample_step(const LineBank& bank) {
   constexpr double kSampleValues = 1U << 21U;
@@ -39,24 +17,28 @@ std::uint32_t SmoothBandpass::host_section(const LineBank& bank) {
   return std::clamp(std::bit_floor(kValues / bank.spectra), 2 * kHostStretch, 8 * kHostStretch);
 }
 
-LineFrame SmoothBandpass::summarise(const LineBank& bank, double usable_channels, std::span<const TileSums> tiles) {
+double SmoothBandpass::usable_values(const LineBank& bank) {
+  return std::max(static_cast<double>(std::ranges::count(bank.usable, 1)), 1.0) * bank.spectra;
+}
+
+LineFrame SmoothBandpass::summarise(double values, std::span<const TileSums> tiles) {
   const auto total = [&](float TileSums::*part) {
     double sum = 0;
     for (const TileSums& one : tiles) sum += one.*part;
     return sum;
   };
-  const double values = std::max(usable_channels, 1.0) * bank.spectra;
   const double valid = total(&TileSums::valid);
   const double live = total(&TileSums::live);
-  LineFrame frame{.valid = static_cast<float>(valid / values), .excised = static_cast<float>((valid - live) / values)};
+  LineFrame frame{.valid = static_cast<float>(valid / values),
+                  .excised = static_cast<float>(std::max(valid - live, 0.0) / values)};
   const double sampled = total(&TileSums::sampled);
   const double far_steps = total(&TileSums::far_steps);
   if (!(sampled > 0 && far_steps > 0)) return frame;
   frame.spread = static_cast<float>(total(&TileSums::spread) / live);
-  frame.skewness = static_cast<float>(skewness_of(total(&TileSums::lean) / sampled));
+  const float lean = std::clamp(static_cast<float>(-total(&TileSums::lean) / sampled / kLeanUnit), 0.0F, kLargestLean);
+  frame.skewness = lean + kLeanCubed * std::pow(lean, 3.0F) + kLeanEleventh * std::pow(lean, 11.0F);
   const double correlation = 1 - total(&TileSums::near_steps) / far_steps;
-  // Less could be chance.
-  if (correlation > 4 / std::sqrt(sampled)) frame.correlation = static_cast<float>(correlation);
+  if (correlation > kCorrelationSigmas / std::sqrt(sampled)) frame.correlation = static_cast<float>(correlation);
   return frame;
 }
 

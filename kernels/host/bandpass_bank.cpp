@@ -16,7 +16,7 @@ class BandpassBank final : public HostLineBank {
       : plan_(setup.bank),
         lines_(*setup.bank.lines),
         tiles_(plane.tiles(lines_.channels)),
-        usable_channels_(static_cast<double>(std::ranges::count(lines_.usable, 1))) {
+        usable_values_(SmoothBandpass::usable_values(lines_)) {
     for (std::uint32_t frame = 0; frame < plan_.max_frames; ++frame)
       frames_.emplace_back(lines_, *setup.spectra.front());
     const std::uint32_t section = SmoothBandpass::host_section(lines_);
@@ -57,7 +57,7 @@ class BandpassBank final : public HostLineBank {
     Slot& slot = slots_[index];
     slot.frames.clear();
     for (std::size_t first = 0; first < slot.sums.size(); first += tiles_)
-      slot.frames.push_back(SmoothBandpass::summarise(lines_, usable_channels_, {&slot.sums[first], tiles_}));
+      slot.frames.push_back(SmoothBandpass::summarise(usable_values_, {&slot.sums[first], tiles_}));
     std::vector<LinePeak>& all = slot.peaks.front();
     for (std::vector<LinePeak>& more : std::span(slot.peaks).subspan(1))
       all.insert(all.end(), more.begin(), more.end());
@@ -127,7 +127,7 @@ class BandpassBank final : public HostLineBank {
   const BankPlan& plan_;
   const LineBank& lines_;
   std::uint32_t tiles_;
-  double usable_channels_;
+  double usable_values_;
   std::deque<BandpassFrame> frames_;
   std::vector<Section> sections_;
   std::size_t stride_ = 0;

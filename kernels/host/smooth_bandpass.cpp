@@ -29,13 +29,18 @@ static_assert(kPatches > 2 * kMedianReach);
 /// The largest that has no more than half below it. Counting has no branches to mispredict, as sorting has.
 float median_of(const MedianValues& values, std::size_t count) {
   std::array<std::int32_t, kPatches> lower{};
-  for (const float other : values) {
-    for (std::size_t i = 0; i < values.size(); ++i) lower[i] += other < values[i] ? 1 : 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+#pragma GCC unroll 32
+    for (std::size_t other = 0; other < kPatches; ++other) lower[i] += values[other] < values[i] ? 1 : 0;
   }
-  float median = -kInfinity;
-  for (std::size_t i = 0; i < values.size(); ++i)
-    median = std::max(median, lower[i] <= static_cast<std::int32_t>(count / 2) ? values[i] : -kInfinity);
-  return median;
+  MedianValues low;
+  for (std::size_t i = 0; i < low.size(); ++i)
+    low[i] = lower[i] <= static_cast<std::int32_t>(count / 2) ? values[i] : -kInfinity;
+#pragma GCC unroll 5
+  for (std::size_t half = low.size() / 2; half > 0; half /= 2) {
+    for (std::size_t i = 0; i < half; ++i) low[i] = std::max(low[i], low[i + half]);
+  }
+  return low.front();
 }
 
 /// It takes values in pairs about the centre, so that a slope does not bias it beside a mask.

@@ -90,7 +90,8 @@ BankResults DeviceLineBank::take(std::size_t index) {
         summary_values<float>(summary, slot.monitor_words[t], slot.monitor_words[t + 1] - slot.monitor_words[t]));
   }
   for (const LineFrame& frame : results_.frames) {
-    if (!(frame.valid >= 0 && frame.excised >= 0 && std::isfinite(frame.valid + frame.excised + frame.skewness)))
+    if (!(frame.valid >= 0 && frame.excised >= 0 &&
+          std::isfinite(frame.valid + frame.excised + frame.skewness + frame.correlation + frame.spread)))
       reject_results(plan_, "an impossible report of a frame");
   }
   for (const LinePeak& peak : results_.peaks) {

@@ -34,9 +34,7 @@ struct DeviceLineSetup {
 
 /// There is one of these for each sort of plane.
 std::unique_ptr<PlaneMaker> make_plane_maker(const RunningBaseline& plane, const DeviceLineSetup& setup);
-inline std::unique_ptr<PlaneMaker> make_plane_maker(const SmoothBandpass& /*plane*/, const DeviceLineSetup& /*setup*/) {
-  throw BackendError("a device cannot sum along lines through frequency");
-}
+std::unique_ptr<PlaneMaker> make_plane_maker(const SmoothBandpass& plane, const DeviceLineSetup& setup);
 
 /// A bank of lines, from its rings of spectra to its peaks.
 class DeviceLineBank {

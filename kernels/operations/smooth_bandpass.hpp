@@ -50,6 +50,15 @@ inline constexpr float kLowestValue = -5;
 inline constexpr float kHighestValue = 1e12F;
 /// The square of a difference between two values counts as no more than this.
 inline constexpr float kLargestStep = 16;
+/// Skewed noise that is kept within one deviation of its mean has a lower mean, by its lean. Unlike the third moment, a
+/// few signals barely move that. For gamma noise with a lean of kLeanUnit x, the skewness is within 1% of
+/// x + kLeanCubed x^3 + kLeanEleventh x^11.
+inline constexpr float kLeanUnit = 0.08066F;
+inline constexpr float kLeanCubed = 0.02F;
+inline constexpr float kLeanEleventh = 0.00078F;
+inline constexpr float kLargestLean = 1.72F;
+/// A correlation of fewer standard errors counts as none.
+inline constexpr float kCorrelationSigmas = 4;
 inline constexpr std::uint32_t kLeastTile = 1024;
 inline constexpr std::uint32_t kLargestTile = 16384;
 
@@ -79,8 +88,9 @@ struct SmoothBandpass {
   [[nodiscard]] static std::uint32_t sample_step(const LineBank& bank);
   /// The cells of a plane that the host makes at a time.
   [[nodiscard]] static std::uint32_t host_section(const LineBank& bank);
-  [[nodiscard]] static LineFrame summarise(const LineBank& bank, double usable_channels,
-                                           std::span<const TileSums> tiles);
+  /// In a frame.
+  [[nodiscard]] static double usable_values(const LineBank& bank);
+  [[nodiscard]] static LineFrame summarise(double usable_values, std::span<const TileSums> tiles);
   [[nodiscard]] static Needs needs(const LineBank& bank, const Geometry& geometry);
 };
 

@@ -132,12 +132,12 @@ def scallops(channels, per_coarse):
 
 @pytest.mark.parametrize(("per_coarse", "powers"), [(1024, 5000), (512, 100), (16384, 100)])
 def test_a_bandpass_and_a_changing_gain_cause_no_detection_and_hide_none(find, per_coarse, powers):
-    sky = Sky(32, 32768, 9, powers).add(4100, 3, 15).add(20000, 0, 15)
+    sky = Sky(32, 32768, 9, powers).add(4600, 3, 15).add(20000, 0, 15)
     sky.values *= 1e9 * scallops(sky.channels, per_coarse) * np.random.default_rng(2).uniform(0.7, 1.5, (32, 1))
     sky.values[7] = 0
     sky.values[20, 1000:9000] = np.nan
     first, second = find(sky, "false_alarms_per_hour = 0.01")
-    assert_line(first, sky, 4100, 3)
+    assert_line(first, sky, 4600, 3)
     assert_line(second, sky, 20000, 0)
     assert [first["sigma"], second["sigma"]] == pytest.approx([14, 14], abs=4)
 

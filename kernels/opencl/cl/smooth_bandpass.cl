@@ -41,7 +41,7 @@ average_channels(__global const float* ring, uint first_row, __global const ucha
     }
     if (mean > -FLT_MAX) quiet += mean;
   }
-  const uint dropped = (LOUD_PARTS * kept + 2) / LOUD_SHARE;
+  const uint dropped = (LOUD_PARTS * kept + 2) / AVERAGE_PARTS;
   UNROLLED(rank, LOUD_PARTS) quiet += rank >= dropped && rank < kept ? loudest[rank] : 0;
   averages[AVERAGE_HALO + channel] = usable[channel] && kept > 0 ? quiet / (kept - dropped) : NAN;
   present[channel] = usable[channel] ? values : 0;
@@ -294,18 +294,39 @@ measure_tiles(__global const float* ring, uint first_row, uint first_tile, __glo
   sums[row * TILES + tile] = result;
 }
 
-/// `totals` is a TileSums for each tile of each of the job's frames.
+/// Leaves each tile's sums over all rows in its first row's place.
 KERNEL(GROUP_SIZE)
-sum_up_tiles(__global const float8* sums, __global const uint2* facts, uint frame, __global float8* totals,
-             __global float* weights) {
+sum_up_tiles(__global float8* sums, __global const uint2* facts, __global float* weights) {
   const uint tile = get_global_id(0);
   if (tile >= TILES) return;
   float8 total = 0;
 #pragma unroll 8
   for (uint row = 0; row < ROWS; ++row) total += sums[row * TILES + tile];
   total.s0 = facts[tile].x;
-  totals[frame * TILES + tile] = total;
+  sums[tile] = total;
   weights[tile] = rsqrt(max(total.s7, 1.0f));
+}
+
+/// Writes a LineFrame, as SmoothBandpass::summarise does.
+KERNEL(GROUP_SIZE)
+report_frame(__global const float8* sums, __global float* summary, uint first_word) {
+  __local float8 totals[GROUP_SIZE];
+  float8 total = 0;
+  for (uint tile = get_local_id(0); tile < TILES; tile += GROUP_SIZE) total += sums[tile];
+  totals[get_local_id(0)] = total;
+  SYNC_LOCAL();
+  if (get_local_id(0) != 0) return;
+  for (uint i = 1; i < GROUP_SIZE; ++i) total += totals[i];
+  const float valid = total.s0, live = total.s1, sampled = total.s3;
+  const bool has_sample = sampled > 0 && total.s6 > 0;
+  const float lean = clamp(-total.s4 / sampled / LEAN_UNIT, 0.0f, LARGEST_LEAN);
+  const float correlation = 1 - total.s5 / total.s6;
+  __global float* report = summary + first_word;
+  report[0] = min(valid / USABLE_VALUES, 1.0f);
+  report[1] = max(valid - live, 0.0f) / USABLE_VALUES;
+  report[2] = has_sample ? lean + LEAN_CUBED * pown(lean, 3) + LEAN_ELEVENTH * pown(lean, 11) : 0;
+  report[3] = has_sample && correlation > CHANCE_SIGMAS * rsqrt(sampled) ? correlation : 0;
+  report[4] = has_sample ? total.s2 / live : 0;
 }
 
 /// Fills `cells` of each row of a plane, from its `first_cell` on. A work-item takes one cell of several rows.
