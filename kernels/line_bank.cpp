@@ -6,9 +6,9 @@
 
 namespace dechirp {
 
-std::uint32_t LineBank::levels() const { return std::ranges::max(trees, {}, &LineTree::level).level + 1; }
+std::uint32_t LineBank::levels() const { return std::ranges::max_element(trees, {}, &LineTree::level)->level + 1; }
 
-std::uint32_t LineBank::branches() const { return std::ranges::max(trees, {}, &LineTree::branch).branch + 1; }
+std::uint32_t LineBank::branches() const { return std::ranges::max_element(trees, {}, &LineTree::branch)->branch + 1; }
 
 std::uint32_t LineBank::reach(std::uint32_t branch, std::uint32_t level) const {
   std::uint32_t most = 0;

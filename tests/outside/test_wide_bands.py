@@ -101,7 +101,7 @@ def test_the_service_keeps_a_burst_through_a_failover_in_mid_sweep(start_service
         CONFIG, "compute.backend=opencl", "compute.retry_s=3600", topics=("detection/", "event/"), env=spy
     )
     service.send(samples[:middle].tobytes())
-    service.wait_for(lambda _: len(service.detections()) == 2)
+    service.wait_for(lambda _: service.detections())
     (folder / "fault").write_text("error")
     service.send(samples[middle:].tobytes())
     service.send(end=True)
