@@ -70,9 +70,13 @@ std::string summarise_status(const std::string& status_json) {
   };
   row("Service", fmt::format("pid {}, up {}, {}", service.value("pid", 0), describe_uptime(status.at("uptime_s")),
                              service.value("config", "")));
-  row("Input", fmt::format("{}, {} at {:g} MS/s; epoch {}, index {}", service.value("input_endpoint", ""),
-                           service.value("format", ""), service.value("sample_rate_hz", 0.0) / 1e6,
-                           with_commas(status.at("epoch")), with_commas(status.at("index"))));
+  const double rate_hz = service.value("sample_rate_hz", 0.0);
+  const bool is_spectra = status.contains("input") && status.at("input").contains("spectra");
+  const std::string rate =
+      is_spectra ? fmt::format("{:g} spectra/s", rate_hz) : fmt::format("{:g} MS/s", rate_hz / 1e6);
+  row("Input",
+      fmt::format("{}, {} at {}; epoch {}, index {}", service.value("input_endpoint", ""), service.value("format", ""),
+                  rate, with_commas(status.at("epoch")), with_commas(status.at("index"))));
   row("Output", service.value("output_endpoint", ""));
   row("Compute", describe_compute(status));
   const Json& latency = status.at("latency_us");

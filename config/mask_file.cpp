@@ -1,6 +1,7 @@
 #include "config/mask_file.hpp"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -48,6 +49,10 @@ class ChannelList {
 
   void add_line(std::string_view line) {
     ++line_;
+    for (const std::string_view error : {"#N/A", "#DIV/0!", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
+      if (line.substr(std::min(line.find('#'), line.size())).starts_with(error))
+        fail(fmt::format("{} is a spreadsheet's error.\nMend that cell", error));
+    }
     const std::string text = in_one_spelling(line);
     for (const std::string_view item : split(text, ',')) {
       if (!item.empty()) add(item);
@@ -55,6 +60,10 @@ class ChannelList {
   }
 
   [[nodiscard]] std::vector<std::uint32_t> channels() const {
+    if (listed_.size() > 2 && mentions_ == listed_.size() && highest_ <= 1) {
+      fail(
+          "it has a 0 or a 1 for each channel, and either could mean a bad one.\nList the numbers of the bad channels");
+    }
     std::vector<std::uint32_t> channels;
     for (std::uint32_t channel = 0; channel < listed_.size(); ++channel) {
       if (listed_[channel]) channels.push_back(channel);
@@ -80,6 +89,7 @@ class ChannelList {
     if (last >= listed_.size()) {
       fail(fmt::format("there is no channel {}.\nThe input's are 0 to {}", last, listed_.size() - 1));
     }
+    highest_ = std::max(highest_, last);
     mentions_ += last - first + 1;
     if (mentions_ > kMaxMaskMentions) fail("its ranges cover over 2^30 channels.\nList each channel once");
     const std::uint64_t step = numbers.size() == 3 ? numbers[2] : 1;
@@ -92,6 +102,7 @@ class ChannelList {
   std::vector<bool> listed_;
   std::size_t line_ = 0;
   std::uint64_t mentions_ = 0;
+  std::uint64_t highest_ = 0;
 };
 
 }  // namespace
@@ -114,7 +125,9 @@ std::vector<std::uint32_t> read_mask_file(const Value& value, const std::filesys
   if (text.find('\0') != std::string::npos) {
     value.fail("is not plain text", "List the channels' numbers in a file of ASCII or UTF-8, such as 7, 10-20.");
   }
-  return parse_channel_list(text, path, stream.spectra->count);
+  std::vector<std::uint32_t> channels = parse_channel_list(text, path, stream.spectra->count);
+  if (channels.empty()) spdlog::warn("{}: it lists no channel, so none is masked", path);
+  return channels;
 }
 
 }  // namespace dechirp::config

@@ -78,15 +78,6 @@ void describe_spectra(const Stream& input, MetaJson& global) {
   if (channels.per_coarse_channel > 0) spectra["per_coarse_channel"] = channels.per_coarse_channel;
 }
 
-void describe_observation(const Observation& observation, MetaJson& global) {
-  constexpr const char* kKey = "dechirp:observation";
-  if (!observation.source.empty()) global[kKey]["source"] = observation.source;
-  if (!observation.telescope.empty()) global[kKey]["telescope"] = observation.telescope;
-  if (observation.ra_deg) global[kKey]["ra_deg"] = *observation.ra_deg;
-  if (observation.dec_deg) global[kKey]["dec_deg"] = *observation.dec_deg;
-  if (observation.dm) global[kKey]["dm"] = *observation.dm;
-}
-
 MetaJson describe_dump(const Dump& dump, const DumpData& data, const std::string& name) {
   const Settings& settings = *dump.settings;
   MetaJson global;
@@ -104,7 +95,8 @@ MetaJson describe_dump(const Dump& dump, const DumpData& data, const std::string
   extension["optional"] = true;
   if (settings.input.sideband == InputSettings::Sideband::lower) global["dechirp:sideband"] = "lower";
   if (settings.input.spectra) describe_spectra(settings.input, global);
-  describe_observation(settings.input.observation, global);
+  if (settings.input.observation != Observation{})
+    global["dechirp:observation"] = MetaJson::parse(to_json(settings.input.observation));
   global["dechirp:trigger"] = dump.trigger.empty() ? "request" : "detection";
   global["dechirp:epoch"] = dump.epoch;
   global["dechirp:first_index"] = dump.first;

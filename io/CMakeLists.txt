@@ -10,6 +10,8 @@ dechirp_library(recordings
   PUBLIC dechirp_signal
   PRIVATE dechirp_config Boost::headers date::date nlohmann_json::nlohmann_json PkgConfig::ARCHIVE
     dechirp_late_cfitsio dechirp_late_hdf5 pugixml::pugixml spdlog::spdlog)
+# At -O2 alone, GCC vectorises only loops whose count it knows.
+target_compile_options(dechirp_recordings PRIVATE -ftree-vectorize)
 # GCC warns of a branch in date.h that our format never takes.
 set_source_files_properties(recordings/utc.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

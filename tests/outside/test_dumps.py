@@ -47,6 +47,7 @@ def assert_replays(config, event, live):
     for found, original in zip(replayed, live, strict=True):
         # After a gap, the live noise estimate reaches back past the start of the dump.
         slack = {"snr_db": 5e-3, "log10_p": 5e-3, "rate_hz_per_s": 1e-4, "frequency_hz": 1e-8}
+        slack |= {"sigma": 5e-3, "start_frequency_hz": 1e-8}
         measured = {key: pytest.approx(original[key], rel=slack[key]) for key in slack if key in original}
         assert found == original | measured | {"seq": found["seq"]}
 

@@ -222,6 +222,8 @@ def test_bare_samples_and_arrays_are_spectra_if_the_configuration_says_so(folder
     np.save(folder / "a.npy", powers := burst())
     (expected,) = search(config, written(folder / "a.fil", sigproc(powers, tstart=0.0)))
     assert search(config, folder / "a.npy") == search(config, written(folder / "a.bin", powers.tobytes())) == [expected]
+    voltages = run("dechirp", "search", "--config", config, "--format", "ci8", folder / "a.bin", status=2)
+    assert "using the recording's one band in place of input.spectra" in voltages.stderr
 
 
 def by_time(samples):

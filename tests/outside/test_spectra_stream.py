@@ -41,6 +41,7 @@ def test_gaps_are_counted_a_retune_is_refused_and_a_reload_loses_nothing(start_s
     assert "cannot be retuned" in service.wait_for_status(messages_rejected=1)["last_rejection"]["cause"]
     service.config.write_text(INPUT + SEARCH + "[output]\nspectrum_length = 64\n")
     ctl("reload")
+    assert "ru8 at 1000 spectra/s" in ctl("status").stdout
     service.send(POWERS[2100:].tobytes(), end=True)
     status = service.wait_until_drained(len(POWERS) - 100)
     assert (status["samples_lost"], status["samples_dropped"], status["reloads"]) == (100, 0, 1)
@@ -154,7 +155,13 @@ def test_a_mask_file_as_people_write_it_leaves_out_its_channels(folder, write_co
     ):
         written(folder / "bad.txt", text.encode())
         assert search(config, path, f"search.bursts.mask_file={folder}/bad.txt") == expected
-    for text, words in [("3\n64", "bad.txt:2: there is no channel 64"), ("1420.4", "mask_hz takes"), ("-3", '"-3"')]:
+    for text, words in [
+        ("3\n64", "bad.txt:2: there is no channel 64"),
+        ("1420.4", "mask_hz takes"),
+        ("-3", '"-3"'),
+        ("#N/A,4", "spreadsheet"),
+        ("0 1\n" * 32, "a 0 or a 1 for each channel"),
+    ]:
         written(folder / "bad.txt", text.encode())
         options = ("--config", config, f"--set=search.bursts.mask_file={folder}/bad.txt")
         assert words in run("dechirp", "search", *options, path, status=2).stderr

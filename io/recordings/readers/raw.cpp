@@ -93,8 +93,10 @@ ContainerPtr open_raw(ByteStream stream, const ReadOptions& options) {
                     .is_complex = format->is_complex,
                     .channels = claims.settle(&StreamFacts::channels, named.stream.channels).value_or(1),
                     .sample_rate_hz = rate_hz};
-  // A configuration's spectra do not describe a file that is known to hold another kind of sample.
-  const bool is_as_assumed = !claims.assumed.format || claims.assumed.format->is_complex == format->is_complex;
+  // A configuration's spectra do not describe a file that is known to hold another kind of sample. Where its own
+  // format has been overridden, they are taken for powers, as those of the presets are.
+  const bool is_as_assumed =
+      claims.assumed.format.value_or(SampleFormat{.is_complex = false}).is_complex == format->is_complex;
   layout.spectra = is_as_assumed ? claims.settle(&StreamFacts::spectra) : claims.forced.spectra;
   return open_rest(std::move(stream), std::move(layout), {0, named.time_ns, named.stream.center_frequency_hz});
 }

@@ -19,8 +19,9 @@ std::size_t guess_summed_products(std::span<const float> spectrum, std::size_t p
 }
 
 void sum_products(std::span<const float> spectrum, std::size_t summed, std::size_t channels, std::byte* into) {
-  for (std::size_t channel = 0; channel < channels; ++channel) {
-    const float total = spectrum[channel] + (summed == 2 ? spectrum[channels + channel] : 0);
+  if (summed == 1) std::memcpy(into, spectrum.data(), channels * sizeof(float));
+  for (std::size_t channel = 0; summed == 2 && channel < channels; ++channel) {
+    const float total = spectrum[channel] + spectrum[channels + channel];
     std::memcpy(into + channel * sizeof total, &total, sizeof total);
   }
 }
