@@ -69,11 +69,13 @@ void BaselinePlanes::restart() {
   is_fresh_ = true;
 }
 
-void BaselinePlanes::Channel::follow(float count, float frame_mean, float frame_variance) {
+float BaselinePlanes::Channel::follow(float count, float frame_mean, float frame_variance, float frame_clip) {
+  float weight = 1;
   if (frames > 0) {
     const float white = variance / count * (1 + 1 / frames);
     const float limit = kBaselineSigmas * std::sqrt(white * std::max(scatter, 1.0F));
     const float step = std::clamp(frame_mean - mean, -limit, limit);
+    weight = 1 / std::max(std::abs(frame_mean - mean) / limit * (kBaselineSigmas / frame_clip), 1.0F);
     const float most_ratio = 2 + kVarianceSamples / count;
     const bool is_odd =
         std::abs(step) == limit || frame_variance > most_ratio * variance || most_ratio * frame_variance < variance;
@@ -83,7 +85,9 @@ void BaselinePlanes::Channel::follow(float count, float frame_mean, float frame_
     mean += step / frames;
     variance += (std::min(frame_variance, most_ratio * variance) - variance) / frames;
   }
-  if (frames == 0 || odd_frames > kChangedFrames) *this = {1, frame_mean, frame_variance, scatter};
+  if (frames > 0 && odd_frames <= kChangedFrames) return weight;
+  *this = {1, frame_mean, frame_variance, scatter};
+  return 1;
 }
 
 LineFrame BaselinePlanes::follow(std::uint32_t index) {
@@ -96,9 +100,10 @@ LineFrame BaselinePlanes::follow(std::uint32_t index) {
     values += bank_.usable[c] * frame.counts[c];
     // A channel that stands still is dead, or filled in for lost packets.
     const bool is_live = bank_.usable[c] != 0 && frame.scales[c] > kLeastVariance;
-    if (is_live) channels_[c].follow(frame.counts[c], frame.offsets[c], frame.scales[c]);
+    const float weight =
+        is_live ? channels_[c].follow(frame.counts[c], frame.offsets[c], frame.scales[c], settings_.frame_clip) : 0;
     frame.offsets[c] = channels_[c].mean;
-    frame.scales[c] = is_live ? 1 / std::sqrt(channels_[c].variance) : 0;
+    frame.scales[c] = is_live ? weight / std::sqrt(channels_[c].variance) : 0;
   }
   // What all channels do together is no fault of one, so the limit follows the quieter ones.
   float limit = kNoLimit;
@@ -113,7 +118,8 @@ LineFrame BaselinePlanes::follow(std::uint32_t index) {
       ++kept;
     }
     if (round == 0) live = kept;
-    if (settings_.excises && round + 1 < kRestlessRounds) limit = kRestlessRatio * std::max(sum / std::max(kept, 1.0F), 1.0F);
+    if (settings_.excises && round + 1 < kRestlessRounds)
+      limit = kRestlessRatio * std::max(sum / std::max(kept, 1.0F), 1.0F);
   }
   for (std::size_t c = 0; c < channels_.size(); ++c) frame.scales[c] *= channels_[c].scatter <= limit;
   frame.kept_channels = kept;

@@ -35,7 +35,8 @@ class BaselinePlanes {
     float scatter = 1;
     std::uint32_t odd_frames = 0;
 
-    void follow(float count, float frame_mean, float frame_variance);
+    /// Returns the factor that the frame is turned down by.
+    float follow(float count, float frame_mean, float frame_variance, float frame_clip);
   };
   /// Each is [channel].
   struct Frame {

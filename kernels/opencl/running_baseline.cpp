@@ -17,7 +17,7 @@ struct BaselineJob {
   std::uint32_t ring_spectra, ring_channels, first_spectrum, first_channel;
   std::uint32_t channels, spectra, frames, first_report, report_step;
   std::uint32_t restart, excises, removes_common;
-  float clip, loud;
+  float clip, frame_clip, loud;
 };
 struct PlaneShape {
   std::uint32_t stride, length, first;
@@ -123,6 +123,7 @@ class BaselinePlaneMaker final : public PlaneMaker {
                           .excises = settings_.excises,
                           .removes_common = settings_.removes_common,
                           .clip = settings_.clip,
+                          .frame_clip = settings_.frame_clip,
                           .loud = settings_.loud};
     const std::size_t channel_groups = divide_up(job.channels, kGroupSize);
     const std::uint32_t spectra = job.frames * job.spectra;

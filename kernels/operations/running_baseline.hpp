@@ -41,6 +41,8 @@ struct RunningBaseline {
   bool removes_common = true;
   /// In deviations.
   float clip = kNoLimit;
+  /// A channel whose mean over a frame is more deviations than this from its baseline is turned down to that.
+  float frame_clip = kNoLimit;
   /// With the filter, a spectrum whose mean square is n times this is divided by n.
   float loud = kNoLimit;
 

@@ -25,8 +25,9 @@ class LineGhosts {
   /// `positions` are those that the trees were grown for.
   explicit LineGhosts(std::span<const double> positions);
 
-  /// The most sigma that `signal` gives to `other`, if it spreads `skirt` cells past each side of its own boxcar.
-  [[nodiscard]] double ghost(const LineEvent& signal, const LineEvent& other, double skirt) const;
+  /// The most sigma that `signal` gives to `other`, if it spreads `skirt` cells past each side of its own boxcar, and
+  /// from there falls to a sixteenth of its height in `tail` cells.
+  [[nodiscard]] double ghost(const LineEvent& signal, const LineEvent& other, double skirt, double tail = 0) const;
 
  private:
   struct Part {

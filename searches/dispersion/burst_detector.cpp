@@ -21,7 +21,8 @@ using Shape = BandShapes::Shape;
 constexpr std::size_t kMostFramePeaks = 8192;
 constexpr std::size_t kMostBursts = 512;
 /// A burst's spectrum and profile are rougher than its parts and its boxcar show.
-constexpr double kGhostMargin = 2;
+constexpr double kGhostMargin = 1.5;
+constexpr double kTailsKept = 4;
 constexpr double kLongestWaitS = 0.03;
 constexpr double kBroadWaitWidths = 6;
 /// A line with this share of a burst's sigma fits it about as well.
@@ -35,14 +36,20 @@ struct Burst {
   double threshold = 0;
   double sigma = 0;
   double skewness = 0;
+  std::uint32_t tree = 0;
   std::uint32_t trial = 0;
+  bool is_filtered = false;
   /// The width of its cells, and how far it may reach past its boxcar.
   double cell = 1;
   double skirt = 0;
+  double tail = 0;
+  /// What the zero-DM filter leaves of it.
+  LineEvent residue{};
   Shape shape = Shape::whole;
   /// When its line ended, and when it is to be reported.
   double end = 0;
   double due = 0;
+  bool awaits_noise = false;
   bool is_reported = false;
 
   std::int64_t members = 0;
@@ -57,8 +64,10 @@ struct Burst {
     if (other.sigma < kAsGood * sigma) return;
     first = std::min(first, other.first);
     last = std::max(last, other.last);
-    least_sweep = std::min(least_sweep, other.least_sweep);
-    most_sweep = std::max(most_sweep, other.most_sweep);
+    // What fitted a much weaker one need not fit this.
+    const bool is_alike = other.sigma >= (1 + kAsGood) / 2 * sigma;
+    least_sweep = std::min(least_sweep, is_alike ? other.least_sweep : other.line.sweep);
+    most_sweep = std::max(most_sweep, is_alike ? other.most_sweep : other.line.sweep);
   }
 };
 
@@ -79,9 +88,8 @@ class BurstDetector final : public LineDetector {
         shapes_(search, lines_),
         threshold_(search.threshold_sigma(plan)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)),
-        steepest_(std::max(-plan.trials.front(), plan.trials.back()) * search.sweep_per_dm) {
-    for (const LineTree& tree : lines_.trees) noise_.emplace_back(search, tree);
-  }
+        steepest_(std::max(-plan.trials.front(), plan.trials.back()) * search.sweep_per_dm),
+        noise_(search, lines_) {}
 
   void read(const Span& span, std::span<const LinePeak> peaks, const LineResults& results,
             std::vector<Detection>& found) override {
@@ -120,17 +128,18 @@ class BurstDetector final : public LineDetector {
   }
 
   void follow_noise(const Span& span, double start, const LineResults& results) {
-    for (std::size_t t = 0; t < noise_.size(); ++t) {
+    for (std::size_t t = 0; t < lines_.trees.size(); ++t) {
       const LineTree& tree = lines_.trees[t];
       const std::size_t cells = lines_.cells >> tree.level;
       const double sweep = std::ldexp(std::abs(tree.trials[tree.monitor.value()].sweep), static_cast<int>(tree.level));
-      noise_[t].add(results.monitors[t].subspan(span.place * cells, cells),
-                    valid_share(start - sweep, start + lines_.cells));
+      noise_.add(t, results.monitors[t].subspan(span.place * cells, cells),
+                 valid_share(start - sweep, start + lines_.cells));
     }
     if (span.valid_fraction == 0) return;
     const double weight = 1 / std::min(++frames_, kMeanFrames);
     skewness_ += weight * (results.frames[std::size_t{span.place} * lines_.branches()].skewness - skewness_);
-    kept_ += weight * (std::sqrt(1 - span.excised) / noise_.front().scale(1) - kept_);
+    kept_ +=
+        weight * (std::sqrt(1 - span.excised) / noise_.scale(0, lines_.trees.front().trials.back().sweep, 1) - kept_);
     status_.sensitivity_loss_db = std::max(0.0, -10 * std::log10(std::max(kept_, 1e-6)));
   }
 
@@ -140,9 +149,12 @@ class BurstDetector final : public LineDetector {
     const LineTrial& trial = tree.trials[peak.trial];
     const std::uint32_t cells = kLineWidths[peak.boxcar];
     const double deviation = search_.deviation(tree, trial, cells);
-    const double scale = noise_[peak.tree].scale(cells);
-    Burst burst{
-        .line = {.sigma = peak.sum / deviation}, .trial = trial.index, .cell = static_cast<double>(1U << tree.level)};
+    const double scale = noise_.scale(peak.tree, trial.sweep, cells);
+    Burst burst{.line = {.sigma = peak.sum / deviation},
+                .tree = peak.tree,
+                .trial = trial.index,
+                .is_filtered = search_.is_filtered(tree),
+                .cell = static_cast<double>(1U << tree.level)};
     burst.end = frame_start + (peak.cell + 1) * burst.cell;
     LineEvent& line = burst.line;
     line.width = cells * burst.cell;
@@ -164,15 +176,19 @@ class BurstDetector final : public LineDetector {
     return burst;
   }
 
-  /// The brighter a burst, the more of its tail is above threshold. One that fills the widest boxcar may be far wider.
+  /// Scattering gives a burst a tail, which clipping makes more of in a bright one. One that fills the widest boxcar
+  /// may be far wider.
   void take_measure(Burst& burst) const {
     constexpr double kUnboundedWidths = 8;
+    constexpr double kTailWidths = 3;
     LineEvent& line = burst.line;
     burst.shape = shapes_.shape_of(line);
     line.is_clumped = burst.shape == Shape::narrow;
-    const double tail = std::max(0.5, std::log(line.sigma / burst.threshold));
     const bool is_widest = line.width == search_.max_width && search_.max_width > search_.min_width;
-    burst.skirt = line.width * tail * (is_widest ? kUnboundedWidths : 1) + 1.5 * burst.cell;
+    burst.skirt = (is_widest ? kUnboundedWidths * line.width : 0) + 1.5 * burst.cell;
+    burst.tail = kTailWidths * line.width * std::max(std::log(line.sigma / burst.threshold), 1.0);
+    burst.residue =
+        shapes_.without_flat(line, burst.is_filtered ? 0 : std::max(1 - std::abs(line.sweep) / line.width, 0.0));
 
     const double for_all = steepest_ - std::abs(line.sweep) + 2 * line.width;
     double wait = for_all;
@@ -181,10 +197,15 @@ class BurstDetector final : public LineDetector {
     if (burst.trial != kGuardTrial && burst.shape == Shape::broad)
       wait = std::min(kBroadWaitWidths * line.width, for_all);
     burst.due = burst.end + wait + 2 * burst.cell;
+    if (const double young = noise_.cells_until_known(burst.tree); young > 0) {
+      burst.due = std::max(burst.due, burst.end + young * burst.cell);
+      burst.awaits_noise = true;
+    }
   }
 
   [[nodiscard]] double ghost(const Burst& burst, const Burst& other) const {
-    return std::max(ghosts_.ghost(burst.line, other.line, burst.skirt), distortion_ * burst.line.sigma);
+    const LineEvent& seen = other.is_filtered ? burst.residue : burst.line;
+    return std::max(ghosts_.ghost(seen, other.line, burst.skirt, burst.tail), distortion_ * burst.line.sigma);
   }
 
   void place(Burst& candidate) {
@@ -193,7 +214,8 @@ class BurstDetector final : public LineDetector {
     double all = 0;
     for (Burst& burst : bursts_) {
       const double lift = burst.is_reported || burst.sigma >= candidate.sigma ? ghost(burst, candidate) : 0;
-      all += lift;
+      // The baseline takes out the mean of many ghosts, so they add as noise does.
+      all = std::hypot(all, lift);
       if (lift <= most) continue;
       most = lift;
       owner = &burst;
@@ -260,18 +282,28 @@ class BurstDetector final : public LineDetector {
     return detection;
   }
 
+  /// A burst from the first moments of a stream is held against the noise as it has turned out since.
+  bool survives_noise(Burst& burst) const {
+    const double scale = noise_.scale(burst.tree, burst.line.sweep / burst.cell, burst.line.width / burst.cell);
+    burst.threshold *= scale * burst.sigma / burst.line.sigma;
+    burst.sigma = burst.line.sigma / scale;
+    return burst.line.sigma >= burst.threshold;
+  }
+
   /// Reports what is due, and forgets what no line to come can cross.
   void report(double now, std::vector<Detection>& found) {
     const std::size_t before = found.size();
     for (Burst& burst : bursts_) {
       if (burst.is_reported || burst.due > now) continue;
       burst.is_reported = true;
+      if (burst.awaits_noise && !survives_noise(burst)) continue;
       if (!plan_.settings.sharp_only || burst.line.width < search_.max_width) found.push_back(describe(burst));
     }
     std::ranges::stable_sort(std::span(found).subspan(before), std::greater{}, &Detection::sigma);
     const double reach = steepest_ + 2.0 * search_.max_width;
-    std::erase_if(bursts_,
-                  [&](const Burst& burst) { return burst.is_reported && burst.end + burst.skirt + reach < now; });
+    std::erase_if(bursts_, [&](const Burst& burst) {
+      return burst.is_reported && burst.end + burst.skirt + kTailsKept * burst.tail + reach < now;
+    });
     while (!undispersed_.empty() && undispersed_.front().centre + 2 * reach < now) undispersed_.pop_front();
   }
 
@@ -286,7 +318,7 @@ class BurstDetector final : public LineDetector {
   double distortion_;
   double steepest_;
 
-  std::vector<TreeNoise> noise_;
+  BurstNoise noise_;
   double frames_ = 0;
   double skewness_ = 0;
   double kept_ = 1;

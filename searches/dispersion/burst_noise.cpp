@@ -6,53 +6,77 @@
 namespace dechirp::dispersion {
 namespace {
 
+constexpr std::uint32_t kWideCells = 8;
+constexpr double kKnownSums = 24;
 constexpr double kNoiseMemoryS = 10;
 constexpr double kLeastMemory = 256;
-/// A burst counts as no more than this many variances.
+/// A sum beyond this many variances may be a burst. It counts as so few that only frequent ones raise the estimate.
 constexpr double kMostVariances = 9;
+constexpr double kOutlierVariances = 3;
 /// In standard errors of the estimate.
 constexpr double kSignificantExcess = 2.5;
 
 }  // namespace
 
-TreeNoise::TreeNoise(const BurstSearch& search, const LineTree& tree) {
-  const LineTrial& monitor = tree.trials[tree.monitor.value()];
-  const double sums_per_s = std::ldexp(search.spectra_per_s, -static_cast<int>(tree.level)) / kWide;
-  const double memory = std::max(kNoiseMemoryS * sums_per_s, kLeastMemory);
-  // The model of the filter holds for widths up to the sweep.
-  const auto white = [&](std::uint32_t cells) {
-    return std::pow(search.deviation(tree, {0, std::max<double>(std::abs(monitor.sweep), cells)}, cells), 2);
-  };
-  narrow_ = {white(1), memory};
-  wide_ = {white(kWide), memory};
+BurstNoise::BurstNoise(const BurstSearch& search, const LineBank& lines) {
+  for (const LineTree* last = nullptr; const LineTree& tree : lines.trees) {
+    const double sweep = tree.trials[tree.monitor.value()].sweep;
+    const double sums_per_s = std::ldexp(search.spectra_per_s, -static_cast<int>(tree.level)) / kWideCells;
+    const auto meter = [&](std::uint32_t cells) {
+      // The model of the filter holds for widths up to the sweep.
+      const double deviation = search.deviation(tree, {0, std::max<double>(std::abs(sweep), cells)}, cells);
+      return Meter{deviation * deviation, std::max(kNoiseMemoryS * sums_per_s, kLeastMemory)};
+    };
+    if (last != nullptr) {
+      monitors_.back().goes_on = last->level == tree.level && last->restores_common == tree.restores_common &&
+                                 0 < monitors_.back().sweep && monitors_.back().sweep < sweep;
+    }
+    monitors_.push_back({.sweep = sweep, .narrow = meter(1), .wide = meter(kWideCells)});
+    last = &tree;
+  }
 }
 
-void TreeNoise::Meter::add(double sum, double valid) {
+void BurstNoise::Meter::add(double sum, double valid) {
   count = std::min(count + valid, memory);
-  const double square = std::min(sum * sum / white / valid, kMostVariances * std::max(ratio, 1.0));
+  double square = sum * sum / white / valid;
+  if (const double variance = std::max(ratio, 1.0); square > kMostVariances * variance)
+    square = kOutlierVariances * variance;
   ratio += (square - ratio) * valid / count;
 }
 
-double TreeNoise::Meter::excess() const {
+double BurstNoise::Meter::excess() const {
   return count == 0 ? 1 : std::max(ratio / (1 + kSignificantExcess * std::sqrt(2 / count)), 1.0);
 }
 
-void TreeNoise::add(std::span<const float> cells, double valid) {
+void BurstNoise::add(std::size_t tree, std::span<const float> cells, double valid) {
   if (valid <= 0) return;
+  Monitor& monitor = monitors_[tree];
   for (const float cell : cells) {
-    open_sum_ += cell;
-    if (++open_cells_ < kWide) continue;
-    narrow_.add(cell, valid);
-    wide_.add(open_sum_, valid);
-    open_sum_ = open_cells_ = 0;
+    monitor.open_sum += cell;
+    if (++monitor.open_cells < kWideCells) continue;
+    monitor.narrow.add(cell, valid);
+    monitor.wide.add(monitor.open_sum, valid);
+    monitor.open_sum = monitor.open_cells = 0;
   }
 }
 
 /// Slow noise adds to the variance of a cell in proportion to the boxcar's width.
-double TreeNoise::scale(std::uint32_t cells) const {
-  const double narrow = narrow_.excess();
-  const double wide = wide_.excess();
-  return std::sqrt(std::max(std::lerp(narrow, wide, (cells - 1.0) / (kWide - 1)), std::min(narrow, wide)));
+double BurstNoise::Monitor::excess(double width) const {
+  const double least = std::min(narrow.excess(), wide.excess());
+  return std::max(std::lerp(narrow.excess(), wide.excess(), (width - 1) / (kWideCells - 1)), least);
+}
+
+/// What a line takes from undispersed interference falls with its sweep.
+double BurstNoise::scale(std::size_t tree, double sweep, double width) const {
+  const Monitor& own = monitors_[tree];
+  if (!own.goes_on || sweep <= own.sweep) return std::sqrt(own.excess(width));
+  const Monitor& next = monitors_[tree + 1];
+  const double way = (1 / own.sweep - 1 / sweep) / (1 / own.sweep - 1 / next.sweep);
+  return std::sqrt(std::lerp(own.excess(width), next.excess(width), std::min(way, 1.0)));
+}
+
+double BurstNoise::cells_until_known(std::size_t tree) const {
+  return kWideCells * (kKnownSums - monitors_[tree].wide.count);
 }
 
 }  // namespace dechirp::dispersion

@@ -1,25 +1,26 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "searches/dispersion/burst_plan.hpp"
 
 namespace dechirp::dispersion {
 
-/// How much louder than white noise a tree's sums have lately been. Real receivers have slow changes of gain and weak
-/// interference, which wide boxcars gather.
-class TreeNoise {
+/// How much louder than white noise the sums of a search's trees have lately been. Real receivers have slow changes of
+/// gain and weak interference, which wide boxcars and shallow lines gather.
+class BurstNoise {
  public:
-  TreeNoise(const BurstSearch& search, const LineTree& tree);
+  BurstNoise(const BurstSearch& search, const LineBank& lines);
 
-  /// Takes a frame's cells of the tree's monitor, whose lines have that share of their values.
-  void add(std::span<const float> cells, double valid);
-  /// The factor on the deviation of a boxcar of so many cells; 1 unless the excess is significant.
-  [[nodiscard]] double scale(std::uint32_t cells) const;
+  /// Takes a frame's cells of a tree's monitor, whose lines have that share of their values.
+  void add(std::size_t tree, std::span<const float> cells, double valid);
+  /// The factor on the deviation of a boxcar; 1 unless the excess is significant. Both are in the tree's cells.
+  [[nodiscard]] double scale(std::size_t tree, double sweep, double width) const;
+  /// How many more cells a tree must be given before that means much.
+  [[nodiscard]] double cells_until_known(std::size_t tree) const;
 
  private:
-  static constexpr std::uint32_t kWide = 8;
-
   /// The running variance of sums of one width, over that of white noise.
   struct Meter {
     double white = 1;
@@ -30,11 +31,19 @@ class TreeNoise {
     void add(double sum, double valid);
     [[nodiscard]] double excess() const;
   };
+  struct Monitor {
+    double sweep = 0;
+    /// The next tree has the same plane and filter, and steeper lines.
+    bool goes_on = false;
+    Meter narrow{};
+    Meter wide{};
+    double open_sum = 0;
+    std::uint32_t open_cells = 0;
 
-  Meter narrow_;
-  Meter wide_;
-  double open_sum_ = 0;
-  std::uint32_t open_cells_ = 0;
+    [[nodiscard]] double excess(double width) const;
+  };
+
+  std::vector<Monitor> monitors_;
 };
 
 }  // namespace dechirp::dispersion

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "pipeline/planning/channels.hpp"
 #include "pipeline/planning/steps.hpp"
@@ -120,15 +121,19 @@ std::map<std::uint32_t, std::vector<LineTrial>> trials_at(const BurstSearch& sea
 
 /// Adds trees like `model` for those of the trials that it has any boxcar for.
 void add_trees(const BurstSearch& search, const LineTree& model, std::vector<LineTrial> trials, LineBank& lines) {
-  // The noise is measured where neighbouring trials of the tree would see the same.
-  constexpr double kMonitorSweep = 64;
+  constexpr double kMonitorSweep = 16;
   std::erase_if(trials, [&](const LineTrial& trial) {
     return std::ranges::none_of(kLineWidths, [&](std::uint32_t cells) { return search.searches(model, trial, cells); });
   });
   const std::size_t trees = (trials.size() + kTreeTrials - 1) / kTreeTrials;
-  for (std::size_t t = 0; t < trees; ++t) {
+  std::vector<std::size_t> ends;
+  for (std::size_t t = 1; t <= trees; ++t) ends.push_back(t * trials.size() / trees);
+  // Interference fades with the sweep, so the noise is measured at the steepest trial too.
+  if (trees == 1 && trials.size() > 1 && search.is_filtered(model) && trials.back().sweep > 2 * kMonitorSweep)
+    ends.insert(ends.begin(), trials.size() - 1);
+  for (std::size_t first = 0; const std::size_t end : ends) {
     LineTree& tree = lines.trees.emplace_back(model);
-    tree.trials.assign(trials.begin() + t * trials.size() / trees, trials.begin() + (t + 1) * trials.size() / trees);
+    tree.trials.assign(trials.begin() + std::exchange(first, end), trials.begin() + end);
     const double aim = search.is_filtered(tree) ? kMonitorSweep : 0;
     const auto distance = [&](const LineTrial& trial) { return std::abs(std::abs(trial.sweep) - aim); };
     tree.monitor = std::ranges::min_element(tree.trials, {}, distance) - tree.trials.begin();
@@ -175,6 +180,7 @@ RunningBaseline baseline_for(const BurstSearch& search, bool excises) {
   const double root = std::sqrt(std::ssize(search.positions));
   return {.removes_common = search.has_zero_dm_filter,
           .clip = static_cast<float>(root > 1 ? std::max(10.0, 200 / root) : kNoLimit),
+          .frame_clip = static_cast<float>(root > 1 ? std::max(5.0, 100 / root) : kNoLimit),
           .loud = static_cast<float>(1.5 + 6 * std::sqrt(2.0) / root)};
 }
 

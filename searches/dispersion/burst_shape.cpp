@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace dechirp::dispersion {
 
@@ -40,6 +41,15 @@ BandShapes::Shape BandShapes::shape_of(const LineEvent& event) const {
     share += shares_[p];
   }
   return sum >= share / 2 * event.sigma ? Shape::whole : Shape::broad;
+}
+
+LineEvent BandShapes::without_flat(LineEvent event, double share) const {
+  const double flat = share * std::exchange(event.sigma, 0);
+  for (std::size_t p = 0; p < shares_.size(); ++p) {
+    event.parts[p] = std::max(event.parts[p] - flat * shares_[p], 0.0);
+    event.sigma += event.parts[p];
+  }
+  return event;
 }
 
 }  // namespace dechirp::dispersion

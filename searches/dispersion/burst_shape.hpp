@@ -24,6 +24,8 @@ class BandShapes {
 
   BandShapes(const BurstSearch& search, const LineBank& lines);
   [[nodiscard]] Shape shape_of(const LineEvent& event) const;
+  /// What stands out of an event once that share of its mean over the band is taken from every channel.
+  [[nodiscard]] LineEvent without_flat(LineEvent event, double share) const;
 
  private:
   /// Of the channels that are not masked, for each part.

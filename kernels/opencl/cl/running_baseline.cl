@@ -8,7 +8,7 @@ typedef struct {
   uint ring_spectra, ring_channels, first_spectrum, first_channel;
   uint channels, spectra, frames, first_report, report_step;
   uint restart, excises, removes_common;
-  float clip, loud;
+  float clip, frame_clip, loud;
 } BaselineJob;
 
 /// A plane, and where the job's first cell goes in its rows.
@@ -60,11 +60,13 @@ KERNEL(GROUP_SIZE) measure_channels(BaselineJob job, __global const float* ring,
   measures[(size_t)frame * job.channels + channel] = (float4)(count, mean, squares / fmax(count - 1, 1), 0);
 }
 
-INLINE void follow(Channel* c, float count, float mean, float variance) {
+INLINE float follow(Channel* c, float count, float mean, float variance, float frame_clip) {
+  float weight = 1;
   if (c->frames > 0) {
     const float white = c->variance / count * (1 + 1 / c->frames);
     const float limit = BASELINE_SIGMAS * sqrt(white * fmax(c->scatter, 1));
     const float step = clamp(mean - c->mean, -limit, limit), most_ratio = 2 + VARIANCE_SAMPLES / count;
+    weight = 1 / fmax(fabs(mean - c->mean) / limit * (BASELINE_SIGMAS / frame_clip), 1);
     const bool is_odd =
         fabs(step) == limit || variance > most_ratio * c->variance || most_ratio * variance < c->variance;
     c->odd_frames = is_odd ? c->odd_frames + 1 : 0;
@@ -73,7 +75,9 @@ INLINE void follow(Channel* c, float count, float mean, float variance) {
     c->mean += step / c->frames;
     c->variance += (fmin(variance, most_ratio * c->variance) - c->variance) / c->frames;
   }
-  if (c->frames == 0 || c->odd_frames > CHANGED_FRAMES) *c = (Channel){1, mean, variance, c->scatter, 0};
+  if (c->frames > 0 && c->odd_frames <= CHANGED_FRAMES) return weight;
+  *c = (Channel){1, mean, variance, c->scatter, 0};
+  return 1;
 }
 
 /// Turns the measures into each channel's count, baseline, scale and scatter.
@@ -86,8 +90,8 @@ follow_channels(BaselineJob job, __global const uchar* usable, __global Channel*
   for (size_t i = channel; i < (size_t)job.frames * job.channels; i += job.channels) {
     const float4 measure = measures[i];
     const bool is_live = usable[channel] && measure.z > LEAST_VARIANCE;
-    if (is_live) follow(&c, measure.x, measure.y, measure.z);
-    measures[i] = (float4)(measure.x, c.mean, is_live ? 1 / sqrt(c.variance) : 0, c.scatter);
+    const float weight = is_live ? follow(&c, measure.x, measure.y, measure.z, job.frame_clip) : 0;
+    measures[i] = (float4)(measure.x, c.mean, is_live ? weight / sqrt(c.variance) : 0, c.scatter);
   }
   channels[channel] = c;
 }
