@@ -31,7 +31,6 @@ constexpr std::array kInfLabels{kInfBins,
                                 "J2000 Declination",
                                 "Epoch",
                                 "Barycentered",
-                                "Dispersion",
                                 "Central freq",
                                 "Total bandwidth",
                                 "Number of channels"};
@@ -74,6 +73,7 @@ Inf take_inf(ByteStream& stream) {
     if (line.find('(') < sign) sign = line.find('=', line.find(')'));
     if (sign == std::string_view::npos) continue;
     if (boost::istarts_with(line, kInfPair)) add_observed_bins(line.substr(sign + 1), inf);
+    if (boost::icontains(line.substr(0, sign), "cm-3")) inf.header.add("DM", line.substr(sign + 1));
     for (const char* label : kInfLabels) {
       if (boost::istarts_with(line, label)) inf.header.add(label, line.substr(sign + 1));
     }
@@ -113,7 +113,7 @@ class PrestoSeries final : public Container {
     const double top_hz = header.megahertz("Central freq").value_or(0) + band_hz - band_hz / channels;
     layout_.spectra = series_band(top_hz, -band_hz, layout_.sample_rate_hz);
     layout_.observation = observation_in(header, "Object", "Telescope", "J2000 Right Ascension", "J2000 Declination");
-    layout_.observation->dm = header.number("Dispersion");
+    layout_.observation->dm = header.number("DM");
     header.note({"Instrument", "Barycentered"}, layout_);
     if (data_.peek(1).empty()) refuse_file(data_.name(), "it holds no samples");
     layout_.count_rows(data_);
