@@ -32,12 +32,13 @@ std::string explain_trial(const BurstSearch& search, const std::vector<double>& 
   const double step =
       dms.size() == 1 ? 0 : std::max(dms[std::min(trial + 1, dms.size() - 1)] - dm, dm - dms[trial - (trial > 0)]);
   const double cell_ms = std::ldexp(ms, static_cast<int>(search.level_of(dm)));
-  const double smear_ms = search.smear(dm) * ms;
+  const double smear_ms = std::round(search.smear(dm) * 1e3) / 1e3 * ms;
   const double step_ms = step / 2 * search.sweep_per_dm * ms;
   const auto kept = [&](double width_ms) {
     const double seen_ms = std::hypot(width_ms, std::hypot(cell_ms, smear_ms, step_ms));
     const double boxcar_ms = std::clamp(seen_ms, search.min_width * ms, search.max_width * ms);
-    return 100 * std::sqrt(width_ms * std::min(boxcar_ms / seen_ms, seen_ms / boxcar_ms) / seen_ms);
+    return 100 * filterbank_efficiency(search.band, dm) *
+           std::sqrt(width_ms * std::min(boxcar_ms / seen_ms, seen_ms / boxcar_ms) / seen_ms);
   };
   return fmt::format("{:9.5g} {:9.3g} {:9.3g} {:9.3g} {:7.0f}% {:6.0f}% {:6.0f}%", dm, cell_ms, smear_ms, step_ms,
                      kept(0.1), kept(1), kept(10));

@@ -18,6 +18,8 @@ namespace {
 
 /// The coherent bank loses nothing, so it stays unless it costs this many times as much.
 constexpr double kLeastSaving = 4;
+/// Over the taps of the prototype, the variance that a channel shares with its neighbours.
+constexpr double kSharedByOneTap = 0.7;
 
 /// For each value of the input; none if the coherent bank refuses the search.
 std::optional<double> coherent_operations(SearchPlan plan, const DispersionSearch& search) {
@@ -135,11 +137,17 @@ void tabulate_branches(SearchPlan& plan, const BurstBand& band) {
 /// What two channels share is the narrow band where their responses cross, so it is spread over some blocks. The
 /// constants fit the prototype's own correlations.
 double filterbank_variance(const BurstBand& band, double width, double step) {
-  constexpr double kSharedByOneTap = 0.7;
   constexpr double kSpreadPerTap = 0.375;
   if (band.prototype_taps == 1) return 1;
   const double spread = kSpreadPerTap * band.prototype_taps / band.average;
   return 1 + kSharedByOneTap / band.prototype_taps * width / std::hypot(width, 2 * step, spread);
+}
+
+double filterbank_efficiency(const BurstBand& band, double dm) {
+  constexpr double kAliasedByOneTap = 0.48;
+  if (band.prototype_taps == 1) return 1;
+  return (dm == 0 ? 1 : 1 - kAliasedByOneTap / band.prototype_taps) /
+         std::sqrt(1 + kSharedByOneTap / band.prototype_taps);
 }
 
 std::vector<std::pair<std::string, std::string>> explain_channeliser(const SearchPlan& plan, const BurstBand& band) {

@@ -21,6 +21,10 @@ void tabulate_branches(SearchPlan& plan, const BurstBand& band);
 /// boxcar over all channels, given its width and its step from one channel to the next, both in spectra.
 double filterbank_variance(const BurstBand& band, double width, double step);
 
+/// The share of a wide pulse's S/N that is left after that, and after the part of each channel that is aliased from its
+/// neighbours has been smeared.
+double filterbank_efficiency(const BurstBand& band, double dm);
+
 /// For `dechirp plan`: why and how the voltages are channelised.
 std::vector<std::pair<std::string, std::string>> explain_channeliser(const SearchPlan& plan, const BurstBand& band);
 

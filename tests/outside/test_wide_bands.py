@@ -110,6 +110,12 @@ def test_the_service_keeps_a_burst_through_a_failover_in_mid_sweep(start_service
     assert_bursts(service.detections())
 
 
+def test_noise_gives_the_false_alarms_that_were_asked_for(write_config, folder):
+    path = written(folder / "a.ci8", as_ci8(voltages(1.5, [])).tobytes())
+    keys = ("dm.max=0.3", "min_width_s=5e-5", f"false_alarms_per_hour={60 * 3600 / 1.5}")
+    assert 30 < len(search(write_config(CONFIG), path, *(f"search.bursts.{key}" for key in keys))) < 120
+
+
 def plan(write_config, rate_hz, center_hz, dm, *more, status=0):
     text = f"[input]\nformat = 'ci8'\nchannels = 2\nsample_rate_hz = {rate_hz}\ncenter_frequency_hz = {center_hz}\n"
     text += f"buffer_s = 0.1\n[[search]]\nname = 'b'\nkind = 'dispersion'\ndm = {{ min = 0, max = {dm} }}\n"
