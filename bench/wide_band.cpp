@@ -25,7 +25,7 @@ constexpr std::uint32_t kPulsarWidth = 100'000;
 constexpr std::uint32_t kPulsarPhase = 10'000'000;
 constexpr double kPulsarSigma = 30;
 
-/// Each polarisation's pulse is a burst of noise, dispersed around the period.
+/// The pulse is a burst of noise, the same in both polarisations, and is dispersed around the period.
 std::vector<std::byte> pulsar_period(const Settings& settings) {
   constexpr std::size_t kPiece = 1 << 16;
   AlignedVector<Iq> pulse(kPulsarPeriod);

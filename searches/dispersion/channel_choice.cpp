@@ -30,7 +30,7 @@ constexpr double kMostTaps = 1024;
 constexpr double kMostPlaneBytes = 0x6p30;
 /// The resolution by default has no longer sweep than this, no shorter cells, and no more branches.
 constexpr double kDefaultSweepCells = 20000;
-constexpr double kLeastDefaultSamples = 16;
+constexpr std::uint32_t kLeastDefaultSamples = 16;
 constexpr std::size_t kDefaultBranches = 2;
 
 class Chooser {
@@ -44,7 +44,7 @@ class Chooser {
   }
 
   [[nodiscard]] double default_cell() const {
-    double samples = kLeastDefaultSamples;
+    std::uint32_t samples = kLeastDefaultSamples;
     for (; samples < kMostCellSamples; samples *= 2) {
       if (longest_sweep() > kDefaultSweepCells * samples) continue;
       const std::optional<ChannelChoice> choice = best(samples, kDefaultBranches);

@@ -22,6 +22,7 @@ SEARCHES = (
     "kind = 'drift'\nfft_length = 4099\nrate_hz_per_s = [0]",
     "kind = 'dispersion'\nfft_length = 2048\ndm = { min = -1, max = 19 }\nmax_width = 128",
     "kind = 'dispersion'\nfft_length = 32768\ndm = [0.2]",
+    "kind = 'dispersion'\ndm = { min = 0, max = 3000 }\nmin_width_s = 1e-4",
     "kind = 'replica'\nfft_length = 512\nreplicas = ['sweep:-3e5:3e5:1e-5']",
 )
 # A kernel's name, and then the comments that end its assembly.
