@@ -73,6 +73,9 @@ void DeviceChanneliser::warm_up() {
   const ChannelWork work{.count = 1, .blocks = 1};
   make_blocks(work);
   detect(work);
+  // The self-test may read spectra that it has not given, which must then be as they are on the host.
+  for (const DeviceSpectra& ring : spectra_)
+    device_.queue().enqueueFillBuffer(ring.values, 0.0F, 0, sizeof(float) * ring.channels);
 }
 
 void DeviceChanneliser::enqueue(const Job& job) {

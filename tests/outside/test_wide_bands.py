@@ -57,6 +57,12 @@ def test_each_burst_is_found_once_with_the_sn_of_theory_on_every_back_end(write_
     assert [one["sigma"] for one in on_device] == pytest.approx([one["sigma"] for one in on_cpu], rel=0.01)
 
 
+def test_a_device_passes_its_self_test_when_that_gives_it_only_the_end_of_a_frame(write_config, folder):
+    path = written(folder / "a.ci8", as_ci8(voltages(0.001, [])).tobytes())
+    wide = ("input.sample_rate_hz=400e6", "input.center_frequency_hz=1400e6", "input.buffer_s=0.01")
+    assert search(write_config(CONFIG), path, *wide, "compute.backend=opencl", "compute.failover=false") == []
+
+
 def test_a_lower_sideband_and_a_band_inside_it(write_config, folder):
     path = written(folder / "a.ci8", as_ci8(scene().conj()).tobytes())
     band = "search.bursts.band={ center_hz = 100.5e6, width_hz = 3e6 }"
