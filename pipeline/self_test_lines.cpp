@@ -21,6 +21,14 @@ constexpr float kTestLeniency = 1.6F;
 /// A longer frame is given its last spectra alone.
 constexpr double kMostGivenValues = 0x1p23;
 
+/// A bank with no monitor shows itself by its peaks alone, so noise must give it many, whatever its threshold.
+float test_leniency(const LineBank& lines) {
+  constexpr double kPeaks = 100;
+  if (!std::holds_alternative<SmoothBandpass>(lines.plane)) return kTestLeniency;
+  const double sigma = std::sqrt(2 * std::log(std::max(lines.sums_per_frame() / kPeaks, 20.0)));
+  return static_cast<float>(1 / (0.9 * sigma * lines.trees.front().gains.front()));
+}
+
 struct LineSums {
   std::vector<float> monitors;
   /// By frame, tree, trial and cell.
@@ -62,7 +70,7 @@ LineSums exercise_lines(Backend& backend, const BackendPlan& plan, std::size_t i
   std::int64_t next_tuned = std::max<std::int64_t>(frames * hop - std::llround(spectra) * spectrum, 0);
   std::int64_t position = next_tuned * decimation - half_filter;
 
-  const auto rehearsal = std::make_shared<const Rehearsal>(Rehearsal{.leniency = kTestLeniency});
+  const auto rehearsal = std::make_shared<const Rehearsal>(Rehearsal{.leniency = test_leniency(*bank.lines)});
   std::mt19937 random;
   LineSums sums;
   for (std::int64_t frame = 0, jobs = 0; frame < frames; ++jobs) {

@@ -99,6 +99,8 @@ class ProbeParabola {
 
 /// A few probes that stand far above the rest are on broad signals, unless they are at an end, where a step may be.
 std::optional<ProbeParabola> fit_probes(std::span<BandpassProbe> probes, float roughness, bool is_signed) {
+  // Powers are divided by the bandpass, where a rough median would do more harm than a misfit.
+  const float allowed = kLargestMisfit * (is_signed ? 1 : 1 + roughness * roughness);
   for (std::uint32_t dropped = 0; dropped <= kBroadProbes && probes.size() >= kLeastProbes; ++dropped) {
     const ProbeParabola parabola(probes);
     float misfit = 0;
@@ -111,7 +113,7 @@ std::optional<ProbeParabola> fit_probes(std::span<BandpassProbe> probes, float r
       if (error > highest) odd = i;
       highest = std::max(highest, error);
     }
-    if (misfit <= kLargestMisfit * static_cast<float>(probes.size() - 3)) return parabola;
+    if (misfit <= allowed * static_cast<float>(probes.size() - 3)) return parabola;
     if (highest < kBroadProbeHeight || odd == 0 || odd + 1 == probes.size()) break;
     std::shift_left(probes.begin() + odd, probes.end(), 1);
     probes = probes.first(probes.size() - 1);

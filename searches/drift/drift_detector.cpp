@@ -62,11 +62,10 @@ class DriftDetector final : public LineDetector {
       if (is_explained(track)) continue;
       if (track.sigma < before) {
         tracks.push(track);
-      } else {
+      } else if (!is_in_glare(track)) {
         accept(track);
       }
     }
-    std::ranges::stable_sort(signals_, std::greater{}, [](const DriftSignal& signal) { return signal.track.sigma; });
     for (const DriftSignal& signal : signals_) {
       if (!plan_.settings.sharp_only || is_sharp(signal.track)) found.push_back(describe(span, signal));
     }
@@ -156,7 +155,7 @@ class DriftDetector final : public LineDetector {
     }
     if (cause == nullptr) return false;
     const auto [sigma, share] = without(track, near);
-    track.sigma = sigma;
+    track.sigma = std::min(track.sigma, sigma);
     if (sigma >= threshold(track) &&
         (plan_.settings.threshold_sigma || LineNoise{noise(track).powers * share}.log_chance(sigma) <= log_chance_))
       return false;
@@ -173,11 +172,25 @@ class DriftDetector final : public LineDetector {
 
   /// A plain transform leaks a tone's power as the inverse square of the distance, which is lost in the noise at about
   /// the root of that power.
+  static double skirt(const Track& track) { return std::sqrt(track.sigma * std::sqrt(track.width)); }
+
+  /// A tone so strong that its skirt drowns the noise is stronger than its sigma says. Its skirt changes from spectrum
+  /// to spectrum, which the bandpass cannot follow, and lifts faint peaks far away.
+  bool is_in_glare(const Track& track) {
+    constexpr double kGlaringSigma = 2000;
+    constexpr double kGlareSkirts = 10;
+    if (track.sigma > 1.5 * threshold(track)) return false;
+    for (const DriftSignal& signal : signals_) {
+      if (signal.track.sigma < kGlaringSigma) break;
+      if (std::abs(signal.track.centre - track.centre) < kGlareSkirts * skirt(signal.track)) return true;
+    }
+    return false;
+  }
+
   void accept(const Track& track) {
     by_centre_.emplace(track.centre, signals_.size());
-    const double skirt = std::sqrt(track.sigma * std::sqrt(track.width));
     widen(signals_.emplace_back(DriftSignal{track, 0, track.peak->members}),
-          1.5 * track.width + (2U << track.level) + skirt);
+          1.5 * track.width + (2U << track.level) + skirt(track));
   }
 
   /// No broader than its own drift makes a tone.
@@ -239,6 +252,7 @@ class DriftDetector final : public LineDetector {
   /// [level][width]. A threshold is 0 until it is needed.
   std::vector<LineNoise> noise_;
   std::vector<double> thresholds_;
+  /// Strongest first.
   std::vector<DriftSignal> signals_;
   std::multimap<double, std::size_t> by_centre_;
   /// The most that any signal reaches from its centre.

@@ -64,7 +64,7 @@ void take_spectra(SearchPlan& plan, const DriftSearch& keys, LineBank& lines, Dr
 
 /// The coherent bank holds all of a span's frames, which spectra need not. They give up the drift within one frame.
 bool is_better_as_spectra(const SearchPlan& plan) {
-  constexpr double kLongSpan = 1U << 26U;
+  constexpr double kLongSpan = 1U << 27U;
   constexpr double kLongestSpan = 1U << 30U;
   constexpr std::uint32_t kManyFrames = 16;
   constexpr double kSlightSweep = 2;
@@ -92,7 +92,8 @@ std::uint32_t blocks_per_spectrum(std::uint32_t blocks, double channels) {
 
 void take_voltages(SearchPlan& plan, const DriftSearch& keys, LineBank& lines, DriftLines& search) {
   const std::uint32_t length = plan.settings.fft_length.value();
-  const double span = (plan.settings.integrate - 1.0) * keys.hop.value_or(length / 2) + length;
+  const double span = keys.has_integrate ? (plan.settings.integrate - 1.0) * keys.hop.value_or(length / 2) + length
+                                         : static_cast<double>(plan.stream.recorded_samples.value_or(0));
   const auto blocks = static_cast<std::uint32_t>(std::min<double>(span / length, config::kMaxCount));
   if (blocks < 2) {
     refuse(plan,

@@ -12,6 +12,8 @@ namespace {
 
 /// A sum of more is as good as Gaussian.
 constexpr double kMostPowers = 1e6;
+/// The share of the chances counted here that noise was measured to take, over spans of 16 to 1000 spectra.
+constexpr double kDistinct = 0.8;
 
 /// What a tree's trials add to the chances of each cell. A boxcar has two edges and a slope, each of which moves by
 /// steps that change a share of its cells.
@@ -52,7 +54,7 @@ double log_chance_for_rate(const SearchPlan& plan, const LineBank& lines, const 
       const double sweep = (std::abs(tree.trials.front().sweep) + std::abs(tree.trials.back().sweep)) / 2;
       chances += std::max(cells - 0.9 * sweep, 0.02 * cells) * chances_of(tree, height);
     }
-    log_chance = std::clamp(std::log(per_span / chances), -200.0, -3.0);
+    log_chance = std::clamp(std::log(per_span / (kDistinct * chances)), -200.0, -3.0);
   }
   return log_chance;
 }

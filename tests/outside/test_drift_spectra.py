@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import run, search, set_arguments, spy_on_opencl
+from spectra_files import hdf5, sigproc
 
 FIRST_HZ = 1420e6
 CHANNEL_HZ = 2.79
@@ -222,7 +223,7 @@ def test_the_service_on_opencl_agrees_with_the_cpu_through_a_failover(find, star
 
 
 def test_a_long_integration_of_voltages_goes_through_spectra_and_its_dc_is_blanked(write_config, folder):
-    length, frames, rate_hz = 4096, 16400, 1e6
+    length, frames, rate_hz = 4096, 32800, 1e6
     config = write_config(f"""
         input = {{ format = "ci8", sample_rate_hz = {rate_hz}, center_frequency_hz = {FIRST_HZ} }}
         [[search]]
@@ -235,14 +236,36 @@ def test_a_long_integration_of_voltages_goes_through_spectra_and_its_dc_is_blank
         threshold_sigma = 10
         """)
     assert "channelise > smooth bandpass" in run("dechirp", "plan", "--config", config, "--seconds=0").stdout
-    # A sixteenth of the span is enough, and the rest counts as missing.
-    times = np.arange(length * frames // 16) / rate_hz
+    # A little of the span is enough, and the rest counts as missing.
+    times = np.arange(length * frames // 32) / rate_hz
     tone = np.exp(2j * np.pi * (-200e3 * times + 400 * times**2 / 2))
     values = np.random.default_rng(4).normal(5, 20, (len(times), 2)) + 2 * tone[:, None].view("f8")
     values.round().astype("i1").tofile(folder / "voltages")
     (found,) = search(config, folder / "voltages")
     assert found["rate_hz_per_s"] == pytest.approx(400, abs=60)
     assert found["start_frequency_hz"] == pytest.approx(FIRST_HZ - 200e3, abs=rate_hz / length)
+
+
+@pytest.mark.parametrize("form", ["floats", "two products of bytes", "hdf5"])
+def test_each_coarse_channel_has_its_dc_bin_blanked_and_can_be_searched_alone(folder, form):
+    sky = Sky(channels=3 * 4096).add(1000, 1, 30).add(7000, -3, 30)
+    sky.values[:, 2048::4096] += 3
+    header = {"fch1": FIRST_HZ / 1e6, "foff": sky.step_hz / 1e6, "tsamp": sky.spectrum_s, "nfpc": 4096}
+    if form == "hdf5":
+        hdf5(folder / "sky", sky.values[:, None], header, chunks=(1, 1, 4096))
+    elif form == "floats":
+        (folder / "sky").write_bytes(sigproc(sky.values[:, None], 32, **header))
+    else:
+        (folder / "sky").write_bytes(sigproc(np.stack([50 * sky.values] * 2, axis=1), 8, **header))
+
+    def channels_found(*arguments):
+        done = run("dechirp", "search", "--preset=seti-spectra", *set_arguments([]), *arguments, folder / "sky")
+        return sorted((json.loads(line)["frequency_hz"] - FIRST_HZ) / sky.step_hz for line in done.stdout.splitlines())
+
+    assert channels_found() == pytest.approx([1000, 7000], abs=3)
+    assert channels_found("--channel=1") == pytest.approx([7000], abs=3)
+    assert channels_found("--channel=1", "--set=search.lines.remove_dc=false") == pytest.approx([6144, 7000], abs=3)
+    assert "from 0 to 2" in run("dechirp", "info", "--channel=3", folder / "sky", status=2).stderr
 
 
 @pytest.mark.skipif("DECHIRP_RECORDINGS" not in os.environ, reason="DECHIRP_RECORDINGS is not set")

@@ -60,7 +60,7 @@ PAST_A_LIMIT = {
     "trials in all": (lambda: drift(rates="{ min = 0, max = 4e6, step = 1 }", count=1024), "limit of 16777216"),
     "listed trials": (lambda: sweeps(4096, more=f"doppler_hz = {list(range(2000))}"), "1024 for each of 4096"),
     "length": (lambda: drift(length=1 << 25), "64 to 16777216"),
-    "span": (lambda: drift("integrate = 1000000"), "Lower integrate to 262144"),
+    "span": (lambda: drift("integrate = 1000000", rates="[1e8]"), "Lower integrate to 262144"),
     "taps": (lambda: drift("band = { center_hz = 1420e6, width_hz = 31 }", count=1024), "taps"),
     "replicas": (lambda: sweeps(4097), "limit of 4096"),
     "replica length": (lambda: sweeps(1, duration_s=1e9), "1 to 67108864"),

@@ -113,7 +113,7 @@ INLINE bool fit_probes(__local float2* probes, uint count, float roughness, bool
       if (error > highest) odd = i;
       highest = fmax(highest, error);
     }
-    if (misfit <= LARGEST_MISFIT * (count - 3)) return true;
+    if (misfit <= LARGEST_MISFIT * (is_signed ? 1 : 1 + roughness * roughness) * (count - 3)) return true;
     if (highest < BROAD_PROBE_HEIGHT || odd == 0 || odd + 1 == count) break;
     for (uint i = odd; i + 1 < count; ++i) probes[i] = probes[i + 1];
   }
@@ -235,15 +235,17 @@ measure_tiles(__global const float* ring, uint first_row, uint first_tile, __glo
   uint votes = 0;
   if (me < PATCHES) {
     own = patches[me];
-    uint2 lower = 0;
+    uint mean_rank = 0;
+    uint variance_rank = 0;
     UNROLLED(i, PATCHES) {
       const float4 other = patches[i];
       if (other.w == 0) continue;
       ++votes;
-      lower += (uint2)(i < me ? other.y <= own.y : other.y < own.y, i < me ? other.z <= own.z : other.z < own.z);
+      if (other.y < own.y || (other.y == own.y && i < me)) ++mean_rank;
+      if (other.z < own.z || (other.z == own.z && i < me)) ++variance_rank;
     }
-    if (own.w != 0 && lower.x == votes / 2) usual_mean = own.y;
-    if (own.w != 0 && lower.y == votes / 2) usual_variance = own.z;
+    if (own.w != 0 && mean_rank == votes / 2) usual_mean = own.y;
+    if (own.w != 0 && variance_rank == votes / 2) usual_variance = own.z;
   }
   SYNC_LOCAL();
   if (me < PATCHES) {
