@@ -19,6 +19,12 @@ constexpr std::size_t kMaxKeptStretches = 1U << 22U;
 constexpr std::uint32_t kCoresPerCopyHelper = 3;
 constexpr std::uint32_t kMostCopyHelpers = 4;
 
+/// Spectra of a million channels come seldom, and then all their time is in the copy.
+std::uint32_t copy_helpers(const InputSettings& input) {
+  if (input.sample_bytes() >= Copier::kLeastSharedBytes) return std::min(usable_cores() / 2, 2 * kMostCopyHelpers);
+  return std::min(usable_cores() / kCoresPerCopyHelper, kMostCopyHelpers);
+}
+
 std::deque<Stretch>::const_iterator first_ending_after(const std::deque<Stretch>& stretches, Place place) {
   return std::ranges::upper_bound(stretches, place, {}, [](const Stretch& stretch) {
     return Place{stretch.epoch.number, stretch.end()};
@@ -37,7 +43,7 @@ History::History(const InputSettings& input)
       capacity_(buffered_samples(input)),
       pages_(std::make_shared<PagePool>(sample_bytes_)),
       page_used_(pages_->page_bytes()),
-      copier_(std::min(usable_cores() / kCoresPerCopyHelper, kMostCopyHelpers)) {}
+      copier_(copy_helpers(input)) {}
 
 std::int64_t History::room() const {
   return waiting_.size() < kMaxWaitingStretches ? capacity_ + extension_ - waiting_samples_ : 0;
