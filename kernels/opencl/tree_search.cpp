@@ -2,17 +2,17 @@
 
 #include <limits>
 
+#include "kernels/opencl/tree_rounds.hpp"
+
 namespace dechirp::opencl {
 namespace {
 
-constexpr std::uint32_t kTreeTile = 256;
-constexpr std::uint32_t kTreeTileRows = 16;
 constexpr std::uint32_t kSearchedTile = kTreeTile - kLineHalo;
 constexpr std::size_t kMostTreeTiles = 1U << 15U;
 
 /// These mirror cl/tree.cl.
 struct TreeStageJob {
-  std::uint32_t first_row, rows, cells;
+  std::uint32_t first_row, first_tile, rows, cells;
   std::uint32_t stride, length, first;
 };
 struct TreeSearchJob {
@@ -23,7 +23,7 @@ struct TreeSearchJob {
 /// A tile that starts within a row does not leave it.
 std::uint32_t partial_stride(const LineStage& stage, std::uint32_t cells) {
   constexpr std::uint32_t kAligned = 32;
-  return divide_up(cells + stage.most_extra + kTreeTile, kAligned) * kAligned;
+  return divide_up(cells + stage.most_extra + kSegmentCells, kAligned) * kAligned;
 }
 
 cl::Program build_tree_kernels(const Device& device) {
@@ -33,6 +33,9 @@ cl::Program build_tree_kernels(const Device& device) {
   return device.build({"tree"}, {{"GROUP_SIZE", kGroupSize},
                                  {"TILE", kTreeTile},
                                  {"TILE_ROWS", kTreeTileRows},
+                                 {"ROUND_TERMS", kRoundTerms},
+                                 {"SEGMENTS", kRoundSegments},
+                                 {"SEGMENT_CELLS", kSegmentCells},
                                  {"HALO", kLineHalo},
                                  {"BLOCK_CELLS", kBlockCells},
                                  {"BLOCK_TRIALS", kBlockTrials},
@@ -48,13 +51,20 @@ DeviceTreeSearch::DeviceTreeSearch(Device& device, std::span<const LineTree> tre
   std::vector<LineRow> rows;
   std::vector<LineTerm> terms;
   std::vector<float> gains;
+  std::vector<TreeRound> rounds;
+  std::vector<std::uint32_t> tile_rounds{0};
   std::array<std::size_t, 2> sizes{1, 1};
   for (const LineTree& tree : trees) {
     Tree& place = places_.emplace_back(Tree{{}, static_cast<std::uint32_t>(gains.size())});
     gains.insert(gains.end(), tree.gains.begin(), tree.gains.end());
     std::size_t tiles = std::min(divide_up(most_cells >> tree.level, kSearchedTile), kMostTreeTiles);
     for (const LineStage& stage : tree.stages) {
-      place.first_rows.push_back(rows.size());
+      Stage& tables = place.stages.emplace_back(Stage{static_cast<std::uint32_t>(rows.size())});
+      for (const std::vector<TreeRound>& tile : plan_rounds(stage)) {
+        if (!tables.first_tile) tables.first_tile = tile_rounds.size() - 1;
+        rounds.insert(rounds.end(), tile.begin(), tile.end());
+        tile_rounds.push_back(rounds.size());
+      }
       for (const LineRow& row : stage.rows) rows.emplace_back(row).first_term += terms.size();
       terms.insert(terms.end(), stage.terms.begin(), stage.terms.end());
       if (&stage == &tree.stages.back()) break;
@@ -66,13 +76,16 @@ DeviceTreeSearch::DeviceTreeSearch(Device& device, std::span<const LineTree> tre
   }
   // A row's loop fetches one term ahead.
   terms.emplace_back();
+  rounds.emplace_back();
+  rounds_ = device.upload(rounds);
+  tile_rounds_ = device.upload(tile_rounds);
   rows_ = device.upload(rows);
   terms_ = device.upload(terms);
   gains_ = device.upload(gains);
   partial_ = {device.filled(sizes[0], 0.0F), device.filled(sizes[1], 0.0F)};
   const cl::Program program = build_tree_kernels(device);
-  sum_stage_ = device.kernel(program, "sum_stage");
-  search_lines_ = device.kernel(program, "search_lines");
+  sum_stage_ = {device.kernel(program, "sum_stage"), device.kernel(program, "sum_stage_in_rounds")};
+  search_lines_ = {device.kernel(program, "search_lines"), device.kernel(program, "search_lines_in_rounds")};
 }
 
 void DeviceTreeSearch::enqueue(TreeStretch stretch, DeviceRows plane, const TreeOutput& output) {
@@ -88,15 +101,20 @@ void DeviceTreeSearch::enqueue_piece(const TreeStretch& stretch, const DeviceRow
   const Tree& place = places_[stretch.tree];
   DeviceRows from = plane;
   const auto job_for = [&](std::size_t s) {
-    return TreeStageJob{place.first_rows[s], static_cast<std::uint32_t>(tree.stages[s].rows.size()),
-                        stretch.cells,       from.stride,
-                        from.length,         from.first};
+    return TreeStageJob{place.stages[s].first_row,
+                        place.stages[s].first_tile.value_or(0),
+                        static_cast<std::uint32_t>(tree.stages[s].rows.size()),
+                        stretch.cells,
+                        from.stride,
+                        from.length,
+                        from.first};
   };
   for (std::size_t s = 0; s + 1 < tree.stages.size(); ++s) {
     const LineStage& stage = tree.stages[s];
     const std::uint32_t stride = partial_stride(stage, stretch.cells);
-    sum_stage_({divide_up(stage.rows.size(), kTreeTileRows), divide_up(stretch.cells + stage.most_extra, kTreeTile)},
-               job_for(s), rows_, terms_, from.cells, stride, partial_[s % 2]);
+    sum_stage_[place.stages[s].first_tile ? 1 : 0](
+        {divide_up(stage.rows.size(), kTreeTileRows), divide_up(stretch.cells + stage.most_extra, kTreeTile)},
+        job_for(s), rows_, terms_, tile_rounds_, rounds_, from.cells, stride, partial_[s % 2]);
     from = {partial_[s % 2](), stride, stride};
   }
   const TreeSearchJob search{.tree = stretch.tree,
@@ -108,9 +126,10 @@ void DeviceTreeSearch::enqueue_piece(const TreeStretch& stretch, const DeviceRow
                              .first_monitored = output.first_monitored + stretch.first,
                              .room = output.room,
                              .leniency = output.leniency};
-  search_lines_({divide_up(tree.trials.size(), kBlockTrials), divide_up(stretch.cells, kSearchedTile)},
-                job_for(tree.stages.size() - 1), rows_, terms_, from.cells, search, gains_, output.summary,
-                output.peaks);
+  search_lines_[place.stages.back().first_tile ? 1 : 0](
+      {divide_up(tree.trials.size(), kBlockTrials), divide_up(stretch.cells, kSearchedTile)},
+      job_for(tree.stages.size() - 1), rows_, terms_, tile_rounds_, rounds_, from.cells, search, gains_, output.summary,
+      output.peaks);
 }
 
 }  // namespace dechirp::opencl

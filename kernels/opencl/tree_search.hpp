@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -37,9 +38,13 @@ class DeviceTreeSearch {
   void enqueue(TreeStretch stretch, DeviceRows plane, const TreeOutput& output);
 
  private:
+  /// In the tables. It has tiles there if it goes in rounds.
+  struct Stage {
+    std::uint32_t first_row = 0;
+    std::optional<std::uint32_t> first_tile{};
+  };
   struct Tree {
-    /// In the tables.
-    std::vector<std::uint32_t> first_rows;
+    std::vector<Stage> stages;
     std::uint32_t first_gain = 0;
     /// The most cells that the scratch holds.
     std::uint32_t piece = 0;
@@ -51,11 +56,15 @@ class DeviceTreeSearch {
   std::vector<Tree> places_;
   cl::Buffer rows_;
   cl::Buffer terms_;
+  /// Where each tile's rounds start, and where the last end.
+  cl::Buffer tile_rounds_;
+  cl::Buffer rounds_;
   cl::Buffer gains_;
   /// The stages write to these in turn.
   std::array<cl::Buffer, 2> partial_;
-  Kernel sum_stage_;
-  Kernel search_lines_;
+  /// Without rounds, and with them.
+  std::array<Kernel, 2> sum_stage_;
+  std::array<Kernel, 2> search_lines_;
 };
 
 }  // namespace dechirp::opencl

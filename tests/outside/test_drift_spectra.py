@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import run, search, set_arguments, spy_on_opencl
+from harness import BIN, PATIENCE_S, run, search, set_arguments, spy_on_opencl
 from spectra_files import hdf5, sigproc
 
 FIRST_HZ = 1420e6
@@ -220,6 +222,18 @@ def test_the_service_on_opencl_agrees_with_the_cpu_through_a_failover(find, star
     for field in ("index", "frequency_hz", "rate_hz_per_s"):
         assert [one[field] for one in found] == [one[field] for one in expected]
     assert [one["sigma"] for one in found] == pytest.approx([one["sigma"] for one in expected], rel=1e-3)
+
+
+@pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
+def test_the_kernels_have_no_race_and_stay_within_their_buffers(find, folder):
+    sky = Sky(18, 230, 9).add(100, 0.1, 40)
+    (expected,) = find(sky, "threshold_sigma = 10\nrate_hz_per_s = { min = 0, max = 0.25 }")
+    checks = ["oclgrind", "--data-races", "--check-api", "--log", folder / "log"]
+    arguments = ["--config", folder / "site.toml", "--set=compute.backend=opencl", "--set=compute.failover=false"]
+    command = [*checks, BIN / "dechirp", "search", *arguments, folder / "spectra"]
+    found = json.loads(subprocess.run(command, capture_output=True, timeout=PATIENCE_S, check=True).stdout)
+    assert (folder / "log").read_text() == ""
+    assert found["sigma"] == pytest.approx(expected["sigma"], rel=1e-3)
 
 
 def test_a_long_integration_of_voltages_goes_through_spectra_and_its_dc_is_blanked(write_config, folder):
