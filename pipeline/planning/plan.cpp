@@ -101,11 +101,13 @@ double slot_for_lines(const BankPlan& bank, const InputPlan& input, double job_t
   constexpr double kBytesPerValue = 24;
   constexpr double kMostFrames = 1024;
   // A voltage is held several times over, as a complex number, on its way through a channeliser.
-  const double weight = bank.channeliser ? 4 : 1;
+  const double weight = bank.channeliser ? 2 : 1;
   // A span of spectra is searched only once it is whole, so small jobs lose nothing, and one's upload hides the next's
   // copy.
   const double worth = bank.circular && input.carries_powers() ? 0 : job_trial_samples / 16;
-  const double values = std::min(std::max(worth, 0x1p23), share_bytes / kBytesPerValue) / weight;
+  double values = std::min(std::max(worth, 0x1p23), share_bytes / kBytesPerValue / weight);
+  // Voltages are worth that much memory only where a GPU launches every tree once in each job.
+  if (bank.channeliser && (bank.circular || job_trial_samples < kGpuJobTrialSamples)) values /= 4;
   const double hop = static_cast<double>(bank.hop) * bank.decimation();
   const double frames = std::clamp(4 * values / bank.lines->sums_per_frame(), 1.0, kMostFrames);
   const double samples = std::clamp(std::floor(values / input.values()), 1.0, frames * hop);
