@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <stdexcept>
 
@@ -21,37 +22,61 @@ constexpr double kBurstTimeS = 1.0003;
 constexpr double kBurstHeight = 8;
 constexpr double kOpeningS = 2.5;
 
-/// A square pulse that each channel smears, as the telescope would.
-std::vector<std::byte> survey_opening(const Settings& settings) {
+/// Where the pulse starts in a channel, in spectra.
+double start_in(double channel) {
+  const double delay_s = dm_delay_s(kBurstDm, kSurveyChannels.frequency_hz(channel), kSurveyChannels.frequency_hz(0));
+  return (kBurstTimeS - kBurstS / 2 + delay_s) / kSpectrumS + 0.5;
+}
+
+/// Calls `add` with each channel, spectrum and height of a square pulse that the channels smear, as a telescope's do.
+template <class Add>
+void draw_burst(Add add) {
   constexpr int kParts = 16;
-  std::vector<std::byte> bytes = render_wire(settings.input, {.seed = 2}, std::llround(kOpeningS / kSpectrumS));
   for (std::uint32_t c = 0; c < kSurveyChannels.count; ++c) {
-    const auto start_of = [&](double channel) {
-      const double delay_s =
-          dm_delay_s(kBurstDm, kSurveyChannels.frequency_hz(channel), kSurveyChannels.frequency_hz(0));
-      return (kBurstTimeS - kBurstS / 2 + delay_s) / kSpectrumS + 0.5;
-    };
-    for (auto s = static_cast<std::size_t>(start_of(c - 0.5)); s < start_of(c + 0.5) + kBurstS / kSpectrumS; ++s) {
+    for (auto s = static_cast<std::int64_t>(start_in(c - 0.5)); s < start_in(c + 0.5) + kBurstS / kSpectrumS; ++s) {
       double share = 0;
       for (int part = 0; part < kParts; ++part) {
-        const double start = start_of(c - 0.5 + (part + 0.5) / kParts) - static_cast<double>(s);
+        const double start = start_in(c - 0.5 + (part + 0.5) / kParts) - static_cast<double>(s);
         share += (std::clamp(start + kBurstS / kSpectrumS, 0.0, 1.0) - std::clamp(start, 0.0, 1.0)) / kParts;
       }
-      std::byte& value = bytes[s * kSurveyChannels.count + c];
-      value = static_cast<std::byte>(std::min(std::lround(std::to_integer<int>(value) + kBurstHeight * share), 255L));
+      add(c, s, kBurstHeight * share);
     }
   }
+}
+
+std::vector<std::byte> survey_opening(const Settings& settings) {
+  std::vector<std::byte> bytes = render_wire(settings.input, {.seed = 2}, std::llround(kOpeningS / kSpectrumS));
+  draw_burst([&](std::uint32_t channel, std::int64_t spectrum, double height) {
+    std::byte& value = bytes[spectrum * kSurveyChannels.count + channel];
+    value = static_cast<std::byte>(std::min(std::lround(std::to_integer<int>(value) + height), 255L));
+  });
   return bytes;
 }
 
-/// The S/N is held against that of the same pulse with no smearing at all.
-Json judge_survey(const std::vector<Detection>& detections) {
-  const auto burst = std::ranges::find_if(detections, [](const Detection& detection) {
-    return std::abs(detection.time_s - kBurstTimeS) < kBurstS && std::abs(detection.number("dm") - kBurstDm) < 1;
+/// What the best boxcar of any width gives, at full resolution and the exact DM.
+double best_sigma() {
+  constexpr std::int64_t kProfile = 64;
+  std::array<double, kProfile> profile{};
+  draw_burst([&](std::uint32_t channel, std::int64_t spectrum, double height) {
+    profile.at(spectrum - std::llround(start_in(channel)) + kProfile / 4) += height;
   });
-  if (burst == detections.end()) throw std::runtime_error("it missed the planted burst, so its speed is not reported");
-  const double ideal = kBurstHeight / kWirePowerRms * std::sqrt(kSurveyChannels.count * kBurstS / kSpectrumS);
-  return {{"sigma_kept", burst->sigma / ideal}, {"found", fmt::format("DM {:.1f}", burst->number("dm"))}};
+  double best = 0;
+  for (std::int64_t first = 0; first < kProfile; ++first) {
+    double sum = 0;
+    for (std::int64_t width = 1; first + width <= kProfile; ++width)
+      best = std::max(best, (sum += profile.at(first + width - 1)) / std::sqrt(width * kSurveyChannels.count));
+  }
+  return best / kWirePowerRms;
+}
+
+Json judge_survey(const std::vector<Detection>& detections) {
+  const auto is_near = [](const Detection& detection) { return detection.time_s < kOpeningS && detection.sigma > 10; };
+  const auto burst = std::ranges::find_if(detections, is_near);
+  if (std::ranges::count_if(detections, is_near) != 1 || std::abs(burst->time_s - kBurstTimeS) > kBurstS ||
+      std::abs(burst->number("dm") - kBurstDm) > 1) {
+    throw std::runtime_error("it did not find the planted burst once, so its speed is not reported");
+  }
+  return {{"sigma_kept", burst->sigma / best_sigma()}, {"found", fmt::format("DM {:.1f}", burst->number("dm"))}};
 }
 
 }  // namespace

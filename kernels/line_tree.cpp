@@ -14,11 +14,12 @@ namespace {
 /// Each stage rounds its delays once more, so a few large stages keep more of a narrow signal than many small ones.
 constexpr double kMostTerms = 24;
 
-/// Neighbouring rows of the plane. Its lines differ by one cell from its first row to its last.
+/// Neighbouring rows of the plane. Its lines differ by `step` cells from its first row to its last.
 struct Group {
   double start = 0;
   double extent = 0;
   double middle = 0;
+  double step = 1;
 };
 
 /// Row r of its group has the delay `delay + slope * positions[r]`.
@@ -43,35 +44,36 @@ std::vector<std::size_t> count_groups(std::size_t rows) {
   counts.push_back(kLineParts);
   const double rest = static_cast<double>(rows) / kLineParts;
   const double stages = std::ceil(std::log(rest) / std::log(kMostTerms));
-  for (int stage = 1; stage < stages; ++stage) counts.push_back(counts.back() * std::llround(std::pow(rest, 1 / stages)));
+  for (int stage = 1; stage < stages; ++stage)
+    counts.push_back(counts.back() * std::llround(std::pow(rest, 1 / stages)));
   return counts;
 }
 
-std::vector<Group> make_groups(std::span<const double> positions, std::size_t count) {
+std::vector<Group> make_groups(std::span<const double> positions, std::size_t count, double step) {
   std::vector<Group> groups;
   for (std::size_t g = 0; g < count; ++g) {
     const std::span rows(positions.begin() + g * positions.size() / count,
                          positions.begin() + (g + 1) * positions.size() / count);
     const auto [start, end] = std::minmax(rows.front(), rows.back());
-    groups.push_back({start, end - start, std::accumulate(rows.begin(), rows.end(), 0.0) / rows.size()});
+    groups.push_back({start, end - start, std::accumulate(rows.begin(), rows.end(), 0.0) / rows.size(), step});
   }
   return groups;
 }
 
 Line line_of(std::span<const Group> groups, std::size_t g, std::int64_t steps) {
-  const double slope = steps == 0 ? 0 : static_cast<double>(steps) / groups[g].extent;
+  const double slope = steps == 0 ? 0 : static_cast<double>(steps) * groups[g].step / groups[g].extent;
   return {g, slope, -slope * groups[g].start};
 }
 
 /// The middles of a group's lines lie half a cell apart, so of the two nearest slopes one needs less rounding.
 Request request(const Line& line, std::span<const Group> groups, std::size_t g) {
-  const double steps = line.slope * groups[g].extent;
+  const double steps = line.slope * groups[g].extent / groups[g].step;
   Request best;
   double least_variance = std::numeric_limits<double>::infinity();
   for (const double whole : {std::floor(steps), std::ceil(steps)}) {
     const Line part = line_of(groups, g, std::llround(whole));
     const double shift = line.delay - part.delay + (line.slope - part.slope) * groups[g].middle;
-    const double variance = std::pow(whole - steps, 2) / 12 + std::pow(shift - std::round(shift), 2);
+    const double variance = std::pow((whole - steps) * groups[g].step, 2) / 12 + std::pow(shift - std::round(shift), 2);
     if (variance >= least_variance) continue;
     least_variance = variance;
     best = {{g, std::llround(whole)}, std::llround(shift)};
@@ -103,7 +105,8 @@ std::vector<Line> split_lines(std::span<const Line> lines, std::span<const Group
 
   std::vector<std::uint32_t> rows;
   for (std::size_t i = 0; i < requests.size(); ++i) {
-    Line& part = parts[rows.emplace_back(std::ranges::lower_bound(wanted, requests[i].group_and_steps) - wanted.begin())];
+    Line& part =
+        parts[rows.emplace_back(std::ranges::lower_bound(wanted, requests[i].group_and_steps) - wanted.begin())];
     part.least = std::min(part.least, lines[i / terms].least + requests[i].shift);
     part.most = std::max(part.most, lines[i / terms].most + requests[i].shift);
   }
@@ -123,7 +126,8 @@ LineStage first_stage(std::span<const Line> lines, std::span<const double> posit
     const std::size_t first_term = stage.terms.size();
     for (auto r = static_cast<std::uint32_t>(line.group * rows / groups); r < (line.group + 1) * rows / groups; ++r) {
       // Rounding must not reach for a cell that has yet to come.
-      const std::int64_t delay = std::max<std::int64_t>(std::llround(line.delay + line.slope * positions[r]), -line.least);
+      const std::int64_t delay =
+          std::max<std::int64_t>(std::llround(line.delay + line.slope * positions[r]), -line.least);
       stage.terms.push_back({r, static_cast<std::int32_t>(-line.most - delay)});
     }
     for (std::size_t t = first_term, end = stage.terms.size(); restores_common && t < end; ++t)
@@ -144,11 +148,12 @@ std::uint32_t LineTree::reach() const {
 void grow_tree(LineTree& tree, std::span<const double> positions) {
   std::vector<Line> lines;
   lines.reserve(tree.trials.size());
-  for (const LineTrial& trial : tree.trials) lines.push_back({0, trial.sweep, -std::min(trial.sweep, 0.0), 0, kLineHalo});
+  for (const LineTrial& trial : tree.trials)
+    lines.push_back({0, trial.sweep, -std::min(trial.sweep, 0.0), 0, kLineHalo});
   const std::vector<std::size_t> groups = count_groups(positions.size());
   tree.stages.assign(groups.size(), {});
   for (std::size_t i = 1; i < groups.size(); ++i) {
-    lines = split_lines(lines, make_groups(positions, groups[i]), groups[i] / groups[i - 1],
+    lines = split_lines(lines, make_groups(positions, groups[i], tree.slope_step), groups[i] / groups[i - 1],
                         tree.stages[groups.size() - i]);
   }
   tree.stages.front() = first_stage(lines, positions, groups.back(), tree.restores_common);

@@ -34,7 +34,8 @@ inline constexpr std::uint32_t kLineParts = 16;
 inline constexpr std::uint32_t kHostStretch = 1024;
 
 /// Where a row finds one of the rows that it adds up. In the first stage, cell i of the row takes the plane's cell
-/// first + i + offset, for a stretch that starts at `first`. In the others it takes cell i + offset of the stage before.
+/// first + i + offset, for a stretch that starts at `first`. In the others it takes cell i + offset of the stage
+/// before.
 struct LineTerm {
   std::uint32_t row = 0;
   std::int32_t offset = 0;
@@ -66,6 +67,8 @@ struct LineTree {
   std::uint32_t branch = 0;
   /// Whether each row of the plane is taken together with the plane's last, which holds what was removed from all.
   bool restores_common = false;
+  /// In cells, between the sweeps of a group's partial sums. Wide boxcars can do with fewer of those.
+  double slope_step = 1;
   /// In rising order of sweep.
   std::vector<LineTrial> trials{};
 

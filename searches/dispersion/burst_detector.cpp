@@ -22,6 +22,9 @@ constexpr std::size_t kMostFramePeaks = 8192;
 constexpr std::size_t kMostBursts = 512;
 /// A burst's spectrum and profile are rougher than its parts and its boxcar show.
 constexpr double kGhostMargin = 1.5;
+/// A tree rounds its delays.
+constexpr double kSkirtCells = 1.5;
+constexpr double kUnboundedWidths = 8;
 constexpr double kTailsKept = 4;
 constexpr double kLongestWaitS = 0.03;
 constexpr double kBroadWaitWidths = 6;
@@ -39,9 +42,8 @@ struct Burst {
   std::uint32_t tree = 0;
   std::uint32_t trial = 0;
   bool is_filtered = false;
-  /// The width of its cells, and how far it may reach past its boxcar.
+  /// The width of its cells, and the length of its tail.
   double cell = 1;
-  double skirt = 0;
   double tail = 0;
   /// What the zero-DM filter leaves of it.
   LineEvent residue{};
@@ -66,6 +68,7 @@ struct Burst {
     last = std::max(last, other.last);
     // What fitted a much weaker one need not fit this.
     const bool is_alike = other.sigma >= (1 + kAsGood) / 2 * sigma;
+    if (is_alike && other.trial == kGuardTrial) residue = other.residue;
     least_sweep = std::min(least_sweep, is_alike ? other.least_sweep : other.line.sweep);
     most_sweep = std::max(most_sweep, is_alike ? other.most_sweep : other.line.sweep);
   }
@@ -176,19 +179,18 @@ class BurstDetector final : public LineDetector {
     return burst;
   }
 
-  /// Scattering gives a burst a tail, which clipping makes more of in a bright one. One that fills the widest boxcar
-  /// may be far wider.
+  [[nodiscard]] LineEvent residue_of(const Burst& burst) const {
+    const double flat = burst.is_filtered ? 0 : 1 - std::abs(burst.line.sweep) / burst.line.width;
+    return flat > 0 ? shapes_.without_flat(burst.line, flat) : burst.line;
+  }
+
+  /// Scattering gives a burst a tail, which clipping makes more of in a bright one.
   void take_measure(Burst& burst) const {
-    constexpr double kUnboundedWidths = 8;
     constexpr double kTailWidths = 3;
     LineEvent& line = burst.line;
     burst.shape = shapes_.shape_of(line);
-    line.is_clumped = burst.shape == Shape::narrow;
-    const bool is_widest = line.width == search_.max_width && search_.max_width > search_.min_width;
-    burst.skirt = (is_widest ? kUnboundedWidths * line.width : 0) + 1.5 * burst.cell;
+    burst.residue.is_clumped = line.is_clumped = burst.shape == Shape::narrow;
     burst.tail = kTailWidths * line.width * std::max(std::log(line.sigma / burst.threshold), 1.0);
-    burst.residue =
-        shapes_.without_flat(line, burst.is_filtered ? 0 : std::max(1 - std::abs(line.sweep) / line.width, 0.0));
 
     const double for_all = steepest_ - std::abs(line.sweep) + 2 * line.width;
     double wait = for_all;
@@ -203,9 +205,16 @@ class BurstDetector final : public LineDetector {
     }
   }
 
+  /// One that fills the widest boxcar lasts as long as the lines that fit it, and may yet fill more such boxcars.
   [[nodiscard]] double ghost(const Burst& burst, const Burst& other) const {
+    double skirt = kSkirtCells * burst.cell;
+    if (search_.max_width > search_.min_width && burst.line.width == search_.max_width) {
+      const double centre = burst.line.centre - burst.line.sweep * search_.reference_position;
+      skirt += std::max(centre - burst.first, burst.last - centre) - burst.line.width / 2;
+      if (2 * other.line.width >= search_.max_width) skirt += kUnboundedWidths * burst.line.width;
+    }
     const LineEvent& seen = other.is_filtered ? burst.residue : burst.line;
-    return std::max(ghosts_.ghost(seen, other.line, burst.skirt, burst.tail), distortion_ * burst.line.sigma);
+    return std::max(ghosts_.ghost(seen, other.line, skirt, burst.tail), distortion_ * burst.line.sigma);
   }
 
   void place(Burst& candidate) {
@@ -220,6 +229,7 @@ class BurstDetector final : public LineDetector {
       most = lift;
       owner = &burst;
     }
+    candidate.residue = residue_of(candidate);
     if (owner != nullptr && candidate.line.sigma < candidate.threshold + kGhostMargin * all)
       return owner->take_in(candidate);
     take_measure(candidate);
@@ -248,7 +258,7 @@ class BurstDetector final : public LineDetector {
     if (burst.shape == Shape::narrow && !has_own_dm) return "narrowband";
     const auto fits_as_well = [&](const LineEvent& guard) {
       return guard.sigma >= line.sigma - std::max(kClearlyDispersed * line.sigma, kLeastGain) &&
-             ghosts_.ghost(line, guard, burst.skirt) >= line.sigma / 2;
+             ghosts_.ghost(line, guard, kSkirtCells * burst.cell) >= line.sigma / 2;
     };
     return burst.trial == kGuardTrial || std::ranges::any_of(undispersed_, fits_as_well) ? "undispersed" : "";
   }
@@ -302,7 +312,7 @@ class BurstDetector final : public LineDetector {
     std::ranges::stable_sort(std::span(found).subspan(before), std::greater{}, &Detection::sigma);
     const double reach = steepest_ + 2.0 * search_.max_width;
     std::erase_if(bursts_, [&](const Burst& burst) {
-      return burst.is_reported && burst.end + burst.skirt + kTailsKept * burst.tail + reach < now;
+      return burst.is_reported && burst.end + kTailsKept * burst.tail + reach < now;
     });
     while (!undispersed_.empty() && undispersed_.front().centre + 2 * reach < now) undispersed_.pop_front();
   }

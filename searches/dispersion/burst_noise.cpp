@@ -7,6 +7,8 @@ namespace dechirp::dispersion {
 namespace {
 
 constexpr std::uint32_t kWideCells = 8;
+/// Of a frame. The finest planes have far more than an estimate needs.
+constexpr std::uint32_t kMostMeasuredCells = 64;
 constexpr double kKnownSums = 24;
 constexpr double kNoiseMemoryS = 10;
 constexpr double kLeastMemory = 256;
@@ -21,7 +23,8 @@ constexpr double kSignificantExcess = 2.5;
 BurstNoise::BurstNoise(const BurstSearch& search, const LineBank& lines) {
   for (const LineTree* last = nullptr; const LineTree& tree : lines.trees) {
     const double sweep = tree.trials[tree.monitor.value()].sweep;
-    const double sums_per_s = std::ldexp(search.spectra_per_s, -static_cast<int>(tree.level)) / kWideCells;
+    const double frames_per_s = search.spectra_per_s / lines.spectra;
+    const double sums_per_s = frames_per_s * std::min(lines.cells >> tree.level, kMostMeasuredCells) / kWideCells;
     const auto meter = [&](std::uint32_t cells) {
       // The model of the filter holds for widths up to the sweep.
       const double deviation = search.deviation(tree, {0, std::max<double>(std::abs(sweep), cells)}, cells);
@@ -45,13 +48,13 @@ void BurstNoise::Meter::add(double sum, double valid) {
 }
 
 double BurstNoise::Meter::excess() const {
-  return count == 0 ? 1 : std::max(ratio / (1 + kSignificantExcess * std::sqrt(2 / count)), 1.0);
+  return count == 0 ? 1 : std::max(ratio - kSignificantExcess * std::sqrt(2 / count), 1.0);
 }
 
 void BurstNoise::add(std::size_t tree, std::span<const float> cells, double valid) {
   if (valid <= 0) return;
   Monitor& monitor = monitors_[tree];
-  for (const float cell : cells) {
+  for (const float cell : cells.first(std::min<std::size_t>(cells.size(), kMostMeasuredCells))) {
     monitor.open_sum += cell;
     if (++monitor.open_cells < kWideCells) continue;
     monitor.narrow.add(cell, valid);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "pipeline/planning/channels.hpp"
@@ -103,20 +102,27 @@ void choose_dms(const BurstSearch& search, SearchPlan& plan) {
   }
 }
 
-/// The trials that a level searches, for each branch.
-std::map<std::uint32_t, std::vector<LineTrial>> trials_at(const BurstSearch& search, std::span<const double> dms,
-                                                          std::uint32_t level) {
+/// Neighbouring trials of one level, which have the same branch and are either all repeats or none.
+struct TrialRun {
+  std::uint32_t branch = 0;
+  bool repeats = false;
+  std::vector<LineTrial> trials{};
+};
+
+std::vector<TrialRun> trials_at(const BurstSearch& search, std::span<const double> dms, std::uint32_t level) {
   const double cells_per_dm = std::ldexp(search.sweep_per_dm, -static_cast<int>(level));
-  std::map<std::uint32_t, std::vector<LineTrial>> trials;
+  std::vector<TrialRun> runs;
   double last = -std::numeric_limits<double>::infinity();
   for (std::uint32_t i = 0; i < dms.size(); ++i) {
     const std::uint32_t own = search.level_of(dms[i]);
     const bool is_spare = own < level && i + 1 < dms.size() && dms[i + 1] * cells_per_dm - last < kRepeatedStep + 1e-6;
     if (own > level || is_spare) continue;
+    const TrialRun run{search.branch_of(dms[i]), own < level};
+    if (runs.empty() || runs.back().branch != run.branch || runs.back().repeats != run.repeats) runs.push_back(run);
     last = dms[i] * cells_per_dm;
-    trials[search.branch_of(dms[i])].push_back({i, last});
+    runs.back().trials.push_back({i, last});
   }
-  return trials;
+  return runs;
 }
 
 /// Adds trees like `model` for those of the trials that it has any boxcar for.
@@ -129,7 +135,8 @@ void add_trees(const BurstSearch& search, const LineTree& model, std::vector<Lin
   std::vector<std::size_t> ends;
   for (std::size_t t = 1; t <= trees; ++t) ends.push_back(t * trials.size() / trees);
   // Interference fades with the sweep, so the noise is measured at the steepest trial too.
-  if (trees == 1 && trials.size() > 1 && search.is_filtered(model) && trials.back().sweep > 2 * kMonitorSweep)
+  if (trees == 1 && search.is_filtered(model) && trials.front().sweep < trials.back().sweep / 8 &&
+      trials.back().sweep > 2 * kMonitorSweep)
     ends.insert(ends.begin(), trials.size() - 1);
   for (std::size_t first = 0; const std::size_t end : ends) {
     LineTree& tree = lines.trees.emplace_back(model);
@@ -144,10 +151,14 @@ void lay_out_trees(const BurstSearch& search, const SearchPlan& plan, LineBank& 
   const bool has_guard =
       plan.settings.excise && search.sweep_per_dm > 0 && (plan.trials.front() > 0 || plan.trials.back() < 0);
   for (std::uint32_t level = search.base_level; level <= search.top_level; ++level) {
-    for (const auto& [branch, trials] : trials_at(search, plan.trials, level)) {
-      add_trees(search, {.level = level, .branch = branch}, trials, lines);
-      if (search.has_zero_dm_filter)
-        add_trees(search, {.level = level, .branch = branch, .restores_common = true}, trials, lines);
+    const std::vector<TrialRun> runs = trials_at(search, plan.trials, level);
+    for (const bool restores : {false, true}) {
+      for (const TrialRun& run : runs) {
+        if (restores && !search.has_zero_dm_filter) break;
+        const double step = run.repeats ? kRepeatedStep : 1;
+        add_trees(search, {.level = level, .branch = run.branch, .restores_common = restores, .slope_step = step},
+                  run.trials, lines);
+      }
     }
     const LineTree guard{.level = level, .branch = search.branch_of(0), .restores_common = search.has_zero_dm_filter};
     if (has_guard) add_trees(search, guard, {{kGuardTrial, 0}}, lines);
