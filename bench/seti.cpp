@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <numeric>
 #include <random>
+#include <utility>
 
 #include "bench/benchmarks.hpp"
 #include "config/configuration.hpp"
@@ -82,7 +84,6 @@ bool has_planted_lines(std::span<const Detection> found) {
 }  // namespace
 
 void seti(Report& report, const std::vector<Contender>& contenders, double seconds) {
-  using Clock = Engine::Clock;
   using Milliseconds = std::chrono::duration<double, std::milli>;
   report.begin_table("seti",
                      "Drift in 2^20 channels of 2.79 Hz over 292 s, to 10 Hz/s: one span, from memory to detections",
@@ -98,11 +99,11 @@ void seti(Report& report, const std::vector<Contender>& contenders, double secon
       Engine engine(seti_settings(spectra, contender.compute), sink, {.workers = &program_workers()});
       std::vector<double> times_ms;
       bool is_right = true;
-      for (double spent_ms = 0; times_ms.size() < 3 || spent_ms < 1e3 * seconds; spent_ms += times_ms.back()) {
-        const Clock::time_point start = Clock::now();
+      while (times_ms.size() < 3 || std::reduce(times_ms.begin(), times_ms.end()) < 1e3 * seconds) {
+        const Engine::Clock::time_point start = Engine::Clock::now();
         engine.push({.samples = std::as_bytes(std::span(*values)), .owner = values});
         while (engine.advance(std::chrono::milliseconds(100))) continue;
-        times_ms.push_back(Milliseconds(Clock::now() - start).count());
+        times_ms.push_back(Milliseconds(Engine::Clock::now() - start).count());
         is_right &= has_planted_lines(std::exchange(sink.found, {}));
       }
       const std::string device = engine.status().device;
