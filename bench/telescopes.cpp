@@ -7,6 +7,7 @@
 #include "config/configuration.hpp"
 #include "dechirp/error.hpp"
 #include "searches/kinds.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp::bench {
 namespace {
@@ -48,6 +49,7 @@ void time_streams(Report& report, const std::vector<TelescopeWorkload>& workload
                  {"device", measured.status.device},
                  {"times_real_time", speed},
                  {"gb_per_s", 1e-9 * measured.samples_per_s * static_cast<double>(settings.input.sample_bytes())}};
+        row["stages_us"] = Json::parse(to_json(measured.status, 0))["stages_us"];
         row.update(work.judge(measured.detections));
         report.add_row(row);
         report.note(fmt::format("{}: {}", contender.name, measured.status.device));

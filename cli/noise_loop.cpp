@@ -21,14 +21,14 @@ std::vector<std::byte> render_spectra(const InputSettings& input, std::uint64_t 
   std::vector<std::byte> bytes(samples * input.sample_bytes());
   const std::size_t value_bytes = input.format.bytes();
   constexpr auto kComponentRms = static_cast<float>(kWireNoiseRms / std::numbers::sqrt2);
-  std::mt19937_64 random(seed);
+  // Knuth's multiplier, and only the high bits.
+  std::linear_congruential_engine<std::uint64_t, 6364136223846793005U, 1442695040888963407U, 0> random(seed);
+  const auto next = [&] { return nearly_normal(random() >> 32U); };
   std::vector<Iq> values;
   for (std::size_t first = 0; first * value_bytes < bytes.size(); first += kPiece) {
     values.resize(std::min<std::size_t>(kPiece, bytes.size() / value_bytes - first));
     for (Iq& value : values) {
-      const std::uint64_t bits = random();
-      value = input.carries_powers() ? Iq(kWirePower + kWirePowerRms * nearly_normal(bits))
-                                     : Iq(nearly_normal(bits), nearly_normal(bits >> 32U)) * kComponentRms;
+      value = input.carries_powers() ? Iq(kWirePower + kWirePowerRms * next()) : Iq{next(), next()} * kComponentRms;
     }
     pack(input.format, values, std::span(bytes).subspan(first * value_bytes, values.size() * value_bytes));
   }

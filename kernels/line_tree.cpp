@@ -84,7 +84,10 @@ Request request(const Line& line, std::span<const Group> groups, std::size_t g) 
 void end_row(LineStage& stage, const Line& line) {
   const std::uint32_t first = stage.rows.empty() ? 0 : stage.rows.back().first_term + stage.rows.back().terms;
   const auto extra = static_cast<std::uint32_t>(line.most - line.least);
-  stage.rows.push_back({first, static_cast<std::uint32_t>(stage.terms.size()) - first, extra});
+  stage.rows.push_back(
+      {first, static_cast<std::uint32_t>(stage.terms.size()) - first, extra, static_cast<std::int32_t>(line.most)});
+  stage.groups.resize(line.group + 2);
+  stage.groups.back() = stage.rows.size();
   stage.most_extra = std::max(stage.most_extra, extra);
 }
 

@@ -19,9 +19,9 @@ constexpr std::size_t kMaxKeptStretches = 1U << 22U;
 constexpr std::uint32_t kCoresPerCopyHelper = 3;
 constexpr std::uint32_t kMostCopyHelpers = 4;
 
-/// Spectra of a million channels come seldom, and then all their time is in the copy.
+/// A device searches spectra about as fast as they can be copied.
 std::uint32_t copy_helpers(const InputSettings& input) {
-  if (input.sample_bytes() >= Copier::kLeastSharedBytes) return std::min(usable_cores() / 2, 2 * kMostCopyHelpers);
+  if (input.spectra) return std::min(usable_cores() / 2, 2 * kMostCopyHelpers);
   return std::min(usable_cores() / kCoresPerCopyHelper, kMostCopyHelpers);
 }
 

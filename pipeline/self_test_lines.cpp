@@ -16,17 +16,17 @@ namespace {
 
 /// Of a sum, or of the noise's deviation if that is more.
 constexpr double kLineTolerance = 0.01;
-/// Noise then has some peaks.
-constexpr float kTestLeniency = 1.6F;
 /// A longer frame is given its last spectra alone.
 constexpr double kMostGivenValues = 0x1p23;
 
-/// A bank with no monitor shows itself by its peaks alone, so noise must give it many, whatever its threshold.
+/// Noise must give many peaks, whatever the threshold.
 float test_leniency(const LineBank& lines) {
   constexpr double kPeaks = 100;
-  if (!std::holds_alternative<SmoothBandpass>(lines.plane)) return kTestLeniency;
   const double sigma = std::sqrt(2 * std::log(std::max(lines.sums_per_frame() / kPeaks, 20.0)));
-  return static_cast<float>(1 / (0.9 * sigma * lines.trees.front().gains.front()));
+  const std::vector<float>& gains = lines.trees.front().gains;
+  const auto first = std::ranges::find_if(gains, [](float gain) { return gain > 0; });
+  const double deviation = std::sqrt(kLineWidths[(first - gains.begin()) % kLineWidths.size()]);
+  return static_cast<float>(1 / (0.9 * sigma * deviation * *first));
 }
 
 struct LineSums {

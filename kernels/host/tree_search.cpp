@@ -68,7 +68,7 @@ void TreeSearch::sum_row(const LineStage& stage, const LineRow& row, const RowsV
     for (std::uint32_t t = 0; t < row.terms; ++t) {
       const LineTerm& term = stage.terms[row.first_term + t];
       const std::int64_t place = place_in(from, term.offset + done);
-      terms_[t] = from.cells + term.row * from.stride + place;
+      terms_[t] = from.cells + (term.row - from.first_row) * from.stride + place;
       piece = std::min(piece, from.length - place);
     }
     kernels_.add_rows(terms_, piece, sums + done);
@@ -76,9 +76,18 @@ void TreeSearch::sum_row(const LineStage& stage, const LineRow& row, const RowsV
   }
 }
 
+RowsView TreeSearch::sum_rows(const LineStage& stage, std::uint32_t first, std::uint32_t end, const RowsView& from,
+                              std::size_t cells, const ZeroedFloats& to, std::uint32_t first_kept) {
+  const std::size_t stride = stride_of(stage, cells);
+  for (std::uint32_t r = first; r < end; ++r)
+    sum_row(stage, stage.rows[r], from, cells, to.data() + (r - first_kept) * stride);
+  return {to.data(), stride, static_cast<std::int64_t>(stride), 0, first_kept};
+}
+
 void TreeSearch::search_row(const TreeStretch& stretch, std::uint32_t trial, float leniency) {
   BoxcarSums gains{};
-  for (std::size_t b = 0; b < gains.size(); ++b) gains[b] = leniency * trees_[stretch.tree].gains[trial * gains.size() + b];
+  for (std::size_t b = 0; b < gains.size(); ++b)
+    gains[b] = leniency * trees_[stretch.tree].gains[trial * gains.size() + b];
   const float* cells = &row_[kLineHalo];
   const auto may_pass = [&](std::uint32_t first, std::uint32_t count) {
     const BoxcarSums largest = kernels_.largest_boxcars(cells + first, count);
@@ -125,13 +134,22 @@ void TreeSearch::search(const TreeStretch& stretch, const RowsView& plane, std::
                         float leniency) {
   const LineTree& tree = trees_[stretch.tree];
   RowsView from = plane;
-  for (std::size_t s = 0; s + 1 < tree.stages.size(); ++s) {
-    const LineStage& stage = tree.stages[s];
-    const std::size_t stride = stride_of(stage, stretch.cells);
-    float* sums = partial_[s % 2].data();
-    for (std::size_t r = 0; r < stage.rows.size(); ++r) sum_row(stage, stage.rows[r], from, stretch.cells, sums + r * stride);
-    from = {sums, stride, static_cast<std::int64_t>(stride)};
+  std::size_t s = 0;
+  if (tree.stages.size() > 2) {
+    // A group of the second stage takes its rows of the first while those are in the nearest cache.
+    const std::vector<std::uint32_t>& firsts = tree.stages[0].groups;
+    const std::vector<std::uint32_t>& seconds = tree.stages[1].groups;
+    const std::size_t each = (firsts.size() - 1) / (seconds.size() - 1);
+    for (std::size_t g = 0; g + 1 < seconds.size(); ++g) {
+      const std::uint32_t first = firsts[g * each];
+      const RowsView part =
+          sum_rows(tree.stages[0], first, firsts[(g + 1) * each], plane, stretch.cells, partial_[0], first);
+      from = sum_rows(tree.stages[1], seconds[g], seconds[g + 1], part, stretch.cells, partial_[1], 0);
+    }
+    s = 2;
   }
+  for (; s + 1 < tree.stages.size(); ++s)
+    from = sum_rows(tree.stages[s], 0, tree.stages[s].rows.size(), from, stretch.cells, partial_[s % 2], 0);
   const LineStage& last = tree.stages.back();
   for (std::uint32_t trial = 0; trial < last.rows.size(); ++trial) {
     sum_row(last, last.rows[trial], from, stretch.cells, row_.data());

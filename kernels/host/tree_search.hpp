@@ -31,6 +31,8 @@ struct RowsView {
   std::int64_t length = 0;
   /// From 0 to under `length`.
   std::int64_t first = 0;
+  /// Rows are counted from this one.
+  std::uint32_t first_row = 0;
 };
 
 /// Some of a job's cells in one tree's plane.
@@ -60,6 +62,9 @@ class TreeSearch {
   };
 
   void sum_row(const LineStage& stage, const LineRow& row, const RowsView& from, std::size_t cells, float* sums);
+  /// Makes a stage's rows [first, end), in scratch that starts with the row `first_kept`.
+  RowsView sum_rows(const LineStage& stage, std::uint32_t first, std::uint32_t end, const RowsView& from,
+                    std::size_t cells, const ZeroedFloats& to, std::uint32_t first_kept);
   void search_row(const TreeStretch& stretch, std::uint32_t trial, float leniency);
   void finish_blocks(const TreeStretch& stretch, const RowsView& from, std::vector<LinePeak>& peaks);
 

@@ -19,7 +19,7 @@ DeviceLineBank::DeviceLineBank(const DeviceLineSetup& setup)
       lines_(*setup.bank.lines),
       queue_(setup.device.queue()),
       planes_(std::visit([&](const auto& plane) { return make_plane_maker(plane, setup); }, lines_.plane)),
-      trees_(setup.device, lines_.trees, std::size_t{plan_.max_frames} * lines_.cells) {
+      trees_(setup.device, lines_, plan_.max_frames) {
   for (const LineTree& tree : lines_.trees) {
     blocks_ += divide_up(tree.trials.size(), kBlockTrials) * divide_up(lines_.cells >> tree.level, kBlockCells) *
                plan_.max_frames;
@@ -49,10 +49,9 @@ void DeviceLineBank::enqueue(const BankJob& job, std::size_t index) {
   lay_out(slot, job.frames);
   if (job.frames == 0 && !job.restart) return;
   queue_.enqueueFillBuffer(slot.summary, std::uint32_t{0}, 0, sizeof(std::uint32_t));
-  planes_->enqueue(job, slot.summary, [&](const TreeStretch& stretch, const DeviceRows& plane) {
-    trees_.enqueue(stretch, plane,
-                   {slot.summary(), slot.monitor_words[stretch.tree], slot.peaks(), room_, leniency_of(job)});
-  });
+  const TreeOutput output{slot.summary(),  slot.monitor_words.front(), job.frames, slot.peaks(), room_,
+                          leniency_of(job)};
+  planes_->enqueue(job, slot.summary, [&](const PlaneStretch& stretch) { trees_.enqueue(stretch, output); });
 }
 
 void DeviceLineBank::read(std::size_t index, const cl::CommandQueue& queue) {

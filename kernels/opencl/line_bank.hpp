@@ -17,10 +17,10 @@ inline constexpr std::uint32_t kFirstFrameWord = 1;
 /// Makes a bank's planes from its spectra.
 class PlaneMaker {
  public:
-  using Search = std::function<void(const TreeStretch&, const DeviceRows&)>;
+  using Search = std::function<void(const PlaneStretch&)>;
 
   virtual ~PlaneMaker() = default;
-  /// For a job that has frames, or restarts. It writes their reports, and has all their cells of every tree searched.
+  /// For a job that has frames, or restarts. It writes their reports, and has all their cells of every plane searched.
   virtual void enqueue(const BankJob& job, const cl::Buffer& summary, const Search& search) = 0;
 };
 

@@ -72,18 +72,16 @@ class BaselinePlaneMaker final : public PlaneMaker {
   void enqueue(const BankJob& job, const cl::Buffer& summary, const Search& search) override {
     if (job.restart && !std::exchange(is_fresh_, true)) clear_planes();
     if (job.frames == 0) return;
-    for (std::uint32_t branch = 0; branch < branches_.size(); ++branch) make_planes(job, branch, summary);
+    for (std::uint32_t branch = 0; branch < branches_.size(); ++branch) {
+      make_planes(job, branch, summary);
+      for (std::uint32_t level = 0; level < branches_[branch].planes.size(); ++level) {
+        auto& [rows, shape] = branches_[branch].planes[level];
+        const std::uint32_t cells = job.frames * (lines_.cells >> level);
+        search({branch, level, 0, cells, rows(), shape.stride, shape.length, shape.first});
+        shape.first = (shape.first + cells) % shape.length;
+      }
+    }
     is_fresh_ = false;
-    for (std::uint32_t t = 0; t < lines_.trees.size(); ++t) {
-      const LineTree& tree = lines_.trees[t];
-      const auto& [cells, shape] = branches_[tree.branch].planes[tree.level];
-      const std::uint32_t frame_cells = lines_.cells >> tree.level;
-      search({t, 0, job.frames * frame_cells, frame_cells}, {cells(), shape.stride, shape.length, shape.first});
-    }
-    for (Branch& branch : branches_) {
-      for (std::uint32_t level = 0; Plane & plane : branch.planes)
-        plane.shape.first = (plane.shape.first + job.frames * (lines_.cells >> level++)) % plane.shape.length;
-    }
   }
 
  private:

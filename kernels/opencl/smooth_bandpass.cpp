@@ -112,10 +112,7 @@ class BandpassPlaneMaker final : public PlaneMaker {
       normalise_cells_({divide_up(reach + cells, kGroupSize), divide_up(lines_.spectra, kRowsAtOnce)}, ring_.values,
                        first_row, bandpass_, noise_, weights_, level, static_cast<std::int32_t>(first - reach),
                        reach + cells, plane_, stride_);
-      for (std::uint32_t tree = 0; tree < lines_.trees.size(); ++tree) {
-        if (lines_.trees[tree].level == level)
-          search({tree, frame * frame_cells + first, cells, frame_cells}, {plane_(), stride_, stride_, reach});
-      }
+      search({0, level, frame * frame_cells + first, cells, plane_(), stride_, stride_, reach});
     }
   }
 

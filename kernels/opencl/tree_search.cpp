@@ -1,44 +1,42 @@
 #include "kernels/opencl/tree_search.hpp"
 
-#include <limits>
-
-#include "kernels/opencl/tree_rounds.hpp"
-
 namespace dechirp::opencl {
 namespace {
 
-constexpr std::uint32_t kSearchedTile = kTreeTile - kLineHalo;
-constexpr std::size_t kMostTreeTiles = 1U << 15U;
+constexpr std::uint32_t kSearchedCells = kTileCells - kLineHalo;
+/// The work-groups of a tile that run one after another, before the next tile's, which read much the same.
+constexpr std::size_t kMostGroupsInRun = 96;
 
 /// These mirror cl/tree.cl.
 struct TreeStageJob {
-  std::uint32_t first_row, first_tile, rows, cells;
-  std::uint32_t stride, length, first;
+  std::uint32_t first_tile, run, cells;
+  std::uint32_t stride, length, place;
 };
 struct TreeSearchJob {
-  std::uint32_t tree, first, frame_cells, parts, first_gain, monitor, first_monitored, room;
+  std::uint32_t first, frame_cells, frames, first_monitored, room;
   float leniency;
 };
 
-/// A tile that starts within a row does not leave it.
-std::uint32_t partial_stride(const LineStage& stage, std::uint32_t cells) {
+/// A segment that starts within a row does not leave it.
+std::uint32_t partial_stride(const Forest::Stage& stage, std::uint32_t cells) {
   constexpr std::uint32_t kAligned = 32;
   return divide_up(cells + stage.most_extra + kSegmentCells, kAligned) * kAligned;
 }
 
 cl::Program build_tree_kernels(const Device& device) {
   static_assert(kLineWidths.back() < 16 && kLineWidths.back() <= kLineHalo, "tree.cl keeps a width in four bits");
+  static_assert(kTileRows == kBlockTrials && kTileCells == kGroupSize && kTileRows * 32 == 2 * kGroupSize,
+                "in tree.cl, a team takes two rows of a tile");
   std::int64_t widths = 0;
   for (std::size_t b = 0; b < kLineWidths.size(); ++b) widths |= std::int64_t{kLineWidths[b]} << 4 * b;
   return device.build({"tree"}, {{"GROUP_SIZE", kGroupSize},
-                                 {"TILE", kTreeTile},
-                                 {"TILE_ROWS", kTreeTileRows},
+                                 {"TILE", kTileCells},
+                                 {"TILE_ROWS", kTileRows},
                                  {"ROUND_TERMS", kRoundTerms},
                                  {"SEGMENTS", kRoundSegments},
                                  {"SEGMENT_CELLS", kSegmentCells},
                                  {"HALO", kLineHalo},
                                  {"BLOCK_CELLS", kBlockCells},
-                                 {"BLOCK_TRIALS", kBlockTrials},
                                  {"PARTS", kLineParts},
                                  {"BOXCARS", kLineWidths.size()},
                                  {"WIDTHS", widths}});
@@ -46,90 +44,60 @@ cl::Program build_tree_kernels(const Device& device) {
 
 }  // namespace
 
-DeviceTreeSearch::DeviceTreeSearch(Device& device, std::span<const LineTree> trees, std::size_t most_cells)
-    : trees_(trees) {
-  std::vector<LineRow> rows;
-  std::vector<LineTerm> terms;
-  std::vector<float> gains;
-  std::vector<TreeRound> rounds;
-  std::vector<std::uint32_t> tile_rounds{0};
+DeviceTreeSearch::DeviceTreeSearch(Device& device, const LineBank& bank, std::uint32_t max_frames)
+    : frame_cells_(bank.cells) {
+  Forests tables(bank);
+  forests_ = std::move(tables.forests);
   std::array<std::size_t, 2> sizes{1, 1};
-  for (const LineTree& tree : trees) {
-    Tree& place = places_.emplace_back(Tree{{}, static_cast<std::uint32_t>(gains.size())});
-    gains.insert(gains.end(), tree.gains.begin(), tree.gains.end());
-    std::size_t tiles = std::min(divide_up(most_cells >> tree.level, kSearchedTile), kMostTreeTiles);
-    for (const LineStage& stage : tree.stages) {
-      Stage& tables = place.stages.emplace_back(Stage{static_cast<std::uint32_t>(rows.size())});
-      for (const std::vector<TreeRound>& tile : plan_rounds(stage)) {
-        if (!tables.first_tile) tables.first_tile = tile_rounds.size() - 1;
-        rounds.insert(rounds.end(), tile.begin(), tile.end());
-        tile_rounds.push_back(rounds.size());
-      }
-      for (const LineRow& row : stage.rows) rows.emplace_back(row).first_term += terms.size();
-      terms.insert(terms.end(), stage.terms.begin(), stage.terms.end());
-      if (&stage == &tree.stages.back()) break;
-      tiles = std::clamp<std::size_t>(device.batch_bytes() / (stage.rows.size() * sizeof(float) * kTreeTile), 1, tiles);
-    }
-    place.piece = tiles * kSearchedTile;
-    for (std::size_t s = 0; s + 1 < tree.stages.size(); ++s)
-      sizes[s % 2] = std::max(sizes[s % 2], tree.stages[s].rows.size() * partial_stride(tree.stages[s], place.piece));
+  for (const Forest& forest : forests_) {
+    const auto stored = std::span(forest.stages).first(forest.stages.size() - 1);
+    std::size_t groups = divide_up(std::size_t{max_frames} * (bank.cells >> forest.level), kSearchedCells);
+    for (const Forest::Stage& stage : stored)
+      groups = std::clamp<std::size_t>(device.batch_bytes() / (stage.rows * sizeof(float) * kTileCells), 1, groups);
+    pieces_.push_back(groups * kSearchedCells);
+    for (std::size_t s = 0; s < stored.size(); ++s)
+      sizes[s % 2] = std::max(sizes[s % 2], std::size_t{stored[s].rows} * partial_stride(stored[s], pieces_.back()));
   }
-  // A row's loop fetches one term ahead.
-  terms.emplace_back();
-  rounds.emplace_back();
-  rounds_ = device.upload(rounds);
-  tile_rounds_ = device.upload(tile_rounds);
-  rows_ = device.upload(rows);
-  terms_ = device.upload(terms);
-  gains_ = device.upload(gains);
+  tiles_ = device.upload(tables.tiles);
+  rounds_ = device.upload(tables.rounds);
+  terms_ = device.upload(tables.terms);
+  gains_ = device.upload(tables.gains);
   partial_ = {device.filled(sizes[0], 0.0F), device.filled(sizes[1], 0.0F)};
   const cl::Program program = build_tree_kernels(device);
-  sum_stage_ = {device.kernel(program, "sum_stage"), device.kernel(program, "sum_stage_in_rounds")};
-  search_lines_ = {device.kernel(program, "search_lines"), device.kernel(program, "search_lines_in_rounds")};
+  sum_stage_ = device.kernel(program, "sum_stage");
+  search_lines_ = device.kernel(program, "search_lines");
 }
 
-void DeviceTreeSearch::enqueue(TreeStretch stretch, DeviceRows plane, const TreeOutput& output) {
+void DeviceTreeSearch::enqueue(PlaneStretch stretch, const TreeOutput& output) {
+  const auto forest = std::ranges::find_if(
+      forests_, [&](const Forest& one) { return one.branch == stretch.branch && one.level == stretch.level; });
+  if (forest == forests_.end()) return;
   for (const std::uint32_t end = stretch.first + stretch.cells; stretch.first < end; stretch.first += stretch.cells) {
-    stretch.cells = std::min(places_[stretch.tree].piece, end - stretch.first);
-    enqueue_piece(stretch, plane, output);
-    plane.first = (plane.first + stretch.cells) % plane.length;
+    stretch.cells = std::min(pieces_[forest - forests_.begin()], end - stretch.first);
+    enqueue_piece(*forest, stretch, output);
+    stretch.place = (stretch.place + stretch.cells) % stretch.length;
   }
 }
 
-void DeviceTreeSearch::enqueue_piece(const TreeStretch& stretch, const DeviceRows& plane, const TreeOutput& output) {
-  const LineTree& tree = trees_[stretch.tree];
-  const Tree& place = places_[stretch.tree];
-  DeviceRows from = plane;
-  const auto job_for = [&](std::size_t s) {
-    return TreeStageJob{place.stages[s].first_row,
-                        place.stages[s].first_tile.value_or(0),
-                        static_cast<std::uint32_t>(tree.stages[s].rows.size()),
-                        stretch.cells,
-                        from.stride,
-                        from.length,
-                        from.first};
+void DeviceTreeSearch::enqueue_piece(const Forest& forest, PlaneStretch from, const TreeOutput& output) {
+  const auto launch = [&](Kernel& kernel, const Forest::Stage& stage, std::size_t groups, const auto&... more) {
+    const std::uint32_t run = even_piece(groups, kMostGroupsInRun);
+    kernel({std::size_t{stage.tiles} * run, divide_up(groups, run)},
+           TreeStageJob{stage.first_tile, run, from.cells, from.stride, from.length, from.place}, tiles_, rounds_,
+           from.rows, more...);
   };
-  for (std::size_t s = 0; s + 1 < tree.stages.size(); ++s) {
-    const LineStage& stage = tree.stages[s];
-    const std::uint32_t stride = partial_stride(stage, stretch.cells);
-    sum_stage_[place.stages[s].first_tile ? 1 : 0](
-        {divide_up(stage.rows.size(), kTreeTileRows), divide_up(stretch.cells + stage.most_extra, kTreeTile)},
-        job_for(s), rows_, terms_, tile_rounds_, rounds_, from.cells, stride, partial_[s % 2]);
-    from = {partial_[s % 2](), stride, stride};
+  for (std::size_t s = 0; s + 1 < forest.stages.size(); ++s) {
+    const Forest::Stage& stage = forest.stages[s];
+    const std::uint32_t stride = partial_stride(stage, from.cells);
+    launch(sum_stage_, stage, divide_up(from.cells + stage.most_overhang, kTileCells), stride, partial_[s % 2]);
+    from.rows = partial_[s % 2]();
+    from.stride = from.length = stride;
+    from.place = 0;
   }
-  const TreeSearchJob search{.tree = stretch.tree,
-                             .first = stretch.first,
-                             .frame_cells = stretch.frame_cells,
-                             .parts = tree.parts(),
-                             .first_gain = place.first_gain,
-                             .monitor = tree.monitor.value_or(std::numeric_limits<std::uint32_t>::max()),
-                             .first_monitored = output.first_monitored + stretch.first,
-                             .room = output.room,
-                             .leniency = output.leniency};
-  search_lines_[place.stages.back().first_tile ? 1 : 0](
-      {divide_up(tree.trials.size(), kBlockTrials), divide_up(stretch.cells, kSearchedTile)},
-      job_for(tree.stages.size() - 1), rows_, terms_, tile_rounds_, rounds_, from.cells, search, gains_, output.summary,
-      output.peaks);
+  const TreeSearchJob search{
+      from.first, frame_cells_ >> from.level, output.frames, output.first_monitored, output.room, output.leniency};
+  launch(search_lines_, forest.stages.back(), divide_up(from.cells, kSearchedCells), search, terms_, gains_,
+         output.summary, output.peaks);
 }
 
 }  // namespace dechirp::opencl

@@ -1,70 +1,60 @@
 #pragma once
 
 #include <array>
-#include <optional>
-#include <span>
 #include <vector>
 
-#include "kernels/host/tree_search.hpp"
 #include "kernels/opencl/device.hpp"
+#include "kernels/opencl/forest.hpp"
 
 namespace dechirp::opencl {
 
-/// As RowsView, on the device.
-struct DeviceRows {
-  cl_mem cells = nullptr;
+/// Some of a job's cells in one plane, whose rows are rings. Cell i is `rows[row * stride + (place + i) mod length]`.
+struct PlaneStretch {
+  std::uint32_t branch = 0;
+  std::uint32_t level = 0;
+  /// Counted from the job's first. Both are whole blocks.
+  std::uint32_t first = 0;
+  std::uint32_t cells = 0;
+
+  cl_mem rows = nullptr;
   std::uint32_t stride = 0;
   std::uint32_t length = 0;
-  std::uint32_t first = 0;
+  std::uint32_t place = 0;
 };
 
 /// Where a search leaves its results.
 struct TreeOutput {
-  /// Its first word counts the peaks. The job's first cell of the tree's monitor goes to `first_monitored`.
+  /// Its first word counts the peaks. The monitors of the job's frames start at `first_monitored`.
   cl_mem summary = nullptr;
   std::uint32_t first_monitored = 0;
+  std::uint32_t frames = 0;
   cl_mem peaks = nullptr;
   std::uint32_t room = 0;
   float leniency = 1;
 };
 
-/// Searches any of some trees, which must outlive it.
+/// Searches planes with the trees that a bank has for them.
 class DeviceTreeSearch {
  public:
-  /// A stretch has up to `most_cells` of the finest plane.
-  DeviceTreeSearch(Device& device, std::span<const LineTree> trees, std::size_t most_cells);
+  DeviceTreeSearch(Device& device, const LineBank& bank, std::uint32_t max_frames);
 
-  /// The stretch may be of any length.
-  void enqueue(TreeStretch stretch, DeviceRows plane, const TreeOutput& output);
+  void enqueue(PlaneStretch stretch, const TreeOutput& output);
 
  private:
-  /// In the tables. It has tiles there if it goes in rounds.
-  struct Stage {
-    std::uint32_t first_row = 0;
-    std::optional<std::uint32_t> first_tile{};
-  };
-  struct Tree {
-    std::vector<Stage> stages;
-    std::uint32_t first_gain = 0;
-    /// The most cells that the scratch holds.
-    std::uint32_t piece = 0;
-  };
+  void enqueue_piece(const Forest& forest, PlaneStretch from, const TreeOutput& output);
 
-  void enqueue_piece(const TreeStretch& stretch, const DeviceRows& plane, const TreeOutput& output);
-
-  std::span<const LineTree> trees_;
-  std::vector<Tree> places_;
-  cl::Buffer rows_;
-  cl::Buffer terms_;
-  /// Where each tile's rounds start, and where the last end.
-  cl::Buffer tile_rounds_;
+  std::uint32_t frame_cells_;
+  std::vector<Forest> forests_;
+  /// For each forest, the most cells that the scratch holds.
+  std::vector<std::uint32_t> pieces_;
+  cl::Buffer tiles_;
   cl::Buffer rounds_;
+  cl::Buffer terms_;
   cl::Buffer gains_;
   /// The stages write to these in turn.
   std::array<cl::Buffer, 2> partial_;
-  /// Without rounds, and with them.
-  std::array<Kernel, 2> sum_stage_;
-  std::array<Kernel, 2> search_lines_;
+  Kernel sum_stage_;
+  Kernel search_lines_;
 };
 
 }  // namespace dechirp::opencl

@@ -46,12 +46,16 @@ struct LineRow {
   std::uint32_t terms = 0;
   /// How many more cells it has than the stretch.
   std::uint32_t extra = 0;
+  /// How many cells before the stretch it starts.
+  std::int32_t lead = 0;
 };
 
 struct LineStage {
   std::vector<LineRow> rows{};
   std::vector<LineTerm> terms{};
   std::uint32_t most_extra = 0;
+  /// Where the rows of each group start, and where the last end. A group's rows sum the same rows of the plane.
+  std::vector<std::uint32_t> groups{0};
 };
 
 struct LineTrial {
