@@ -153,7 +153,8 @@ void add_bench(Command& program) {
   command.flag("--carrier", options.carrier, "Put a carrier of 60 dB in every frame of that drift workload");
   command.option("--backend", options.backends, "opencl, cpu-1 (one thread) or cpu; repeatable; all by default");
   command.option("--device", options.device, "Part of an OpenCL device's name");
-  command.option("--seconds", options.seconds, "How long to time each figure: 1; 0.2 in a sweep; 10 in real time");
+  command.option("--seconds", options.seconds,
+                 "How long to time each figure: 1; 0.2 in a sweep; 2 for a telescope; 10 in real time");
   command.flag("--round-trip", options.round_trip, "Time only a block's way to the device and back");
   command.flag("--sweep", options.sweep, "Look for cliffs, up to --length, --trials and --buffer-mb");
   command.option("--buffer-mb", options.buffer_mb, "The sweep's largest buffer");

@@ -74,11 +74,6 @@ struct Burst {
   }
 };
 
-/// What is as rare in skewed noise as `sigma` is in Gaussian noise (Wilson and Hilferty).
-double skewed(double sigma, double skewness) {
-  return 2 / skewness * (std::pow(1 + skewness * sigma / 6 - skewness * skewness / 36, 3) - 1);
-}
-
 class BurstDetector final : public LineDetector {
  public:
   BurstDetector(const BurstSearch& search, const SearchPlan& plan, const EpochContext& context, SearchStatus& status)
@@ -169,7 +164,7 @@ class BurstDetector final : public LineDetector {
     const double value_skewness = std::min(skewness_, 2 / std::sqrt(search_.band.powers));
     burst.skewness = std::max(value_skewness / std::sqrt(lines_.channels * line.width), kLeastSkewness);
     const bool is_by_rate = !plan_.settings.threshold_sigma && !plan_.settings.threshold_db;
-    burst.threshold = scale * (is_by_rate ? skewed(threshold_, burst.skewness) : threshold_);
+    burst.threshold = scale * (is_by_rate ? skewed_sigma(threshold_, burst.skewness) : threshold_);
     burst.sigma = line.sigma / scale;
     burst.members = peak.members;
     const double at_reference = line.centre - line.sweep * search_.reference_position;
@@ -190,7 +185,8 @@ class BurstDetector final : public LineDetector {
     LineEvent& line = burst.line;
     burst.shape = shapes_.shape_of(line);
     burst.residue.is_clumped = line.is_clumped = burst.shape == Shape::narrow;
-    burst.tail = kTailWidths * line.width * std::max(std::log(line.sigma / burst.threshold), 1.0);
+    burst.tail = line.width;
+    if (burst.trial != kGuardTrial) burst.tail *= kTailWidths * std::max(std::log(line.sigma / burst.threshold), 1.0);
 
     const double for_all = steepest_ - std::abs(line.sweep) + 2 * line.width;
     double wait = for_all;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+
+#include "signal/significance.hpp"
 
 namespace dechirp::dispersion {
 namespace {
@@ -19,6 +22,17 @@ constexpr double kOutlierVariances = 3;
 constexpr double kSignificantExcess = 2.5;
 
 }  // namespace
+
+/// Wilson and Hilferty's cube is too high for a sum of few powers, which a step of Newton's method mends.
+double skewed_sigma(double sigma, double skewness) {
+  constexpr double kFewPowers = 400;
+  const double powers = 4 / (skewness * skewness);
+  double sum = powers * std::pow(1 + skewness * sigma / 6 - skewness * skewness / 36, 3);
+  if (powers < kFewPowers) {
+    sum += (log_tail(powers, sum) - std::log(std::erfc(sigma / std::numbers::sqrt2) / 2)) / (1 - (powers - 1) / sum);
+  }
+  return (sum - powers) / std::sqrt(powers);
+}
 
 BurstNoise::BurstNoise(const BurstSearch& search, const LineBank& lines) {
   for (const LineTree* last = nullptr; const LineTree& tree : lines.trees) {

@@ -7,6 +7,9 @@
 
 namespace dechirp::dispersion {
 
+/// What is as rare in a sum of powers with that skewness as `sigma` is in Gaussian noise.
+double skewed_sigma(double sigma, double skewness);
+
 /// How much louder than white noise the sums of a search's trees have lately been. Real receivers have slow changes of
 /// gain and weak interference, which wide boxcars and shallow lines gather.
 class BurstNoise {

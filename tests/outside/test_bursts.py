@@ -2,13 +2,15 @@
 
 import json
 import os
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from burst_sky import Sky
-from harness import run, search, set_arguments, spy_on_opencl
+from harness import BIN, PATIENCE_S, run, search, set_arguments, spy_on_opencl
 
 THREE = [(1.1, 400, 2e-3), (2.6, 150, 8e-3), (4.3, 800, 1e-3)]
 needs_recordings = pytest.mark.skipif("DECHIRP_RECORDINGS" not in os.environ, reason="DECHIRP_RECORDINGS is not set")
@@ -207,6 +209,18 @@ def test_opencl_agrees_with_the_cpu_through_a_gap_a_failover_and_a_reload(find, 
 def test_the_reference_and_any_number_of_threads_give_the_same(find):
     sky = three()
     assert find(sky, "", "compute.backend=reference") == find(sky, "", "compute.backend=cpu", "compute.threads=3")
+
+
+@pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
+def test_the_kernels_have_no_race_and_stay_within_their_buffers(find, folder):
+    sky = Sky(seconds=0.2, channels=35, spectrum_s=2e-3).add(0.08, 300, 4e-3, 30)
+    (expected,) = find(sky, "dm = { min = 250, max = 350 }\nmax_width_s = 0.032")
+    checks = ["oclgrind", "--data-races", "--check-api", "--log", folder / "log"]
+    arguments = ["--config", folder / "site.toml", "--set=compute.backend=opencl", "--set=compute.failover=false"]
+    command = [*checks, BIN / "dechirp", "search", *arguments, folder / "spectra"]
+    found = json.loads(subprocess.run(command, capture_output=True, timeout=PATIENCE_S, check=True).stdout)
+    assert (folder / "log").read_text() == ""
+    assert found["sigma"] == pytest.approx(expected["sigma"], rel=1e-3)
 
 
 def search_recording(name):

@@ -34,8 +34,10 @@ def dispersed(count, rate, center_hz, dm, index):
 @pytest.mark.parametrize("preset", sorted(PRESETS.glob("*.toml")), ids=lambda path: path.stem)
 def test_plan_explains_it(preset):
     text = run("dechirp", "plan", "--config", preset, "--seconds", 0).stdout
-    for label in ("fft_length", "overlap", "trials", "snr_db", "least latency"):
+    on_spectra = "line sums" in text
+    for label in ("trials", *(("channels", "sigma") if on_spectra else ("fft_length", "overlap", "snr_db"))):
         assert label in text
+    assert on_spectra or "least latency" in text
 
 
 def test_plan_measures_and_refuses():
