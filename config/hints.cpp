@@ -7,6 +7,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -81,6 +82,10 @@ std::string suggest(std::string_view word, const Words& choices) {
     const bool is_near = is_part || distance <= (choice.size() + 2) / 3;
     if (is_near && (!best || distance < best->first)) best = {distance, choice};
   }
+  Words endings;
+  std::ranges::copy_if(choices, std::back_inserter(endings),
+                       [&](std::string_view one) { return one.starts_with(typed + '_'); });
+  if (endings.size() > 1) return fmt::format("Did you mean \"{}\"?", fmt::join(endings, "\" or \""));
   if (!best) return fmt::format("Use one of: {}.", fmt::join(choices, ", "));
   return fmt::format("Did you mean \"{}\"?{}", best->second, best->first == 0 ? " Letter case matters." : "");
 }

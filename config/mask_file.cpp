@@ -55,7 +55,7 @@ class ChannelList {
     }
     const std::string text = in_one_spelling(line);
     for (const std::string_view item : split(text, ',')) {
-      if (!item.empty()) add(item);
+      if (!item.empty()) add(item, line);
     }
   }
 
@@ -72,7 +72,7 @@ class ChannelList {
   }
 
  private:
-  void add(std::string_view item) {
+  void add(std::string_view item, std::string_view line) {
     std::vector<std::uint64_t> numbers;
     for (const std::string_view word : split(item, ':')) {
       const double number = parse_number(word).value_or(-1);
@@ -81,7 +81,7 @@ class ChannelList {
         fail(
             fmt::format("\"{}\" is not a channel or a range of them.\nWrite numbers from 0, as in 7, 10-20 or 10:20; "
                         "mask_hz takes frequencies",
-                        shown(item)));
+                        shown(item.find(':') == std::string_view::npos ? item : trimmed(line))));
       }
       numbers.push_back(static_cast<std::uint64_t>(std::min(number, 1e18)));
     }

@@ -29,7 +29,7 @@ Needs LineBank::sum_needs() const {
   constexpr double kStages = 3;
   Needs needs{.name = "line sums"};
   for (const LineTree& tree : trees) {
-    const double rows = static_cast<double>(tree.trials.size() + this->rows() / kLineParts);
+    const double rows = std::ssize(tree.trials) + static_cast<double>(this->rows()) / kLineParts;
     needs.plan_bytes += rows * (kStages * kLineParts * sizeof(LineTerm) + sizeof(kLineWidths)) / 2;
     needs.simd_bytes = std::max(needs.simd_bytes, kStages * sizeof(float) * rows * 2 * kHostStretch);
   }

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "config/presets.hpp"
@@ -23,7 +24,7 @@ constexpr std::chrono::milliseconds kPatience{100};
 constexpr double kNotableLossDb = 1;
 
 double samples_at_once(const Stream& stream) {
-  return std::clamp(static_cast<double>(kMostBytesAtOnce / stream.sample_bytes()), 1.0, kMostSamplesAtOnce);
+  return std::clamp(std::floor(static_cast<double>(kMostBytesAtOnce) / stream.sample_bytes()), 1.0, kMostSamplesAtOnce);
 }
 
 /// As with its other facts, a recording's sideband outranks the configuration's, but not `--set`.
@@ -123,7 +124,7 @@ void OfflineSearch::finish(Engine& engine, const std::function<void(std::int64_t
   double count = settings.input.sample_rate_hz * std::min(0.01, settings.input.buffer_s / 4);
   if (recording && settings.input.spectra && recording->info().origin == SourceInfo::Origin::stored) {
     // A hundredth of a second may be only a few spectra.
-    count = std::max(count, static_cast<double>(kLeastBytesAtOnce / settings.input.sample_bytes()));
+    count = std::max(count, std::floor(static_cast<double>(kLeastBytesAtOnce) / settings.input.sample_bytes()));
   }
   try {
     while (recording) {

@@ -37,6 +37,7 @@ struct LateSymbol {
 
 // Hides a library's global name within this namespace. The second step expands a name that is itself a macro.
 #define DECHIRP_LATE(library, name) DECHIRP_LATE_EXPANDED(library, name)
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it is the name that is declared.
+// NOLINTBEGIN(bugprone-macro-parentheses): it is the name that is declared.
 #define DECHIRP_LATE_EXPANDED(library, name) \
   inline constexpr LateSymbol<decltype(::name)> name { library, #name }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -13,11 +13,13 @@ namespace {
 class BaselineBank final : public HostLineBank {
  public:
   explicit BaselineBank(const HostLineSetup& setup) : plan_(setup.bank), lines_(*setup.bank.lines) {
-    for (const SpectraRing* spectra : setup.spectra) branches_.emplace_back(lines_, branches_.size(), plan_.max_frames, *spectra);
+    for (const SpectraRing* spectra : setup.spectra)
+      branches_.emplace_back(lines_, branches_.size(), plan_.max_frames, *spectra);
     for (std::size_t thread = 0; thread < setup.threads; ++thread) workers_.push_back({{lines_.trees, setup.kernels}});
     for (Slot& slot : slots_) {
       slot.peaks.resize(setup.threads);
-      for (const LineTree& tree : lines_.trees) slot.monitors.emplace_back(plan_.max_frames * (lines_.cells >> tree.level));
+      for (const LineTree& tree : lines_.trees)
+        slot.monitors.emplace_back(plan_.max_frames * (lines_.cells >> tree.level));
     }
   }
 
@@ -60,7 +62,8 @@ class BaselineBank final : public HostLineBank {
   const LineResults& results(std::size_t index) override {
     Slot& slot = slots_[index];
     std::vector<LinePeak>& all = slot.peaks.front();
-    for (std::vector<LinePeak>& more : std::span(slot.peaks).subspan(1)) all.insert(all.end(), more.begin(), more.end());
+    for (std::vector<LinePeak>& more : std::span(slot.peaks).subspan(1))
+      all.insert(all.end(), more.begin(), more.end());
     slot.results = {slot.frames, all, {slot.monitors.begin(), slot.monitors.end()}};
     return slot.results;
   }
@@ -91,7 +94,8 @@ class BaselineBank final : public HostLineBank {
 
   void search(Slot& slot, const TreeStretch& stretch, std::size_t thread) {
     const LineTree& tree = lines_.trees[stretch.tree];
-    const RowsView plane = branches_[tree.branch].view(tree.level, slot.first_number * stretch.frame_cells + stretch.first);
+    const RowsView plane =
+        branches_[tree.branch].view(tree.level, slot.first_number * stretch.frame_cells + stretch.first);
     workers_[thread].trees.search(stretch, plane, slot.peaks[thread], &slot.monitors[stretch.tree][stretch.first],
                                   leniency_of(slot.job));
   }

@@ -51,7 +51,7 @@ void BaselinePlanes::measure(std::uint32_t frame, std::int64_t first_spectrum) {
   for (std::uint32_t s = 0; s < bank_.spectra; ++s) {
     const float* __restrict powers = &spectra_[first_spectrum + s][bank_.first_channel];
     for (std::size_t c = 0; c < channels; ++c) {
-      const bool is_valid = powers[c] == powers[c];
+      const bool is_valid = !std::isnan(powers[c]);
       const float power = is_valid ? powers[c] : means[c];
       const float step = power - means[c];
       counts[c] += is_valid ? 1.0F : 0.0F;
@@ -135,7 +135,7 @@ float BaselinePlanes::normalise_spectrum(const Frame& frame, const float* __rest
   const float clip = settings_.clip;
   for (std::size_t c = 0; c < channels; ++c) {
     const float value = (powers[c] - offsets[c]) * scales[c];
-    values[c] = std::min(std::max(value == value ? value : 0.0F, -clip), clip);
+    values[c] = std::min(std::max(std::isnan(value) ? 0.0F : value, -clip), clip);
   }
   std::fill_n(values + channels, kSumLanes, 0.0F);
   std::array<float, kSumLanes> sums{};
@@ -182,6 +182,7 @@ float BaselinePlanes::normalise(std::uint32_t frame, std::int64_t first_spectrum
 void BaselinePlanes::halve(std::int64_t number) {
   constexpr auto kKeepsVariance = static_cast<float>(1 / std::numbers::sqrt2);
   std::vector<float*> starts;
+  starts.reserve(planes_.size());
   for (std::uint32_t level = 0; const Plane& plane : planes_)
     starts.push_back(plane.cells.data() + number * (bank_.cells >> level++) % plane.length);
   for (std::size_t row = 0; row <= bank_.channels; ++row) {

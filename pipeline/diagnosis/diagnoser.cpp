@@ -1,9 +1,11 @@
 #include "pipeline/diagnosis/diagnoser.hpp"
+#include "kernels/operations/line_bank.hpp"
 
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "pipeline/planning/steps.hpp"
 
@@ -16,7 +18,8 @@ constexpr double kTrialFaultLifeS = 60;
 /// A series pads its frames, so there only the signal has to fit.
 std::int64_t least_samples(const SearchPlan& plan) {
   if (plan.bank.circular) return plan.bank.span_length() * plan.decimation();
-  if (plan.bank.lines) return plan.signal_samples * plan.decimation();
+  // A running baseline says nothing of its first frame.
+  if (plan.bank.lines) return std::max(plan.signal_samples, 2 * plan.bank.hop) * plan.decimation();
   constexpr double kMargins = 1.1;
   const auto sweep = std::llround((static_cast<double>(plan.lead) + plan.tail - 2 * kLeastMargin) / kMargins);
   return std::max<std::int64_t>(plan.signal_samples, sweep) * plan.decimation();
@@ -30,12 +33,32 @@ Diagnosis too_short(const SearchPlan& plan, std::int64_t samples) {
   const char* remedy = "search for shorter signals";
   if (plan.bank.circular && plan.settings.fft_length) remedy = "lower fft_length";
   if (plan.bank.integrate > 1) remedy = "lower integrate";
+  if (plan.stream.spectra && !plan.bank.circular) remedy = "check that input.spectra describes the samples";
   const std::int64_t needed = least_samples(plan);
   return of_search(
       plan.settings.name,
       {"too_short", fmt::format("the input is shorter than one span: it has {} samples, and a span takes {} "
                                 "({:.3g} s). Record for longer, or {}.",
                                 samples, needed, static_cast<double>(needed) / plan.stream.sample_rate_hz, remedy)});
+}
+
+/// Powers are squared as floats.
+void check_scale(const Stream& stream, std::span<const std::byte> bytes) {
+  constexpr float kLeastPower = 1e-16F;
+  constexpr std::size_t kMostValues = 4096;
+  if (!stream.carries_powers() || stream.format.component != Component::f32) return;
+  std::vector<float> sizes(std::min(bytes.size() / sizeof(float), kMostValues));
+  std::memcpy(sizes.data(), bytes.data(), sizes.size() * sizeof(float));
+  for (float& size : sizes) size = std::abs(size);
+  std::erase_if(sizes, [](float size) { return size == 0 || !std::isfinite(size); });
+  if (sizes.empty()) return;
+  std::ranges::nth_element(sizes, sizes.begin() + sizes.size() / 2);
+  if (const float typical = sizes[sizes.size() / 2]; typical < kLeastPower || typical > kLargestPower) {
+    spdlog::warn(
+        "the powers are about {:.1e}, and only those from {:.0e} to {:.0e} can be searched. Scale them, or "
+        "check input.format.",
+        typical, kLeastPower, kLargestPower);
+  }
 }
 
 bool finds_signals(const SearchPlan& plan) { return plan.role == SearchPlan::Role::detections; }
@@ -46,7 +69,10 @@ Diagnoser::Diagnoser(const Stream& stream, const History& history, bool thorough
     : stream_(stream), history_(history), thorough_(thorough), sample_check_(stream), meter_(history) {}
 
 void Diagnoser::add(std::int64_t epoch, std::span<const std::byte> bytes, const std::vector<SearchPlan>& searches) {
-  if (longest_epoch_ == 0) stream_start_ = received_;
+  if (longest_epoch_ == 0) {
+    stream_start_ = received_;
+    check_scale(stream_, bytes);
+  }
   if (epoch != epoch_) epoch_start_ = received_;
   epoch_ = epoch;
   received_ += static_cast<std::int64_t>(bytes.size() / stream_.sample_bytes());

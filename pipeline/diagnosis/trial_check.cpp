@@ -40,7 +40,7 @@ TrialCheck::TrialCheck(const SearchPlan& plan, std::int64_t epoch, Diagnoser& di
     : plan_(plan),
       epoch_(epoch),
       diagnoser_(diagnoser),
-      law_(plan.settings.search->sweep_law(plan)),
+      law_(plan.bank.lines ? std::nullopt : plan.settings.search->sweep_law(plan)),
       is_range_(samples_a_range(plan)) {
   if (!law_) return;
   const double rate_hz = plan.stream.sample_rate_hz;

@@ -42,6 +42,7 @@ void select_channels(SearchPlan& plan, const FrequencyChannels& channels, LineBa
 }
 
 void mask_channels(const SearchPlan& plan, const FrequencyChannels& channels, LineBank& lines) {
+  constexpr double kMegahertzSlip = 1e-4;
   constexpr double kOverlaps = 0.499;
   lines.usable.assign(lines.channels, 1);
   const auto mask = [&](std::pair<std::uint32_t, std::uint32_t> range) {
@@ -49,7 +50,16 @@ void mask_channels(const SearchPlan& plan, const FrequencyChannels& channels, Li
     for (std::uint32_t c = std::max(range.first, lines.first_channel); c < end; ++c)
       lines.usable[c - lines.first_channel] = 0;
   };
-  for (const FrequencyRange& range : plan.settings.mask_hz) mask(channels_in(channels, range, kOverlaps));
+  const double lowest_hz = std::min(channels.frequency_hz(0), channels.frequency_hz(channels.count - 1));
+  for (const FrequencyRange& range : plan.settings.mask_hz) {
+    if (plan.stream.spectra && range.min > 0 && range.max < kMegahertzSlip * lowest_hz) {
+      refuse(
+          plan,
+          fmt::format("mask_hz has {:g} to {:g} Hz, but the channels start at {:.10g} Hz. Give it in Hz, as in {:g}e6.",
+                      range.min, range.max, lowest_hz, range.min));
+    }
+    mask(channels_in(channels, range, kOverlaps));
+  }
   for (const std::uint32_t channel : plan.settings.masked_channels) {
     const FrequencyChannels& input = plan.stream.spectra.value();
     const double half_hz = std::abs(input.step_hz) / 2;

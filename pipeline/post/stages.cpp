@@ -27,8 +27,7 @@ std::vector<DetectionStage> make_stages(const SearchPlan& plan, const EpochConte
   const SearchSettings& settings = plan.settings;
   std::vector<DetectionStage> stages;
   // First, because a signal that lies outside the trials may have been vetoed for its shape.
-  if (context.diagnoser != nullptr && !plan.bank.lines)
-    stages.emplace_back(TrialCheck(plan, context.epoch, *context.diagnoser));
+  if (context.diagnoser != nullptr) stages.emplace_back(TrialCheck(plan, context.epoch, *context.diagnoser));
   stages.push_back(count_vetoes(settings.keep_vetoed, status));
   if (settings.max_detections_per_s) {
     stages.emplace_back(RateCap(*settings.max_detections_per_s, status.detections_capped));

@@ -201,10 +201,14 @@ class BurstDetector final : public LineDetector {
     }
   }
 
+  [[nodiscard]] bool is_unbounded(const Burst& burst) const {
+    return search_.max_width > search_.min_width && burst.line.width == search_.max_width;
+  }
+
   /// One that fills the widest boxcar lasts as long as the lines that fit it, and may yet fill more such boxcars.
   [[nodiscard]] double ghost(const Burst& burst, const Burst& other) const {
     double skirt = kSkirtCells * burst.cell;
-    if (search_.max_width > search_.min_width && burst.line.width == search_.max_width) {
+    if (is_unbounded(burst)) {
       const double centre = burst.line.centre - burst.line.sweep * search_.reference_position;
       skirt += std::max(centre - burst.first, burst.last - centre) - burst.line.width / 2;
       if (2 * other.line.width >= search_.max_width) skirt += kUnboundedWidths * burst.line.width;
@@ -280,8 +284,10 @@ class BurstDetector final : public LineDetector {
     const std::vector<double>& dms = plan_.trials;
     const std::size_t next = std::min<std::size_t>(std::max<std::int64_t>(detection.members->trial, 1), dms.size() - 1);
     const double step = next == 0 ? std::numeric_limits<double>::infinity() : dms[next] - dms[next - 1];
-    const double dm_error = estimate_dm_error(line.width, search_.sweep_per_dm, burst.sigma,
-                                              std::max(step, burst.cell / std::max(search_.sweep_per_dm, 1e-30)));
+    // A burst in a part of the band has that part's sweep to go by, and the noise of all the rest.
+    const double dm_error =
+        estimate_dm_error(line.width, search_.sweep_per_dm * std::pow(shapes_.swept_share(line), 1.5), burst.sigma,
+                          std::max(step, burst.cell / std::max(search_.sweep_per_dm, 1e-30)));
     set_pulse_fields(detection, is_guard ? 0 : dms[burst.trial], dm_error,
                      std::llround(line.width) * search_.band.average * plan_.decimation(), search_.band.reference_hz,
                      plan_.stream.sample_rate_hz, context_.timeline.time_ns(detection.index));
@@ -303,7 +309,7 @@ class BurstDetector final : public LineDetector {
       if (burst.is_reported || burst.due > now) continue;
       burst.is_reported = true;
       if (burst.awaits_noise && !survives_noise(burst)) continue;
-      if (!plan_.settings.sharp_only || burst.line.width < search_.max_width) found.push_back(describe(burst));
+      if (!plan_.settings.sharp_only || !is_unbounded(burst)) found.push_back(describe(burst));
     }
     std::ranges::stable_sort(std::span(found).subspan(before), std::greater{}, &Detection::sigma);
     const double reach = steepest_ + 2.0 * search_.max_width;

@@ -13,7 +13,11 @@ BandShapes::BandShapes(const BurstSearch& search, const LineBank& lines) {
     return std::accumulate(lines.usable.begin() + first_part * lines.channels / parts,
                            lines.usable.begin() + end_part * lines.channels / parts, 0.0);
   };
-  for (std::size_t p = 0; p < parts; ++p) shares_.push_back(usable_in(p, p + 1) / usable_in(0, parts));
+  for (std::size_t p = 0; p < parts; ++p) {
+    shares_.push_back(usable_in(p, p + 1) / usable_in(0, parts));
+    ends_.emplace_back(search.positions[p * lines.channels / parts],
+                       search.positions[(p + 1) * lines.channels / parts - 1]);
+  }
   double share = 0;
   for (std::size_t i = 0; share < 0.249; ++i)
     share += shares_[lowest_.emplace_back(search.positions.front() == 0 ? i : parts - 1 - i)];
@@ -41,6 +45,24 @@ BandShapes::Shape BandShapes::shape_of(const LineEvent& event) const {
     share += shares_[p];
   }
   return sum >= share / 2 * event.sigma ? Shape::whole : Shape::broad;
+}
+
+double BandShapes::swept_share(const LineEvent& event) const {
+  constexpr double kLeastShare = 1.0 / kLineParts / 2;
+  double weights = 0;
+  double sum = 0;
+  double squares = 0;
+  for (std::size_t p = 0; p < shares_.size(); ++p) {
+    const auto [first, last] = ends_[p];
+    // A part's own noise has a deviation of the root of its share.
+    const double weight = std::pow(std::max(event.parts[p] - std::sqrt(shares_[p]), 0.0), 2);
+    const double middle = (first + last) / 2;
+    weights += weight;
+    sum += weight * middle;
+    squares += weight * (middle * middle + (last - first) * (last - first) / 12);
+  }
+  if (weights == 0) return 1;
+  return std::clamp(std::sqrt(12 * std::max(squares / weights - std::pow(sum / weights, 2), 0.0)), kLeastShare, 1.0);
 }
 
 LineEvent BandShapes::without_flat(LineEvent event, double share) const {

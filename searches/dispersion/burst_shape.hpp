@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "pipeline/post/line_ghosts.hpp"
@@ -26,10 +27,14 @@ class BandShapes {
   [[nodiscard]] Shape shape_of(const LineEvent& event) const;
   /// What stands out of an event once that share of its mean over the band is taken from every channel.
   [[nodiscard]] LineEvent without_flat(LineEvent event, double share) const;
+  /// The share of the band's sweep that an event's signal spans, to judge by the scatter of its parts' positions.
+  [[nodiscard]] double swept_share(const LineEvent& event) const;
 
  private:
   /// Of the channels that are not masked, for each part.
   std::vector<double> shares_;
+  /// The positions of each part's first and last channel.
+  std::vector<std::pair<double, double>> ends_;
   /// The parts that make up the lowest quarter of those channels.
   std::vector<std::size_t> lowest_;
 };

@@ -96,7 +96,8 @@ def test_a_burst_in_a_tenth_of_the_band_is_found_and_a_spike_in_one_channel_is_n
     sky = Sky().add(1, 500, 3e-3, 20, np.exp(-0.5 * ((np.arange(128) - 40) / 4) ** 2))
     sky.values[6000:6010, 90] += 200
     (found,) = find(sky)
-    assert found["dm"] == pytest.approx(500, abs=30)
+    assert found["dm"] == pytest.approx(500, abs=3 * found["dm_error"])
+    assert 3 < found["dm_error"] < 30
 
 
 def impulses(sky):
@@ -154,6 +155,8 @@ def test_widths_in_seconds_are_rounded_to_those_searched(find):
         ("dm = { min = 0, max = 1e12 }", "Narrow the range"),
         ("band = { center_hz = 2e9, width_hz = 1e6 }", "none of the channels"),
         ("mask_hz = [{ min = 0, max = 2e9 }]", "Mask fewer"),
+        ("mask_hz = [{ min = 1300, max = 1310 }]", "as in 1300e6"),
+        ("threshold = 6", '"threshold_db" or "threshold_sigma"'),
         ("power = { trials = [0] }", "Remove power"),
         ("max_width = 8\nmax_width_s = 0.1", "Keep one"),
         ("min_width_s = 0.2\nmax_width_s = 0.1", "Raise max_width_s"),
@@ -161,6 +164,22 @@ def test_widths_in_seconds_are_rounded_to_those_searched(find):
 )
 def test_an_impossible_search_is_refused_with_advice(write_config, keys, advice):
     assert advice in run("dechirpd", "--check", "--config", write_config(Sky(0).config(keys)), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("seconds", "scale", "warning"),
+    [
+        (2, 1, "the edge of the range 10 to 295"),
+        (0.05, 1, "input.spectra"),
+        (2, 1e-21, "Scale them"),
+        (2, 1e16, "Scale"),
+    ],
+)
+def test_what_spoils_a_search_is_named(folder, write_config, seconds, scale, warning):
+    sky = Sky(seconds).add(0.5, 300, 5e-3, 40)
+    (sky.wire() * np.float32(scale)).tofile(folder / "spectra")
+    config = write_config(sky.config("dm = { min = 10, max = 295 }"))
+    assert warning in run("dechirp", "search", "--config", config, *set_arguments([]), folder / "spectra").stderr
 
 
 def test_the_service_publishes_a_burst_within_100_ms_of_its_end(start_service):

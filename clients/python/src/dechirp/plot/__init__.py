@@ -65,6 +65,10 @@ def plot_detection(
         detection = parse_detection(detection)
     if detection.members is not None and "reference_frequency_hz" in detection.fields:
         return draw_burst(read_cutout(io.BytesIO(cut_out(recording, detection, config, overrides))), figure)
+    if detection.members is not None:
+        raise ValueError(
+            "A line in spectra cannot be drawn. Store it with --detections hits, for turboSETI's plotSETI."
+        )
 
     text = "" if config is None else Path(config).read_text(encoding="utf-8")
     forced = read_settings("", [each for each in overrides if each.startswith("input.")]).get("input", {})
