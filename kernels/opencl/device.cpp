@@ -71,14 +71,18 @@ std::string shared_constants() {
                                                   {"SWAMPED_RATIO", kSwampedRatio},
                                                   {"RINGING_SHARE", kRingingShare},
                                                   {"NOTCHED_LEVEL_MARGIN", kNotchedLevelMargin}};
-  std::string text = text_of(integers);
-  for (const auto& [name, value] : reals) text += fmt::format("#define {} {:.9e}f\n", name, value);
-  return text;
+  return text_of(integers) + define_reals(reals);
 }
 
 static_assert(kNoiseFrames == 32 && kGroupSize == 2 * kMaxSegments, "flatten.cl divides its work by these");
 
 }  // namespace
+
+std::string define_reals(std::span<const std::pair<const char*, double>> reals) {
+  std::string text;
+  for (const auto& [name, value] : reals) text += fmt::format("#define {} ({:.9e}f)\n", name, value);
+  return text;
+}
 
 std::string describe(const cl::Error& error) {
   const cl_int code = error.err();

@@ -34,6 +34,9 @@ constexpr std::uint32_t team_for(std::size_t terms, std::size_t share) {
   return std::min<std::size_t>(std::bit_ceil(divide_up(terms, share)), kGroupSize);
 }
 
+/// A preamble that defines these as floats.
+std::string define_reals(std::span<const std::pair<const char*, double>> reals);
+
 /// Names the call that failed and its error.
 std::string describe(const cl::Error& error);
 

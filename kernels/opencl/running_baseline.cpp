@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <utility>
 
 #include "kernels/opencl/line_bank.hpp"
@@ -25,18 +23,16 @@ struct PlaneShape {
 constexpr std::size_t kChannelWords = 5;
 
 cl::Program build_baseline_kernels(const Device& device) {
-  const std::pair<const char*, float> reals[] = {
+  const std::pair<const char*, double> reals[] = {
       {"BASELINE_FRAMES", kBaselineFrames},   {"BASELINE_SIGMAS", kBaselineSigmas}, {"CHANGED_FRAMES", kChangedFrames},
       {"RESTLESS_RATIO", kRestlessRatio},     {"SCATTER_PRIOR", kScatterPrior},     {"NO_LIMIT", kNoLimit},
       {"VARIANCE_SAMPLES", kVarianceSamples}, {"LEAST_VARIANCE", kLeastVariance}};
-  std::string constants;
-  for (const auto& [name, value] : reals) constants += fmt::format("#define {} {:.9e}f\n", name, value);
   return device.build({"running_baseline"},
                       {{"GROUP_SIZE", kGroupSize},
                        {"RESTLESS_ROUNDS", kRestlessRounds},
                        {"TILE_SPECTRA", kTileSpectra},
                        {"HALVED_CELLS", kHalvedCells}},
-                      constants);
+                      define_reals(reals));
 }
 
 class BaselinePlaneMaker final : public PlaneMaker {

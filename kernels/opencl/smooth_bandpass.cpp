@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <limits>
 #include <utility>
 
@@ -14,7 +12,7 @@ constexpr std::uint32_t kTilesAtOnce = 1U << 15U;
 
 cl::Program build_bandpass_kernels(const Device& device, const SmoothBandpass& plane, const LineBank& lines,
                                    const DeviceSpectra& ring) {
-  const std::pair<const char*, float> reals[] = {
+  const std::pair<const char*, double> reals[] = {
       {"LARGEST_MISFIT", kLargestMisfit},
       {"BROAD_PROBE_HEIGHT", kBroadProbeHeight},
       {"PATCH_SIGMAS", kPatchSigmas},
@@ -30,8 +28,6 @@ cl::Program build_bandpass_kernels(const Device& device, const SmoothBandpass& p
       {"LARGEST_LEAN", kLargestLean},
       {"CHANCE_SIGMAS", kCorrelationSigmas},
       {"USABLE_VALUES", static_cast<float>(SmoothBandpass::usable_values(lines))}};
-  std::string constants;
-  for (const auto& [name, value] : reals) constants += fmt::format("#define {} ({:.9e}f)\n", name, value);
   return device.build({"smooth_bandpass"},
                       {{"GROUP_SIZE", kGroupSize},
                        {"RING_SPECTRA", ring.spectra},
@@ -52,7 +48,7 @@ cl::Program build_bandpass_kernels(const Device& device, const SmoothBandpass& p
                        {"PATCHES", kPatches},
                        {"PATCH_CHANNELS", kPatchChannels},
                        {"SAMPLE_STEP", SmoothBandpass::sample_step(lines)}},
-                      constants);
+                      define_reals(reals));
 }
 
 /// It makes one section of one plane at a time, and has that searched.

@@ -1,7 +1,5 @@
 #include "kernels/opencl/spectra_input.hpp"
 
-#include <fmt/core.h>
-
 #include "kernels/opencl/front_end.hpp"
 #include "kernels/operations/line_bank.hpp"
 
@@ -9,6 +7,7 @@ namespace dechirp::opencl {
 namespace {
 
 constexpr std::uint32_t kPowersPerItem = 8;
+constexpr std::pair<const char*, double> kPowerLimits[] = {{"LARGEST_POWER", kLargestPower}};
 
 /// Mirrors cl/unpack_spectra.cl.
 struct SpectraJob {
@@ -24,7 +23,7 @@ SpectraInput::SpectraInput(Device& device, const BackendPlan& plan)
             static_cast<std::uint32_t>(plan.input_ring_spectra()), input_.frequency_channels},
       unpack_(device.kernel(
           device.build({"unpack", "unpack_spectra"}, {{"GROUP_SIZE", kGroupSize}, {"VALUES_PER_ITEM", kPowersPerItem}},
-                       fmt::format("#define LARGEST_POWER {:e}f\n", kLargestPower)),
+                       define_reals(kPowerLimits)),
           "unpack_spectra")) {}
 
 void SpectraInput::unpack(const Job& job, const cl::Buffer& wire) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/host/spectra_ring.hpp"
 #include "kernels/opencl/device.hpp"
 
 namespace dechirp::opencl {
@@ -10,7 +11,7 @@ struct DeviceSpectra {
   std::uint32_t spectra = 0;
   std::uint32_t channels = 0;
 
-  [[nodiscard]] std::uint32_t place_of(std::int64_t position) const { return (position % spectra + spectra) % spectra; }
+  [[nodiscard]] std::uint32_t place_of(std::int64_t position) const { return wrapped(position, spectra); }
 };
 
 /// Unpacks an input of powers into its ring. The plan must outlive it.

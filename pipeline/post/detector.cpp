@@ -270,9 +270,7 @@ class Detector final : public SpanReader {
   void publish(double settled_s) {
     if (detections_.empty() && settled_s < next_tick_s_) return;
     next_tick_s_ = settled_s + kStageTickS;
-    for (const DetectionStage& stage : stages_) stage(detections_, settled_s);
-    status_.detections += detections_.size();
-    for (const Detection& detection : std::exchange(detections_, {})) context_.sink.on_detection(detection);
+    pass_on(std::exchange(detections_, {}), stages_, settled_s, status_, context_.sink);
   }
 
   const SearchPlan& plan_;

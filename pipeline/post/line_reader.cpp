@@ -56,9 +56,7 @@ class LineReader final : public SpanReader {
       detection.time_s = time_s(detection.index);
       detection.time_ns = context_.timeline.time_ns(detection.index);
     }
-    for (const DetectionStage& stage : stages_) stage(found_, settled_s);
-    status_.detections += found_.size();
-    for (const Detection& detection : std::exchange(found_, {})) context_.sink.on_detection(detection);
+    pass_on(std::exchange(found_, {}), stages_, settled_s, status_, context_.sink);
   }
 
   const SearchPlan& plan_;

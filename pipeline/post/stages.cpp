@@ -36,4 +36,11 @@ std::vector<DetectionStage> make_stages(const SearchPlan& plan, const EpochConte
   return stages;
 }
 
+void pass_on(std::vector<Detection> detections, const std::vector<DetectionStage>& stages, double settled_s,
+             SearchStatus& status, ResultSink& sink) {
+  for (const DetectionStage& stage : stages) stage(detections, settled_s);
+  status.detections += detections.size();
+  for (const Detection& detection : detections) sink.on_detection(detection);
+}
+
 }  // namespace dechirp

@@ -18,4 +18,8 @@ using DetectionStage = std::function<void(std::vector<Detection>& detections, do
 /// A search's stages for one epoch, in order. The plan and the status must outlive them.
 std::vector<DetectionStage> make_stages(const SearchPlan& plan, const EpochContext& context, SearchStatus& status);
 
+/// Takes detections through the stages, and counts those that reach the sink.
+void pass_on(std::vector<Detection> detections, const std::vector<DetectionStage>& stages, double settled_s,
+             SearchStatus& status, ResultSink& sink);
+
 }  // namespace dechirp
