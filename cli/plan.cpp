@@ -10,8 +10,8 @@
 #include "config/presets.hpp"
 #include "dechirp/error.hpp"
 #include "io/recordings/waveforms.hpp"
+#include "pipeline/chain_search.hpp"
 #include "pipeline/history.hpp"
-#include "pipeline/line_search.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
 #include "pipeline/planning/history_size.hpp"
 #include "pipeline/planning/memory.hpp"
@@ -70,11 +70,11 @@ void print_trials(const SearchPlan& plan) {
   line("trials", "{}: {:.6g} to {:.6g} {}{}{}", plan.bank.trial_count(), trials.front(), trials.back(),
        std::ranges::find(kind.fields, kind.trial, &Field::name)->unit, spacing, each);
   std::vector<std::string_view> operations;
-  for (const Needs& operation : plan.bank.chain()) operations.emplace_back(operation.name);
+  for (const Needs& operation : plan.bank.operations()) operations.emplace_back(operation.name);
   line("operations", "{}", fmt::join(operations, " > "));
-  line("work", "{:.3g} G {}",
+  line("work", "{:.3g} G {} a second{}",
        1e-9 * trial_samples_per_frame(plan.bank, plan.stream.channels) * plan.passband.sample_rate_hz / plan.bank.hop,
-       plan.bank.lines ? "line sums a second" : "trial-samples a second, if exhaustive");
+       plan.bank.chain ? plan.bank.chain->work_unit() : "trial-samples", plan.bank.chain ? "" : ", if exhaustive");
 }
 
 void print_screen(const SearchPlan& plan) {
@@ -153,9 +153,9 @@ int run_plan(const PlanOptions& options) {
     if (plan.role != SearchPlan::Role::detections) continue;
     fmt::print("Search \"{}\" ({})\n", plan.settings.name, plan.settings.kind->name);
     print_band(plan);
-    if (plan.line_search) {
+    if (plan.chain_search) {
       print_trials(plan);
-      for (const auto& [label, text] : plan.line_search->explain(plan)) line(label, "{}", text);
+      for (const auto& [label, text] : plan.chain_search->explain(plan)) line(label, "{}", text);
       continue;
     }
     print_frames(plan);

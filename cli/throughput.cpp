@@ -11,7 +11,7 @@
 
 #include "cli/noise_loop.hpp"
 #include "dechirp/error.hpp"
-#include "kernels/operations/line_bank.hpp"
+#include "kernels/operations/chain.hpp"
 #include "pipeline/engine.hpp"
 #include "pipeline/planning/plan.hpp"
 #include "program/workers.hpp"
@@ -40,7 +40,7 @@ double samples_searched(const std::vector<SearchPlan>& searches, const Status& s
   for (std::size_t s = 0; s < searches.size(); ++s) {
     const BankPlan& bank = searches[s].bank;
     const std::uint64_t by_frames = status.searches[s].frames * bank.hop * bank.decimation();
-    least = std::min(least, static_cast<double>(bank.lines && !bank.circular ? by_frames : status.samples_processed));
+    least = std::min(least, static_cast<double>(bank.chain && !bank.circular ? by_frames : status.samples_processed));
   }
   return least;
 }

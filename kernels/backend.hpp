@@ -14,7 +14,7 @@
 
 namespace dechirp {
 
-struct LineResults;
+struct ChainResults;
 
 /// The trials [first, first + count).
 struct TrialBlock {
@@ -30,7 +30,7 @@ struct Rehearsal {
   std::vector<Boxcar> boxcars{};
   /// The span that follows a restart begins with this many missing frames, which no job holds, and is then the last.
   std::uint32_t absent_frames = 0;
-  /// A bank of lines heeds this alone, and divides its thresholds by it.
+  /// A chain heeds this alone, and divides its thresholds by it.
   float leniency = 1;
 
   [[nodiscard]] std::uint32_t trial_count() const {
@@ -122,8 +122,8 @@ struct BankResults {
   /// [frame][channel][kProfileParts], from a bank that returns them: the power of an excised frame against time, before
   /// any trial, in units of its noise. It is 1 where samples are missing, and undefined for a frame with no evidence.
   std::span<const float> profiles{};
-  /// From a bank of lines, in place of all the above.
-  const LineResults* lines = nullptr;
+  /// From a chain, in place of all the above.
+  const ChainResults* chain = nullptr;
 };
 
 /// When a device worked on a job, on the host's clock.

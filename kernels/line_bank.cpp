@@ -1,8 +1,9 @@
 #include "kernels/operations/line_bank.hpp"
 
 #include <algorithm>
+#include <cmath>
 
-#include "kernels/operations/channelise.hpp"
+#include "kernels/host/line_bank.hpp"
 
 namespace dechirp {
 
@@ -18,7 +19,7 @@ std::uint32_t LineBank::reach(std::uint32_t branch, std::uint32_t level) const {
   return most;
 }
 
-double LineBank::sums_per_frame() const {
+double LineBank::work_per_frame() const {
   double sums = 0;
   for (const LineTree& tree : trees) sums += static_cast<double>(tree.trials.size()) * (cells >> tree.level);
   return sums;
@@ -36,16 +37,40 @@ Needs LineBank::sum_needs() const {
   return needs;
 }
 
-double trial_samples_per_frame(const BankPlan& bank, std::uint32_t inputs) {
-  return bank.lines ? bank.lines->sums_per_frame() : static_cast<double>(inputs) * bank.trial_count() * bank.length;
+std::vector<Needs> LineBank::operations(const Geometry& geometry) const {
+  return {std::visit([&](const auto& sort) { return sort.needs(*this, geometry); }, plane),
+          sum_needs(),
+          {.name = "boxcars"},
+          {.name = "peaks"}};
 }
 
-std::int64_t first_spectrum(const BankPlan& bank, const BankJob& job) {
-  const std::int64_t average = bank.channeliser ? bank.channeliser->average : 1;
-  return (job.first_sample + bank.length) / average - bank.lines->spectra;
+std::unique_ptr<HostChain> LineBank::on_host(const HostChainSetup& setup) const {
+  return std::visit([&](const auto& sort) { return make_host_line_bank(sort, setup); }, plane);
 }
 
-float leniency_of(const BankJob& job) { return job.rehearsal ? job.rehearsal->leniency : 1; }
+float LineBank::test_leniency() const {
+  constexpr double kPeaks = 100;
+  const double sigma = std::sqrt(2 * std::log(std::max(work_per_frame() / kPeaks, 20.0)));
+  const std::vector<float>& gains = trees.front().gains;
+  const auto first = std::ranges::find_if(gains, [](float gain) { return gain > 0; });
+  const double deviation = std::sqrt(kLineWidths[(first - gains.begin()) % kLineWidths.size()]);
+  return static_cast<float>(1 / (0.9 * sigma * deviation * *first));
+}
+
+void LineBank::digest(const ChainResults& results, std::int64_t frame, ChainDigest& digest) const {
+  const auto& sums = static_cast<const LineResults&>(results);
+  for (const LinePeak& peak : sums.peaks) digest.peaks[{frame, peak.tree, peak.trial, peak.cell}] = peak.sum;
+  for (std::size_t t = 0; t < trees.size(); ++t) {
+    const auto monitor = sums.monitors[t].first(trees[t].monitor ? cells >> trees[t].level : 0);
+    digest.values.insert(digest.values.end(), monitor.begin(), monitor.end());
+  }
+}
+
+void LineResults::set_frames(std::span<const LineFrame> reports, std::size_t branches) {
+  frames = reports;
+  shares.clear();
+  for (std::size_t i = 0; i < frames.size(); i += branches) shares.push_back({frames[i].valid, frames[i].excised});
+}
 
 Needs RunningBaseline::needs(const LineBank& bank, const Geometry& g) {
   double cells = 0;

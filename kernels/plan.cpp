@@ -6,8 +6,8 @@
 #include <numbers>
 
 #include "kernels/backend.hpp"
+#include "kernels/operations/chain.hpp"
 #include "kernels/operations/channelise.hpp"
-#include "kernels/operations/line_bank.hpp"
 
 namespace dechirp {
 
@@ -24,7 +24,7 @@ std::int64_t BankPlan::filter_samples() const {
 }
 
 std::uint32_t BankPlan::trial_count() const {
-  if (lines) return lines->trial_count;
+  if (chain) return chain->trial_count;
   return std::visit([](const auto& factors) { return factors.count(); }, trials);
 }
 
@@ -37,14 +37,14 @@ std::size_t BackendPlan::input_ring_samples() const {
   std::size_t reach = 0;
   for (const BankPlan& bank : banks)
     reach = std::max<std::size_t>(reach, bank.filter_samples() > 0 ? bank.filter_samples()
-                                         : bank.lines              ? 0
+                                         : input.carries_powers()  ? 0
                                                                    : bank.length);
   return std::bit_ceil((reach + input.slot_samples) * ring_values(input));
 }
 
 std::size_t BackendPlan::input_ring_spectra() const {
   std::size_t reach = 1;
-  for (const BankPlan& bank : banks) reach = std::max<std::size_t>(reach, bank.lines ? bank.lines->spectra : 0);
+  for (const BankPlan& bank : banks) reach = std::max<std::size_t>(reach, bank.chain ? bank.chain->spectra : 0);
   return reach - 1 + input.slot_samples;
 }
 
@@ -59,7 +59,7 @@ double BackendPlan::simd_shared_bytes(std::uint32_t threads) const {
   constexpr double kTransformsPerPoint = 17;
   double scratch = kScratchPerPoint * (1U << 14U);
   for (const BankPlan& bank : banks) {
-    if (bank.lines) continue;
+    if (bank.chain) continue;
     const double kept = bank.screen && bank.rows_are_spectra() ? input.channels - 1 : 0;
     const double points = bank.screen ? std::bit_ceil(bank.length) : bank.length;
     scratch = std::max(scratch, (kScratchPerPoint + kept * kTransformsPerPoint) * points);

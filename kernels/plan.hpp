@@ -24,13 +24,13 @@
 // A trial's powers, summed over polarisations and over the frames of a span, are a row. A bank returns either the peaks
 // of its rows or the rows themselves. kernels/reference/ is the definition of every operation.
 //
-// A bank with `lines` has another chain, which works on spectra (kernels/operations/line_bank.hpp):
+// A bank with a `chain` (kernels/operations/chain.hpp) has other operations after the frame is cut, such as these:
 //
 //   unpack -> [channelise] -> cut a frame -> make a plane -> line sums -> boxcars -> peaks
 namespace dechirp {
 
+struct Chain;
 struct Channeliser;
-struct LineBank;
 
 /// A sample with a component beyond this, or not finite, counts as missing: its power could overflow.
 inline constexpr float kLargestSample = 1e10F;
@@ -79,11 +79,24 @@ struct BankPlan {
   /// What messages call it.
   std::string name{};
 
-  /// With these, nothing above counts but the frames and the name. The channeliser stands where a tuner would.
-  std::shared_ptr<const LineBank> lines{};
+  /// With these, nothing above counts but the frames, the tuner and the name. The channeliser stands where a tuner
+  /// would. A chain is `circular` if each span is searched by itself, and not if its signals run on from span to span.
+  std::shared_ptr<const Chain> chain{};
   std::shared_ptr<const Channeliser> channeliser{};
 
-  [[nodiscard]] bool returns_rows() const { return !lines && boxcars.empty(); }
+  template <class Sort>
+  [[nodiscard]] const Sort& chain_of() const {
+    return dynamic_cast<const Sort&>(*chain);
+  }
+  /// Plans share their chains, so this first makes a copy.
+  template <class Sort>
+  Sort& edit_chain() {
+    const auto copy = std::make_shared<Sort>(chain_of<Sort>());
+    chain = copy;
+    return *copy;
+  }
+
+  [[nodiscard]] bool returns_rows() const { return !chain && boxcars.empty(); }
   [[nodiscard]] bool notches() const { return excision && excision->notches(); }
   /// What the vetoes need of it.
   [[nodiscard]] bool returns_profiles() const { return notches() && !circular && !returns_rows(); }
@@ -101,7 +114,7 @@ struct BankPlan {
   [[nodiscard]] std::uint32_t max_spans() const { return (max_frames + integrate - 1) / integrate; }
 
   /// What each of its operations needs, in order, and their sum. Only memory depends on the input.
-  [[nodiscard]] std::vector<Needs> chain(const InputPlan& input = {}) const;
+  [[nodiscard]] std::vector<Needs> operations(const InputPlan& input = {}) const;
   [[nodiscard]] Needs needs(const InputPlan& input = {}) const;
 };
 

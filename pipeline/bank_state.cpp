@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/operations/line_bank.hpp"
+#include "kernels/operations/chain.hpp"
 #include "pipeline/arrays.hpp"
 #include "pipeline/post/detector.hpp"
 
@@ -45,12 +45,11 @@ void BankState::tally(std::span<const FrameReport> inputs) {
   }
 }
 
-std::size_t BankState::make_spans(std::int64_t first_frame, const LineResults& results) {
-  const std::size_t branches = plan_->bank.lines->branches();
-  const std::size_t frames = results.frames.size() / branches;
+std::size_t BankState::make_spans(std::int64_t first_frame, const ChainResults& results) {
+  const std::size_t frames = results.shares.size();
   for (std::uint32_t place = 0; place < frames; ++place) {
     if (first_frame + place < unread_frame_) continue;
-    const LineFrame& frame = results.frames[place * branches];
+    const FrameShares& frame = results.shares[place];
     spans_.push_back(
         {.number = first_frame + place, .place = place, .valid_fraction = frame.valid, .excised = frame.excised});
     ++tally_->status.frames;
@@ -92,7 +91,7 @@ std::size_t BankState::make_spans(std::int64_t first_frame, const BankResults& r
 std::span<const Span> BankState::read(std::int64_t first_frame, const BankResults& results) {
   spans_.clear();
   const std::size_t frames =
-      plan_->bank.lines ? make_spans(first_frame, *results.lines) : make_spans(first_frame, results);
+      plan_->bank.chain ? make_spans(first_frame, *results.chain) : make_spans(first_frame, results);
   if (frames > 0) unread_frame_ = std::max(unread_frame_, first_frame + static_cast<std::int64_t>(frames));
   if (tally_ != nullptr && tally_->samples > 0)
     tally_->status.excised_fraction = tally_->excised_samples / static_cast<double>(tally_->samples);
@@ -114,7 +113,7 @@ void BankState::follow(Progress progress) {
     cursor_.start_from(std::max(from, progress.covered + 1 - span_samples));
   } else {
     // What lies just before is read too, so that its ghosts are known for what they are.
-    const std::int64_t past = plan_->bank.lines ? plan_->lead * plan_->decimation() : 0;
+    const std::int64_t past = plan_->bank.chain ? plan_->lead * plan_->decimation() : 0;
     cursor_.start_from(from - 2 * cursor_.span_step() - past);
   }
   unread_frame_ = cursor_.next_frame();

@@ -53,7 +53,7 @@ class BankState {
  private:
   /// Each returns how many frames the job had.
   std::size_t make_spans(std::int64_t first_frame, const BankResults& results);
-  std::size_t make_spans(std::int64_t first_frame, const LineResults& results);
+  std::size_t make_spans(std::int64_t first_frame, const ChainResults& results);
   void add_to_span(const FrameReport& report);
   void tally(std::span<const FrameReport> inputs);
 

@@ -53,7 +53,7 @@ void thin_trials(MatchedFilters& trials, std::size_t most) {
 }
 
 /// A bank of lines has no frame that stands alone.
-bool has_probe(const BankPlan& bank) { return !bank.lines && !bank.returns_rows(); }
+bool has_probe(const BankPlan& bank) { return !bank.chain && !bank.returns_rows(); }
 
 /// Searches single frames. It blanks nothing, because rounding can tip that decision either way.
 BankPlan twin_of(BankPlan bank) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "kernels/operations/line_bank.hpp"
+#include "kernels/operations/chain.hpp"
 #include "pipeline/planning/history_size.hpp"
 
 namespace dechirp {

@@ -23,17 +23,25 @@ struct SweepLaw {
   std::function<double(double hz_per_s)> value_of = std::identity{};
 };
 
-/// All that the pipeline knows of a kind of search. One holds the keys of one [[search]] that belong to its kind, and
-/// is asked for these in order. Any of them may `refuse` the plan.
+/// All that the pipeline knows of a kind of search. One holds the keys of one [[search]] that belong to its kind. Any
+/// of its members may `refuse` the plan.
 class Search {
  public:
   virtual ~Search() = default;
 
-  /// For a stream that is to be searched as spectra: chooses the frames and the trials, and returns what it knows of
-  /// lines. Nothing but `depends_on_center` is asked after that. Null leaves voltages to the coherent bank.
-  [[nodiscard]] virtual std::shared_ptr<const LineSearch> outline_lines(SearchPlan& /*plan*/) const { return nullptr; }
+  /// Chooses the frames, the trials and the bank's chain, and returns what it knows of that. Quick and small, whatever
+  /// is asked for. A CoherentSearch may return null, which leaves voltages to the coherent bank.
+  [[nodiscard]] virtual std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const = 0;
   /// Whether retuning the radio changes its arithmetic, and not only its labels.
   [[nodiscard]] virtual bool depends_on_center() const { return false; }
+};
+
+/// A search that can use the coherent bank. If it does, it is asked for these in order.
+class CoherentSearch : public Search {
+ public:
+  [[nodiscard]] std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& /*plan*/) const override {
+    return nullptr;
+  }
   /// Chooses the frames, the trials and the boxcars' widths. Quick and small, whatever is asked for.
   virtual void outline(SearchPlan& plan) const = 0;
   /// Fills in the trials' tables, which have a value for each point of a frame.
@@ -53,5 +61,10 @@ class Search {
     return true;
   }
 };
+
+/// Of a plan with no chain.
+inline const CoherentSearch& coherent_search(const SearchPlan& plan) {
+  return dynamic_cast<const CoherentSearch&>(*plan.settings.search);
+}
 
 }  // namespace dechirp

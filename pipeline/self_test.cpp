@@ -8,7 +8,7 @@
 
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/reference/reference.hpp"
-#include "pipeline/self_test_lines.hpp"
+#include "pipeline/self_test_chain.hpp"
 #include "pipeline/self_test_run.hpp"
 
 namespace dechirp {
@@ -229,7 +229,7 @@ void self_test_bank(Backend& backend, const BackendPlan& plan, std::size_t index
 void self_test(Backend& backend, const BackendPlan& plan, std::chrono::milliseconds patience) {
   for (std::size_t bank = 0; bank < plan.banks.size(); ++bank) {
     try {
-      (plan.banks[bank].lines ? self_test_lines : self_test_bank)(backend, plan, bank, patience);
+      (plan.banks[bank].chain ? self_test_chain : self_test_bank)(backend, plan, bank, patience);
     } catch (const BackendError& error) {
       throw BackendError(fmt::format("the self-test of {} ({}, on \"{}\") failed: {}", plan.banks[bank].name,
                                      backend.method(bank), backend.device(), error.what()));

@@ -10,11 +10,11 @@ namespace {
 
 /// Lines that run through frequency, across a frame's spectra. No plane is ever whole: each task makes the section that
 /// it searches, so memory is little more than the spectra themselves.
-class BandpassBank final : public HostLineBank {
+class BandpassBank final : public HostChain {
  public:
-  BandpassBank(const SmoothBandpass& plane, const HostLineSetup& setup)
+  BandpassBank(const SmoothBandpass& plane, const HostChainSetup& setup)
       : plan_(setup.bank),
-        lines_(*setup.bank.lines),
+        lines_(setup.bank.chain_of<LineBank>()),
         tiles_(plane.tiles(lines_.channels)),
         usable_values_(SmoothBandpass::usable_values(lines_)) {
     for (std::uint32_t frame = 0; frame < plan_.max_frames; ++frame)
@@ -31,7 +31,7 @@ class BandpassBank final : public HostLineBank {
     // Rows start on different sets of the cache.
     stride_ = (((longest + kRowSlack) / 16 + 1) | 1U) * 16;
     for (std::size_t thread = 0; thread < setup.threads; ++thread)
-      workers_.push_back({{lines_.trees, setup.kernels}, ZeroedFloats(stride_ * lines_.spectra)});
+      workers_.push_back({{lines_.trees, setup.loops.tree}, ZeroedFloats(stride_ * lines_.spectra)});
     for (Slot& slot : slots_) slot.peaks.resize(setup.threads);
   }
 
@@ -61,7 +61,8 @@ class BandpassBank final : public HostLineBank {
     std::vector<LinePeak>& all = slot.peaks.front();
     for (std::vector<LinePeak>& more : std::span(slot.peaks).subspan(1))
       all.insert(all.end(), more.begin(), more.end());
-    slot.results = {.frames = slot.frames, .peaks = all};
+    slot.results.set_frames(slot.frames, 1);
+    slot.results.peaks = all;
     slot.results.monitors.resize(lines_.trees.size());
     return slot.results;
   }
@@ -137,7 +138,7 @@ class BandpassBank final : public HostLineBank {
 
 }  // namespace
 
-std::unique_ptr<HostLineBank> make_host_line_bank(const SmoothBandpass& plane, const HostLineSetup& setup) {
+std::unique_ptr<HostChain> make_host_line_bank(const SmoothBandpass& plane, const HostChainSetup& setup) {
   return std::make_unique<BandpassBank>(plane, setup);
 }
 

@@ -10,12 +10,13 @@ namespace dechirp {
 namespace {
 
 /// Lines that run through time, across the channels.
-class BaselineBank final : public HostLineBank {
+class BaselineBank final : public HostChain {
  public:
-  explicit BaselineBank(const HostLineSetup& setup) : plan_(setup.bank), lines_(*setup.bank.lines) {
+  explicit BaselineBank(const HostChainSetup& setup) : plan_(setup.bank), lines_(setup.bank.chain_of<LineBank>()) {
     for (const SpectraRing* spectra : setup.spectra)
       branches_.emplace_back(lines_, branches_.size(), plan_.max_frames, *spectra);
-    for (std::size_t thread = 0; thread < setup.threads; ++thread) workers_.push_back({{lines_.trees, setup.kernels}});
+    for (std::size_t thread = 0; thread < setup.threads; ++thread)
+      workers_.push_back({{lines_.trees, setup.loops.tree}});
     for (Slot& slot : slots_) {
       slot.peaks.resize(setup.threads);
       for (const LineTree& tree : lines_.trees)
@@ -41,6 +42,7 @@ class BaselineBank final : public HostLineBank {
   [[nodiscard]] std::size_t task_count(std::size_t index, std::size_t step) const override {
     const Slot& slot = slots_[index];
     if (step == kFollow) return slot.job.frames > 0 || slot.job.restart ? branches_.size() : 0;
+    if (step > kSearch) return 0;
     return step == kSearch ? slot.stretches.size() : slot.frames.size();
   }
 
@@ -64,7 +66,9 @@ class BaselineBank final : public HostLineBank {
     std::vector<LinePeak>& all = slot.peaks.front();
     for (std::vector<LinePeak>& more : std::span(slot.peaks).subspan(1))
       all.insert(all.end(), more.begin(), more.end());
-    slot.results = {slot.frames, all, {slot.monitors.begin(), slot.monitors.end()}};
+    slot.results.set_frames(slot.frames, branches_.size());
+    slot.results.peaks = all;
+    slot.results.monitors.assign(slot.monitors.begin(), slot.monitors.end());
     return slot.results;
   }
 
@@ -111,7 +115,7 @@ class BaselineBank final : public HostLineBank {
 
 }  // namespace
 
-std::unique_ptr<HostLineBank> make_host_line_bank(const RunningBaseline& /*plane*/, const HostLineSetup& setup) {
+std::unique_ptr<HostChain> make_host_line_bank(const RunningBaseline& /*plane*/, const HostChainSetup& setup) {
   return std::make_unique<BaselineBank>(setup);
 }
 

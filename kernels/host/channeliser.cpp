@@ -78,7 +78,7 @@ HostChanneliser<Real>::HostChanneliser(const BackendPlan& plan, std::size_t bank
                                        std::min(threads, rows_ * inputs_ * groups_))) {
   for (const BranchFilter& branch : plan_.branches) {
     filters_.push_back(in_tiles(branch, plan_.channels, tiles_));
-    spectra_.emplace_back(plan_.ring_spectra(plan.input, plan.banks[bank].lines->spectra), plan_.channels);
+    spectra_.emplace_back(plan_.ring_spectra(plan.input, plan.banks[bank].chain->spectra), plan_.channels);
   }
   for (Scratch& scratch : scratch_) {
     scratch.folded.resize(group_size_ * pitch_);

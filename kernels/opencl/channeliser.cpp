@@ -25,7 +25,7 @@ DeviceChanneliser::DeviceChanneliser(Device& device, const BackendPlan& plan, st
       bank_(bank),
       input_(input),
       inputs_(plan.input.channels),
-      ring_spectra_(plan_.ring_spectra(plan.input, plan.banks[bank].lines->spectra)),
+      ring_spectra_(plan_.ring_spectra(plan.input, plan.banks[bank].chain->spectra)),
       row_count_(plan_.job_blocks(plan.input)),
       batch_(
           even_piece(row_count_, device.batch_bytes() / (sizeof(Iq) * inputs_ * plan_.coarse_used() * plan_.length))),

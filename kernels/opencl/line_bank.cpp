@@ -14,9 +14,9 @@ constexpr std::uint64_t kMostLinePeaks = 1U << 20U;
 
 }  // namespace
 
-DeviceLineBank::DeviceLineBank(const DeviceLineSetup& setup)
+DeviceLineBank::DeviceLineBank(const DeviceChainSetup& setup)
     : plan_(setup.bank),
-      lines_(*setup.bank.lines),
+      lines_(setup.bank.chain_of<LineBank>()),
       queue_(setup.device.queue()),
       planes_(std::visit([&](const auto& plane) { return make_plane_maker(plane, setup); }, lines_.plane)),
       trees_(setup.device, lines_, plan_.max_frames) {
@@ -76,11 +76,12 @@ bool DeviceLineBank::read_more_peaks(std::size_t index, const cl::CommandQueue& 
   return true;
 }
 
-BankResults DeviceLineBank::take(std::size_t index) {
+const ChainResults& DeviceLineBank::take(std::size_t index) {
   const Slot& slot = slots_[index];
   const std::byte* summary = slot.host_summary.get();
   const std::uint32_t found = peaks_found(slot);
-  results_.frames = summary_values<LineFrame>(summary, kFirstFrameWord, std::size_t{slot.frames} * lines_.branches());
+  results_.set_frames(summary_values<LineFrame>(summary, kFirstFrameWord, std::size_t{slot.frames} * lines_.branches()),
+                      lines_.branches());
   results_.peaks = summary_values<LinePeak>((found <= kFirstLinePeaks ? slot.first_peaks : all_peaks_).get(), 0,
                                             std::min(found, room_));
   results_.monitors.clear();
@@ -100,7 +101,8 @@ BankResults DeviceLineBank::take(std::size_t index) {
       reject_results(plan_, "a peak outside what was searched");
     }
   }
-  return {.peaks_overflowed = found - results_.peaks.size(), .lines = &results_};
+  results_.peaks_overflowed = found - results_.peaks.size();
+  return results_;
 }
 
 }  // namespace dechirp::opencl

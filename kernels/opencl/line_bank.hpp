@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/opencl/spectra_input.hpp"
+#include "kernels/opencl/chain.hpp"
 #include "kernels/opencl/tree_search.hpp"
 #include "kernels/operations/line_bank.hpp"
 
@@ -24,30 +24,19 @@ class PlaneMaker {
   virtual void enqueue(const BankJob& job, const cl::Buffer& summary, const Search& search) = 0;
 };
 
-/// All must outlive the bank.
-struct DeviceLineSetup {
-  Device& device;
-  const BankPlan& bank;
-  /// One for each branch.
-  std::vector<const DeviceSpectra*> spectra;
-};
-
 /// There is one of these for each sort of plane.
-std::unique_ptr<PlaneMaker> make_plane_maker(const RunningBaseline& plane, const DeviceLineSetup& setup);
-std::unique_ptr<PlaneMaker> make_plane_maker(const SmoothBandpass& plane, const DeviceLineSetup& setup);
+std::unique_ptr<PlaneMaker> make_plane_maker(const RunningBaseline& plane, const DeviceChainSetup& setup);
+std::unique_ptr<PlaneMaker> make_plane_maker(const SmoothBandpass& plane, const DeviceChainSetup& setup);
 
 /// A bank of lines, from its rings of spectra to its peaks.
-class DeviceLineBank {
+class DeviceLineBank final : public DeviceChain {
  public:
-  explicit DeviceLineBank(const DeviceLineSetup& setup);
+  explicit DeviceLineBank(const DeviceChainSetup& setup);
 
-  void enqueue(const BankJob& job, std::size_t slot);
-  /// Starts to read the summary and the first peaks.
-  void read(std::size_t slot, const cl::CommandQueue& queue);
-  /// Once those have come, starts to read any further peaks, and returns whether there are any.
-  bool read_more_peaks(std::size_t slot, const cl::CommandQueue& queue, cl::Event& done);
-  /// Ends the slot's job, once every read is done. Throws BackendError for results that cannot be right.
-  BankResults take(std::size_t slot);
+  void enqueue(const BankJob& job, std::size_t slot) override;
+  void read(std::size_t slot, const cl::CommandQueue& queue) override;
+  bool read_more_peaks(std::size_t slot, const cl::CommandQueue& queue, cl::Event& done) override;
+  const ChainResults& take(std::size_t slot) override;
 
  private:
   struct Slot {

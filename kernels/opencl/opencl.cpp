@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "kernels/opencl/bank.hpp"
+#include "kernels/opencl/chain.hpp"
 #include "kernels/opencl/channeliser.hpp"
-#include "kernels/opencl/line_bank.hpp"
 #include "kernels/opencl/queues.hpp"
 
 namespace dechirp {
@@ -36,8 +36,8 @@ class OpenClBackend final : public Backend {
     if (plan_.input.carries_powers()) powers_.emplace(device_, plan_);
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
       if (plan_.banks[b].channeliser) channelisers_.try_emplace(b, device_, plan_, b, front_end_.source(b));
-      if (plan_.banks[b].lines) {
-        line_banks_.try_emplace(b, DeviceLineSetup{device_, plan_.banks[b], spectra_of(b)});
+      if (plan_.banks[b].chain) {
+        chains_[b] = make_device_chain({device_, plan_.input, plan_.banks[b], spectra_of(b), front_end_.source(b)});
       } else {
         banks_.try_emplace(b, device_, plan_.banks[b], plan_.input.channels, front_end_.source(b), layout_);
       }
@@ -56,7 +56,7 @@ class OpenClBackend final : public Backend {
   [[nodiscard]] std::string name() const override { return "opencl"; }
   [[nodiscard]] std::string device() const override { return device_.info().name; }
   [[nodiscard]] std::string method(std::size_t bank) const override {
-    return banks_.contains(bank) ? banks_.at(bank).method() : "tree";
+    return banks_.contains(bank) ? banks_.at(bank).method() : plan_.banks[bank].chain->method();
   }
   [[nodiscard]] std::size_t memory_bytes() const override { return device_.memory_bytes(); }
 
@@ -103,6 +103,7 @@ class OpenClBackend final : public Backend {
   [[nodiscard]] std::size_t wire_bytes(std::size_t samples) const { return samples * plan_.input.sample_bytes(); }
 
   [[nodiscard]] std::vector<const DeviceSpectra*> spectra_of(std::size_t bank) const {
+    if (plan_.banks[bank].chain->spectra == 0) return {};
     return powers_ ? std::vector{&powers_->ring()} : channelisers_.at(bank).spectra();
   }
 
@@ -145,10 +146,13 @@ class OpenClBackend final : public Backend {
       bank.enqueue(job.banks[b], std::exchange(packed, {}), index, slot.summary);
     }
     for (auto& [b, channeliser] : channelisers_) channeliser.enqueue(job);
-    for (auto& [b, bank] : line_banks_) bank.enqueue(job.banks[b], index);
+    for (auto& [b, chain] : chains_) {
+      front_end_.tune(b, job.banks[b]);
+      chain->enqueue(job.banks[b], index);
+    }
     const cl::CommandQueue& download = queues_.end_kernels(slot.events);
     for (auto& [b, bank] : banks_) bank.read_values(index, download);
-    for (auto& [b, bank] : line_banks_) bank.read(index, download);
+    for (auto& [b, chain] : chains_) chain->read(index, download);
     download.enqueueReadBuffer(slot.summary, CL_FALSE, 0, layout_.words() * sizeof(std::uint32_t),
                                slot.host_summary.get(), nullptr, &slot.done);
     download.flush();
@@ -165,7 +169,7 @@ class OpenClBackend final : public Backend {
       results_.times = queues_.times(slot.events, slot.done);
       bool more = false;
       for (auto& [b, bank] : banks_) more |= bank.read_more_peaks(index, summary, queues_.prompt(), slot.done);
-      for (auto& [b, bank] : line_banks_) more |= bank.read_more_peaks(index, queues_.prompt(), slot.done);
+      for (auto& [b, chain] : chains_) more |= chain->read_more_peaks(index, queues_.prompt(), slot.done);
       if (more) {
         queues_.prompt().flush();
         slot.spin_until = Clock::now() + kSpinTime;
@@ -178,7 +182,7 @@ class OpenClBackend final : public Backend {
       throw BackendError("the device gave a wrong answer: more clipped samples than it was given");
     }
     for (auto& [b, bank] : banks_) results_.banks[b] = bank.take(index, summary);
-    for (auto& [b, bank] : line_banks_) results_.banks[b] = bank.take(index);
+    for (auto& [b, chain] : chains_) results_.banks[b] = {.chain = &chain->take(index)};
     ++collected_;
     return &results_;
   }
@@ -202,7 +206,7 @@ class OpenClBackend final : public Backend {
   /// By their places in the plan.
   std::map<std::size_t, Bank> banks_;
   std::map<std::size_t, DeviceChanneliser> channelisers_;
-  std::map<std::size_t, DeviceLineBank> line_banks_;
+  std::map<std::size_t, std::unique_ptr<DeviceChain>> chains_;
   std::array<Slot, kSlots> slots_;
   cl::Buffer idle_upload_;
   HostMemory host_idle_upload_;

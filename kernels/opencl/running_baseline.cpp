@@ -37,8 +37,8 @@ cl::Program build_baseline_kernels(const Device& device) {
 
 class BaselinePlaneMaker final : public PlaneMaker {
  public:
-  BaselinePlaneMaker(const RunningBaseline& settings, const DeviceLineSetup& setup)
-      : settings_(settings), plan_(setup.bank), lines_(*plan_.lines), queue_(setup.device.queue()) {
+  BaselinePlaneMaker(const RunningBaseline& settings, const DeviceChainSetup& setup)
+      : settings_(settings), plan_(setup.bank), lines_(plan_.chain_of<LineBank>()), queue_(setup.device.queue()) {
     Device& device = setup.device;
     const std::size_t frame_values = std::size_t{plan_.max_frames} * lines_.channels;
     usable_ = device.upload(lines_.usable);
@@ -158,7 +158,7 @@ class BaselinePlaneMaker final : public PlaneMaker {
 
 }  // namespace
 
-std::unique_ptr<PlaneMaker> make_plane_maker(const RunningBaseline& plane, const DeviceLineSetup& setup) {
+std::unique_ptr<PlaneMaker> make_plane_maker(const RunningBaseline& plane, const DeviceChainSetup& setup) {
   return std::make_unique<BaselinePlaneMaker>(plane, setup);
 }
 

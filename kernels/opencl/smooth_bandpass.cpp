@@ -54,8 +54,11 @@ cl::Program build_bandpass_kernels(const Device& device, const SmoothBandpass& p
 /// It makes one section of one plane at a time, and has that searched.
 class BandpassPlaneMaker final : public PlaneMaker {
  public:
-  BandpassPlaneMaker(const SmoothBandpass& plane, const DeviceLineSetup& setup)
-      : plan_(setup.bank), lines_(*plan_.lines), ring_(*setup.spectra.front()), tiles_(plane.tiles(lines_.channels)) {
+  BandpassPlaneMaker(const SmoothBandpass& plane, const DeviceChainSetup& setup)
+      : plan_(setup.bank),
+        lines_(plan_.chain_of<LineBank>()),
+        ring_(*setup.spectra.front()),
+        tiles_(plane.tiles(lines_.channels)) {
     constexpr std::uint32_t kAligned = 1024;
     Device& device = setup.device;
     std::uint32_t reach = 0;
@@ -138,7 +141,7 @@ class BandpassPlaneMaker final : public PlaneMaker {
 
 }  // namespace
 
-std::unique_ptr<PlaneMaker> make_plane_maker(const SmoothBandpass& plane, const DeviceLineSetup& setup) {
+std::unique_ptr<PlaneMaker> make_plane_maker(const SmoothBandpass& plane, const DeviceChainSetup& setup) {
   return std::make_unique<BandpassPlaneMaker>(plane, setup);
 }
 

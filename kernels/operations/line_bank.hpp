@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "kernels/backend.hpp"
+#include "kernels/operations/chain.hpp"
 #include "kernels/operations/line_tree.hpp"
 #include "kernels/operations/running_baseline.hpp"
 #include "kernels/operations/smooth_bandpass.hpp"
@@ -17,19 +17,16 @@ inline constexpr float kLargestPower = 1e17F;
 
 /// Sums along lines through a stream of spectra. Each frame ends with spectra of its own. What it has before those is
 /// the past that its lines reach into, which the frames before it have put into the plane.
-struct LineBank {
+struct LineBank final : Chain {
   /// How a plane is made, and with that which way its lines run.
   std::variant<RunningBaseline, SmoothBandpass> plane{};
   /// The stretch of each spectrum that is searched, and in it 1 for each channel that is not masked.
   std::uint32_t first_channel = 0;
   std::uint32_t channels = 0;
   std::vector<std::uint8_t> usable{};
-  /// A frame's own.
-  std::uint32_t spectra = 0;
   /// The cells of the finest plane that a frame adds: a power of two, or a multiple of 16 of the coarsest cells.
   std::uint32_t cells = 0;
-  /// Of the search. A trial may be in several trees, each for other widths.
-  std::uint32_t trial_count = 0;
+  /// A trial may be in several, each for other widths.
   std::vector<LineTree> trees{};
 
   /// Of a plane.
@@ -45,16 +42,16 @@ struct LineBank {
     const std::size_t frame = cells >> level;
     return ((reach(branch, level) + frame - 1) / frame + max_frames) * frame;
   }
-  [[nodiscard]] double sums_per_frame() const;
   [[nodiscard]] Needs sum_needs() const;
-};
 
-/// The measure of any bank's work. A line's sum counts as a trial-sample.
-double trial_samples_per_frame(const BankPlan& bank, std::uint32_t inputs);
-/// The first of the spectra that a job's first frame has of its own.
-std::int64_t first_spectrum(const BankPlan& bank, const BankJob& job);
-/// The factor by which a job lowers every threshold: 1, but for a rehearsal, which finds peaks in plain noise.
-float leniency_of(const BankJob& job);
+  [[nodiscard]] std::vector<Needs> operations(const Geometry& geometry) const override;
+  [[nodiscard]] const char* method() const override { return "tree"; }
+  [[nodiscard]] double work_per_frame() const override;
+  [[nodiscard]] const char* work_unit() const override { return "line sums"; }
+  [[nodiscard]] std::unique_ptr<HostChain> on_host(const HostChainSetup& setup) const override;
+  [[nodiscard]] float test_leniency() const override;
+  void digest(const ChainResults& results, std::int64_t frame, ChainDigest& digest) const override;
+};
 
 /// How making a frame's plane went.
 struct LineFrame {
@@ -69,13 +66,15 @@ struct LineFrame {
   float spread = 0;
 };
 
-struct LineResults {
+struct LineResults : ChainResults {
   /// [frame][branch], for the job's frames.
   std::span<const LineFrame> frames{};
   /// In any order.
   std::span<const LinePeak> peaks{};
   /// For each tree, [frame][cell] of its monitor. They may go on past the job.
   std::vector<std::span<const float>> monitors{};
+
+  void set_frames(std::span<const LineFrame> reports, std::size_t branches);
 };
 
 }  // namespace dechirp

@@ -5,9 +5,9 @@
 #include <numbers>
 
 #include "kernels/host/arithmetic.hpp"
+#include "kernels/host/chain.hpp"
 #include "kernels/host/channeliser.hpp"
 #include "kernels/host/front_end.hpp"
-#include "kernels/host/line_bank.hpp"
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/reference/conditioner.hpp"
 #include "kernels/reference/screen.hpp"
@@ -154,10 +154,10 @@ class ReferenceBackend final : public Backend {
   explicit ReferenceBackend(BackendPlan plan)
       : plan_(std::move(plan)), slot_(plan_.input.slot_samples * plan_.input.sample_bytes()), front_end_(plan_) {
     for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
-      if (plan_.banks[b].lines) {
+      if (plan_.banks[b].chain) {
         if (plan_.banks[b].channeliser) channelisers_.try_emplace(b, plan_, b, front_end_.voltages());
-        const auto spectra = channelisers_.contains(b) ? channelisers_.at(b).spectra() : front_end_.spectra(b);
-        line_banks_[b] = make_host_line_bank({plan_.banks[b], spectra, plain_tree_kernels()});
+        chains_[b] = make_host_chain({plan_.input, plan_.banks[b]}, b, front_end_,
+                                     channelisers_.contains(b) ? &channelisers_.at(b) : nullptr);
       } else {
         banks_.try_emplace(b, plan_.banks[b], plan_.input.channels);
       }
@@ -171,7 +171,7 @@ class ReferenceBackend final : public Backend {
     std::size_t bytes = slot_.size() + front_end_.memory_bytes();
     for (const auto& [b, bank] : banks_) bytes += bank.memory_bytes();
     for (const auto& [b, channeliser] : channelisers_) bytes += channeliser.memory_bytes();
-    for (const auto& [b, bank] : line_banks_) bytes += bank->memory_bytes();
+    for (const auto& [b, bank] : chains_) bytes += bank->memory_bytes();
     return bytes;
   }
 
@@ -182,10 +182,10 @@ class ReferenceBackend final : public Backend {
     for (std::size_t piece = 0; piece < front_end_.pieces(job); ++piece)
       output.clipped_samples += front_end_.unpack(job, slot_, piece);
     output.banks.resize(plan_.banks.size());
-    for (auto& [b, bank] : banks_) {
-      front_end_.tune(b, job.banks[b].first_tuned, job.banks[b].tuned);
-      output.banks[b] = bank.run(job.banks[b], front_end_, b);
+    for (std::size_t b = 0; b < plan_.banks.size(); ++b) {
+      if (plan_.banks[b].tuner) front_end_.tune(b, job.banks[b].first_tuned, job.banks[b].tuned);
     }
+    for (auto& [b, bank] : banks_) output.banks[b] = bank.run(job.banks[b], front_end_, b);
     output.slot = submitted_++ % kSlots;
     for (auto& [b, channeliser] : channelisers_) {
       channeliser.accept(output.slot, job);
@@ -194,9 +194,9 @@ class ReferenceBackend final : public Backend {
           channeliser.run_task(output.slot, step, task);
       }
     }
-    for (auto& [b, bank] : line_banks_) {
+    for (auto& [b, bank] : chains_) {
       bank->accept(output.slot, job.banks[b]);
-      for (std::size_t step = 0; step < HostLineBank::kSteps; ++step) {
+      for (std::size_t step = 0; step < HostChain::kSteps; ++step) {
         for (std::size_t task = 0; task < bank->task_count(output.slot, step); ++task)
           bank->run_task(output.slot, step, task, 0);
       }
@@ -211,7 +211,7 @@ class ReferenceBackend final : public Backend {
       results_.banks.push_back(
           {bank.frames, bank.peaks, bank.peaks_overflowed, bank.rows, bank.confirmations_skipped, bank.profiles});
     }
-    for (auto& [b, bank] : line_banks_) results_.banks[b].lines = &bank->results(collected_.slot);
+    for (auto& [b, bank] : chains_) results_.banks[b].chain = &bank->results(collected_.slot);
     return &results_;
   }
 
@@ -228,7 +228,7 @@ class ReferenceBackend final : public Backend {
   /// By their places in the plan.
   std::map<std::size_t, Bank> banks_;
   std::map<std::size_t, HostChanneliser<double>> channelisers_;
-  std::map<std::size_t, std::unique_ptr<HostLineBank>> line_banks_;
+  std::map<std::size_t, std::unique_ptr<HostChain>> chains_;
   std::size_t submitted_ = 0;
   std::deque<Output> finished_;
   Output collected_;

@@ -7,8 +7,6 @@
 namespace dechirp::simd {
 namespace {
 
-/// Input samples that one task tunes, or so.
-constexpr std::uint32_t kTunedInputs = 8192;
 /// Where powers are summed, each trial of a block has a row of its own. Together they should stay in the cache.
 constexpr std::size_t kBlockCells = 1 << 17;
 /// Spans that one task screens, which share the work of making its group's factor.
@@ -18,10 +16,6 @@ std::uint32_t max_block(const BankPlan& bank, std::uint32_t channels) {
   if (bank.integrate * channels == 1) return std::numeric_limits<std::uint32_t>::max();
   // A long frame is beyond the cache in any case, and still gains from sharing work.
   return std::max<std::size_t>(4, kBlockCells / bank.length);
-}
-
-std::uint32_t tuned_per_task(const BankPlan& bank) {
-  return std::max<std::uint32_t>(1, kTunedInputs / (bank.decimation()));
 }
 
 /// Calls `take` with each part of `run` that lies in one of the `blocks`. Any part of a block is a block too.
@@ -37,7 +31,7 @@ void cut_at_blocks(TrialBlock run, std::span<const TrialBlock> blocks, Take take
 
 }  // namespace
 
-Bank::Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, FrontEnd<float>& front_end)
+Bank::Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, const FrontEnd<float>& front_end)
     : plan_(plan.banks[index]),
       index_(index),
       kernels_(kernels),
@@ -136,8 +130,6 @@ BankResults Bank::results(std::size_t slot) const {
 std::size_t Bank::task_count(std::size_t slot, Step step) const {
   const Slot& active = slots_[slot];
   const BankJob& job = active.job;
-  if (step == Step::tune) return (job.tuned + tuned_per_task(plan_) - 1) / tuned_per_task(plan_);
-  if (step == Step::detect) return 0;
   const std::size_t screened = active.is_screened ? active.spans : 0;
   if (step == Step::screen)
     return screened == 0 ? 0 : (screened + kScreenedSpans - 1) / kScreenedSpans * plan_.screen.value().groups();
@@ -150,10 +142,6 @@ std::size_t Bank::task_count(std::size_t slot, Step step) const {
 void Bank::run_task(std::size_t slot, Step step, std::size_t task, std::size_t thread, Workspace& workspace) {
   Slot& active = slots_[slot];
   const BankJob& job = active.job;
-  if (step == Step::tune) {
-    const std::uint32_t done = task * tuned_per_task(plan_);
-    return front_end_.tune(index_, job.first_tuned + done, std::min(tuned_per_task(plan_), job.tuned - done));
-  }
   if (step == Step::screen) return screen(active, task, workspace);
   if (step == Step::choose) return choose(active, task, searchers_[thread].chosen);
   if (step == Step::search && active.is_screened) {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "kernels/backend.hpp"
+#include "kernels/host/chain.hpp"
 #include "kernels/host/front_end.hpp"
-#include "kernels/host/line_bank.hpp"
 #include "kernels/host/peak_finder.hpp"
 #include "kernels/simd/conditioner.hpp"
 #include "kernels/simd/screener.hpp"
@@ -18,14 +18,13 @@
 
 namespace dechirp::simd {
 
-/// The steps of a job, in order. A channeliser's are `tune` and `detect`, and those of the banks of lines begin at
-/// `lines`.
+/// The steps of a job, in order. A channeliser's are `tune` and `detect`, and a chain's begin at `chain`.
 enum class Step : std::uint8_t {
   unpack,
   tune,
   detect,
-  lines,
-  measure = lines + HostLineBank::kSteps,
+  chain,
+  measure = chain + HostChain::kSteps,
   finish,
   screen,
   choose,
@@ -35,11 +34,11 @@ inline constexpr std::size_t kSteps = static_cast<std::size_t>(Step::search) + 1
 /// The last ones read only what the job has staged, so they may overlap any step of the next job.
 inline constexpr std::size_t kSharedSteps = 3;
 
-/// One bank's share of every step after unpacking, cut into tasks. The plan, the kernels and the front end must outlive
+/// One bank's share of every step after tuning, cut into tasks. The plan, the kernels and the front end must outlive
 /// it.
 class Bank {
  public:
-  Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, FrontEnd<float>& front_end);
+  Bank(const BackendPlan& plan, std::size_t index, const Kernels& kernels, const FrontEnd<float>& front_end);
 
   [[nodiscard]] std::string method() const { return trials_->transform().method(); }
   [[nodiscard]] WorkspaceSizes workspace_sizes() const;
@@ -119,7 +118,7 @@ class Bank {
   const BankPlan& plan_;
   std::size_t index_;
   const Kernels& kernels_;
-  FrontEnd<float>& front_end_;
+  const FrontEnd<float>& front_end_;
   std::vector<Conditioner> conditioners_;
   std::unique_ptr<Trials> trials_;
   std::unique_ptr<Screener> screener_;

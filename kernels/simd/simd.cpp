@@ -17,6 +17,8 @@ namespace {
 
 /// With the longest frames, fewer threads are started than would need more scratch than this between them.
 constexpr std::size_t kScratchBytes = std::size_t{2} << 30;
+/// Input samples that one task tunes, or so.
+constexpr std::uint32_t kTunedInputs = 8192;
 
 const Kernels& kernels_for(const std::string& target) {
   for (const Kernels* kernels : supported_kernels()) {
@@ -34,17 +36,18 @@ class SimdBackend final : public Backend, private SteppedWork {
       slot.job.banks.resize(plan_.banks.size());
     }
     for (std::size_t bank = 0; bank < plan_.banks.size(); ++bank) {
-      if (!plan_.banks[bank].lines) banks_.try_emplace(bank, plan_, bank, kernels_, front_end_);
+      if (!plan_.banks[bank].chain) banks_.try_emplace(bank, plan_, bank, kernels_, front_end_);
     }
     results_.banks.resize(plan_.banks.size());
     make_workspaces(options.threads > 0 ? options.threads : usable_cores());
     for (auto& [index, bank] : banks_) bank.set_thread_count(workspaces_.size());
     for (std::size_t bank = 0; bank < plan_.banks.size(); ++bank) {
-      if (!plan_.banks[bank].lines) continue;
+      if (!plan_.banks[bank].chain) continue;
       if (plan_.banks[bank].channeliser)
         channelisers_.try_emplace(bank, plan_, bank, front_end_.voltages(), workspaces_.size(), kernels_.filter_tile);
-      const auto spectra = channelisers_.contains(bank) ? channelisers_.at(bank).spectra() : front_end_.spectra(bank);
-      line_banks_[bank] = make_host_line_bank({plan_.banks[bank], spectra, kernels_.tree, workspaces_.size()});
+      const HostChainSetup setup{plan_.input, plan_.banks[bank], {.tree = kernels_.tree}, workspaces_.size()};
+      chains_[bank] =
+          make_host_chain(setup, bank, front_end_, channelisers_.contains(bank) ? &channelisers_.at(bank) : nullptr);
     }
     scheduler_ =
         std::make_unique<Scheduler>(static_cast<SteppedWork&>(*this), kSteps, workspaces_.size(), kSharedSteps);
@@ -56,12 +59,12 @@ class SimdBackend final : public Backend, private SteppedWork {
     return std::string(kernels_.target) + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
   }
   [[nodiscard]] std::string method(std::size_t bank) const override {
-    return banks_.contains(bank) ? banks_.at(bank).method() : "tree";
+    return banks_.contains(bank) ? banks_.at(bank).method() : plan_.banks[bank].chain->method();
   }
   [[nodiscard]] std::size_t memory_bytes() const override {
     std::size_t bytes = kSlots * slots_[0].samples.size() + front_end_.memory_bytes();
     for (const auto& [index, bank] : banks_) bytes += bank.memory_bytes();
-    for (const auto& [index, bank] : line_banks_) bytes += bank->memory_bytes();
+    for (const auto& [index, bank] : chains_) bytes += bank->memory_bytes();
     for (const auto& [index, channeliser] : channelisers_) bytes += channeliser.memory_bytes();
     return bytes + workspaces_.size() * workspace_bytes_;
   }
@@ -73,7 +76,7 @@ class SimdBackend final : public Backend, private SteppedWork {
     slots_[slot].job = job;
     slots_[slot].clipped_samples = 0;
     for (auto& [index, bank] : banks_) bank.accept(slot, job.banks[index]);
-    for (auto& [index, bank] : line_banks_) bank->accept(slot, job.banks[index]);
+    for (auto& [index, bank] : chains_) bank->accept(slot, job.banks[index]);
     for (auto& [index, channeliser] : channelisers_) channeliser.accept(slot, job);
     scheduler_->submit();
   }
@@ -87,7 +90,7 @@ class SimdBackend final : public Backend, private SteppedWork {
     }
     results_.clipped_samples = slots_[slot].clipped_samples;
     for (auto& [index, bank] : banks_) results_.banks[index] = bank.results(slot);
-    for (auto& [index, bank] : line_banks_) results_.banks[index] = {.lines = &bank->results(slot)};
+    for (auto& [index, bank] : chains_) results_.banks[index] = {.chain = &bank->results(slot)};
     return &results_;
   }
 
@@ -118,49 +121,48 @@ class SimdBackend final : public Backend, private SteppedWork {
     return own < HostChanneliser<float>::kSteps ? std::optional(own) : std::nullopt;
   }
 
-  /// Which of a bank of lines' steps that is, if it is one.
-  static std::optional<std::size_t> line_step(std::size_t step) {
-    const std::size_t own = step - static_cast<std::size_t>(Step::lines);
-    return own < HostLineBank::kSteps ? std::optional(own) : std::nullopt;
+  /// Which of a chain's steps that is, if it is one.
+  static std::optional<std::size_t> chain_step(std::size_t step) {
+    const std::size_t own = step - static_cast<std::size_t>(Step::chain);
+    return own < HostChain::kSteps ? std::optional(own) : std::nullopt;
+  }
+
+  [[nodiscard]] std::uint32_t tuned_per_task(std::size_t bank) const {
+    return std::max<std::uint32_t>(1, kTunedInputs / plan_.banks[bank].decimation());
+  }
+
+  [[nodiscard]] std::size_t task_count(std::size_t slot, std::size_t step, std::size_t bank) const {
+    if (const auto own = channeliser_step(step)) {
+      if (channelisers_.contains(bank)) return channelisers_.at(bank).task_count(slot, *own);
+      if (static_cast<Step>(step) != Step::tune) return 0;
+      return (slots_[slot].job.banks[bank].tuned + tuned_per_task(bank) - 1) / tuned_per_task(bank);
+    }
+    if (const auto own = chain_step(step)) return chains_.contains(bank) ? chains_.at(bank)->task_count(slot, *own) : 0;
+    return banks_.contains(bank) ? banks_.at(bank).task_count(slot, static_cast<Step>(step)) : 0;
   }
 
   [[nodiscard]] std::size_t task_count(std::size_t slot, std::size_t step) const override {
     if (static_cast<Step>(step) == Step::unpack) return front_end_.pieces(slots_[slot].job);
     std::size_t tasks = 0;
-    if (const auto own = channeliser_step(step)) {
-      for (const auto& [index, channeliser] : channelisers_) tasks += channeliser.task_count(slot, *own);
-    }
-    if (const auto own = line_step(step)) {
-      for (const auto& [index, bank] : line_banks_) tasks += bank->task_count(slot, *own);
-    } else {
-      for (const auto& [index, bank] : banks_) tasks += bank.task_count(slot, static_cast<Step>(step));
-    }
+    for (std::size_t bank = 0; bank < plan_.banks.size(); ++bank) tasks += task_count(slot, step, bank);
     return tasks;
   }
 
   void run_task(std::size_t slot, std::size_t step, std::size_t task, std::size_t thread) override {
-    if (const auto own = channeliser_step(step)) {
-      for (auto& [index, channeliser] : channelisers_) {
-        const std::size_t tasks = channeliser.task_count(slot, *own);
-        if (task < tasks) return channeliser.run_task(slot, *own, task);
-        task -= tasks;
-      }
-    }
     if (static_cast<Step>(step) == Step::unpack) {
       slots_[slot].clipped_samples += front_end_.unpack(slots_[slot].job, slots_[slot].samples, task);
-    } else if (const auto own = line_step(step)) {
-      for (auto& [index, bank] : line_banks_) {
-        const std::size_t tasks = bank->task_count(slot, *own);
-        if (task < tasks) return bank->run_task(slot, *own, task, thread);
-        task -= tasks;
-      }
-    } else {
-      for (auto& [index, bank] : banks_) {
-        const std::size_t tasks = bank.task_count(slot, static_cast<Step>(step));
-        if (task < tasks) return bank.run_task(slot, static_cast<Step>(step), task, thread, workspaces_[thread]);
-        task -= tasks;
-      }
+      return;
     }
+    std::size_t bank = 0;
+    for (std::size_t tasks = 0; task >= (tasks = task_count(slot, step, bank)); ++bank) task -= tasks;
+    if (const auto own = channeliser_step(step)) {
+      if (channelisers_.contains(bank)) return channelisers_.at(bank).run_task(slot, *own, task);
+      const BankJob& job = slots_[slot].job.banks[bank];
+      const std::uint32_t done = task * tuned_per_task(bank);
+      return front_end_.tune(bank, job.first_tuned + done, std::min(tuned_per_task(bank), job.tuned - done));
+    }
+    if (const auto own = chain_step(step)) return chains_.at(bank)->run_task(slot, *own, task, thread);
+    banks_.at(bank).run_task(slot, static_cast<Step>(step), task, thread, workspaces_[thread]);
   }
 
   BackendPlan plan_;
@@ -170,7 +172,7 @@ class SimdBackend final : public Backend, private SteppedWork {
   /// By their places in the plan.
   std::map<std::size_t, Bank> banks_;
   std::map<std::size_t, HostChanneliser<float>> channelisers_;
-  std::map<std::size_t, std::unique_ptr<HostLineBank>> line_banks_;
+  std::map<std::size_t, std::unique_ptr<HostChain>> chains_;
   std::vector<Workspace> workspaces_;
   std::size_t workspace_bytes_ = 0;
   JobResults results_;

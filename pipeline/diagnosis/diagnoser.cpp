@@ -1,5 +1,5 @@
 #include "pipeline/diagnosis/diagnoser.hpp"
-#include "kernels/operations/line_bank.hpp"
+#include "kernels/operations/chain.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -19,7 +19,7 @@ constexpr double kTrialFaultLifeS = 60;
 std::int64_t least_samples(const SearchPlan& plan) {
   if (plan.bank.circular) return plan.bank.span_length() * plan.decimation();
   // A running baseline says nothing of its first frame.
-  if (plan.bank.lines) return std::max(plan.signal_samples, 2 * plan.bank.hop) * plan.decimation();
+  if (plan.bank.chain) return std::max(plan.signal_samples, 2 * plan.bank.hop) * plan.decimation();
   constexpr double kMargins = 1.1;
   const auto sweep = std::llround((static_cast<double>(plan.lead) + plan.tail - 2 * kLeastMargin) / kMargins);
   return std::max<std::int64_t>(plan.signal_samples, sweep) * plan.decimation();

@@ -40,7 +40,7 @@ TrialCheck::TrialCheck(const SearchPlan& plan, std::int64_t epoch, Diagnoser& di
     : plan_(plan),
       epoch_(epoch),
       diagnoser_(diagnoser),
-      law_(plan.bank.lines ? std::nullopt : plan.settings.search->sweep_law(plan)),
+      law_(plan.bank.chain ? std::nullopt : coherent_search(plan).sweep_law(plan)),
       is_range_(samples_a_range(plan)) {
   if (!law_) return;
   const double rate_hz = plan.stream.sample_rate_hz;
@@ -156,7 +156,7 @@ bool TrialCheck::is_strong_at_edge(const Detection& detection) const {
   return (trial == trials.front() || trial == trials.back()) && 2 * std::abs(trial) > trials[1] - trials[0] &&
          detection.log10_p <
              std::min(kStrongOverThreshold * plan_.log_false_alarm / std::numbers::ln10, -kLeastStrength) &&
-         plan_.settings.search->resolves_trials(plan_, detection);
+         coherent_search(plan_).resolves_trials(plan_, detection);
 }
 
 std::optional<Diagnosis> TrialCheck::verdict() const {

@@ -19,7 +19,7 @@ constexpr double kSpareHistoryS = 1;
 std::int64_t whole_samples(double samples) { return std::llround(std::fmin(samples, 1e15)); }
 
 /// `noise` is the samples that its running estimates rest on.
-DumpWindow window_of_lines(const SearchPlan& plan, std::int64_t noise) {
+DumpWindow window_of_chain(const SearchPlan& plan, std::int64_t noise) {
   const std::int64_t span = plan.bank.span_length() * plan.decimation();
   const std::int64_t filter = plan.bank.filter_samples();
   // Such a span is searched by itself, and an index is its middle.
@@ -44,7 +44,7 @@ DumpWindow usual_window(const SearchPlan& plan) {
   const double noise_frames =
       std::clamp<double>(kMaxDumpedNoiseS * rate_hz / static_cast<double>(hop), kMinDumpedNoiseFrames, kNoiseFrames);
   const std::int64_t noise = whole_samples(noise_frames * hop);
-  return bank.lines ? window_of_lines(plan, noise) : DumpWindow{reach + noise, reach, reach + hop};
+  return bank.chain ? window_of_chain(plan, noise) : DumpWindow{reach + noise, reach, reach + hop};
 }
 
 DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {

@@ -1,7 +1,7 @@
 #include "pipeline/planning/grid.hpp"
 
+#include "kernels/operations/chain.hpp"
 #include "kernels/operations/channelise.hpp"
-#include "kernels/operations/line_bank.hpp"
 
 namespace dechirp {
 
@@ -11,8 +11,8 @@ SearchGrid grid_of(const SearchPlan& plan) {
   const double cell_s = static_cast<double>(bank.decimation()) / stream.sample_rate_hz;
   SearchGrid grid;
   if (!plan.trials.empty()) grid = {.min_trial = plan.trials.front(), .max_trial = plan.trials.back()};
-  if (bank.lines) {
-    grid.span_s = bank.lines->spectra * cell_s;
+  if (bank.chain && bank.chain->spectra > 0) {
+    grid.span_s = bank.chain->spectra * cell_s;
     grid.step_s = cell_s;
     grid.bin_hz = bank.channeliser ? stream.sample_rate_hz / bank.channeliser->length
                                    : stream.spectra.value_or(FrequencyChannels{}).step_hz;

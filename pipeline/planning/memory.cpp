@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "dechirp/error.hpp"
+#include "pipeline/chain_search.hpp"
 #include "pipeline/planning/dump_window.hpp"
 #include "pipeline/planning/history_size.hpp"
 
@@ -23,14 +24,7 @@ double history_bytes(const Settings& settings, const std::vector<SearchPlan>& se
 
 std::string advice_for(const SearchPlan& plan) {
   if (plan.role == SearchPlan::Role::spectrum) return "Lower output.spectrum_length.";
-  if (plan.bank.lines && plan.bank.circular) {
-    const bool has_coarse = plan.stream.spectra &&
-                            plan.stream.spectra->count > plan.stream.spectra->per_coarse_channel &&
-                            (plan.bank.channeliser || plan.stream.spectra->per_coarse_channel > 0);
-    return has_coarse ? "Search one coarse channel at a time, with --channel 0, 1 and so on, or lower its integrate."
-                      : "Set a lower integrate.";
-  }
-  if (plan.bank.lines) return fmt::format("Narrow its band, or its range of {}.", plan.settings.kind->trial);
+  if (plan.chain_search) return plan.chain_search->memory_advice(plan);
   if (plan.bank.integrate > plan.labels.size() + 1) return "Lower its integrate.";
   if (!plan.labels.empty()) return fmt::format("Give it fewer or shorter {}s.", plan.settings.kind->row_label);
   return "Lower its fft_length, or narrow its band.";
@@ -68,7 +62,7 @@ void check_memory(const Settings& settings, const std::vector<SearchPlan>& searc
       fmt::format("The largest part is {}{}, with {}. {}{}", plan.bank.name,
                   plan.settings.origin.empty() ? "" : " (" + plan.settings.origin + ")", show_bytes(*largest),
                   advice_for(plan), settings.searches.size() > 1 ? " Or run fewer searches." : "");
-  if (2 * estimate.history > total && !(plan.bank.lines && plan.bank.circular)) {
+  if (2 * estimate.history > total && !(plan.bank.chain && plan.bank.circular)) {
     remedy =
         fmt::format("{} of it holds the latest samples. Lower input.buffer_s, input.history_s or the longest span.",
                     show_bytes(estimate.history));

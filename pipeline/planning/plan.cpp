@@ -7,7 +7,7 @@
 
 #include "dechirp/error.hpp"
 #include "kernels/backend.hpp"
-#include "pipeline/line_search.hpp"
+#include "pipeline/chain_search.hpp"
 #include "pipeline/planning/memory.hpp"
 #include "pipeline/search.hpp"
 
@@ -39,11 +39,13 @@ SearchPlan begin_plan(const Stream& stream, const SearchSettings& settings, Sear
 
 SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, SearchPlan::Role role) {
   SearchPlan plan = begin_plan(stream, settings, role);
-  plan.line_search = settings.search->outline_lines(plan);
-  if (plan.line_search && settings.power) refuse(plan, "a search of spectra has no power arrays. Remove power.");
-  if (plan.line_search) return plan;
+  plan.chain_search = settings.search->outline_chain(plan);
+  if (plan.chain_search && settings.power && !plan.chain_search->has_power_arrays())
+    refuse(plan, plan.bank.chain->spectra > 0 ? "a search of spectra has no power arrays. Remove power."
+                                              : "it has no power arrays. Remove power.");
+  if (plan.chain_search) return plan;
   if (stream.spectra) refuse(plan, "it cannot search spectra.");
-  settings.search->outline(plan);
+  coherent_search(plan).outline(plan);
   if (role == SearchPlan::Role::detections || settings.power.value().normalize) plan.bank.conditioning.emplace();
   if (plan.bank.conditioning && settings.excise) plan.bank.excision.emplace();
   if (const double samples = plan.cell_powers() * plan.bank.length; samples > kMaxSpanSamples) {
@@ -63,17 +65,13 @@ SearchPlan outline_search(const Stream& stream, const SearchSettings& settings, 
 }
 
 void complete_search(SearchPlan& plan) {
-  if (plan.line_search) {
-    const auto lines = std::make_shared<LineBank>(*plan.bank.lines);
-    plan.bank.lines = lines;
-    return plan.line_search->tabulate(plan, *lines);
-  }
   design_filter(plan);
+  if (plan.chain_search) return plan.chain_search->tabulate(plan);
   if (plan.role == SearchPlan::Role::spectrum) {
     std::get<QuadraticPhases>(plan.bank.trials).window = hann_window(plan.bank.length);
     return;
   }
-  plan.settings.search->tabulate(plan);
+  coherent_search(plan).tabulate(plan);
   if (plan.bank.conditioning) plan_conditioning(plan);
   if (plan.bank.excision) plan_excision(plan);
   if (plan.role == SearchPlan::Role::detections) plan_thresholds(plan);
@@ -95,9 +93,9 @@ SearchPlan outline_spectrum(const Settings& settings) {
   return plan;
 }
 
-/// The samples in a job that suit a bank of lines. Its values cost more than its sums, and its coarsest planes need
-/// long jobs to fill their rows.
-double slot_for_lines(const BankPlan& bank, const InputPlan& input, double job_trial_samples, double share_bytes) {
+/// The samples in a job that suit a chain that reads spectra. Its values cost more than its sums, and its coarsest
+/// planes need long jobs to fill their rows.
+double slot_for_spectra(const BankPlan& bank, const InputPlan& input, double job_trial_samples, double share_bytes) {
   constexpr double kBytesPerValue = 24;
   constexpr double kMostFrames = 1024;
   // A voltage is held several times over, as a complex number, on its way through a channeliser.
@@ -106,10 +104,10 @@ double slot_for_lines(const BankPlan& bank, const InputPlan& input, double job_t
   // copy.
   const double worth = bank.circular && input.carries_powers() ? 0 : job_trial_samples / 16;
   double values = std::min(std::max(worth, 0x1p23), share_bytes / kBytesPerValue / weight);
-  // Voltages are worth that much memory only where a GPU launches every tree once in each job.
+  // Voltages are worth that much memory only to a GPU, whose launches then have more to do.
   if (bank.channeliser && (bank.circular || job_trial_samples < kGpuJobTrialSamples)) values /= 4;
   const double hop = static_cast<double>(bank.hop) * bank.decimation();
-  const double frames = std::clamp(4 * values / bank.lines->sums_per_frame(), 1.0, kMostFrames);
+  const double frames = std::clamp(4 * values / bank.chain->work_per_frame(), 1.0, kMostFrames);
   const double samples = std::clamp(std::floor(values / input.values()), 1.0, frames * hop);
   return samples < hop ? samples : std::floor(samples / hop) * hop;
 }
@@ -122,7 +120,7 @@ std::uint32_t SearchPlan::middle_trial_bins() const {
 }
 
 std::int64_t SearchPlan::horizon() const {
-  return bank.circular || bank.lines ? 0 : std::int64_t{lead} + tail + bank.boxcars.back().width;
+  return bank.circular || bank.chain ? 0 : std::int64_t{lead} + tail + bank.boxcars.back().width;
 }
 
 void refuse(const SearchPlan& plan, const std::string& reason) {
@@ -151,7 +149,7 @@ std::vector<SearchPlan> outline_searches(const Settings& settings) {
                          "Search fewer and wider bands.",
                          taps, kMaxTotalTaps));
     }
-    if (search.power) plans.push_back(outline_search(settings.input, search, SearchPlan::Role::power));
+    if (search.power && !bank.chain) plans.push_back(outline_search(settings.input, search, SearchPlan::Role::power));
   }
   // A stream of spectra is averaged on the host.
   if (!settings.input.spectra) plans.push_back(outline_spectrum(settings));
@@ -192,8 +190,8 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
   double longest_hop = 0;
   for (const SearchPlan& search : searches) {
     if (search.role != SearchPlan::Role::detections) continue;
-    if (search.bank.lines) {
-      slot = std::min(slot, slot_for_lines(search.bank, plan.input, job_trial_samples, share));
+    if (search.bank.chain && search.bank.chain->spectra > 0) {
+      slot = std::min(slot, slot_for_spectra(search.bank, plan.input, job_trial_samples, share));
       continue;
     }
     const double hop = static_cast<double>(search.bank.hop) * search.decimation();
@@ -211,7 +209,7 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
     BankPlan& bank = plan.banks.emplace_back(search.bank);
     const double hops = std::ceil(slot / (static_cast<double>(bank.hop) * search.decimation()));
     bank.max_frames = static_cast<std::uint32_t>(hops);
-    if (bank.lines) continue;
+    if (bank.chain) continue;
     // A screened bank seldom computes all the rows that it has room for.
     const double rows = bank.screen ? max_rows / 4 : max_rows;
     const double spans = (bank.returns_rows() ? kMaxValues / bank.cells : rows) / bank.span_rows();

@@ -10,7 +10,7 @@
 
 namespace dechirp {
 
-class LineSearch;
+class ChainSearch;
 
 /// The part of the input that a search sees, after tuning.
 struct Passband {
@@ -33,8 +33,8 @@ struct SearchPlan {
   Passband passband{};
   /// A plan that `depends_on_center` holds for no other centre frequency.
   Stream stream{};
-  /// With `bank.lines`, what those mean.
-  std::shared_ptr<const LineSearch> line_search{};
+  /// With `bank.chain`, what that means.
+  std::shared_ptr<const ChainSearch> chain_search{};
 
   /// In the unit of the kind's trial; rising, in a search.
   std::vector<double> trials{};

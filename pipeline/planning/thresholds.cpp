@@ -89,7 +89,7 @@ void set_from_sigma(SearchPlan& plan, double sigma) {
 /// Every width gets the same true probability, such that all chances together make the rate.
 void set_from_rate(SearchPlan& plan, double per_hour) {
   std::vector<Boxcar>& boxcars = plan.bank.boxcars;
-  const Chances chances = plan.settings.search->chances(plan);
+  const Chances chances = coherent_search(plan).chances(plan);
   std::vector<WindowNoise> noise;
   noise.reserve(boxcars.size());
   for (const Boxcar& boxcar : boxcars) noise.push_back(window_noise(plan, boxcar.width));
@@ -139,7 +139,7 @@ void plan_thresholds(SearchPlan& plan) {
   } else {
     set_from_rate(plan, plan.settings.false_alarms_per_hour);
   }
-  plan.settings.search->allow_for_spread(plan);
+  coherent_search(plan).allow_for_spread(plan);
 }
 
 }  // namespace dechirp

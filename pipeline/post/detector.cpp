@@ -11,7 +11,7 @@
 
 #include "kernels/host/peak_finder.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
-#include "pipeline/post/line_reader.hpp"
+#include "pipeline/post/chain_reader.hpp"
 #include "pipeline/post/stages.hpp"
 #include "pipeline/search.hpp"
 #include "signal/significance.hpp"
@@ -54,7 +54,7 @@ class Detector final : public SpanReader {
         context_(context),
         status_(status),
         report_from_(report_from),
-        model_(plan.settings.search->model(plan)),
+        model_(coherent_search(plan).model(plan)),
         stages_(make_stages(plan, context, status)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)) {}
 
@@ -302,7 +302,7 @@ class Detector final : public SpanReader {
 
 std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
                                           std::int64_t report_from) {
-  if (plan.bank.lines) return make_line_reader(plan, context, status, report_from);
+  if (plan.bank.chain) return make_chain_reader(plan, context, status, report_from);
   return std::make_unique<Detector>(plan, context, status, report_from);
 }
 

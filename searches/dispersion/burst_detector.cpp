@@ -79,7 +79,7 @@ class BurstDetector final : public LineDetector {
   BurstDetector(const BurstSearch& search, const SearchPlan& plan, const EpochContext& context, SearchStatus& status)
       : search_(search),
         plan_(plan),
-        lines_(*plan.bank.lines),
+        lines_(plan.bank.chain_of<LineBank>()),
         context_(context),
         status_(status),
         ghosts_(search.positions),
@@ -89,8 +89,8 @@ class BurstDetector final : public LineDetector {
         steepest_(std::max(-plan.trials.front(), plan.trials.back()) * search.sweep_per_dm),
         noise_(search, lines_) {}
 
-  void read(const Span& span, std::span<const LinePeak> peaks, const LineResults& results,
-            std::vector<Detection>& found) override {
+  void read_peaks(const Span& span, std::span<const LinePeak> peaks, const LineResults& results,
+                  std::vector<Detection>& found) override {
     const auto start = static_cast<double>(span.number * lines_.cells);
     follow_noise(span, start, results);
     candidates_.clear();
@@ -343,8 +343,8 @@ class BurstDetector final : public LineDetector {
 
 }  // namespace
 
-std::unique_ptr<LineDetector> BurstSearch::detector(const SearchPlan& plan, const EpochContext& context,
-                                                    SearchStatus& status) const {
+std::unique_ptr<ChainDetector> BurstSearch::detector(const SearchPlan& plan, const EpochContext& context,
+                                                     SearchStatus& status) const {
   return std::make_unique<BurstDetector>(*this, plan, context, status);
 }
 

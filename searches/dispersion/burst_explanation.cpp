@@ -47,7 +47,7 @@ std::string explain_trial(const BurstSearch& search, const std::vector<double>& 
 }  // namespace
 
 std::vector<std::pair<std::string, std::string>> BurstSearch::explain(const SearchPlan& plan) const {
-  const LineBank& lines = *plan.bank.lines;
+  const LineBank& lines = plan.bank.chain_of<LineBank>();
   const double ms = 1e3 / spectra_per_s;
   const double largest = std::max(-plan.trials.front(), plan.trials.back());
   std::vector<std::pair<std::string, std::string>> rows{

@@ -228,7 +228,11 @@ double BurstSearch::deviation(const LineTree& tree, const LineTrial& trial, std:
   return std::sqrt(variance * (1 - 1.0 / std::ssize(positions)) * (1 - overlap));
 }
 
-std::shared_ptr<const LineSearch> outline_bursts(SearchPlan& plan, const BurstBand& band, BurstWidths widths) {
+std::string BurstSearch::memory_advice(const SearchPlan& /*plan*/) const {
+  return "Narrow its band, or its range of dm.";
+}
+
+std::shared_ptr<const ChainSearch> outline_bursts(SearchPlan& plan, const BurstBand& band, BurstWidths widths) {
   const auto search = std::make_shared<BurstSearch>();
   const auto lines = std::make_shared<LineBank>();
   search->band = band;
@@ -242,7 +246,7 @@ std::shared_ptr<const LineSearch> outline_bursts(SearchPlan& plan, const BurstBa
   lines->trial_count = plan.trials.size();
   lay_out_trees(*search, plan, *lines);
   lay_out_frames(*search, plan, *lines);
-  plan.bank.lines = lines;
+  plan.bank.chain = lines;
   return search;
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/line_search.hpp"
+#include "pipeline/post/line_detector.hpp"
 
 // Incoherent dedispersion: the search for bursts in spectra of powers. A cell of the finest plane is one spectrum.
 namespace dechirp::dispersion {
@@ -32,14 +32,14 @@ struct BurstWidths {
 };
 
 /// Lays out the frames, the trials and the trees. The passband's sample rate must be set, and any channeliser.
-std::shared_ptr<const LineSearch> outline_bursts(SearchPlan& plan, const BurstBand& band, BurstWidths widths);
+std::shared_ptr<const ChainSearch> outline_bursts(SearchPlan& plan, const BurstBand& band, BurstWidths widths);
 
 /// In place of a trial's index: DM 0, searched only to tell what is not dispersed.
 inline constexpr std::uint32_t kGuardTrial = std::numeric_limits<std::uint32_t>::max();
 /// The guard also sees what is this much under the threshold.
 inline constexpr double kGuardLeniency = 1;
 
-struct BurstSearch final : LineSearch {
+struct BurstSearch final : ChainSearch {
   BurstBand band;
   double spectra_per_s = 0;
   /// Of each channel that is searched: 0 for the lowest frequency, where a burst arrives last, and 1 for the highest.
@@ -67,9 +67,10 @@ struct BurstSearch final : LineSearch {
   /// How many noise powers a boxcar of so many spectra sums.
   [[nodiscard]] double powers(double width) const { return band.powers * width * std::ssize(positions); }
 
-  void tabulate(SearchPlan& plan, LineBank& lines) const override;
-  [[nodiscard]] std::unique_ptr<LineDetector> detector(const SearchPlan& plan, const EpochContext& context,
-                                                       SearchStatus& status) const override;
+  void tabulate(SearchPlan& plan) const override;
+  [[nodiscard]] std::string memory_advice(const SearchPlan& plan) const override;
+  [[nodiscard]] std::unique_ptr<ChainDetector> detector(const SearchPlan& plan, const EpochContext& context,
+                                                        SearchStatus& status) const override;
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> explain(const SearchPlan& plan) const override;
   /// The least sigma of a detection, where the noise is Gaussian.
   [[nodiscard]] double threshold_sigma(const SearchPlan& plan) const;

@@ -59,13 +59,14 @@ double BurstSearch::threshold_sigma(const SearchPlan& plan) const {
   const SearchSettings& settings = plan.settings;
   if (settings.threshold_sigma) return *settings.threshold_sigma;
   if (settings.threshold_db) return (std::pow(10, *settings.threshold_db / 10) - 1) * std::sqrt(powers(min_width));
-  const std::map<Alike, double> counts = count_boxcars(*this, *plan.bank.lines);
+  const std::map<Alike, double> counts = count_boxcars(*this, plan.bank.chain_of<LineBank>());
   return solve_falling(kLeastSigma, [&](double sigma) {
     return false_alarms_per_s(counts, min_width == max_width, sigma) * 3600 / settings.false_alarms_per_hour - 1;
   });
 }
 
-void BurstSearch::tabulate(SearchPlan& plan, LineBank& lines) const {
+void BurstSearch::tabulate(SearchPlan& plan) const {
+  auto& lines = plan.bank.edit_chain<LineBank>();
   if (plan.bank.channeliser) tabulate_branches(plan, band);
   mask_channels(plan, band.channels, lines);
   const double sigma = threshold_sigma(plan);

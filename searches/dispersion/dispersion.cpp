@@ -83,7 +83,7 @@ BurstWidths DispersionSearch::burst_widths(const SearchPlan& plan) const {
   return widths;
 }
 
-std::shared_ptr<const LineSearch> DispersionSearch::outline_lines(SearchPlan& plan) const {
+std::shared_ptr<const ChainSearch> DispersionSearch::outline_chain(SearchPlan& plan) const {
   if (!plan.stream.carries_powers()) return outline_wide_band(plan, *this);
   const FrequencyChannels& channels = plan.stream.spectra.value();
   const double powers = std::abs(channels.step_hz) / plan.stream.sample_rate_hz * plan.stream.channels;

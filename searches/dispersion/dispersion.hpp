@@ -10,7 +10,7 @@ extern const SearchKind kKind;
 
 /// Coherent dedispersion at every trial DM, followed by boxcars. A detection's index is the pulse's centre, at the
 /// centre frequency. Spectra are dedispersed incoherently instead (burst_plan.hpp).
-struct DispersionSearch final : Search {
+struct DispersionSearch final : CoherentSearch {
   /// Powers of two, in order.
   std::uint32_t min_width = 1;
   std::uint32_t max_width = 512;
@@ -22,7 +22,7 @@ struct DispersionSearch final : Search {
   /// What the keys ask of a search of spectra.
   [[nodiscard]] BurstWidths burst_widths(const SearchPlan& plan) const;
 
-  [[nodiscard]] std::shared_ptr<const LineSearch> outline_lines(SearchPlan& plan) const override;
+  [[nodiscard]] std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const override;
   [[nodiscard]] bool depends_on_center() const override { return true; }
   void outline(SearchPlan& plan) const override;
   void tabulate(SearchPlan& plan) const override;

@@ -39,8 +39,8 @@ std::optional<std::string_view> coherent_key(const SearchSettings& settings) {
   return std::nullopt;
 }
 
-std::shared_ptr<const LineSearch> channelise(SearchPlan& plan, const ChannelChoice& choice, BurstWidths widths,
-                                             std::string reason) {
+std::shared_ptr<const ChainSearch> channelise(SearchPlan& plan, const ChannelChoice& choice, BurstWidths widths,
+                                              std::string reason) {
   const double reference_hz = plan.settings.band ? plan.settings.band->center_hz : plan.stream.center_frequency_hz;
   const ChannelisedBand band = plan_channeliser(plan, choice.length, choice.average, kPrototypeTaps);
   // Frames start where spectra do.
@@ -62,7 +62,7 @@ std::shared_ptr<const LineSearch> channelise(SearchPlan& plan, const ChannelChoi
 
 }  // namespace
 
-std::shared_ptr<const LineSearch> outline_wide_band(SearchPlan& plan, const DispersionSearch& search) {
+std::shared_ptr<const ChainSearch> outline_wide_band(SearchPlan& plan, const DispersionSearch& search) {
   const bool has_channels = plan.stream.spectra.has_value();
   const FrequencyRange band = covered_band(plan);
   const auto key = coherent_key(plan.settings);

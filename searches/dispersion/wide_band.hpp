@@ -12,7 +12,7 @@
 namespace dechirp::dispersion {
 
 /// Null if the coherent bank is to search them.
-std::shared_ptr<const LineSearch> outline_wide_band(SearchPlan& plan, const DispersionSearch& search);
+std::shared_ptr<const ChainSearch> outline_wide_band(SearchPlan& plan, const DispersionSearch& search);
 
 /// Fills in the channeliser's filters, which remove each branch's DM inside the channels.
 void tabulate_branches(SearchPlan& plan, const BurstBand& band);

@@ -9,13 +9,13 @@ extern const SearchKind kKind;
 
 /// Dechirps each frame at every trial rate, or sums along lines through spectra (searches/drift/drift_lines.hpp). A
 /// detection's index is the centre of its span.
-struct DriftSearch final : Search {
+struct DriftSearch final : CoherentSearch {
   std::optional<std::uint32_t> hop{};
   bool hann = false;
   std::uint32_t oversample = 1;
   bool has_integrate = false;
 
-  [[nodiscard]] std::shared_ptr<const LineSearch> outline_lines(SearchPlan& plan) const override;
+  [[nodiscard]] std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const override;
   void outline(SearchPlan& plan) const override;
   void tabulate(SearchPlan& plan) const override;
   [[nodiscard]] Chances chances(const SearchPlan& plan) const override;

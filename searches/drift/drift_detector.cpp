@@ -39,12 +39,12 @@ class DriftDetector final : public LineDetector {
   DriftDetector(const SearchPlan& plan, const DriftLines& search, const EpochContext& context)
       : plan_(plan),
         search_(search),
-        lines_(*plan.bank.lines),
+        lines_(plan.bank.chain_of<LineBank>()),
         retuned_hz_(plan.stream.spectra ? 0 : context.center_frequency_hz - plan.stream.center_frequency_hz),
         parts_(lines_.trees.front().parts()) {}
 
-  void read(const Span& span, std::span<const LinePeak> peaks, const LineResults& results,
-            std::vector<Detection>& found) override {
+  void read_peaks(const Span& span, std::span<const LinePeak> peaks, const LineResults& results,
+                  std::vector<Detection>& found) override {
     if (peaks.empty()) return;
     begin_span(results.frames[span.place]);
     // Ties are broken by place, since peaks come in any order.
@@ -261,8 +261,8 @@ class DriftDetector final : public LineDetector {
 
 }  // namespace
 
-std::unique_ptr<LineDetector> DriftLines::detector(const SearchPlan& plan, const EpochContext& context,
-                                                   SearchStatus& /*status*/) const {
+std::unique_ptr<ChainDetector> DriftLines::detector(const SearchPlan& plan, const EpochContext& context,
+                                                    SearchStatus& /*status*/) const {
   return std::make_unique<DriftDetector>(plan, *this, context);
 }
 

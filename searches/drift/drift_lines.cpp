@@ -168,7 +168,7 @@ double least_sigma(const SearchPlan& plan) {
 
 }  // namespace
 
-std::shared_ptr<const LineSearch> DriftSearch::outline_lines(SearchPlan& plan) const {
+std::shared_ptr<const ChainSearch> DriftSearch::outline_chain(SearchPlan& plan) const {
   const bool has_powers = plan.stream.carries_powers();
   if (!has_powers && !plan.settings.fft_length)
     refuse(plan, "it has no fft_length.\nAdd it, such as fft_length = 4096.");
@@ -185,11 +185,19 @@ std::shared_ptr<const LineSearch> DriftSearch::outline_lines(SearchPlan& plan) c
   plan.bank.circular = true;
   plan.bank.integrate = 1;
   plan.bank.cells = lines.cells;
-  plan.bank.lines = std::make_shared<const LineBank>(std::move(lines));
+  plan.bank.chain = std::make_shared<const LineBank>(std::move(lines));
   return search;
 }
 
-void DriftLines::tabulate(SearchPlan& plan, LineBank& lines) const {
+std::string DriftLines::memory_advice(const SearchPlan& plan) const {
+  const bool has_coarse = plan.stream.spectra && plan.stream.spectra->count > plan.stream.spectra->per_coarse_channel &&
+                          (plan.bank.channeliser || plan.stream.spectra->per_coarse_channel > 0);
+  return has_coarse ? "Search one coarse channel at a time, with --channel 0, 1 and so on, or lower its integrate."
+                    : "Set a lower integrate.";
+}
+
+void DriftLines::tabulate(SearchPlan& plan) const {
+  auto& lines = plan.bank.edit_chain<LineBank>();
   const SearchSettings& settings = plan.settings;
   mask_channels(plan, plan.bank.channeliser ? channels : plan.stream.spectra.value(), lines);
   if (settings.remove_dc) {
@@ -214,7 +222,7 @@ void DriftLines::tabulate(SearchPlan& plan, LineBank& lines) const {
 }
 
 std::vector<std::pair<std::string, std::string>> DriftLines::explain(const SearchPlan& plan) const {
-  const LineBank& lines = *plan.bank.lines;
+  const LineBank& lines = plan.bank.chain_of<LineBank>();
   const double channel_hz = std::abs(channels.step_hz);
   std::vector<std::pair<std::string, std::string>> rows{
       {"span",

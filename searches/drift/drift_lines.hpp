@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "pipeline/line_search.hpp"
+#include "pipeline/post/line_detector.hpp"
 
 namespace dechirp::drift {
 
@@ -21,7 +21,7 @@ struct LineNoise {
 
 /// A drift search on spectra, which are the input's own or a channeliser's. A span is one frame, whose spectra are the
 /// rows of the plane.
-struct DriftLines final : LineSearch {
+struct DriftLines final : ChainSearch {
   /// Those that are searched, in the bank's order.
   FrequencyChannels channels{};
   double spectrum_s = 0;
@@ -32,9 +32,10 @@ struct DriftLines final : LineSearch {
   /// Rising. They are blanked unless `remove_dc` is off.
   std::vector<std::uint32_t> dc_channels{};
 
-  void tabulate(SearchPlan& plan, LineBank& lines) const override;
-  [[nodiscard]] std::unique_ptr<LineDetector> detector(const SearchPlan& plan, const EpochContext& context,
-                                                       SearchStatus& status) const override;
+  void tabulate(SearchPlan& plan) const override;
+  [[nodiscard]] std::string memory_advice(const SearchPlan& plan) const override;
+  [[nodiscard]] std::unique_ptr<ChainDetector> detector(const SearchPlan& plan, const EpochContext& context,
+                                                        SearchStatus& status) const override;
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> explain(const SearchPlan& plan) const override;
 
   /// The channels that a rate crosses from one spectrum to the next.

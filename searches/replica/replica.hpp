@@ -9,7 +9,7 @@ namespace dechirp::replica {
 extern const SearchKind kKind;
 
 /// A matched filter for each known waveform, at every trial Doppler shift. A detection's index is the waveform's start.
-struct ReplicaSearch final : Search {
+struct ReplicaSearch final : CoherentSearch {
   std::vector<ReplicaSource> replicas{};
   /// Whether the waveform repeats without a pause. By default GPS codes do and the others do not.
   std::optional<bool> periodic{};

@@ -50,9 +50,9 @@ class Voltages {
       for (std::uint32_t i = 0; i < filter.taps * channeliser_.channels; ++i)
         filter.values.emplace_back(noise(random) / 50, noise(random) / 50);
     }
-    plan = {input_,
-            {{.lines = std::make_shared<LineBank>(LineBank{.spectra = 1}),
-              .channeliser = std::make_shared<Channeliser>(channeliser_)}}};
+    const auto lines = std::make_shared<LineBank>();
+    lines->spectra = 1;
+    plan = {input_, {{.chain = lines, .channeliser = std::make_shared<Channeliser>(channeliser_)}}};
   }
 
   [[nodiscard]] double power(std::int64_t spectrum, std::size_t branch, std::uint32_t channel) const {

@@ -36,7 +36,7 @@ class ToyModel final : public SignalModel {
   const SearchPlan& plan_;
 };
 
-class ToySearch final : public Search {
+class ToySearch final : public CoherentSearch {
  public:
   [[nodiscard]] bool depends_on_center() const override { return true; }
 

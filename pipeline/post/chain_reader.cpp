@@ -1,34 +1,31 @@
-#include "pipeline/post/line_reader.hpp"
+#include "pipeline/post/chain_reader.hpp"
 
 #include <algorithm>
 #include <limits>
-#include <tuple>
 #include <utility>
 
-#include "pipeline/line_search.hpp"
+#include "pipeline/chain_search.hpp"
 #include "pipeline/post/stages.hpp"
 
 namespace dechirp {
 namespace {
 
-class LineReader final : public SpanReader {
+class ChainReader final : public SpanReader {
  public:
-  LineReader(const SearchPlan& plan, const EpochContext& context, SearchStatus& status, std::int64_t report_from)
+  ChainReader(const SearchPlan& plan, const EpochContext& context, SearchStatus& status, std::int64_t report_from)
       : plan_(plan),
         context_(context),
         status_(status),
         report_from_(report_from),
-        detector_(plan.line_search->detector(plan, context_, status)),
+        detector_(plan.chain_search->detector(plan, context_, status)),
         stages_(make_stages(plan, context, status)) {}
 
   void read(std::span<const Span> spans, const BankResults& results) override {
-    status_.peaks_overflowed += results.peaks_overflowed;
-    peaks_.assign(results.lines->peaks.begin(), results.lines->peaks.end());
-    std::ranges::sort(peaks_, {}, [](const LinePeak& p) { return std::tuple(p.frame, p.tree, p.trial, p.cell); });
+    status_.peaks_overflowed += results.chain->peaks_overflowed;
+    detector_->begin_job(*results.chain);
     for (const Span& span : spans) {
-      const auto own = std::ranges::equal_range(peaks_, span.place, {}, &LinePeak::frame);
-      detector_->read(span, own, *results.lines, found_);
-      // A line may begin a lead before its end, and wait as long again for a steeper one.
+      detector_->read(span, found_);
+      // A signal may begin a lead before its end, and wait as long again for a better one.
       publish(time_s((plan_.span_start(span.number + 1) - 2 * std::int64_t{plan_.lead}) * plan_.decimation()));
     }
   }
@@ -63,17 +60,16 @@ class LineReader final : public SpanReader {
   EpochContext context_;
   SearchStatus& status_;
   std::int64_t report_from_;
-  std::unique_ptr<LineDetector> detector_;
+  std::unique_ptr<ChainDetector> detector_;
   std::vector<DetectionStage> stages_;
-  std::vector<LinePeak> peaks_;
   std::vector<Detection> found_;
 };
 
 }  // namespace
 
-std::unique_ptr<SpanReader> make_line_reader(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
-                                             std::int64_t report_from) {
-  return std::make_unique<LineReader>(plan, context, status, report_from);
+std::unique_ptr<SpanReader> make_chain_reader(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
+                                              std::int64_t report_from) {
+  return std::make_unique<ChainReader>(plan, context, status, report_from);
 }
 
 }  // namespace dechirp
