@@ -1,5 +1,4 @@
 #include "pipeline/diagnosis/diagnoser.hpp"
-#include "kernels/operations/chain.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -7,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "kernels/operations/line_bank.hpp"
 #include "pipeline/planning/steps.hpp"
 
 namespace dechirp {
