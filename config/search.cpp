@@ -16,12 +16,13 @@ constexpr std::size_t kMaxNameLength = 64;
 /// Keeps a power ratio well inside the range of a float.
 constexpr double kMaxDb = 300;
 constexpr double kMaxSigma = 1e15;
+constexpr double kMaxBridgeS = 86'400;
 
 // clang-format off
 const Words kCommonKeys{
     "name", "kind", "fft_length", "frame_offset", "band", "power", "screen", "excise", "keep_vetoed",
     "threshold_db", "threshold_sigma", "false_alarms_per_hour", "dynamic_range_db", "sharp_only",
-    "max_detections_per_s",
+    "max_detections_per_s", "bridge_s",
     "remove_dc", "flatten", "flatten_keep", "mask_hz", "mask_file", "blank_impulses_db", "blank_kurtosis"};
 // clang-format on
 
@@ -108,6 +109,11 @@ void read_reporting(const Value& table, SearchSettings& search) {
   if (const auto value = table.find("keep_vetoed")) search.keep_vetoed = value->boolean();
   if (const auto value = table.find("sharp_only")) search.sharp_only = value->boolean();
   if (const auto value = table.find("max_detections_per_s")) search.max_detections_per_s = value->positive();
+  if (const auto value = table.find("bridge_s")) {
+    search.bridge_s = value->number();
+    if (search.bridge_s < 0 || search.bridge_s > kMaxBridgeS)
+      value->reject(fmt::format("from 0 to {} seconds", kMaxBridgeS));
+  }
   if (const auto value = table.find("power")) search.power = read_power(*value);
 }
 

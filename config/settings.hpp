@@ -123,6 +123,8 @@ struct SearchSettings {
   bool sharp_only = false;
   /// Per second of stream time.
   std::optional<double> max_detections_per_s{};
+  /// The longest fade or gap that one signal may have.
+  std::optional<double> bridge_s{};
 
   bool remove_dc = true;
   bool flatten = true;

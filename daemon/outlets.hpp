@@ -26,6 +26,7 @@ class Outlets final : public ResultSink {
   [[nodiscard]] EventLog& log() { return log_; }
 
   void on_detection(const Detection& detection) override { tell(&ServiceSink::on_detection, detection); }
+  void on_signal(const Signal& signal) override { tell(&ServiceSink::on_signal, signal); }
   void on_power(const PowerArray& array) override { tell(&ServiceSink::on_power, array); }
   void on_spectrum(const PowerArray& array) override { tell(&ServiceSink::on_spectrum, array); }
   void on_event(const Event& event) override;

@@ -52,6 +52,8 @@ dechirp_library(sinks
   SOURCES ${sources}
   PUBLIC dechirp_zmq
   PRIVATE dechirp_recordings Boost::headers spdlog::spdlog)
+# It opens recordings, which dechirpd does not.
+set_source_files_properties(sinks/annotator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(dechirp_io INTERFACE)
 target_link_libraries(dechirp_io INTERFACE dechirp_recordings dechirp_sinks dechirp_sources)

@@ -11,6 +11,8 @@
 
 namespace dechirp {
 
+class Joiner;
+
 /// How a search's signals sweep in frequency, by which it is told when one lies outside what it covers.
 struct SweepLaw {
   /// What users call the value that sets a signal's rate, and the least and the most that the search covers.
@@ -34,6 +36,11 @@ class Search {
   [[nodiscard]] virtual std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const = 0;
   /// Whether retuning the radio changes its arithmetic, and not only its labels.
   [[nodiscard]] virtual bool depends_on_center() const { return false; }
+  /// What joins its detections into signals, for one epoch; the plan must outlive it. Without one, what is seen in
+  /// consecutive spans at about the same trial is one signal, and the kind's name is its class.
+  [[nodiscard]] virtual std::shared_ptr<Joiner> joiner(const SearchPlan& /*plan*/, double /*center_hz*/) const {
+    return nullptr;
+  }
 };
 
 /// A search that can use the coherent bank. If it does, it is asked for these in order.

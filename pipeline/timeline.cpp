@@ -7,6 +7,8 @@ namespace dechirp {
 void Timeline::add(std::int64_t index, std::int64_t samples, const std::optional<Stamp>& stamp) {
   if (runs_.empty() || runs_.back().end != index) runs_.push_back({index, index});
   runs_.back().end += samples;
+  first_ = first_.value_or(index);
+  end_ = index + samples;
   if (stamp && (stamps_.empty() || stamps_.back() != *stamp)) stamps_.push_back(*stamp);
 }
 

@@ -20,6 +20,9 @@ class Timeline {
   /// Nothing before `index` will be asked about again.
   void forget_before(std::int64_t index);
 
+  /// The epoch's first sample, and the end of its last so far.
+  [[nodiscard]] std::int64_t first() const { return first_.value_or(0); }
+  [[nodiscard]] std::int64_t end() const { return end_; }
   /// How many of the samples [first, end) are present.
   [[nodiscard]] std::int64_t count(std::int64_t first, std::int64_t end) const;
   /// Counted from the last time stated at or before `index`, or failing that from the first.
@@ -32,6 +35,8 @@ class Timeline {
   };
 
   double sample_rate_hz_;
+  std::optional<std::int64_t> first_;
+  std::int64_t end_ = 0;
   std::deque<Run> runs_;
   std::deque<Stamp> stamps_;
 };

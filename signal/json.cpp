@@ -27,6 +27,10 @@ std::string text_of(Json object) {
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+Json describe(const FieldValue& field) {
+  return std::visit([](const auto& value) { return Json(value); }, field);
+}
+
 Json describe(const LatencySummary& latency) {
   return {{"p50", latency.p50}, {"p99", latency.p99}, {"p999", latency.p999}, {"max", latency.max}};
 }
@@ -68,8 +72,7 @@ std::string to_json(const Observation& observation) { return text_of(describe(ob
 std::string to_json(const Detection& detection, std::uint64_t seq) {
   Json object{{"seq", seq}, {"search", detection.search}, {"kind", detection.kind->name}};
   for (std::size_t i = 0; i < detection.values.size(); ++i) {
-    object[std::string(detection.kind->fields[i].name)] =
-        std::visit([](const auto& value) { return Json(value); }, detection.values[i]);
+    object[std::string(detection.kind->fields[i].name)] = describe(detection.values[i]);
   }
   object["epoch"] = detection.epoch;
   object["index"] = detection.index;
@@ -85,6 +88,28 @@ std::string to_json(const Detection& detection, std::uint64_t seq) {
         {"count", members->count}, {"trial", members->trial}, {"first", members->first}, {"last", members->last}};
   }
   if (!detection.veto.empty()) object["veto"] = detection.veto;
+  return text_of(std::move(object));
+}
+
+std::string to_json(const Signal& signal, std::uint64_t seq) {
+  Json object{{"seq", seq},          {"search", signal.search}, {"id", signal.id},       {"class", signal.class_name},
+              {"open", signal.open}, {"epoch", signal.epoch},   {"index", signal.index}, {"samples", signal.samples}};
+  if (signal.time_ns) object["time_ns"] = *signal.time_ns;
+  object["start_s"] = signal.start_s;
+  object["duration_s"] = signal.duration_s;
+  object["frequency_hz"] = signal.frequency_hz;
+  object["bandwidth_hz"] = signal.bandwidth_hz;
+  if (signal.rate_hz_per_s) object["rate_hz_per_s"] = *signal.rate_hz_per_s;
+  if (signal.period_s) object["period_s"] = *signal.period_s;
+  if (signal.count) object["count"] = *signal.count;
+  object["snr_db"] = signal.snr_db;
+  object["sigma"] = signal.sigma;
+  object["log10_p"] = signal.log10_p;
+  object["detections"] = signal.detections;
+  object["stream"] = signal.stream;
+  for (const auto& [key, value] : signal.values) object[key] = describe(value);
+  Json& track = object["track"] = Json::array();
+  for (const TrackPoint& point : signal.track) track.push_back({point.time_s, point.frequency_hz});
   return text_of(std::move(object));
 }
 
@@ -161,6 +186,8 @@ std::string to_json(const Status& status, std::uint64_t seq) {
                         {"frames", search.frames},
                         {"detections", search.detections},
                         {"detections_capped", search.detections_capped},
+                        {"signals", search.signals},
+                        {"signals_cut_short", search.signals_cut_short},
                         {"peaks_overflowed", search.peaks_overflowed},
                         {"confirmations_skipped", search.confirmations_skipped},
                         {"blanked_fraction", search.blanked_fraction},
@@ -179,6 +206,16 @@ std::string to_json(const Event& event, std::uint64_t seq) {
   if (event.center_frequency_hz) object["center_frequency_hz"] = *event.center_frequency_hz;
   if (!event.detail.empty()) object["detail"] = event.detail;
   return text_of(std::move(object));
+}
+
+bool is_common_signal_key(std::string_view key) {
+  // clang-format off
+  constexpr std::string_view kKeys[]{
+      "seq", "search", "id", "class", "open", "epoch", "index", "samples", "time_ns", "start_s", "duration_s",
+      "frequency_hz", "bandwidth_hz", "rate_hz_per_s", "period_s", "count", "snr_db", "sigma", "log10_p", "detections",
+      "stream", "track"};
+  // clang-format on
+  return std::ranges::count(kKeys, key) > 0;
 }
 
 void copy_finite(std::span<const float> power, std::span<std::byte> bytes) {

@@ -10,6 +10,7 @@ class ResultSink {
  public:
   virtual ~ResultSink() = default;
   virtual void on_detection(const Detection& detection) = 0;
+  virtual void on_signal(const Signal& /*signal*/) {}
   virtual void on_power(const PowerArray& /*array*/) {}
   virtual void on_spectrum(const PowerArray& /*array*/) {}
   virtual void on_event(const Event& /*event*/) {}

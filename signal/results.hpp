@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "dechirp/detection.hpp"
+#include "dechirp/signal.hpp"
 
 namespace dechirp {
 

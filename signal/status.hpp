@@ -77,6 +77,9 @@ struct SearchStatus {
   /// Signals of the wrong shape, for each reason that has occurred.
   std::map<std::string, std::uint64_t> vetoed{};
   SearchGrid grid{};
+  /// Those reported so far, open or ended, and those that were ended early to make room for others.
+  std::uint64_t signals = 0;
+  std::uint64_t signals_cut_short = 0;
 };
 
 struct Rejection {

@@ -14,6 +14,8 @@ struct DumpSettings {
   std::string folder{};
   /// The searches whose detections trigger a dump; all by default.
   std::optional<std::vector<std::string>> searches{};
+  /// With these, signals of these classes trigger in place of detections.
+  std::optional<std::vector<std::string>> signals{};
   /// Less significant detections trigger nothing.
   double max_log10_p = 0;
   /// From a detection's index. By default they follow from its search.

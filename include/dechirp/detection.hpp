@@ -37,6 +37,8 @@ struct Kind {
   std::string_view trial;
   /// Where each trial is run for several named things, the text field that names one. Arrays list them in its plural.
   std::string_view row_label{};
+  /// What its signals may have beyond the fields of its detections.
+  std::span<const Field> signal_fields{};
 };
 
 /// The input samples that a signal takes up.

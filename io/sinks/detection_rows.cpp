@@ -16,13 +16,6 @@
 namespace dechirp {
 namespace {
 
-/// Quoted as RFC 4180 has it. A spreadsheet would run text that starts like a formula, unless an apostrophe leads it.
-std::string csv_cell(const std::string& text) {
-  std::string cell = text.find_first_of("=+-@\t\r'") == 0 ? "\"'" : "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
-
 /// The fields of every kind, but for the first columns. Kinds that share a name share its column.
 const std::vector<std::string_view>& later_columns() {
   static const std::vector<std::string_view> kColumns = [] {
@@ -38,15 +31,12 @@ const std::vector<std::string_view>& later_columns() {
   return kColumns;
 }
 
-std::string csv_cell(auto number) { return fmt::to_string(number); }
-
 /// Each with a comma before it.
 std::string field_cells(const Detection& detection, std::span<const std::string_view> columns) {
   std::string cells;
   for (const std::string_view column : columns) {
     cells += ',';
-    if (const FieldValue* value = detection.find(column))
-      cells += std::visit([](const auto& v) { return csv_cell(v); }, *value);
+    if (const FieldValue* value = detection.find(column)) cells += csv_cell(*value);
   }
   return cells;
 }
@@ -58,6 +48,15 @@ double log_gaussian_tail(double sigmas) {
 }
 
 }  // namespace
+
+std::string csv_cell(const FieldValue& value) {
+  if (const auto* real = std::get_if<double>(&value)) return fmt::to_string(*real);
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) return fmt::to_string(*whole);
+  const auto& text = std::get<std::string>(value);
+  std::string cell = text.find_first_of("=+-@\t\r'") == 0 ? "\"'" : "\"";
+  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell + '"';
+}
 
 std::string json_row(std::string_view object) {
   return fmt::format("{{\"format_version\":{},{}\n", kStoredFormatVersion, object.substr(1));

@@ -11,6 +11,9 @@ namespace dechirp {
 /// `object` is a JSON object with at least one key, on one line. It gains `format_version`.
 std::string json_row(std::string_view object);
 
+/// Text is quoted as RFC 4180 has it. A spreadsheet would run what starts like a formula, unless an apostrophe leads.
+std::string csv_cell(const FieldValue& value);
+
 std::string csv_heading();
 std::string csv_row(const Detection& detection);
 

@@ -114,6 +114,11 @@ void Publisher::on_detection(const Detection& detection) {
   send(topic, to_json(detection, next_seq_[topic]++));
 }
 
+void Publisher::on_signal(const Signal& signal) {
+  const std::string topic = signal_topic(signal.search);
+  send(topic, to_json(signal, next_seq_[topic]++));
+}
+
 void Publisher::on_power(const PowerArray& array) { publish_array(power_topic(array.search), array, pack(array)); }
 
 void Publisher::on_spectrum(const PowerArray& array) {

@@ -33,6 +33,7 @@ class Publisher final : public ServiceSink {
   [[nodiscard]] bool wants_spectrum() const override;
 
   void on_detection(const Detection& detection) override;
+  void on_signal(const Signal& signal) override;
   void on_power(const PowerArray& array) override;
   void on_spectrum(const PowerArray& array) override;
   void on_event(const Event& event) override;

@@ -9,6 +9,7 @@
 #include "io/zmq/topics.hpp"
 #include "searches/kinds.hpp"
 #include "signal/block.hpp"
+#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {
@@ -27,6 +28,7 @@ class ResultFields {
     if (!(number(key) > 0)) reject_result_field(key);
     return number(key);
   }
+  [[nodiscard]] bool flag(const char* key) const { return at(key, &nlohmann::json::is_boolean); }
   [[nodiscard]] std::string text(const char* key) const { return at(key, &nlohmann::json::is_string); }
   [[nodiscard]] std::int64_t whole(const char* key, std::int64_t least = -2 * kMaxIndex,
                                    std::int64_t most = 2 * kMaxIndex) const {
@@ -83,6 +85,26 @@ std::vector<FieldValue> parse_values(const ResultFields& fields, const Kind& kin
     if (field.type == Field::Type::real) values.emplace_back(fields.number(key.c_str()));
     if (field.type == Field::Type::whole) values.emplace_back(fields.whole(key.c_str()));
     if (field.type == Field::Type::text) values.emplace_back(fields.text(key.c_str()));
+  }
+  return values;
+}
+
+std::vector<TrackPoint> parse_track(const ResultFields& fields) {
+  std::vector<TrackPoint> track;
+  for (const nlohmann::json& point : fields.list<nlohmann::json>("track", &nlohmann::json::is_array)) {
+    if (point.size() != 2 || !point[0].is_number() || !point[1].is_number()) reject_result_field("track");
+    track.push_back({point[0].get<double>(), point[1].get<double>()});
+  }
+  return track;
+}
+
+std::vector<std::pair<std::string, FieldValue>> parse_other_values(const nlohmann::json& signal) {
+  std::vector<std::pair<std::string, FieldValue>> values;
+  for (const auto& [key, value] : signal.items()) {
+    if (is_common_signal_key(key) || key == "run") continue;
+    if (value.is_number_float()) values.emplace_back(key, value.get<double>());
+    if (value.is_number_integer()) values.emplace_back(key, value.get<std::int64_t>());
+    if (value.is_string()) values.emplace_back(key, value.get<std::string>());
   }
   return values;
 }
@@ -159,6 +181,33 @@ Detection parse_detection(const Result& result) {
           .sigma = fields.has("sigma") ? fields.number("sigma") : 0,
           .stream = fields.has("stream") ? fields.text("stream") : Detection{}.stream,
           .members = fields.members()};
+}
+
+Signal parse_signal(const Result& result) {
+  const ResultFields fields(result.object);
+  constexpr double kAny = std::numeric_limits<double>::max();
+  return {.search = fields.text("search"),
+          .stream = fields.text("stream"),
+          .id = fields.whole("id"),
+          .class_name = fields.text("class"),
+          .open = fields.flag("open"),
+          .epoch = fields.whole("epoch"),
+          .index = fields.whole("index"),
+          .samples = fields.whole("samples", 0),
+          .time_ns = fields.time_ns(),
+          .start_s = fields.number("start_s"),
+          .duration_s = fields.number("duration_s"),
+          .frequency_hz = fields.number("frequency_hz"),
+          .bandwidth_hz = fields.number("bandwidth_hz"),
+          .rate_hz_per_s = fields.number_within("rate_hz_per_s", kAny),
+          .period_s = fields.number_within("period_s", kAny),
+          .count = fields.has("count") ? std::optional(fields.whole("count")) : std::nullopt,
+          .snr_db = fields.number("snr_db"),
+          .sigma = fields.number("sigma"),
+          .log10_p = fields.number("log10_p"),
+          .detections = fields.whole("detections"),
+          .track = parse_track(fields),
+          .values = parse_other_values(result.object)};
 }
 
 ParsedArray::ParsedArray(const Result& result) {

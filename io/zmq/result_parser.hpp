@@ -8,11 +8,13 @@
 #include "signal/results.hpp"
 #include "signal/status.hpp"
 
-// Published results, back in the form that the pipeline gave them. A detection, an event or an array
-// that is not whole throws InputError, naming the field.
+// Published results, back in the form that the pipeline gave them. A detection, a signal, an event or an
+// array that is not whole throws InputError, naming the field.
 namespace dechirp {
 
 Detection parse_detection(const Result& result);
+/// Whatever numbers and text the object has beyond the common keys become its `values`.
+Signal parse_signal(const Result& result);
 /// Of a status, its `input` and its searches' names and grids alone. Empty if it lacks them, as an older service's
 /// does.
 std::optional<Status> parse_description(const Result& result);

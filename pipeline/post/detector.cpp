@@ -143,20 +143,20 @@ class Detector final : public SpanReader {
   /// One signal explains most candidates by itself: the nearest, or else the strongest.
   bool is_explained(const Candidate& candidate) {
     if (signals_.empty()) return false;
-    const Signal& strongest = signals_[std::min(first_new_, signals_.size() - 1)];
+    const AcceptedPeak& strongest = signals_[std::min(first_new_, signals_.size() - 1)];
     if (candidate.is_diffuse() && strongest.span == candidate.span && strongest.veto == kDiffuse) return true;
     if (signals_.size() == 1) return is_explained_by(signals_, candidate);
-    const auto distance = [&](const Signal& signal) { return std::abs(signal.start() - candidate.start()); };
-    const Signal* nearest = &*std::ranges::min_element(signals_, {}, distance);
+    const auto distance = [&](const AcceptedPeak& signal) { return std::abs(signal.start() - candidate.start()); };
+    const AcceptedPeak* nearest = &*std::ranges::min_element(signals_, {}, distance);
     if (distance(*nearest) > plan_.bank.length / 32 || !plan_.bank.rows_are_spectra()) nearest = &strongest;
     return is_explained_by({nearest, 1}, candidate) || is_explained_by(signals_, candidate);
   }
 
-  bool is_explained_by(std::span<const Signal> signals, const Candidate& candidate) {
+  bool is_explained_by(std::span<const AcceptedPeak> signals, const Candidate& candidate) {
     const double spilt = model_->ghost(signals, candidate);
     work_ += static_cast<double>(signals.size()) + model_->take_extra_work();
     double ghost = spilt;
-    for (const Signal& signal : signals) {
+    for (const AcceptedPeak& signal : signals) {
       if (std::abs(signal.start() - candidate.start()) <= plan_.bank.length)
         ghost = std::max(ghost, distortion_ * signal.energy());
     }
@@ -167,7 +167,7 @@ class Detector final : public SpanReader {
     if (!is_blurred(candidate)) return false;
     // A loud background that a signal accounts for, even in small part, is that signal's skirt.
     const double loudness = background(candidate.peak) * candidate.peak.width - candidate.noise;
-    return spilt > 0.05 * loudness || std::ranges::any_of(signals, [&](const Signal& signal) {
+    return spilt > 0.05 * loudness || std::ranges::any_of(signals, [&](const AcceptedPeak& signal) {
              // A pulse at the widest width may run on past the end of its row, where its reference cells do not show
              // it.
              const bool is_widest = signal.peak.width > 1 && signal.peak.width == plan_.bank.boxcars.back().width;
@@ -177,25 +177,25 @@ class Detector final : public SpanReader {
 
   /// Echoes that arrive close together make a loud background too, but the filter gathers them far over the power that
   /// came in. Without a profile, that cannot be ruled out.
-  [[nodiscard]] bool is_reverberant(const Signal& signal, const SpanEvidence& evidence) const {
+  [[nodiscard]] bool is_reverberant(const AcceptedPeak& signal, const SpanEvidence& evidence) const {
     constexpr double kLeastCompression = 8;
     if (plan_.bank.circular) return false;
     return !evidence.profile || signal.peak.background > kLeastCompression * signal.noise * evidence.profile->loudest();
   }
 
   /// A loud background that a true signal accounts for is that signal's skirt, which has been allowed for.
-  std::string_view veto(const Signal& signal) {
+  std::string_view veto(const AcceptedPeak& signal) {
     if (!plan_.bank.excision) return {};
     const SpanEvidence& evidence =
         *std::ranges::find(evidence_, signal.span, [](const SpanEvidence& kept) { return kept.span.number; });
-    const auto casts_skirt = [&](const Signal& other) {
+    const auto casts_skirt = [&](const AcceptedPeak& other) {
       return other.veto.empty() && model_->ghost({&other, 1}, signal) > 0.05 * (signal.peak.background - signal.noise);
     };
     if (signal.is_diffuse() && !is_reverberant(signal, evidence) && std::ranges::none_of(signals_, casts_skirt))
       return kDiffuse;
     // At the edge of a patch of interference the background is low, but the lobes are as broad as within it.
     const bool is_broad = 10 * std::max(signal.peak.reference_before, signal.peak.reference_after) > signal.peak.sum;
-    const auto is_patch_beside = [&](const Signal& other) {
+    const auto is_patch_beside = [&](const AcceptedPeak& other) {
       return other.veto == kDiffuse && other.span == signal.span && model_->is_near(other, signal);
     };
     if (is_broad && plan_.bank.rows_are_spectra() && std::ranges::any_of(signals_, is_patch_beside)) return kDiffuse;
@@ -220,7 +220,7 @@ class Detector final : public SpanReader {
       if (signals_.size() - reported == kMaxSignals || work_ > kMaxSpanWork) {
         status_.peaks_overflowed += candidate.start() < settled;
       } else if (!is_explained(candidate)) {
-        Signal signal = model_->accept(candidate, candidates_);
+        AcceptedPeak signal = model_->accept(candidate, candidates_);
         signal.is_blurred = is_blurred(candidate);
         signal.measure_sidelobes();
         signal.veto = veto(signal);
@@ -229,7 +229,7 @@ class Detector final : public SpanReader {
       }
     }
     signals_.erase(std::remove_if(signals_.begin() + reported, signals_.end(),
-                                  [&](const Signal& signal) { return signal.start() >= settled; }),
+                                  [&](const AcceptedPeak& signal) { return signal.start() >= settled; }),
                    signals_.end());
     report(std::span(signals_).subspan(reported));
 
@@ -237,15 +237,15 @@ class Detector final : public SpanReader {
     std::erase_if(candidates_,
                   [&](const Candidate& c) { return c.start() + 4 * plan_.bank.boxcars.back().width < settled; });
     std::erase_if(signals_,
-                  [&](const Signal& signal) { return signal.start() + kNearWidths * plan_.horizon() < settled; });
+                  [&](const AcceptedPeak& signal) { return signal.start() + kNearWidths * plan_.horizon() < settled; });
     std::erase_if(evidence_, [&](const SpanEvidence& kept) {
       return plan_.span_start(kept.span.number) + plan_.bank.cells < settled;
     });
   }
 
   /// `signals` come strongest first.
-  void report(std::span<const Signal> signals) {
-    for (const Signal& signal : signals) {
+  void report(std::span<const AcceptedPeak> signals) {
+    for (const AcceptedPeak& signal : signals) {
       if (signal.is_artefact || (signal.is_blurred && (plan_.settings.sharp_only || signal.eclipsed))) continue;
       if (!plan_.bank.circular && signal.start() * plan_.decimation() < report_from_) continue;
       Detection detection{.search = plan_.settings.name,
@@ -286,7 +286,7 @@ class Detector final : public SpanReader {
   std::vector<std::uint32_t> span_starts_;
   std::vector<Candidate> candidates_;
   /// Those reported that can still explain a candidate.
-  std::vector<Signal> signals_;
+  std::vector<AcceptedPeak> signals_;
   /// Where those of the span in hand begin, and what it has cost so far.
   std::size_t first_new_ = 0;
   double work_ = 0;

@@ -19,7 +19,7 @@ double vertex(double before_gap, double after_gap, double before, double here, d
 
 }  // namespace
 
-void Signal::measure_sidelobes() {
+void AcceptedPeak::measure_sidelobes() {
   clean_sidelobes = energy() / (std::numbers::pi * std::numbers::pi);
   const double step = std::max(1U, peak.width / 2);
   const double near = peak.width / 2.0 + kGuardSteps * step;

@@ -40,7 +40,7 @@ struct Candidate {
 };
 
 /// A candidate that nothing stronger explains.
-struct Signal : Candidate {
+struct AcceptedPeak : Candidate {
   /// Whether it lasts for most of an integrated span.
   bool steady = false;
   /// Whether it is seen from one side only, so that a blurred one may be far from its true place: a mask lies beside
@@ -80,20 +80,20 @@ class SignalModel {
   /// Corrects what the back end could not know of a peak's surroundings.
   virtual void review(Candidate& /*candidate*/) const {}
   /// `all` are the candidates around it, itself included, most significant first.
-  [[nodiscard]] virtual Signal accept(const Candidate& candidate, std::span<const Candidate> /*all*/) const {
+  [[nodiscard]] virtual AcceptedPeak accept(const Candidate& candidate, std::span<const Candidate> /*all*/) const {
     return {candidate};
   }
   /// The most energy that the signals can put into a candidate's window.
-  virtual double ghost(std::span<const Signal> signals, const Candidate& candidate) = 0;
+  virtual double ghost(std::span<const AcceptedPeak> signals, const Candidate& candidate) = 0;
   /// The reason, in one word, that a signal lacks the shape of a true one; empty if it has it.
-  virtual std::string_view veto(const Signal& /*signal*/, const SpanEvidence& /*evidence*/) { return {}; }
+  virtual std::string_view veto(const AcceptedPeak& /*signal*/, const SpanEvidence& /*evidence*/) { return {}; }
   /// What `ghost` has done since this was last asked, beyond looking at each signal, in units of one such look.
   virtual double take_extra_work() { return 0; }
   /// Whether the two may be parts of one broad patch of RFI.
-  [[nodiscard]] virtual bool is_near(const Signal& signal, const Candidate& candidate) const = 0;
+  [[nodiscard]] virtual bool is_near(const AcceptedPeak& signal, const Candidate& candidate) const = 0;
   /// Sets the detection's `index`, `values` and `extent`, refined between the grid's points, and corrects
   /// `valid_fraction`.
-  virtual void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
+  virtual void describe(const AcceptedPeak& signal, std::span<const Candidate> all, const EpochContext& context,
                         Detection& detection) const = 0;
 };
 

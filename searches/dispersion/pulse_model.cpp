@@ -15,9 +15,9 @@ class PulseModel final : public SignalModel {
  public:
   explicit PulseModel(const SearchPlan& plan) : plan_(plan), delays_(delays_per_dm(plan)) {}
 
-  double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
+  double ghost(std::span<const AcceptedPeak> signals, const Candidate& candidate) override {
     double amplitude = 0;
-    for (const Signal& signal : signals) {
+    for (const AcceptedPeak& signal : signals) {
       const double energy = kGhostMargin * smeared(signal, candidate) + aliased(signal, candidate);
       // A wider boxcar also gathers what the pulse's own leaves out.
       const double whole = signal.energy() * (candidate.peak.width > signal.peak.width ? kWholePulse : 1);
@@ -26,17 +26,17 @@ class PulseModel final : public SignalModel {
     return amplitude * amplitude;
   }
 
-  std::string_view veto(const Signal& signal, const SpanEvidence& evidence) override {
+  std::string_view veto(const AcceptedPeak& signal, const SpanEvidence& evidence) override {
     if (!evidence.profile) return {};
     const Interval arrival = sweep(dm(signal));
     return veto_pulse(signal, arrival.first, arrival.last, *evidence.profile, plan_.briefest_signal_samples == 0);
   }
 
-  [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
+  [[nodiscard]] bool is_near(const AcceptedPeak& signal, const Candidate& candidate) const override {
     return distance(signal, candidate) <= kNearWidths * std::max(signal.peak.width, candidate.peak.width);
   }
 
-  void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
+  void describe(const AcceptedPeak& signal, std::span<const Candidate> all, const EpochContext& context,
                 Detection& detection) const override {
     const Candidate* sharpest = find_sharpest(signal, all);
     const bool unresolved = sharpest != nullptr;
@@ -120,7 +120,7 @@ class PulseModel final : public SignalModel {
     return peak.width == plan_.bank.boxcars.back().width && reference > 0.2 * candidate.energy();
   }
 
-  [[nodiscard]] double smeared(const Signal& signal, const Candidate& candidate) const {
+  [[nodiscard]] double smeared(const AcceptedPeak& signal, const Candidate& candidate) const {
     const double width = candidate.peak.width;
     const double own_width = signal.peak.width;
     const double extent = (runs_on(signal) || runs_on(candidate) ? kNearWidths : 1) * own_width;
@@ -133,7 +133,7 @@ class PulseModel final : public SignalModel {
 
   /// What a receiver passes from just beyond one edge of the band appears at the other, and is dedispersed as if it
   /// belonged there: an echo of the pulse, a whole sweep early or late, and as wide as its sliver of the band makes it.
-  [[nodiscard]] double aliased(const Signal& signal, const Candidate& candidate) const {
+  [[nodiscard]] double aliased(const AcceptedPeak& signal, const Candidate& candidate) const {
     constexpr double kAliasedShare = 0.05;
     const double width = candidate.peak.width;
     const auto offset = static_cast<double>(candidate.start() - signal.start());
@@ -158,7 +158,7 @@ class PulseModel final : public SignalModel {
   /// The most significant boxcar of a strong, narrow pulse is a wide one that gathers its sidelobes, and that says
   /// little of its place and DM. The view of it with the highest single cell says much more. Null for a pulse that
   /// no trial gathers into two cells.
-  [[nodiscard]] const Candidate* find_sharpest(const Signal& signal, std::span<const Candidate> all) const {
+  [[nodiscard]] const Candidate* find_sharpest(const AcceptedPeak& signal, std::span<const Candidate> all) const {
     constexpr std::uint32_t kEdgeCells = 8;
     // Two frames may both see it. Each has its own noise estimate, and one may have only part of it.
     std::map<std::int64_t, double> energy_in_frame;

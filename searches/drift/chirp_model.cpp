@@ -34,7 +34,7 @@ class ChirpModel final : public SignalModel {
       peak.reference_before = peak.reference_after = std::max(peak.reference_before, peak.reference_after);
   }
 
-  [[nodiscard]] Signal accept(const Candidate& candidate, std::span<const Candidate> all) const override {
+  [[nodiscard]] AcceptedPeak accept(const Candidate& candidate, std::span<const Candidate> all) const override {
     // A signal that fills few of a span's frames looks as strong at nearby rates as at its own.
     const auto is_as_strong = [&](const Candidate& other) {
       const double drift = sweep(candidate, other) * frames_per_span_;
@@ -52,13 +52,13 @@ class ChirpModel final : public SignalModel {
             is_receivers_dc(candidate)};
   }
 
-  double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
+  double ghost(std::span<const AcceptedPeak> signals, const Candidate& candidate) override {
     double amplitude = 0;
-    for (const Signal& signal : signals) {
+    for (const AcceptedPeak& signal : signals) {
       amplitude += std::sqrt(spill(signal, sweep(signal, candidate), distance(signal, candidate), windowed_));
       if (!windowed_ || !plan_.bank.conditioning.value().remove_dc) continue;
       // A frame's mean is taken before the window, so removing it turns the signal's sidelobe at DC into a tone.
-      Signal tone;
+      AcceptedPeak tone;
       tone.peak.sum = spill(signal, track(signal) / frames_per_span_, std::abs(place(signal)), false);
       tone.measure_sidelobes();
       amplitude += std::sqrt(spill(tone, track(candidate) / frames_per_span_, std::abs(place(candidate)), true));
@@ -67,7 +67,7 @@ class ChirpModel final : public SignalModel {
   }
 
   /// What is left of a wandering DC offset once the mean is gone falls as the square of the frequency.
-  std::string_view veto(const Signal& signal, const SpanEvidence& evidence) override {
+  std::string_view veto(const AcceptedPeak& signal, const SpanEvidence& evidence) override {
     constexpr double kReachBins = 6;
     const double bins = std::abs(place(signal));
     const bool is_wander = plan_.settings.flatten && bins <= kReachBins && track(signal) <= 3 * kReachBins &&
@@ -75,11 +75,11 @@ class ChirpModel final : public SignalModel {
     return is_wander ? "dc" : "";
   }
 
-  [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
+  [[nodiscard]] bool is_near(const AcceptedPeak& signal, const Candidate& candidate) const override {
     return distance(signal, candidate) <= sweep(signal, candidate) * frames_per_span_ / 2 + plan_.bank.length / 8.0;
   }
 
-  void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
+  void describe(const AcceptedPeak& signal, std::span<const Candidate> all, const EpochContext& context,
                 Detection& detection) const override {
     const double bin = place(signal) + offset_from_place(signal, all);
     const Passband& band = plan_.passband;
@@ -115,7 +115,7 @@ class ChirpModel final : public SignalModel {
   }
 
   /// In bins. With oversampling, the same rate's other row has the cells half a bin to either side.
-  [[nodiscard]] double offset_from_place(const Signal& signal, std::span<const Candidate> all) const {
+  [[nodiscard]] double offset_from_place(const AcceptedPeak& signal, std::span<const Candidate> all) const {
     const double in_own_row = maximum_offset(signal.peak, signal.noise);
     if (phases_.oversample == 1) return in_own_row;
     const auto other = std::ranges::find_if(all, [&](const Candidate& one) {
@@ -132,7 +132,7 @@ class ChirpModel final : public SignalModel {
   }
 
   /// The most energy that a signal puts `bins` away, at a rate that differs by a sweep of `in_frame` bins.
-  [[nodiscard]] double spill(const Signal& signal, double in_frame, double bins, bool windowed) const {
+  [[nodiscard]] double spill(const AcceptedPeak& signal, double in_frame, double bins, bool windowed) const {
     const double in_span = in_frame * frames_per_span_;
     // A window makes the frame half as long in effect, and a clean signal's sidelobes fall far faster.
     const double focus = windowed ? 4 : 1;

@@ -29,9 +29,9 @@ class MatchModel final : public SignalModel {
       : plan_(plan), ambiguity_(plan), step_hz_(plan.passband.sample_rate_hz / (2.0 * plan.signal_samples)) {}
 
   /// Codes leak into each other at scattered lags that seldom coincide, so the largest ghost counts and not the sum.
-  double ghost(std::span<const Signal> signals, const Candidate& candidate) override {
+  double ghost(std::span<const AcceptedPeak> signals, const Candidate& candidate) override {
     double largest = 0;
-    for (const Signal& signal : signals) {
+    for (const AcceptedPeak& signal : signals) {
       const std::int64_t lag = candidate.start() - signal.start();
       if (!plan_.bank.circular && std::abs(lag) > plan_.signal_samples + plan_.lead) continue;
       const double steps = (doppler_hz(signal) - doppler_hz(candidate)) / step_hz_;
@@ -50,7 +50,7 @@ class MatchModel final : public SignalModel {
     return largest;
   }
 
-  std::string_view veto(const Signal& signal, const SpanEvidence& evidence) override {
+  std::string_view veto(const AcceptedPeak& signal, const SpanEvidence& evidence) override {
     if (evidence.profile && is_partial(signal, *evidence.profile)) return "partial";
     const auto before = latest_spans_.find(replica(signal));
     const bool is_new = before == latest_spans_.end() || before->second + 1 < signal.span;
@@ -61,12 +61,12 @@ class MatchModel final : public SignalModel {
 
   double take_extra_work() override { return kCutWork * std::exchange(new_cuts_, 0); }
 
-  [[nodiscard]] bool is_near(const Signal& signal, const Candidate& candidate) const override {
+  [[nodiscard]] bool is_near(const AcceptedPeak& signal, const Candidate& candidate) const override {
     return replica(signal) == replica(candidate) &&
            std::abs(candidate.start() - signal.start()) <= std::int64_t{plan_.signal_samples} / kNearWidths;
   }
 
-  void describe(const Signal& signal, std::span<const Candidate> all, const EpochContext& context,
+  void describe(const AcceptedPeak& signal, std::span<const Candidate> all, const EpochContext& context,
                 Detection& detection) const override {
     const auto replicas = static_cast<std::uint32_t>(plan_.labels.size());
     const std::uint32_t trial = signal.peak.trial;
@@ -95,7 +95,7 @@ class MatchModel final : public SignalModel {
 
   /// A notch takes the same share of every trial, and gives it to the lags around the peak, and to other replicas. So
   /// does the fading of a periodic frame's ends.
-  [[nodiscard]] double excision_leak(const Signal& signal, const Candidate& candidate, std::int64_t lag) const {
+  [[nodiscard]] double excision_leak(const AcceptedPeak& signal, const Candidate& candidate, std::int64_t lag) const {
     constexpr double kChanceHigh = 8;
     const std::optional<Excision>& excision = plan_.bank.excision;
     const double faded = excision && plan_.bank.circular ? 1 - excision->unfaded_share(plan_.bank.length) : 0;
@@ -107,7 +107,7 @@ class MatchModel final : public SignalModel {
   }
 
   /// An echo of an even replica that is wholly in the band adds the same power to each quarter of its duration.
-  [[nodiscard]] bool is_partial(const Signal& signal, const FrameProfile& profile) const {
+  [[nodiscard]] bool is_partial(const AcceptedPeak& signal, const FrameProfile& profile) const {
     constexpr double kLoudQuarter = 1.6;
     const double duration = plan_.signal_samples;
     const bool is_even = plan_.briefest_signal_samples > 0.7 * duration && !plan_.settings.band &&
@@ -123,7 +123,7 @@ class MatchModel final : public SignalModel {
   }
 
   /// A few frames of the span were loud, by just what the code would add if it lay in them alone.
-  [[nodiscard]] bool is_unsteady(const Signal& signal, const Span& span) const {
+  [[nodiscard]] bool is_unsteady(const AcceptedPeak& signal, const Span& span) const {
     const double energy = span.loud_shares * plan_.bank.length;
     return 3 * span.loud_frames <= span.cell_powers && signal.energy() > 0.3 * energy && signal.energy() < 2.5 * energy;
   }
@@ -165,7 +165,7 @@ class MatchModel final : public SignalModel {
   }
 
   /// The share of a signal's energy that can reach a candidate, `steps` of Doppler shift and `lag` cells away.
-  double leak(const Signal& signal, const Candidate& candidate, std::int64_t steps, std::int64_t lag) {
+  double leak(const AcceptedPeak& signal, const Candidate& candidate, std::int64_t steps, std::int64_t lag) {
     const Cut& known = cut(replica(signal), replica(candidate), steps);
     const std::size_t bits = distance_bits(lag, known.ridge, 1);
     // A replica that fills the band has nulls at whole lags, and between them the sidelobes of a sinc.

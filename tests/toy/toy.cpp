@@ -16,12 +16,14 @@ class ToyModel final : public SignalModel {
   explicit ToyModel(const SearchPlan& plan) : plan_(plan) {}
 
   /// There is one transmitter, so the strongest peak of a span explains all the others.
-  double ghost(std::span<const Signal> signals, const Candidate& /*candidate*/) override {
+  double ghost(std::span<const AcceptedPeak> signals, const Candidate& /*candidate*/) override {
     return signals.front().peak.sum;
   }
-  [[nodiscard]] bool is_near(const Signal& /*signal*/, const Candidate& /*candidate*/) const override { return true; }
+  [[nodiscard]] bool is_near(const AcceptedPeak& /*signal*/, const Candidate& /*candidate*/) const override {
+    return true;
+  }
 
-  void describe(const Signal& signal, std::span<const Candidate> /*all*/, const EpochContext& context,
+  void describe(const AcceptedPeak& signal, std::span<const Candidate> /*all*/, const EpochContext& context,
                 Detection& detection) const override {
     const std::uint32_t length = plan_.bank.length;
     const double doppler_hz = signed_bin(signal.peak.cell, length) * plan_.passband.sample_rate_hz / length;

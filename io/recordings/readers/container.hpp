@@ -60,6 +60,8 @@ struct FileLayout {
   std::optional<Observation> observation{};
   /// Above 1, so many channels at a time are stored as [frequency channel][channel] instead.
   std::uint32_t interleaved_channels = 1;
+  /// Where the rows start, in a plain file that has them all in one piece.
+  std::optional<std::uint64_t> header_bytes{};
 
   [[nodiscard]] std::size_t sample_bytes() const {
     return type.bytes * (is_complex ? 2 : 1) * channels * (spectra ? spectra->count : 1);

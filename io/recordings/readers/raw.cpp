@@ -19,6 +19,7 @@ class SingleSegment final : public Container {
       : stream_(std::move(stream)), segment_(segment) {
     layout_ = std::move(layout);
     layout_.count_rows(stream_);
+    if (stream_.is_named_file()) layout_.header_bytes = stream_.position();
     if (stream_.peek(1).empty()) refuse_file(stream_.name(), "it ends with its header, and holds no samples");
   }
 

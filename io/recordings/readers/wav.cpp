@@ -129,6 +129,7 @@ class Wav final : public Container {
       layout_.type.padding_bytes = 0;
     if (header_.sample_rate_hz > 0) layout_.sample_rate_hz = header_.sample_rate_hz;
     layout_.count_rows(stream_);
+    if (stream_.is_named_file() && header_.kiwi.empty()) layout_.header_bytes = stream_.position();
 
     if (header_.auxi.empty()) header_.auxi = trailing_auxi(stream_, header_.data_bytes);
     first_ = read_auxi(header_.auxi, header_.rcvr, stream_.name());

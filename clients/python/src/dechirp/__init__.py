@@ -1,9 +1,9 @@
 """Searches in this process, or through dechirpd. Its interface is the names below, and `dechirp.plot`."""
 
-from ._messages import Array, Detection, Event, Message, Status, parse_detection
+from ._messages import Array, Detection, Event, Message, Signal, Status, parse_detection, parse_signal
 from ._pipeline import Pipeline, Report, search
 from ._sender import Sender
-from ._subscriber import Subscriber, arrays, detections, events, spectra, statuses, subscribe
+from ._subscriber import Subscriber, arrays, detections, events, signals, spectra, statuses, subscribe
 from .searches.dispersion import Pulse
 from .searches.drift import Chirp
 from .searches.replica import Match
@@ -21,13 +21,16 @@ __all__ = [
     "Pulse",
     "Report",
     "Sender",
+    "Signal",
     "Status",
     "Subscriber",
     "arrays",
     "detections",
     "events",
     "parse_detection",
+    "parse_signal",
     "search",
+    "signals",
     "spectra",
     "statuses",
     "subscribe",

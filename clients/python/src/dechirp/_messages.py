@@ -63,6 +63,42 @@ class Detection(Message):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Signal(Message):
+    """The detections of one search that one emitter caused, joined. What only some kinds report is in `fields`."""
+
+    search: str
+    id: int
+    """Counts the signals of its search, and stays the same from one report to the next."""
+    class_: str
+    """One of carrier, chirp, sweeps, pulse and match, or the kind of its search."""
+    open: bool
+    """It still lasts, and will be reported again."""
+    epoch: int
+    index: int
+    samples: int
+    time_ns: int | None = None
+    start_s: float
+    duration_s: float
+    frequency_hz: float
+    bandwidth_hz: float
+    rate_hz_per_s: float | None = None
+    period_s: float | None = None
+    count: int | None = None
+    snr_db: float
+    sigma: float
+    log10_p: float
+    detections: int
+    stream: str = "input"
+    track: list[list[float]] = field(repr=False)
+    """Points of [time_s, frequency_hz]. For sweeps, each two of them are the ends of one straight stretch."""
+    replica: str | None = None
+    doppler_hz: float | None = None
+    delay_s: float | None = None
+    cn0_db_hz: float | None = None
+    dm: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Array(Message):
     """A search's powers, [trial][column], or the input's spectrum, [column], which has no `search`."""
 
@@ -140,6 +176,8 @@ def decode(topic: str, fields: dict[str, Any], payload: Sequence[bytes], missed:
     if family in ("power", "spectrum"):
         values = np.frombuffer(payload[0], "<f4").reshape(fields["shape"]).astype(np.float32)
         return _build(Array, topic, fields, values=values, **own)
+    if family == "signal":
+        return _build(Signal, topic, fields, class_=fields["class"], **own)
     kind = _DETECTIONS.get(fields["kind"], Detection) if family == "detection" else _TOPICS.get(family, Message)
     return _build(kind, topic, fields, **own)
 
@@ -151,3 +189,13 @@ def parse_detection(line: str | bytes | Mapping[str, Any]) -> Detection:
         return _build(_DETECTIONS.get(fields["kind"], Detection), f"detection/{fields['search']}/", fields)
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{line!r:.80} is not a detection ({error!r}). Give a line of `dechirp search`.") from None
+
+
+def parse_signal(line: str | bytes | Mapping[str, Any]) -> Signal:
+    """Takes a JSON line of `dechirp search --signals`, `scan`, `watch` or `record`, or the object in one."""
+    try:
+        fields = dict(json.loads(line) if isinstance(line, str | bytes) else line)
+        return _build(Signal, f"signal/{fields['search']}/", fields, class_=fields["class"])
+    except (LookupError, TypeError, ValueError) as error:
+        advice = "Give a line of `dechirp search --signals`."
+        raise ValueError(f"{line!r:.80} is not a signal ({error!r}). {advice}") from None

@@ -10,7 +10,7 @@ from typing import Generic, Self, TypedDict, TypeVar, Unpack, cast
 import zmq
 
 from ._link import ATTEMPT_S, FilePath, Link, log
-from ._messages import Array, Detection, Event, Message, Status, decode
+from ._messages import Array, Detection, Event, Message, Signal, Status, decode
 
 _OUTPUT = "tcp://127.0.0.1:5551"
 _STATUS = "status/"
@@ -154,6 +154,11 @@ def detections(
 ) -> Subscriber[Detection]:
     """The detections of one search, or of all."""
     return Subscriber(endpoint, [_topic("detection", search)], **options)
+
+
+def signals(endpoint: str = _OUTPUT, *, search: str | None = None, **options: Unpack[_Options]) -> Subscriber[Signal]:
+    """The signals of one search, or of all: each when it ends, and every 5 s while it is `open`."""
+    return Subscriber(endpoint, [_topic("signal", search)], **options)
 
 
 def arrays(endpoint: str = _OUTPUT, *, search: str | None = None, **options: Unpack[_Options]) -> Subscriber[Array]:
