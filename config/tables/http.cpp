@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kMaxHostLength = 253;
 constexpr std::uint32_t kMaxLivePages = 256;
+constexpr std::uint32_t kMaxPageMemoryMb = 16'000;
 
 template <class Address>
 std::optional<Address> parse_ip_address(int family, const std::string& host) {
@@ -82,12 +83,13 @@ bool Authority::is_loopback() const {
 void config::read_http(const Value& top, const std::string& /*folder*/, Settings& settings) {
   const std::optional<Value> table = top.find("http");
   if (!table) return;
-  table->expect_keys({"listen", "allow_unauthenticated", "allowed_hosts", "max_clients"});
+  table->expect_keys({"listen", "allow_unauthenticated", "allowed_hosts", "max_clients", "memory_mb"});
   HttpSettings& http = settings.http.emplace();
   bool allow_remote = false;
   if (const auto value = table->find("allow_unauthenticated")) allow_remote = value->boolean();
   if (const auto value = table->find("listen")) http.listen = read_http_listen(*value, allow_remote);
   if (const auto value = table->find("max_clients")) http.max_clients = value->count(1, kMaxLivePages);
+  if (const auto value = table->find("memory_mb")) http.memory_mb = value->count(0, kMaxPageMemoryMb);
   if (const auto list = table->find("allowed_hosts")) {
     for (const Value& item : list->items()) http.allowed_hosts.push_back(read_allowed_host(item));
   }

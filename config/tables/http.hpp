@@ -30,6 +30,8 @@ struct HttpSettings {
   std::vector<std::string> allowed_hosts{};
   /// Live pages. Other requests do not count.
   std::uint32_t max_clients = 16;
+  /// For the samples from which the page gets its detail.
+  std::uint32_t memory_mb = 256;
 
   bool operator==(const HttpSettings&) const = default;
 };
