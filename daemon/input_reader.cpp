@@ -50,7 +50,9 @@ void InputReader::push(const Block& block, Clock::time_point received) {
     silent_ = false;
     outlets_.on_event({.kind = Event::Kind::resumed, .epoch = pipeline_.status().epoch, .index = index});
   }
-  if (!block.samples.empty()) last_block_ = std::max(last_block_, received);
+  if (block.samples.empty()) return;
+  last_block_ = std::max(last_block_, received);
+  outlets_.on_samples(pipeline_, index);
 }
 
 void InputReader::check_silence(double silence_s) {

@@ -32,6 +32,10 @@ class Outlets final : public ResultSink {
   void on_event(const Event& event) override;
   void on_status(const Status& status);
   void on_reload(const Settings& settings) { tell(&ServiceSink::on_reload, settings); }
+  /// The pipeline has just taken in the samples from `index` on.
+  void on_samples(const Engine& pipeline, std::int64_t index) {
+    if (server_) server_->on_samples(pipeline, index);
+  }
 
   /// The `reload` or `reload_failed` event since the last call.
   std::optional<Event> take_reload_event() { return std::exchange(reload_event_, std::nullopt); }
@@ -44,7 +48,7 @@ class Outlets final : public ResultSink {
   }
 
   Publisher publisher_;
-  std::unique_ptr<ServiceSink> server_;
+  std::unique_ptr<HttpServer> server_;
   std::vector<ServiceSink*> sinks_;
   EventLog log_;
   std::optional<Event> reload_event_;

@@ -17,8 +17,8 @@ configure_file(page_files.cpp.in page_files.cpp @ONLY)
 dechirp_sources(sources *.cpp)
 dechirp_library(http
   SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp
-  PUBLIC dechirp_pipeline
-  PRIVATE dechirp_config dechirp_io Boost::headers spdlog::spdlog Threads::Threads)
+  PUBLIC dechirp_pictures dechirp_pipeline
+  PRIVATE dechirp_config dechirp_dumps dechirp_io Boost::headers spdlog::spdlog Threads::Threads)
 # Beast is slow to optimise, and nothing here is on the data path.
 set_source_files_properties(listener.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(listener.cpp ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp PROPERTIES

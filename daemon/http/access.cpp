@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/http/sample_routes.hpp"
+
 namespace dechirp::http {
 namespace {
 
@@ -29,10 +31,11 @@ std::optional<Response> refusal(const Request& request, const HttpSettings& sett
   if (!is_own_host(host, settings)) {
     return Response{403, "The service does not answer to this host name. Add the name to http.allowed_hosts.\n"};
   }
-  // An image comes with no Origin, and could hold the place of a page.
+  // An image comes with no Origin, and could hold the place of a page, or keep the service drawing.
+  const bool is_costly =
+      request.path() == "/stream" || request.path() == kPicturePath || request.path() == kSamplesPath;
   const bool from_elsewhere = request.fetch_site == "cross-site" || request.fetch_site == "same-site";
-  if ((request.origin && !is_own_origin(*request.origin, host, settings)) ||
-      (from_elsewhere && request.path() == "/stream")) {
+  if ((request.origin && !is_own_origin(*request.origin, host, settings)) || (from_elsewhere && is_costly)) {
     return Response{403, "Pages of other sites may not read the service. Add a proxy's name to http.allowed_hosts.\n"};
   }
   if (request.method != "GET" && request.method != "HEAD") {

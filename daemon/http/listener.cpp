@@ -2,8 +2,11 @@
 #include "daemon/http/listener.hpp"
 
 #include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <functional>
 #include <sstream>
 #include <system_error>
@@ -12,8 +15,10 @@
 #include <vector>
 
 // Boost 1.74's Asio uses <utility> without including it.
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -47,6 +52,9 @@ constexpr std::array<std::pair<const char*, const char*>, 8> kFixedHeaders{{
 constexpr int kStreamSocketBytes = 128 << 10;
 constexpr std::size_t kMaxIgnoredBytes = 1 << 20;
 constexpr std::chrono::milliseconds kAcceptPause{100};
+constexpr std::size_t kMaxWriteBytes = 1 << 20;
+/// Where it shares a core with a search, it gets a tenth.
+constexpr int kWorkerNiceness = 10;
 
 std::string_view to_view(boost::beast::string_view text) { return {text.data(), text.size()}; }
 
@@ -56,18 +64,56 @@ std::string header_text(const Response& response) {
   for (const auto& [name, value] : kFixedHeaders) header.set(name, value);
   header.set(wire::field::content_type, std::string(response.content_type));
   if (!response.endless) header.set(wire::field::content_length, std::to_string(response.body.size()));
+  for (const auto& [name, value] : response.headers) header.set(name, value);
   std::ostringstream text;
   text << header;
   return text.str();
 }
 
+/// Makes slow answers, one at a time, so that they hold up neither the searches nor the other requests.
+class Worker {
+ public:
+  Worker() {
+    thread_ = std::thread([this] {
+      pthread_setname_np(pthread_self(), "dechirp-picture");
+      // On Linux this sets one thread's.
+      const auto thread = static_cast<id_t>(gettid());
+      setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + kWorkerNiceness);
+      const auto keep_running = asio::make_work_guard(io_);
+      io_.run();
+    });
+  }
+
+  ~Worker() {
+    io_.stop();
+    thread_.join();
+  }
+
+  [[nodiscard]] std::size_t unfinished() const { return unfinished_; }
+
+  void run(std::function<void()> task) {
+    ++unfinished_;
+    asio::post(io_, [this, task = std::move(task)] {
+      task();
+      --unfinished_;
+    });
+  }
+
+ private:
+  asio::io_context io_;
+  std::atomic<std::size_t> unfinished_ = 0;
+  std::thread thread_;
+};
+
 /// Its reads and writes own it, so it ends when its socket is closed.
 class Connection final : public Stream, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, Site& site, const ListenerLimits& limits, std::function<void()> on_stream)
+  Connection(tcp::socket socket, Site& site, Worker& worker, const ListenerLimits& limits,
+             std::function<void()> on_stream)
       : socket_(std::move(socket)),
         deadline_(socket_.get_executor()),
         site_(site),
+        worker_(worker),
         limits_(limits),
         on_stream_(std::move(on_stream)) {}
 
@@ -95,16 +141,45 @@ class Connection final : public Stream, public std::enable_shared_from_this<Conn
  private:
   void answer(error_code error) {
     if (!socket_.is_open() || error == wire::error::end_of_stream) return;
-    const Response response = respond(error);
-    const bool head_only = !error && parser_.get().method() == wire::verb::head;
-    send(header_text(response) + (head_only ? "" : response.body));
+    Response response = respond(error);
+    head_only_ = !error && parser_.get().method() == wire::verb::head;
     ignore_input();
-    if (!response.endless || head_only) return;
+    if (response.later) return answer_later(std::move(response.later));
+    send_answer(response);
+    if (!response.endless || head_only_) return;
     streaming_ = true;
     socket_.set_option(tcp::socket::send_buffer_size(kStreamSocketBytes), error);
     socket_.set_option(tcp::no_delay(true), error);
     site_.open(shared_from_this());
     on_stream_();
+  }
+
+  /// Takes the body.
+  void send_answer(Response& response) {
+    send(header_text(response));
+    if (!head_only_) waiting_ = std::move(response.body);
+  }
+
+  void answer_later(std::function<Response()> later) {
+    if (worker_.unfinished() >= limits_.slow_answers) {
+      Response busy{503, "The service is busy with other pictures. Try again.\n"};
+      return send_answer(busy);
+    }
+    later_ = std::move(later);
+    close_after(limits_.stall_time);
+    // The worker never owns the connection, so a client that leaves takes it away.
+    worker_.run([weak = weak_from_this(), later = later_, home = socket_.get_executor()]() mutable {
+      if (weak.expired()) return;
+      Response response;
+      try {
+        response = std::exchange(later, {})();
+      } catch (const std::exception& error) {
+        response = {500, std::string(error.what()) + '\n'};
+      }
+      asio::post(home, [weak, response = std::move(response)]() mutable {
+        if (const auto self = weak.lock()) self->send_answer(response);
+      });
+    });
   }
 
   Response respond(error_code error) {
@@ -131,21 +206,28 @@ class Connection final : public Stream, public std::enable_shared_from_this<Conn
   }
 
   void write() {
-    writing_.swap(waiting_);
-    if (streaming_) close_after(limits_.stall_time);
-    asio::async_write(socket_, asio::buffer(writing_),
-                      [self = shared_from_this()](error_code error, std::size_t) { self->written(error); });
+    if (writing_.empty()) writing_.swap(waiting_);
+    if (streaming_ || later_) close_after(limits_.stall_time);
+    asio::async_write(
+        socket_, asio::buffer(asio::buffer(writing_) + written_bytes_, kMaxWriteBytes),
+        [self = shared_from_this()](error_code error, std::size_t bytes) { self->written(error, bytes); });
   }
 
-  void written(error_code error) {
-    writing_.clear();
+  void written(error_code error, std::size_t bytes) {
+    written_bytes_ += bytes;
+    if (written_bytes_ == writing_.size()) {
+      writing_.clear();
+      written_bytes_ = 0;
+    }
     if (error) {
       close();
-    } else if (!waiting_.empty()) {
+    } else if (backlog_bytes() > 0) {
       write();
     } else if (streaming_) {
       deadline_.cancel();
     } else {
+      writing_.shrink_to_fit();
+      later_ = {};
       socket_.shutdown(tcp::socket::shutdown_send, error);
     }
   }
@@ -160,13 +242,18 @@ class Connection final : public Stream, public std::enable_shared_from_this<Conn
   tcp::socket socket_;
   asio::steady_timer deadline_;
   Site& site_;
+  Worker& worker_;
   ListenerLimits limits_;
   std::function<void()> on_stream_;
   boost::beast::flat_buffer input_;
   wire::request_parser<wire::empty_body> parser_;
   std::string writing_;
   std::string waiting_;
+  /// Of `writing_`.
+  std::size_t written_bytes_ = 0;
+  std::function<Response()> later_;
   std::size_t ignored_bytes_ = 0;
+  bool head_only_ = false;
   bool streaming_ = false;
 };
 
@@ -220,7 +307,8 @@ class Listener::Loop {
       return !connection || !connection->is_request();
     });
     if (requests_.size() >= limits_.connections) requests_.front().lock()->close();
-    const auto connection = std::make_shared<Connection>(std::move(socket), site_, limits_, [this] { tick_after({}); });
+    const auto connection =
+        std::make_shared<Connection>(std::move(socket), site_, worker_, limits_, [this] { tick_after({}); });
     requests_.push_back(connection);
     connection->start();
   }
@@ -243,6 +331,8 @@ class Listener::Loop {
   asio::steady_timer tick_timer_{io_};
   /// Oldest first.
   std::vector<std::weak_ptr<Connection>> requests_;
+  /// After `io_`, to which it posts.
+  Worker worker_;
   std::thread thread_;
 };
 

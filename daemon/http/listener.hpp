@@ -15,8 +15,10 @@ struct ListenerLimits {
   std::uint32_t header_bytes = 16 << 10;
   /// For a request and its answer together.
   std::chrono::milliseconds request_time{10'000};
-  /// For a stream's client to take one write.
+  /// For the client of a stream or of a slow answer to take one write, and for a slow answer to be made.
   std::chrono::milliseconds stall_time{30'000};
+  /// Slow answers that are being made, or wait for that.
+  std::size_t slow_answers = 8;
 };
 
 /// Serves a site, one request to a connection, on a thread of its own for as long as this object lives.

@@ -11,7 +11,10 @@ namespace dechirp::http {
 namespace {
 
 constexpr std::size_t kRememberedDetections = 500;
+constexpr std::size_t kRememberedSignals = 200;
 constexpr std::size_t kRememberedEvents = 50;
+/// With this much of the stream waiting, and no headroom, the searches need every core.
+constexpr double kBehindS = 0.25;
 constexpr std::chrono::milliseconds kPageTick{40};
 constexpr std::chrono::milliseconds kIdleTick{500};
 constexpr std::chrono::milliseconds kHeartbeatInterval{500};
@@ -27,10 +30,17 @@ void tell_each(Audience& audience, std::string_view name, const Numbered<Item>& 
   }
 }
 
+bool is_behind(const Status& status) {
+  const double headroom = status.load.headroom;
+  return headroom > 0 && headroom < 1 &&
+         static_cast<double>(status.samples_pending) > kBehindS * status.input.sample_rate_hz;
+}
+
 }  // namespace
 
-LiveSite::LiveSite(Inbox& inbox, HttpSettings settings, std::string setup)
+LiveSite::LiveSite(Inbox& inbox, SampleRoutes& samples, HttpSettings settings, std::string setup)
     : inbox_(inbox),
+      samples_(samples),
       settings_(std::move(settings)),
       setup_(std::move(setup)),
       run_(std::chrono::system_clock::now().time_since_epoch().count()) {}
@@ -41,6 +51,7 @@ Response LiveSite::respond(const Request& request) {
   const std::string_view path = request.path();
   if (path == "/metrics") return metrics();
   if (path == "/status") return status();
+  if (path == kPicturePath || path == kSamplesPath) return from_samples(request);
   if (path == "/healthz") {
     const Health now = health();
     return {now.good ? 200U : 503U, std::string(now.text) + '\n'};
@@ -71,17 +82,48 @@ Response LiveSite::status() const {
   return {200, dechirp::to_json(latest, status_seq_) + '\n', "application/json"};
 }
 
+Response LiveSite::from_samples(const Request& request) {
+  if (request.path() == kSamplesPath) {
+    return samples_.samples(request, {.detections = {detections_.items.begin(), detections_.items.end()}});
+  }
+  if (status_ && is_behind(status_->status)) return {503, "The searches are behind, so pictures have to wait.\n"};
+  return samples_.picture(request);
+}
+
 void LiveSite::open(const std::shared_ptr<Stream>& stream) {
   Audience newcomer;
   newcomer.add(stream);
-  newcomer.tell("hello", [&] { return hello_json(run_, {detections_.first(), events_.first(), rows_}); });
+  newcomer.tell("hello", [&] {
+    return hello_json(run_, {detections_.first(), events_.first(), rows_, signal_reports_});
+  });
   newcomer.tell("setup", [&] { return setup_; });
   if (status_) newcomer.tell("status", [&] { return dechirp::to_json(status_->status, status_seq_); });
   tell_each(newcomer, "event", events_);
   tell_each(newcomer, "detection", detections_);
+  for (const Signal& signal : signals_) {
+    const auto make_json = [&] { return dechirp::to_json(signal, 0); };
+    newcomer.tell("earlier_signal", make_json, kMaxPageBacklogBytes * 3 / 4);
+  }
   audience_.add(stream);
   inbox_.page_open = true;
   next_heartbeat_ = {};
+}
+
+void LiveSite::pass_on_signals() {
+  Numbered<Signal> reports = inbox_.signals.take();
+  signal_reports_ = reports.end;
+  // Their samples were offered before they were reported.
+  SampleStore* const store = samples_.store();
+  if (store != nullptr) store->take_offers();
+  tell_each(audience_, "signal", reports);
+  for (Signal& signal : reports.items) {
+    if (store != nullptr) store->keep_around(signal);
+    std::erase_if(signals_, [&](const Signal& earlier) {
+      return earlier.id == signal.id && earlier.epoch == signal.epoch && earlier.search == signal.search;
+    });
+    signals_.push_front(std::move(signal));
+    if (signals_.size() > kRememberedSignals) signals_.pop_back();
+  }
 }
 
 void LiveSite::tick() {
@@ -104,6 +146,7 @@ void LiveSite::tick() {
   Numbered<Detection> detections = inbox_.detections.take();
   tell_each(audience_, "detection", detections);
   detections_.append(std::move(detections), kRememberedDetections);
+  pass_on_signals();
 
   if (Numbered<TimedStatus> statuses = inbox_.statuses.take(); !statuses.items.empty()) {
     status_ = std::move(statuses.items.back());
@@ -112,7 +155,9 @@ void LiveSite::tick() {
   }
   if (Clock::now() >= next_heartbeat_) {
     next_heartbeat_ = Clock::now() + kHeartbeatInterval;
-    audience_.tell("heartbeat", [&] { return heartbeat_json(health(), {detections_.end, events_.end, rows_}); });
+    audience_.tell("heartbeat", [&] {
+      return heartbeat_json(health(), {detections_.end, events_.end, rows_, signal_reports_});
+    });
   }
 }
 

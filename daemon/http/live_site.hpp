@@ -2,12 +2,14 @@
 
 #include <array>
 #include <atomic>
+#include <list>
 #include <optional>
 
 #include "config/tables/http.hpp"
 #include "daemon/http/audience.hpp"
 #include "daemon/http/health.hpp"
 #include "daemon/http/messages.hpp"
+#include "daemon/http/sample_routes.hpp"
 #include "daemon/http/site.hpp"
 #include "daemon/http/tray.hpp"
 #include "daemon/http/waterfall.hpp"
@@ -19,6 +21,7 @@ namespace dechirp::http {
 /// Its items are of bounded size, so it is bounded in bytes: a few megabytes.
 struct Inbox {
   Tray<Detection> detections{4096};
+  Tray<Signal> signals{1024};
   Tray<Event> events{256};
   Tray<WaterfallRow> rows{256};
   Tray<TimedStatus> statuses{1};
@@ -31,7 +34,7 @@ struct Inbox {
 /// Answers requests, and passes what the inbox holds to the open pages.
 class LiveSite final : public Site {
  public:
-  LiveSite(Inbox& inbox, HttpSettings settings, std::string setup);
+  LiveSite(Inbox& inbox, SampleRoutes& samples, HttpSettings settings, std::string setup);
 
   Response respond(const Request& request) override;
   void open(const std::shared_ptr<Stream>& stream) override;
@@ -44,9 +47,12 @@ class LiveSite final : public Site {
 
   Response metrics();
   [[nodiscard]] Response status() const;
+  Response from_samples(const Request& request);
+  void pass_on_signals();
   [[nodiscard]] Health health() const { return judge_health(status_, Clock::now()); }
 
   Inbox& inbox_;
+  SampleRoutes& samples_;
   HttpSettings settings_;
   std::string setup_;
   std::int64_t run_;
@@ -56,6 +62,9 @@ class LiveSite final : public Site {
   /// The latest, for a page that has just opened.
   Numbered<Detection> detections_;
   Numbered<Event> events_;
+  /// The last report of each, newest first.
+  std::list<Signal> signals_;
+  std::uint64_t signal_reports_ = 0;
   std::uint64_t rows_ = 0;
   Clock::time_point next_heartbeat_;
 };

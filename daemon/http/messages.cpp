@@ -5,6 +5,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "daemon/http/sample_routes.hpp"
+#include "pictures/picture.hpp"
 #include "searches/kinds.hpp"
 
 namespace dechirp::http {
@@ -22,7 +24,10 @@ Json describe(const SearchSettings& search) {
 }
 
 Json describe(const MessageCounts& counts) {
-  return {{"detection", counts.detection}, {"event", counts.event}, {"spectrum", counts.spectrum}};
+  return {{"detection", counts.detection},
+          {"event", counts.event},
+          {"spectrum", counts.spectrum},
+          {"signal", counts.signal}};
 }
 
 int tenths_of_db(float power) {
@@ -41,6 +46,10 @@ std::string setup_json(const Settings& settings) {
   if (const std::optional<FrequencyChannels>& spectra = input.spectra) {
     setup["spectra"] = {
         {"count", spectra->count}, {"first_frequency_hz", spectra->first_frequency_hz}, {"step_hz", spectra->step_hz}};
+  }
+  if (keeps_samples(settings)) {
+    setup["picture"] = {{"max_values", kMaxPictureValues}, {"max_frame", kMaxPictureFrame}};
+    if (settings.dump) setup["download"] = {{"max_samples", kMaxDownloadBytes / input.sample_bytes()}};
   }
   for (const SearchSettings& search : settings.searches) setup["searches"].push_back(describe(search));
   for (const Kind* kind : search_kinds()) {

@@ -15,9 +15,10 @@ struct MessageCounts {
   std::uint64_t detection = 0;
   std::uint64_t event = 0;
   std::uint64_t spectrum = 0;
+  std::uint64_t signal = 0;
 };
 
-/// The input, the searches, and the fields of every kind.
+/// The input, the searches, the fields of every kind, and what may be asked of the samples.
 std::string setup_json(const Settings& settings);
 /// `run` differs each time that the service starts. `counts` are the numbers of the next messages.
 std::string hello_json(std::int64_t run, const MessageCounts& counts);

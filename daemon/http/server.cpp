@@ -7,6 +7,7 @@
 #include "daemon/http/listener.hpp"
 #include "daemon/http/live_site.hpp"
 #include "dechirp/error.hpp"
+#include "pipeline/engine.hpp"
 
 namespace dechirp {
 namespace {
@@ -15,15 +16,24 @@ namespace {
 constexpr std::size_t kMaxShownDetailBytes = 2000;
 
 /// The service's side of the inbox.
-class LiveServer final : public ServiceSink {
+class LiveServer final : public HttpServer {
  public:
   LiveServer(const Settings& settings, const HttpSettings& http)
-      : site_(inbox_, http, http::setup_json(settings)),
+      : samples_(settings),
+        site_(inbox_, samples_, http, http::setup_json(settings)),
         listener_(http.listen.host, http.listen.port.value_or(0), site_) {
     spdlog::info("live page on http://{}/", Authority{http.listen.host, listener_.port()}.text());
   }
 
   void on_detection(const Detection& detection) override { inbox_.detections.put(detection); }
+
+  void on_signal(const Signal& signal) override { inbox_.signals.put(signal); }
+
+  void on_samples(const Engine& pipeline, std::int64_t index) override {
+    if (samples_.store() == nullptr) return;
+    const std::vector<HeldEpoch> held = pipeline.held();
+    if (!held.empty()) samples_.store()->offer(held.back(), pipeline.recall(held.back().epoch, index, held.back().end));
+  }
 
   void on_spectrum(const PowerArray& array) override {
     if (!wants_spectrum()) return;
@@ -46,6 +56,7 @@ class LiveServer final : public ServiceSink {
  private:
   http::WaterfallReducer reducer_;
   http::Inbox inbox_;
+  http::SampleRoutes samples_;
   http::LiveSite site_;
   /// Last, because its thread uses the others.
   http::Listener listener_;
@@ -53,7 +64,7 @@ class LiveServer final : public ServiceSink {
 
 }  // namespace
 
-std::unique_ptr<ServiceSink> start_http_server(const Settings& settings) {
+std::unique_ptr<HttpServer> start_http_server(const Settings& settings) {
   if (!settings.http) return nullptr;
   try {
     return std::make_unique<LiveServer>(settings, *settings.http);

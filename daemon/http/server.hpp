@@ -6,8 +6,16 @@
 
 namespace dechirp {
 
+class Engine;
+
+class HttpServer : public ServiceSink {
+ public:
+  /// The pipeline has just taken in the samples from `index` on. They are shared, and not copied.
+  virtual void on_samples(const Engine& pipeline, std::int64_t index) = 0;
+};
+
 /// Serves the live page, /metrics, /healthz and /status from a thread of its own. It reports ill health when it has had
 /// no status for some seconds. Null without [http]. Throws if it cannot listen.
-std::unique_ptr<ServiceSink> start_http_server(const Settings& settings);
+std::unique_ptr<HttpServer> start_http_server(const Settings& settings);
 
 }  // namespace dechirp

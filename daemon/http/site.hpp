@@ -1,10 +1,13 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 // What passes between the listener, which speaks HTTP, and the code that decides what to say.
 namespace dechirp::http {
@@ -27,6 +30,11 @@ struct Response {
   std::string_view content_type = "text/plain; charset=utf-8";
   /// The body has no end, and is written through the Stream that `Site::open` then gets.
   bool endless = false;
+  /// Beyond those of every answer.
+  std::vector<std::pair<std::string, std::string>> headers{};
+  /// If set, the answer is what this returns. It is called on a thread of low priority, unless the client has left by
+  /// then, and is destroyed when the answer has been sent.
+  std::function<Response()> later{};
 };
 
 /// An endless response. It is destroyed when its client leaves, or takes too long over what it was sent.

@@ -140,7 +140,8 @@ class LiveSiteTest : public testing::Test {
   Response get(std::string_view target) { return site_.respond({.target = target}); }
 
   Inbox inbox_;
-  LiveSite site_{inbox_, {.max_clients = 2}, "{}"};
+  SampleRoutes samples_{settings_with("[http]")};
+  LiveSite site_{inbox_, samples_, {.max_clients = 2}, "{}"};
   std::int64_t detections_ = 0;
 };
 

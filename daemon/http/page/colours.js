@@ -6,12 +6,19 @@ const STOPS = [
 ];
 
 /** [level][red, green, blue, alpha], for 256 levels. */
-export const PALETTE = Uint8ClampedArray.from({ length: 256 * 4 }, (_, i) => {
+const PALETTE = Uint8ClampedArray.from({ length: 256 * 4 }, (_, i) => {
   if (i % 4 === 3) return 255;
   const place = (Math.floor(i / 4) / 256) * (STOPS.length - 1);
   const [below, above] = [0, 1].map((step) => STOPS[Math.floor(place) + step][i % 4]);
   return below + (above - below) * (place % 1);
 });
+
+const SHADES = new Uint32Array(PALETTE.buffer);
+
+/** A level's pixel, on the scale from `low` to `high`. */
+export function shadeOf(level, { low, high }) {
+  return SHADES[Math.min(Math.max(Math.floor((256 * (level - low)) / (high - low)), 0), 255)];
+}
 
 export function gradient(pen, fromX, toX) {
   const shades = pen.createLinearGradient(fromX, 0, toX, 0);
@@ -25,19 +32,20 @@ const MAX_RANGE = 1000;
 /** Where the noise lies on the scale. The median stands for it, because a receiver's band edges lie far lower. */
 const NOISE_PLACE = 0.2;
 
-/**
- * The levels {low, high} at the scale's ends, which are `rangeDb` apart, or with 0 far enough to reach the usual peak.
- * It returns `current` while that is near enough, so that the picture does not flicker.
- */
+/** The levels {low, high} at the scale's ends, which are `rangeDb` apart, or with 0 far enough to reach the peak. */
+export function levelsBetween(median, peak, rangeDb, leastRange = MIN_RANGE) {
+  const noise = Math.max(median, peak - MAX_RANGE);
+  const range = 10 * rangeDb || Math.max((peak - noise + 0.3 * leastRange) / (1 - NOISE_PLACE), leastRange);
+  return { low: noise - NOISE_PLACE * range, high: noise + (1 - NOISE_PLACE) * range };
+}
+
+/** Those for the usual row. It returns `current` while that is near enough, so that the picture does not flicker. */
 export function fitLevels(rows, rangeDb, current) {
   const stride = Math.ceil(rows.length / SAMPLED_ROWS);
   const sampled = rows.filter((row, i) => i % stride === 0 && row.peak > row.median);
   if (sampled.length === 0) return current ?? { low: -MAX_RANGE, high: 0 };
   const usual = (key) => sampled.map((row) => row[key]).sort((a, b) => a - b)[sampled.length >> 1];
-  const peak = usual("peak");
-  const noise = Math.max(usual("median"), peak - MAX_RANGE);
-  const range = 10 * rangeDb || Math.max((peak - noise + 20) / (1 - NOISE_PLACE), MIN_RANGE);
-  const low = noise - NOISE_PLACE * range;
-  const near = (a, b) => Math.abs(a - b) <= range / 8;
-  return current && near(current.low, low) && near(current.high, low + range) ? current : { low, high: low + range };
+  const fitted = levelsBetween(usual("median"), usual("peak"), rangeDb);
+  const isNear = (end) => Math.abs(current[end] - fitted[end]) <= (fitted.high - fitted.low) / 8;
+  return current && isNear("low") && isNear("high") ? current : fitted;
 }

@@ -27,6 +27,14 @@ export function showPairs(list, pairs) {
   });
 }
 
+/** Hands a file to the browser's downloads. */
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download: name }).click();
+  // The browser reads it later, and does not say when.
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 /** Makes a button a switch. */
 export function onToggle(button, change) {
   button.addEventListener("click", () => {

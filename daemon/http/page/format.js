@@ -44,11 +44,12 @@ export function frequency(hz, resolutionHz = 1) {
 /** Enough to tell numbers `step` apart. */
 export const decimalsFor = (step) => Math.min(Math.max(Math.ceil(-Math.log10(step) - 1e-6), 0), 12);
 
-export function duration(seconds) {
-  if (seconds < 0.9995e-3) return `${brief(seconds * 1e6, 3)} µs`;
-  if (seconds < 0.9995) return `${brief(seconds * 1e3, 3)} ms`;
-  if (seconds < 60) return `${brief(seconds, 3)} s`;
-  return seconds < 3600 ? `${brief(seconds / 60, 3)} min` : `${brief(seconds / 3600, 3)} h`;
+export function duration(seconds, digits = 3) {
+  if (seconds < 0) return `−${duration(-seconds, digits)}`;
+  if (seconds < 0.9995e-3) return `${brief(seconds * 1e6, digits)} µs`;
+  if (seconds < 0.9995) return `${brief(seconds * 1e3, digits)} ms`;
+  if (seconds < 60) return `${brief(seconds, digits)} s`;
+  return seconds < 3600 ? `${brief(seconds / 60, digits)} min` : `${brief(seconds / 3600, digits)} h`;
 }
 
 export function uptime(seconds) {
@@ -64,3 +65,7 @@ export function utc(timeNs) {
 }
 
 export const timeOfDay = (timeNs, decimals) => utc(timeNs).slice(11, decimals > 0 ? 20 + decimals : 19);
+
+/** When a result is, to the microsecond: its UTC, or else `timeS`. */
+export const startText = ({ time_ns: timeNs }, timeS) =>
+  timeNs === undefined ? `${fixed(timeS, 6)} s` : timeOfDay(timeNs, 6);

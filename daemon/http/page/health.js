@@ -144,7 +144,7 @@ function showSearches(status, searches) {
 }
 
 export function showMissed(missed) {
-  const plurals = { detection: "detections", event: "events", spectrum: "spectra" };
+  const plurals = { signal: "signals", detection: "detections", event: "events", spectrum: "spectra" };
   const parts = Object.keys(plurals)
     .filter((kind) => missed[kind] > 0)
     .map((kind) => `${count(missed[kind])} ${missed[kind] > 1 ? plurals[kind] : kind}`);

@@ -1,6 +1,6 @@
 // How the page shows a kind of search. All of it follows from the fields and units that the kind declares.
 import { element } from "./dom.js";
-import { duration, fixed, frequency, measured } from "./format.js";
+import { brief, duration, fixed, frequency, measured } from "./format.js";
 
 const DM_UNIT = "pc/cm^3";
 /** In s MHz² per unit of DM. */
@@ -17,14 +17,29 @@ const MARKS = [
   { glyph: "◆", outline: polygon([[0, -1.25], [1.25, 0], [0, 1.25], [-1.25, 0]]) },
   { glyph: "■", outline: polygon([[-0.9, -0.9], [0.9, -0.9], [0.9, 0.9], [-0.9, 0.9]]) },
   { glyph: "▲", outline: polygon([[0, -1.2], [1.1, 0.8], [-1.1, 0.8]]) },
+  { glyph: "▼", outline: polygon([[0, 1.2], [1.1, -0.8], [-1.1, -0.8]]) },
+  { glyph: "►", outline: polygon([[1.2, 0], [-0.8, 1.1], [-0.8, -1.1]]) },
 ];
 
-function fieldText({ name, unit, label }, found, rateHz) {
+/** Units that take SI's prefixes. */
+export const isPrefixed = (unit) => /^(Hz|m$)/.test(unit);
+
+function valueText(name, value, unit, rateHz) {
+  if (name.endsWith("frequency_hz")) return frequency(value, Math.min(rateHz / 1e6, 1));
+  if (unit === "samples") return duration(value / rateHz);
+  if (unit === "s") return duration(value, name === "period_s" ? 7 : 4);
+  if (unit === DM_UNIT) return fixed(value, 3);
+  if (unit.startsWith("dB")) return `${fixed(value, 1)} ${unit}`;
+  if (isPrefixed(unit)) return measured(value, unit);
+  return `${Number.isInteger(value) ? value : brief(value, unit === "d" ? 14 : 4)} ${unit}`.trim();
+}
+
+/** A value has its label if its unit does not tell what it is, or if it `isAmongOthers`. */
+export function fieldText({ name, unit, label }, found, rateHz, isAmongOthers = false) {
   const value = found[name];
-  if (typeof value === "string") return value;
-  if (name === "frequency_hz") return frequency(value, Math.min(rateHz / 1e6, 1));
-  if (unit === "samples") return `${duration(value / rateHz)} wide`;
-  return unit === DM_UNIT ? `${label} ${fixed(value, 3)}` : measured(value, unit);
+  if (typeof value !== "number") return value ?? "";
+  const isLabelled = (isAmongOthers && name !== "frequency_hz") || ["", "samples", DM_UNIT].includes(unit);
+  return `${isLabelled ? label : ""} ${valueText(name, value, unit, rateHz)}`.trim();
 }
 
 /**
@@ -35,25 +50,29 @@ export const KINDS = {};
 
 export function declareKinds(kinds) {
   Object.entries(kinds).forEach(([name, { trial, fields }], place) => {
-    const axis = fields.find((field) => field.name === trial);
+    const axis = fields.find((field) => field.name === trial) ?? fields[0];
     const dm = fields.find((field) => field.unit === DM_UNIT);
     const others = fields.filter((field) => field !== axis && field.shown);
     const details = fields.filter((field) => !field.shown);
     KINDS[name] = {
       ...MARKS[place % MARKS.length],
-      trial,
+      fields,
+      trial: axis.name,
+      dmField: dm?.name,
       title: axis.label,
       unit: axis.unit.replace("^3", "³"),
-      unprefixed: axis === dm,
       trialText: (found, rateHz) => fieldText(axis, found, rateHz),
-      signalText: (found, rateHz) => others.map((field) => fieldText(field, found, rateHz)).join(", "),
+      signalText: (found, rateHz) =>
+        others.map((field) => fieldText(field, found, rateHz, others.length > 1)).filter(Boolean).join(", "),
       detailText: (found) =>
         details.filter(({ name }) => name in found).map(({ name }) => `\n${name}: ${found[name]}`).join(""),
-      frequencyHz: (found, centreHz) => found.frequency_hz ?? centreHz + (axis.unit === "Hz" ? found[trial] : 0),
+      frequencyHz: (found, centreHz) => found.frequency_hz ?? centreHz + (axis.unit === "Hz" ? found[axis.name] : 0),
       delayS: dm && ((found, hz, centreHz) => found[dm.name] * lagS(hz, found.reference_frequency_hz ?? centreHz)),
     };
   });
 }
+
+export const markOf = (kind) => KINDS[kind] ?? MARKS[0];
 
 /** None is near a colour of the waterfall. */
 const SEARCH_COLOURS = ["#ffb547", "#ff7ab8", "#c4e84d", "#b79cff", "#ff8560", "#f5e6a3", "#e879f9", "#ff5d6c"];
@@ -67,7 +86,7 @@ export function colourOf(name) {
 
 /** The search's mark, to stand before its name. */
 export function glyphOf(name, kind) {
-  const glyph = element("i", { className: "glyph", ariaHidden: "true" }, KINDS[kind].glyph);
+  const glyph = element("i", { className: "glyph", ariaHidden: "true" }, markOf(kind).glyph);
   glyph.style.color = colourOf(name);
   return glyph;
 }

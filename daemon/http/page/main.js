@@ -1,14 +1,17 @@
 // Joins the stream to the views.
-import { byId, onToggle, show } from "./dom.js";
+import { byId, show } from "./dom.js";
 import { EventList } from "./events.js";
 import { duration, quantity, tuning } from "./format.js";
 import { Health, showMissed } from "./health.js";
+import { Inspector } from "./inspector.js";
 import { colourOf, declareKinds } from "./kinds.js";
+import { SignalList, endS, extentOf } from "./signals.js";
 import { MAX_ROWS, Spectrogram } from "./spectrogram.js";
 import { follow } from "./stream.js";
-import { DetectionTable } from "./table.js";
-import { Timeline } from "./timeline.js";
+import { DetectionList, Table } from "./table.js";
+import { Timelines } from "./timeline.js";
 import { drawTrials } from "./trials.js";
+import { Viewport } from "./viewport.js";
 import { Waterfall } from "./waterfall.js";
 
 const SPANS_S = [1, 2, 5, 10, 20, 30, 60, 120, 300, 900, 3600, 14_400, 86_400, 604_800];
@@ -16,11 +19,13 @@ const USUAL_ROW_PIXELS = 3;
 const TABLE_INTERVAL_MS = 250;
 
 let setup = { searches: [] };
-let live = { timeline: new Timeline(), spectrogram: new Spectrogram() };
-/** While the plots are held: a copy of `live`, with its detections. */
-let held;
+let timelines = new Timelines();
+let spectrogram = new Spectrogram();
 let health = new Health();
+const signals = new SignalList();
+const detections = new DetectionList();
 const events = new EventList();
+const viewport = new Viewport(() => ({ timeline: timelines.latest, spectrogram, detections: detections.all }));
 
 /** Returns a function that calls `draw` soon. It takes at most a third of the time, and none in a hidden tab. */
 function throttled(draw, intervalMs) {
@@ -38,61 +43,122 @@ function throttled(draw, intervalMs) {
   };
 }
 
-const redrawTable = throttled(() => table.draw(), TABLE_INTERVAL_MS);
-const redrawPlots = throttled(() => {
-  const { timeline, spectrogram, all = table.all } = held ?? live;
-  timeline.spanS = Number(byId("span").value);
-  const detections = all.filter((found) => !found.retired && timeline.holds(found) && table.passes(found));
+function drawPlots() {
+  const view = { ...viewport.view, setup, isHeld: viewport.isHeld };
+  const { timeline } = view;
+  const isShown = (list, result, startS, lastS) =>
+    !result.page.retired && timeline.overlaps(result.epoch, startS, lastS) && table.passes(result, list);
+  const found = view.detections.filter((each) => isShown("detections", each, each.time_s, each.time_s));
+  const joined = signals.all.filter((signal) => {
+    const extent = (signal.page.extent ??= extentOf(signal));
+    return isShown("signals", signal, extent.startS, extent.endS);
+  });
+  const selected = {
+    signal: signals.all.find(({ page }) => page.key === table.selected.signals),
+    detection: found.find(({ page }) => page.key === table.selected.detections),
+  };
+  const marks = byId("marks").value;
+  const marked = {
+    signals: marks.includes("signals") ? joined : [],
+    detections: marks.includes("detections") ? found : [selected.detection].filter(Boolean),
+  };
   const searches = setup.searches.filter(({ name }) => !table.search || name === table.search);
-  const view = { timeline, spectrogram, setup, searches, detections, selected: table.selected };
-  drawTrials(byId("trials"), view);
-  waterfall.draw(view);
-  events.date(live.timeline);
-  if (live.timeline.centreHz !== undefined) show(byId("centre"), tuning(live.timeline.centreHz));
-}, 30);
+  drawTrials(byId("trials"), timeline, searches, found, selected.detection);
+  waterfall.draw(view, marked, selected);
+  inspector.show(selected.signal, setup);
+  showViewport();
+  events.date(timelines.latest);
+  if (timelines.latest.centreHz !== undefined) show(byId("centre"), tuning(timelines.latest.centreHz));
+}
 
-const table = new DetectionTable(() => {
+const redrawTable = throttled(() => table.draw(), TABLE_INTERVAL_MS);
+const redrawPlots = throttled(drawPlots, 30);
+function redraw() {
   redrawPlots();
   redrawTable();
-});
-const waterfall = new Waterfall(byId("waterfall"), byId("readout"), redrawPlots);
+}
 
-/** Offers the spans that suit rows of this duration. */
+/** Where signals overlap, each click takes the next. */
+function pick(near) {
+  const place = near.findIndex(({ page }) => page.key === table.selected.signals);
+  table.select("signals", near[(place + 1) % near.length]);
+}
+
+function zoomTo(signal) {
+  const timeline = timelines.of(signal.epoch);
+  const { startS, endS: lastS, lowHz, highHz } = extentOf(signal);
+  const marginS = (lastS - startS) * (signal.detections > 2 ? 0.15 : 1);
+  const marginHz = Math.max((highHz - lowHz) / 2, 8 / (lastS - startS));
+  const extent = { startS: startS - marginS, endS: lastS + marginS, lowHz: lowHz - marginHz, highHz: highHz + marginHz };
+  if (timeline?.centreHz !== undefined) viewport.frame(timeline, extent);
+  byId("waterfall").closest("section").scrollIntoView({ block: "start" });
+  redrawPlots();
+}
+
+const table = new Table({ signals, detections }, redraw);
+const waterfall = new Waterfall(viewport, pick, redrawPlots);
+const inspector = new Inspector({ close: () => table.select("signals", undefined), zoomTo });
+
+/** Offers the spans that suit rows of this duration. The first option shows any other. */
 function offerSpans(rowS) {
   const select = byId("span");
   if (Number(select.dataset.rowS) === rowS) return;
   select.dataset.rowS = rowS;
   const spans = SPANS_S.filter((spanS) => spanS >= 10 * rowS && spanS <= MAX_ROWS * rowS);
   const usualS = (rowS * Math.min(innerWidth, 1100)) / USUAL_ROW_PIXELS;
-  const usual = spans.find((spanS) => spanS >= usualS) ?? spans.at(-1);
-  select.replaceChildren(...spans.map((spanS) => new Option(duration(spanS), spanS, false, spanS === usual)));
+  viewport.liveSpanS = spans.find((spanS) => spanS >= usualS) ?? spans.at(-1) ?? 10 * rowS;
+  if (!viewport.isHeld) viewport.spanS = viewport.liveSpanS;
+  const other = Object.assign(new Option(), { hidden: true });
+  select.replaceChildren(other, ...spans.map((spanS) => new Option(duration(spanS), spanS)));
+}
+
+function showViewport() {
+  const select = byId("span");
+  const place = [...select.options].findLastIndex(({ value }, i) => i === 0 || Number(value) === viewport.spanS);
+  show(select.options[0], place === 0 ? duration(viewport.spanS) : "");
+  if (select.selectedIndex !== place) select.selectedIndex = place;
+  byId("hold").ariaPressed = viewport.isHeld;
+  byId("live").disabled = !viewport.isHeld && !viewport.isZoomed;
+}
+
+function onControl(id, name, change) {
+  byId(id).addEventListener(name, ({ target }) => {
+    change(Number(target.value));
+    redrawPlots();
+  });
 }
 
 offerSpans(0.05);
-byId("span").addEventListener("change", redrawPlots);
-byId("range").addEventListener("change", (event) => {
-  waterfall.rangeDb = Number(event.target.value);
-  redrawPlots();
+onControl("span", "change", (spanS) => {
+  if (viewport.isHeld) viewport.zoomTime(spanS / viewport.spanS, 0.5);
+  viewport.spanS = viewport.liveSpanS = spanS;
 });
-onToggle(byId("hold"), (pressed) => {
-  const { timeline, spectrogram } = live;
-  held = pressed ? { timeline: timeline.copy(), spectrogram: spectrogram.copy(), all: table.all.slice() } : undefined;
-  redrawPlots();
-});
-new ResizeObserver(redrawPlots).observe(byId("waterfall"));
+onControl("range", "change", (rangeDb) => (waterfall.rangeDb = rangeDb));
+onControl("hold", "click", () => (viewport.isHeld ? viewport.release() : viewport.hold()));
+onControl("live", "click", () => viewport.goLive());
+byId("marks").addEventListener("change", redrawPlots);
+
+function addSignal(signal) {
+  timelines.advance(signal, endS(signal), signal.start_s);
+  signals.add(signal, setup.searches.find(({ name }) => name === signal.search)?.kind);
+  redraw();
+}
 
 follow({
   restart() {
-    live = { timeline: new Timeline(), spectrogram: new Spectrogram() };
+    timelines = new Timelines();
+    spectrogram = new Spectrogram();
     health = new Health();
-    table.retire();
+    viewport.goLive();
+    signals.retire();
+    detections.retire();
     events.clear();
   },
   setup(message) {
     setup = message;
     declareKinds(setup.kinds);
     for (const { name } of setup.searches) colourOf(name);
-    table.searches = setup.searches;
+    viewport.setup = table.setup = setup;
     const channels = setup.channels > 1 ? ` × ${setup.channels}` : "";
     const rate = setup.spectra
       ? `${setup.spectra.count} channels every ${duration(1 / setup.sample_rate_hz)},`
@@ -100,19 +166,21 @@ follow({
     show(byId("input"), `${rate} ${setup.format}${channels}`);
   },
   spectrum(row) {
-    live.timeline.advance(row, row.time_s + row.duration_s);
-    live.spectrogram.add(row);
+    timelines.advance(row, row.time_s + row.duration_s);
+    spectrogram.add(row);
     offerSpans(row.duration_s);
-    if (!held) redrawPlots();
+    if (!viewport.isHeld) redrawPlots();
   },
   detection(found) {
-    live.timeline.advance(found, found.time_s);
-    table.add(found, setup.sample_rate_hz);
+    timelines.advance(found, found.time_s);
+    detections.add(found);
     redrawTable();
-    if (!held) redrawPlots();
+    if (!viewport.isHeld) redrawPlots();
   },
+  signal: addSignal,
+  earlier_signal: addSignal,
   event(event) {
-    if (event.kind === "epoch") live.timeline.advance(event, event.index / setup.sample_rate_hz);
+    if (event.kind === "epoch") timelines.advance(event, event.index / setup.sample_rate_hz);
     events.add(event, setup.sample_rate_hz);
     redrawPlots();
   },

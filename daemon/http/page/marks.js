@@ -1,5 +1,5 @@
 // Detections on the plots.
-import { KINDS, colourOf } from "./kinds.js";
+import { colourOf, markOf } from "./kinds.js";
 import { theme } from "./plot.js";
 
 /** Strokes the current path over a dark edge, so that it shows on any colour. */
@@ -12,19 +12,19 @@ export function strokeClearly(pen, colour, width) {
 }
 
 /** A vetoed detection is grey. */
-const markColour = (found) => (found.veto ? theme.dim : colourOf(found.search));
+export const markColour = (found) => (found.veto ? theme.dim : colourOf(found.search));
 
 /** Hollow, so that the signal shows through. */
-export function ring(pen, found, x, y, size) {
+export function ring(pen, kind, colour, x, y, size) {
   pen.beginPath();
-  KINDS[found.kind].outline(pen, x, y, size);
-  strokeClearly(pen, markColour(found), 1.6);
+  markOf(kind).outline(pen, x, y, size);
+  strokeClearly(pen, colour, 1.6);
 }
 
 /** Stronger detections are larger. */
 export function dot(pen, found, x, y) {
   pen.beginPath();
-  KINDS[found.kind].outline(pen, x, y, Math.min(Math.max(1.4 * Math.log10(-found.log10_p) + 0.6, 2), 5.5) || 2);
+  markOf(found.kind).outline(pen, x, y, Math.min(Math.max(1.4 * Math.log10(-found.log10_p) + 0.6, 2), 5.5) || 2);
   pen.fillStyle = markColour(found);
   pen.fill();
 }

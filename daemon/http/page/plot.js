@@ -1,5 +1,5 @@
 // Canvases, scales and axes.
-import { decimalsFor, fixed } from "./format.js";
+import { decimalsFor, fixed, frequencyPrefix, prefixFor, tuning } from "./format.js";
 
 const style = getComputedStyle(document.documentElement);
 export const theme = Object.fromEntries(
@@ -35,7 +35,7 @@ export function niceStep(least) {
 
 export function ticks(from, to, step) {
   const first = Math.ceil(from / step);
-  return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, i) => (first + i) * step);
+  return Array.from({ length: Math.max(Math.floor(to / step) - first + 1, 0) }, (_, i) => (first + i) * step);
 }
 
 /** At most about `most` round values, as [value, label]. The labels count in `factor`s. */
@@ -93,9 +93,34 @@ export function bottomAxis(pen, box, x, marks, margin = 0) {
   }
 }
 
-export const timeTicks = (box, timeline) => timeline.ticks(Math.max((box.right - box.left) / 90, 3));
+const LONGEST_TICK = 8;
+
+/** Where whole frequencies would be too long for the margin, they count from a round one in the middle. */
+export function frequencyAxis(pen, box, y, { lowHz, highHz }) {
+  const most = (box.bottom - box.top) / 36;
+  let { factor, prefix } = frequencyPrefix(Math.max(-lowHz, highHz));
+  let marks = valueTicks(lowHz, highHz, most, factor);
+  if (marks.some(([, text]) => text.length > LONGEST_TICK)) {
+    const step = 10 ** Math.floor(Math.log10(highHz - lowHz));
+    const originHz = step * Math.round((lowHz + highHz) / 2 / step);
+    ({ factor, prefix } = prefixFor(highHz - lowHz));
+    marks = valueTicks(lowHz - originHz, highHz - originHz, most, factor).map(([hz, text]) => [originHz + hz, text]);
+    label(pen, `from ${tuning(originHz)}`, box.left, 6, "left");
+  }
+  leftAxis(pen, box, y, marks);
+  label(pen, `${prefix}Hz`, box.left - 8, 6, "right", theme.text);
+}
+
+/** The shorter the span, the more decimals a time has. */
+function timeLabelWidth(timeline) {
+  return 6.6 * timeline.text(timeline.endS, decimalsFor(timeline.spanS / 10)).length;
+}
+
+export function timeTicks(box, timeline) {
+  return timeline.ticks(Math.max((box.right - box.left) / Math.max(timeLabelWidth(timeline) + 12, 80), 2));
+}
 
 export function timeAxis(pen, box, x, timeline) {
-  bottomAxis(pen, box, x, timeTicks(box, timeline), 24);
+  bottomAxis(pen, box, x, timeTicks(box, timeline), timeLabelWidth(timeline) / 2 - 4);
   label(pen, timeline.unit, box.left - 8, box.bottom + 16, "right", theme.text);
 }

@@ -5,9 +5,15 @@ const RETRY_MS = { first: 250, longest: 3000 };
 
 /** `time_ns` is past 2^53, so it becomes a BigInt. Inside a JSON string its quotes would be escaped. */
 function parse(json) {
-  const object = JSON.parse(json.replace(/"time_ns":(-?\d+)/, '"time_ns":"$1"'));
+  const object = JSON.parse(json.replace(/"time_ns":(-?\d+)/g, '"time_ns":"$1"'));
   if (object.time_ns !== undefined) object.time_ns = BigInt(object.time_ns);
   return object;
+}
+
+/** The service says why in plain text. A proxy may not. */
+export async function refusalIn(response) {
+  const ours = response.headers.get("Content-Type")?.startsWith("text/plain");
+  return ours ? (await response.text()).trim() : `The server answers ${response.status}.`;
 }
 
 /** Calls `take` with each server-sent event. EventSource would hide why a connection was refused. */
@@ -17,10 +23,7 @@ async function read(take) {
   let watchdog = watch();
   try {
     const response = await fetch("stream", { signal: abort.signal });
-    if (!response.ok) {
-      const ours = response.headers.get("Content-Type")?.startsWith("text/plain");
-      return ours ? (await response.text()).trim() : `The server answers ${response.status}.`;
-    }
+    if (!response.ok) return await refusalIn(response);
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let unfinished = "";
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
@@ -63,7 +66,7 @@ export async function follow(handlers) {
     if (name === "hello" && message.run !== run) {
       run = message.run;
       next = { ...message.counts };
-      missed = { detection: 0, event: 0, spectrum: 0 };
+      missed = { detection: 0, event: 0, spectrum: 0, signal: 0 };
       handlers.restart();
       handlers.missed(missed);
     }

@@ -1,40 +1,66 @@
-// The table of detections, and the filter that it shares with the plots.
-import { byId, element, onToggle, show } from "./dom.js";
-import { count, fixed, percent, timeOfDay, utc } from "./format.js";
-import { KINDS, glyphOf } from "./kinds.js";
+// The table of signals or detections, and the filter that it shares with the plots.
+import { COLUMNS } from "./columns.js";
+import { csvOf } from "./csv.js";
+import { byId, element, onToggle, save, show } from "./dom.js";
+import { count } from "./format.js";
+import { glyphOf } from "./kinds.js";
 
-const MAX_HELD = 10_000;
 const MAX_SHOWN = 100;
 const STEPS = { ArrowUp: "previousSibling", ArrowDown: "nextSibling" };
 
-export class DetectionTable {
-  /** Oldest first. */
+/** The last detections, oldest first. What the page adds to one is under `page`. */
+export class DetectionList {
+  static #MOST_HELD = 10_000;
   all = [];
-  selected = undefined;
-  #total = 0;
-  /** While paused: what `all` and the total were. */
+  total = 0;
+
+  add(found) {
+    found.page = { key: this.total++, kind: found.kind };
+    this.all.push(found);
+    if (this.all.length > 1.1 * DetectionList.#MOST_HELD) this.all = this.all.slice(-DetectionList.#MOST_HELD);
+  }
+
+  /** A restarted service counts epochs from 0 again, so the detections so far no longer belong on the plots. */
+  retire() {
+    for (const { page } of this.all) page.retired = true;
+  }
+}
+
+export class Table {
+  /** The `page.key` of what is selected. */
+  selected = { signals: undefined, detections: undefined };
+  /** {signals, detections}, each with `all` and a `total`. */
+  #lists;
+  /** While paused: copies of them. */
   #frozen;
-  /** The row of each detection that is shown. */
+  #listed;
+  /** By `page.key`: the `row` of each that is shown, and the `result` that it shows. */
   #rows = new Map();
   #filter = { search: "", snrDb: NaN, words: [] };
+  #rateHz = 1;
   #body = byId("rows");
   #redraw;
 
-  constructor(redraw) {
+  constructor(lists, redraw) {
+    this.#lists = lists;
     this.#redraw = redraw;
     for (const id of ["filter-search", "filter-snr", "filter-text"]) {
       for (const name of ["input", "change"]) byId(id).addEventListener(name, () => this.#readFilter());
     }
+    for (const name of Object.keys(lists)) byId(`list-${name}`).addEventListener("click", () => this.#list(name));
     onToggle(byId("pause"), (paused) => {
-      this.#frozen = paused ? { all: this.all.slice(), total: this.#total } : undefined;
+      const copies = Object.entries(lists).map(([name, { all, total }]) => [name, { all: all.slice(), total }]);
+      this.#frozen = paused ? Object.fromEntries(copies) : undefined;
       this.draw();
     });
+    byId("export").addEventListener("click", () => save(csvOf(this.#passing()), `dechirp-${this.#listed}.csv`));
     this.#body.addEventListener("keydown", (event) => {
       if (event.key === "Escape") event.target.blur();
       if (!STEPS[event.key]) return;
       event.preventDefault();
       event.target[STEPS[event.key]]?.focus();
     });
+    this.#list("signals");
   }
 
   /** The name of the only search to show, or "". */
@@ -42,60 +68,79 @@ export class DetectionTable {
     return this.#filter.search;
   }
 
-  set searches(searches) {
+  set setup({ searches, sample_rate_hz: rateHz }) {
+    this.#rateHz = rateHz;
     const options = searches.map(({ name }) => new Option(name, name, false, name === this.search));
     byId("filter-search").replaceChildren(new Option("All", ""), ...options);
     this.#readFilter();
   }
 
-  add(found, rateHz) {
-    const kind = KINDS[found.kind];
-    found.trialText = kind.trialText(found, rateHz);
-    found.signalText = (found.veto ? `vetoed: ${found.veto} · ` : "") + kind.signalText(found, rateHz);
-    this.all.push(found);
-    ++this.#total;
-    if (this.all.length > 1.1 * MAX_HELD) this.all = this.all.slice(-MAX_HELD);
-  }
-
-  /** A restarted service counts epochs from 0 again, so the detections so far no longer belong on the plots. */
-  retire() {
-    for (const found of this.all) found.retired = true;
-  }
-
-  passes(found) {
+  /** `list` is "signals" or "detections". */
+  passes(result, list) {
     const { search, snrDb, words } = this.#filter;
-    if ((search && found.search !== search) || found.snr_db < snrDb) return false;
+    if ((search && result.search !== search) || result.snr_db < snrDb) return false;
     if (words.length === 0) return true;
-    found.plainText ??= plain([found.search, found.kind, found.trialText, found.signalText].join(" "));
-    return words.every((word) => found.plainText.includes(word));
+    const texts = () => COLUMNS[list].filter(({ searched }) => searched).map(({ text }) => text(result, this.#rateHz));
+    result.page.plainText ??= plain([result.page.kind, ...texts()].join(" "));
+    return words.every((word) => result.page.plainText.includes(word));
+  }
+
+  select(list, result) {
+    this.selected[list] = result?.page.key;
+    this.#redraw();
   }
 
   draw() {
-    const held = this.#frozen?.all ?? this.all;
-    const passing = held.filter((found) => this.passes(found));
-    const shown = new Set(passing.slice(-MAX_SHOWN).reverse());
-    // Rows that stay are not touched, so they keep the focus and any text that is selected.
-    for (const [found, row] of this.#rows) {
-      if (shown.has(found)) continue;
-      this.#rows.delete(found);
+    const listed = this.#listed;
+    const held = (this.#frozen ?? this.#lists)[listed];
+    const passing = this.#passing();
+    const shown = passing.slice(-MAX_SHOWN).reverse();
+    this.#showRows(shown);
+
+    const size = held.all.length;
+    const parts = [shown.length < size ? `newest ${shown.length} of ${count(passing.length)}` : count(size)];
+    if (passing.length < size) parts[0] = `${count(passing.length)} of ${count(size)} match`;
+    if (this.#frozen) parts.push(`paused, ${count(this.#lists[listed].total - held.total)} new`);
+    show(byId("tally"), parts.join(" · "));
+    const excuse = size > 0 ? `No ${listed} pass the filter.` : `No ${listed} yet.`;
+    show(byId("no-rows"), excuse).hidden = shown.length > 0;
+    byId("export").disabled = shown.length === 0;
+  }
+
+  #passing() {
+    return (this.#frozen ?? this.#lists)[this.#listed].all.filter((result) => this.passes(result, this.#listed));
+  }
+
+  #list(listed) {
+    this.#listed = listed;
+    for (const name of Object.keys(this.#lists)) byId(`list-${name}`).ariaSelected = name === listed;
+    const heading = ({ title, minor }) => element("th", { scope: "col", className: minor ? "minor" : "" }, title);
+    byId("headings").replaceChildren(...COLUMNS[listed].map(heading));
+    this.#showRows([]);
+    this.draw();
+  }
+
+  /** Rows that stay are not touched, so they keep the focus and any text that is selected. */
+  #showRows(shown) {
+    const keys = new Set(shown.map(({ page }) => page.key));
+    for (const [key, { row }] of this.#rows) {
+      if (keys.has(key)) continue;
+      this.#rows.delete(key);
       row.remove();
     }
+    const selected = this.selected[this.#listed];
+    const entry = keys.has(selected) ? selected : shown[0]?.page.key;
     let place = this.#body.firstChild;
-    const entry = shown.has(this.selected) ? this.selected : passing.at(-1);
-    for (const found of shown) {
-      if (!this.#rows.has(found)) this.#rows.set(found, this.#body.insertBefore(this.#makeRow(found), place));
-      const row = this.#rows.get(found);
-      row.tabIndex = found === entry ? 0 : -1;
-      row.ariaCurrent = found === this.selected ? "true" : null;
+    for (const result of shown) {
+      const { key } = result.page;
+      const { row = this.#makeRow(result), result: before } = this.#rows.get(key) ?? {};
+      this.#rows.set(key, { row, result });
+      if (result !== before) row.replaceChildren(...COLUMNS[this.#listed].map((column) => this.#cell(column, result)));
+      if (row !== place) this.#body.insertBefore(row, place);
+      row.tabIndex = key === entry ? 0 : -1;
+      row.ariaCurrent = key === selected ? "true" : null;
       place = row.nextSibling;
     }
-
-    const parts = [shown.size < held.length ? `newest ${shown.size} of ${count(passing.length)}` : count(held.length)];
-    if (passing.length < held.length) parts[0] = `${count(passing.length)} of ${count(held.length)} match`;
-    if (this.#frozen) parts.push(`paused, ${count(this.#total - this.#frozen.total)} new`);
-    show(byId("tally"), parts.join(" · "));
-    const excuse = held.length > 0 ? "No detection passes the filter." : "No detections yet.";
-    show(byId("no-rows"), excuse).hidden = shown.size > 0;
   }
 
   #readFilter() {
@@ -105,32 +150,20 @@ export class DetectionTable {
     this.#redraw();
   }
 
-  #makeRow(found) {
-    const cell = (...children) => element("td", {}, ...children);
-    const time = found.time_ns === undefined ? `${fixed(found.time_s, 6)} s` : timeOfDay(found.time_ns, 6);
-    const exact = found.time_ns === undefined ? `${found.time_s} s` : `${utc(found.time_ns)}Z`;
-    const row = element(
-      "tr",
-      {},
-      element("td", { title: `${exact}, epoch ${found.epoch}` }, time),
-      element("td", { title: `in the stream ${found.stream}` }, glyphOf(found.search, found.kind), found.search),
-      cell(found.trialText),
-      element("td", { title: found.signalText + KINDS[found.kind].detailText(found) }, found.signalText),
-      cell(`${fixed(found.snr_db, 1)} dB`),
-      cell(found.sigma < 1e4 ? fixed(found.sigma, 1) : found.sigma.toExponential(1)),
-      cell(found.log10_p > -1e6 ? fixed(found.log10_p, 1) : `−${(-found.log10_p).toExponential(1)}`),
-      cell(percent(found.valid_fraction)),
-      cell(count(found.index)),
-    );
-    row.classList.toggle("vetoed", Boolean(found.veto));
-    row.addEventListener("focus", () => this.#select(found));
-    row.addEventListener("blur", () => this.#select(undefined));
-    return row;
+  #cell({ text, tip, hasGlyph, minor }, result) {
+    const cell = element("td", { className: minor ? "minor" : "" }, text(result, this.#rateHz));
+    if (tip) cell.title = tip(result, this.#rateHz);
+    if (hasGlyph) cell.prepend(glyphOf(result.search, result.page.kind));
+    return cell;
   }
 
-  #select(found) {
-    this.selected = found;
-    this.#redraw();
+  /** A signal stays selected while its panel is used. */
+  #makeRow(result) {
+    const listed = this.#listed;
+    const row = element("tr", { className: result.veto ? "vetoed" : "" });
+    for (const name of ["focus", "click"]) row.addEventListener(name, () => this.select(listed, result));
+    if (listed === "detections") row.addEventListener("blur", () => this.select(listed, undefined));
+    return row;
   }
 }
 

@@ -1,0 +1,53 @@
+// The table's columns for signals and for detections. `text` gives a cell and `tip` its tooltip. The text filter reads
+// those that are `searched`, and a narrow screen leaves out those that are `minor`.
+import { count, fixed, percent, startText, utc } from "./format.js";
+import { KINDS } from "./kinds.js";
+import { frequencyText, lengthText, summaryOf } from "./signals.js";
+
+const time = (title, key) => ({
+  title,
+  text: (result) => startText(result, result[key]),
+  tip: (result) => `${result.time_ns === undefined ? `${result[key]} s` : `${utc(result.time_ns)}Z`}, epoch ${result.epoch}`,
+});
+const SEARCH = {
+  title: "Search",
+  hasGlyph: true,
+  searched: true,
+  text: ({ search }) => search,
+  tip: ({ stream }) => `in the stream ${stream}`,
+};
+const SNR = { title: "S/N", text: ({ snr_db: snrDb }) => `${fixed(snrDb, 1)} dB` };
+
+function ownText(found, rateHz) {
+  return (found.veto ? `vetoed: ${found.veto} · ` : "") + KINDS[found.kind].signalText(found, rateHz);
+}
+
+export const COLUMNS = {
+  signals: [
+    time("Start", "start_s"),
+    { ...SEARCH, minor: true },
+    { title: "What", searched: true, text: (signal) => signal.class },
+    { title: "Length", minor: true, text: lengthText },
+    { title: "Frequency", searched: true, text: frequencyText },
+    { title: "Details", searched: true, minor: true, text: summaryOf, tip: summaryOf },
+    SNR,
+    { title: "Detections", minor: true, text: ({ detections }) => count(detections) },
+  ],
+  detections: [
+    time("Time", "time_s"),
+    SEARCH,
+    { title: "Trial", searched: true, text: (found, rateHz) => KINDS[found.kind].trialText(found, rateHz) },
+    {
+      title: "Signal",
+      searched: true,
+      minor: true,
+      text: ownText,
+      tip: (found, rateHz) => ownText(found, rateHz) + KINDS[found.kind].detailText(found),
+    },
+    SNR,
+    { title: "Sigma", minor: true, text: ({ sigma }) => (sigma < 1e4 ? fixed(sigma, 1) : sigma.toExponential(1)) },
+    { title: "log₁₀ p", minor: true, text: ({ log10_p: p }) => (p > -1e6 ? fixed(p, 1) : `−${(-p).toExponential(1)}`) },
+    { title: "Valid", minor: true, text: (found) => percent(found.valid_fraction) },
+    { title: "Index", minor: true, text: ({ index }) => count(index) },
+  ],
+};
