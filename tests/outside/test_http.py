@@ -61,6 +61,8 @@ def test_it_is_read_only_guards_its_names_and_limits_its_pages(start_service):
     assert get(port, "/status", Host="radio.example").status == 200
     assert get(port, "/status", Host="other.example").status == 403
     assert get(port, "/stream", Origin="http://other.example").status == 403
+    for path in ("/picture", "/samples.sigmf"):
+        assert "other sites" in get(port, path, **{"Sec-Fetch-Site": "cross-site"}).text
     assert get(port, "/status", method="POST").status == 405
     assert get(port, "/../CMakeLists.txt").status == 404
     with open_stream(port):

@@ -1,16 +1,14 @@
 """The live page in headless Chromium."""
 
+import csv
 import json
-import os
-import re
-import shutil
 import signal
 import time
 
 import numpy as np
 import pytest
+from browser import Page, start_browser
 from harness import run, wait_until
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
@@ -19,78 +17,12 @@ from spectra_files import BURST_INPUT, BURST_SEARCH, burst
 from web import ANY_PORT, metrics, open_stream, port_in
 
 MARKUP = "<img src=x onerror=document.title=1>"
-# The mean place of a canvas's pixels that have the colour of a search's glyph, from the canvas's centre.
-FIND_MARK = """
-const [canvas, glyph] = arguments;
-const colour = getComputedStyle(glyph).color.match(/\\d+/g);
-const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-let [x, y, count] = [0, 0, 0];
-for (let i = 0; i < width * height; ++i) {
-  if (data[4 * i + 3] === 255 && colour.every((value, part) => Math.abs(data[4 * i + part] - value) < 24)) {
-    [x, y, count] = [x + (i % width) + 0.5, y + Math.floor(i / width) + 0.5, count + 1];
-  }
-}
-return count > 8 && [x / count - width / 2, y / count - height / 2];
-"""
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not program or not driver:
-        pytest.skip("needs the packages chromium and chromium-driver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    for flag in (
-        "--headless=new",
-        "--window-size=1280,1000",
-        "--disable-gpu",
-        "--disable-dev-shm-usage",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        *(["--no-sandbox"] if os.geteuid() == 0 or os.path.exists("/.dockerenv") else []),
-    ):
-        options.add_argument(flag)
-    # With the driver's path, Selenium downloads nothing.
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chromium:
+    with start_browser() as chromium:
         yield chromium
-
-
-class Page:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def open(self, service):
-        self.browser.get(f"http://127.0.0.1:{port_in(service.log)}/")
-        wait_until(lambda: self.text("#state") in ("No input", "Searching"))
-
-    def find(self, selector):
-        return self.browser.find_element(By.CSS_SELECTOR, selector)
-
-    def text(self, selector):
-        return self.find(selector).text
-
-    def rows(self):
-        return self.browser.execute_script(
-            "return [...document.querySelectorAll('#rows tr')].map(row => [...row.cells].map(cell => cell.textContent))"
-        )
-
-    def wait_for_rows(self, count):
-        return wait_until(lambda: len(rows := self.rows()) == count and [rows])[0]
-
-    def find_mark(self, canvas, row=1):
-        glyph = self.find(f"#rows tr:nth-child({row}) .glyph")
-        return wait_until(lambda: self.browser.execute_script(FIND_MARK, self.find(canvas), glyph))
-
-    def read_waterfall(self, x, y):
-        """The time, MHz and dB under the pointer."""
-        before = self.text("#readout")
-        ActionChains(self.browser, 0).move_to_element_with_offset(self.find("#waterfall"), round(x), round(y)).perform()
-        text = wait_until(lambda: (now := self.text("#readout")) != before and now)
-        return [float(number) for number in re.findall(r"-?[\d.]+", text.replace("−", "-"))]
 
 
 @pytest.fixture
@@ -112,6 +44,7 @@ def wait_until_spectra_are_computed(service):
 def test_a_burst_in_spectra_is_marked_on_a_waterfall_of_their_powers(start_service, page):
     service = start_service(BURST_INPUT + BURST_SEARCH, ANY_PORT)
     page.open(service)
+    page.list_detections()
     wait_until_spectra_are_computed(service)
     service.play(burst())
     page.wait_for_rows(1)
@@ -122,10 +55,17 @@ def test_a_burst_in_spectra_is_marked_on_a_waterfall_of_their_powers(start_servi
     assert (time_s, megahertz) == (pytest.approx(2.108, abs=0.04), pytest.approx(1374, abs=3))
     assert level_db == pytest.approx(20, abs=0.5)
 
+    page.find("#list-signals").click()
+    page.find("#rows tr").click()
+    assert float(page.numbers()["DM"]) == pytest.approx(300, abs=5)
+    wait_until(lambda: page.text("#portrait-note") == "Dedispersed, in spectra of 1 ms")
+    assert not page.find("#download").is_displayed(), "dumps are off"
+
 
 def test_a_planted_chirp_appears_in_the_table_on_the_waterfall_and_among_the_trials(start_service, page):
     service = start_service(CONFIG, ANY_PORT, f"output.spectrum_interval_s={20.01 * FRAME / RATE_HZ}")
     page.open(service)
+    page.list_detections()
     wait_until_spectra_are_computed(service)
     samples = stream(frames=900, chirp_frames=[410])
     # Four times the amplitude makes it stand out of the averaged spectrum as well.
@@ -151,10 +91,88 @@ def test_a_planted_chirp_appears_in_the_table_on_the_waterfall_and_among_the_tri
     assert trial_y < -20, "a rising chirp is in the upper half"
 
 
+def test_a_signal_is_clicked_for_its_numbers_its_picture_and_its_samples(start_service, folder, page):
+    import sigmf
+
+    service = start_service(CONFIG + '[dump]\nfolder = "dumps"\nsearches = []\n', ANY_PORT)
+    page.open(service)
+    samples = stream(frames=600, chirp_frames=[])
+    time_s = np.arange(20 * FRAME) / RATE_HZ
+    samples[300 * FRAME : 320 * FRAME] += 0.5 * np.exp(2j * np.pi * (-2e5 + CHIRP_RATE * time_s / 2) * time_s)
+    service.play(on_the_wire(samples), block=50_000, time_ns=1_900_000_000_123_456_789)
+    assert page.wait_for_rows(1)[0][2] == "chirp"
+    wait_until(lambda: "Processed\n614,400" in page.text("#accounting"))
+
+    x, y = page.find_mark("#waterfall")
+    ActionChains(page.browser, 0).move_to_element_with_offset(
+        page.find("#waterfall"), round(x), round(y)
+    ).click().perform()
+    numbers = page.numbers()
+    assert (numbers["Start"], numbers["Length"], numbers["Detections"]) == ("17:46:40.430656", "20.5 ms", "20")
+    assert float(numbers["Drift rate"].removesuffix(" MHz/s")) == pytest.approx(20, abs=0.1)
+    wait_until(lambda: page.text("#portrait-note").startswith("Dechirped"))
+    assert abs(page.brightest("#portrait")[1]) < 8, "the chirp lies level across the middle"
+
+    recording = sigmf.fromfile(page.download("#download", folder, "*.sigmf"))
+    recording.validate()
+    first = recording.get_captures()[0]["core:global_index"]
+    assert first < 300 * FRAME < 320 * FRAME < first + len(recording)
+    assert np.array_equal(recording.read_samples(), samples[first : first + len(recording)].astype("c8"))
+    assert list((folder / "dumps").iterdir()) == [], "the page writes nothing"
+
+    with page.download("#export", folder, "*.csv").open() as file:
+        [row] = csv.DictReader(file)
+    assert (row["class"], row["index"], row["time_ns"]) == ("chirp", "307200", "1900000000430656789")
+
+
+def test_wheel_drag_pinch_and_keys_reach_a_burst_far_finer_than_the_spectra_and_return_to_live(start_service, page):
+    service = start_service(CONFIG, ANY_PORT)
+    page.open(service)
+    wait_until_spectra_are_computed(service)
+    samples = stream(frames=900, chirp_frames=[])
+    samples[420_300:420_400] += 3 * np.hanning(100) * np.exp(2j * np.pi * 0.2 * np.arange(100))
+    service.play(on_the_wire(samples), block=50_000)
+    wait_until(lambda: "Processed\n921,600" in page.text("#accounting"))
+    Select(page.find("#marks")).select_by_visible_text("Nothing")
+    Select(page.find("#span")).select_by_visible_text("1 s")
+    page.find("#hold").click()
+
+    def find_burst():
+        page.wait_for_detail()
+        page.read_waterfall(-200, 50)
+        x, y = page.brightest("#waterfall")
+        return x, y, *page.read_waterfall(x, y)[:2]
+
+    # The plot is 132 pixels from the canvas's right edge and 64 from its left.
+    width = page.find("#waterfall").size["width"] - 196
+    x = (0.42035 - page.read_waterfall(0, 0)[0]) * width
+    for span in ("500 ms", "250 ms", "125 ms", "62.5 ms", "31.3 ms", "15.6 ms", "7.81 ms"):
+        page.turn_wheel(x, 0, -200)
+        wait_until(lambda span=span: page.span() == span)
+    x, y, time_s, megahertz = find_burst()
+    assert (time_s, megahertz) == (pytest.approx(0.42035, abs=5e-5), pytest.approx(100.2, abs=0.01))
+
+    page.turn_wheel(x, y, -200, shift=True)
+    drag = ActionChains(page.browser, 0).move_to_element_with_offset(page.find("#waterfall"), round(x), round(y))
+    drag.click_and_hold().move_to_element(page.find("#waterfall")).release().perform()
+    page.pinch((50, 0), (100, 0))
+    wait_until(lambda: page.span() == "3.91 ms")
+    page.find("#waterfall").send_keys("++]")
+    wait_until(lambda: page.span() == "977 µs")
+    x, y, time_s, megahertz = find_burst()
+    assert (time_s, megahertz) == (pytest.approx(0.42035, abs=2e-5), pytest.approx(100.2, abs=0.004))
+    assert page.read_waterfall(x, y + 50)[1] > 100.2 - 0.05, "a quarter of the band fills the height"
+
+    page.find("#waterfall").send_keys("0")
+    wait_until(lambda: page.span() == "1 s" and not page.find("#live").is_enabled())
+    assert page.find("#hold").get_attribute("aria-pressed") == "false"
+
+
 def test_the_table_pauses_filters_keeps_nanoseconds_and_fits_a_narrow_window(start_service, page):
     service = start_service(CONFIG, ANY_PORT)
     service.play(on_the_wire(stream()), time_ns=1_900_000_000_123_456_789)
     page.open(service)
+    page.list_detections()
     assert page.wait_for_rows(1)[0][0] == "17:46:40.131136"
     assert page.find("#rows td").get_attribute("title") == "2030-03-17T17:46:40.131136789Z, epoch 0"
 
@@ -164,7 +182,7 @@ def test_the_table_pauses_filters_keeps_nanoseconds_and_fits_a_narrow_window(sta
     assert len(page.rows()) == 1
     page.find("#pause").send_keys(Keys.ENTER)
     page.wait_for_rows(3)
-    page.find("#pause").send_keys(Keys.TAB)
+    page.find("#export").send_keys(Keys.TAB)
     page.browser.switch_to.active_element.send_keys(Keys.DOWN)
     wait_until(lambda: page.browser.find_elements(By.CSS_SELECTOR, "#rows tr:nth-child(2)[aria-current]"))
 
@@ -195,8 +213,8 @@ def test_markup_is_refused_as_a_name_and_stays_text_elsewhere(start_service, wri
 
     # A replica is called by its file's name, and a refused reload quotes what it refused.
     replica = np.exp(2j * np.pi * np.random.default_rng(2).random(256))
-    on_the_wire(replica).tofile(folder / f"{MARKUP}.cf32")
-    search = f'[[search]]\nname = "echo"\nkind = "replica"\nreplicas = ["{MARKUP}.cf32"]\nthreshold_db = 15\n'
+    on_the_wire(replica).tofile(folder / f"={MARKUP}.cf32")
+    search = f'[[search]]\nname = "echo"\nkind = "replica"\nreplicas = ["={MARKUP}.cf32"]\nthreshold_db = 15\n'
     service = start_service(CONFIG + search, ANY_PORT)
     page.open(service)
     samples = stream(frames=100, chirp_frames=[])
@@ -205,7 +223,14 @@ def test_markup_is_refused_as_a_name_and_stays_text_elsewhere(start_service, wri
     write_config(named)
     service.process.send_signal(signal.SIGHUP)
 
-    assert page.wait_for_rows(1)[0][3] == f"{MARKUP}.cf32"
+    assert page.wait_for_rows(1)[0][5].startswith(f"={MARKUP}.cf32")
+    page.find("#rows tr").click()
+    assert page.numbers()["Replica"] == f"={MARKUP}.cf32"
+    with page.download("#export", folder, "*signals.csv").open() as file:
+        assert [row["replica"] for row in csv.DictReader(file)] == [f"'={MARKUP}.cf32"], "no spreadsheet runs it"
+    page.find("#close").click()
+    page.list_detections()
+    assert page.wait_for_rows(1)[0][3] == f"={MARKUP}.cf32"
     assert page.find_mark("#waterfall") and page.find_mark("#trials")
     wait_until(lambda: MARKUP in page.find("#events").get_attribute("textContent"))
     assert page.browser.find_elements(By.CSS_SELECTOR, "main img") == []
@@ -214,6 +239,7 @@ def test_markup_is_refused_as_a_name_and_stays_text_elsewhere(start_service, wri
 def test_the_page_reconnects_to_a_restarted_service(start_service, page):
     first = start_service(CONFIG, ANY_PORT)
     page.open(first)
+    page.list_detections()
     first.play(on_the_wire(stream()))
     page.wait_for_rows(1)
     first.process.kill()

@@ -14,7 +14,11 @@ ANY_PORT = "http.listen=127.0.0.1:0"
 class Answer:
     status: int
     headers: http.client.HTTPMessage
-    text: str
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
 
 
 def port_in(text):
@@ -27,7 +31,7 @@ def get(port, target, method="GET", **headers):
     try:
         connection.request(method, target, headers=headers)
         response = connection.getresponse()
-        return Answer(response.status, response.headers, response.read().decode())
+        return Answer(response.status, response.headers, response.read())
     finally:
         connection.close()
 
