@@ -28,11 +28,13 @@ return count > 8 && [x / count - width / 2, y / count - height / 2];
 """
 # Text and the trace are as bright, but only the colour scale's top is this green.
 FIND_BRIGHTEST = """
-const { data, width, height } = arguments[0].getContext("2d").getImageData(0, 0, arguments[0].width, arguments[0].height);
+const [canvas] = arguments;
+const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
 let [best, place] = [0, 0];
 for (let i = 0; i < width * height; ++i) {
   const [red, green, blue, alpha] = data.subarray(4 * i, 4 * i + 4);
-  if (alpha === 255 && green > blue + 8 && green > red && red > best && i % width < width - 140) [best, place] = [red, i];
+  const isInPlot = alpha === 255 && i % width < width - 140;
+  if (isInPlot && green > blue + 8 && green > red && red > best) [best, place] = [red, i];
 }
 return [(place % width) + 0.5 - width / 2, Math.floor(place / width) + 0.5 - height / 2];
 """

@@ -15,8 +15,8 @@ INPUT = CONFIG.partition("[[search]]")[0]
 WHOLE_BAND = {"low_hz": CENTER_HZ - RATE_HZ / 2, "high_hz": CENTER_HZ + RATE_HZ / 2, "columns": 1024, "rows": 512}
 
 
-def ask(service, path, **keys):
-    target = path + "?" + "&".join(f"{key}={value}" for key, value in ({"epoch": 0} | keys).items())
+def ask(service, route, **keys):
+    target = route + "?" + "&".join(f"{key}={value}" for key, value in ({"epoch": 0} | keys).items())
     return wait_until(lambda: (answer := get(port_in(service.log), target)).status != 503 and answer)
 
 
@@ -46,13 +46,13 @@ def test_a_picture_is_the_short_time_transform_of_both_inputs_and_shows_a_gap(st
     service.send(wire[10_000:].tobytes(), index=10_000, end=True)
     service.wait_until_drained(len(wire) - 1000)
 
-    time_s, hz, level_db = picture(service, first=2000, end=11_000, frame=64, rows=64)
+    time_s, hz, level_db = picture(service, first=2000, end=10_192, frame=64, rows=64)
     assert np.array_equal(hz, CENTER_HZ + np.arange(-32, 32) * RATE_HZ / 64)
     assert np.isnan(level_db[(time_s > 0.00901) & (time_s < 0.00999)]).all()
     sky = wire @ [1, 1j if sideband == "upper" else -1j]
     window = np.sin(np.pi * (np.arange(64) + 0.5) / 64) ** 2
     for column in range(0, 700, 7):
-        frame = sky[round(time_s[column] * RATE_HZ - 32.25) :][:64]
+        frame = sky[round(time_s[column] * RATE_HZ) - 32 :][:64]
         power = np.mean(abs(np.fft.fft(frame.T * window)) ** 2, axis=0) / np.sum(window**2)
         assert level_db[column] == pytest.approx(10 * np.log10(np.fft.fftshift(power)), abs=0.01)
 

@@ -7,7 +7,8 @@ import { frequencyText, lengthText, summaryOf } from "./signals.js";
 const time = (title, key) => ({
   title,
   text: (result) => startText(result, result[key]),
-  tip: (result) => `${result.time_ns === undefined ? `${result[key]} s` : `${utc(result.time_ns)}Z`}, epoch ${result.epoch}`,
+  tip: ({ time_ns: timeNs, [key]: timeS, epoch }) =>
+    `${timeNs === undefined ? `${timeS} s` : `${utc(timeNs)}Z`}, epoch ${epoch}`,
 });
 const SEARCH = {
   title: "Search",
@@ -17,6 +18,10 @@ const SEARCH = {
   tip: ({ stream }) => `in the stream ${stream}`,
 };
 const SNR = { title: "S/N", text: ({ snr_db: snrDb }) => `${fixed(snrDb, 1)} dB` };
+
+function large(number, from) {
+  return Math.abs(number) < from ? fixed(number, 1) : number.toExponential(1).replace("-", "−");
+}
 
 function ownText(found, rateHz) {
   return (found.veto ? `vetoed: ${found.veto} · ` : "") + KINDS[found.kind].signalText(found, rateHz);
@@ -45,8 +50,8 @@ export const COLUMNS = {
       tip: (found, rateHz) => ownText(found, rateHz) + KINDS[found.kind].detailText(found),
     },
     SNR,
-    { title: "Sigma", minor: true, text: ({ sigma }) => (sigma < 1e4 ? fixed(sigma, 1) : sigma.toExponential(1)) },
-    { title: "log₁₀ p", minor: true, text: ({ log10_p: p }) => (p > -1e6 ? fixed(p, 1) : `−${(-p).toExponential(1)}`) },
+    { title: "Sigma", minor: true, text: ({ sigma }) => large(sigma, 1e4) },
+    { title: "log₁₀ p", minor: true, text: ({ log10_p: log10P }) => large(log10P, 1e6) },
     { title: "Valid", minor: true, text: (found) => percent(found.valid_fraction) },
     { title: "Index", minor: true, text: ({ index }) => count(index) },
   ],

@@ -1,6 +1,6 @@
 // The panel of the selected signal: its picture, its numbers and its samples.
 import { byId, save, show, showPairs } from "./dom.js";
-import { duration, startText } from "./format.js";
+import { duration } from "./format.js";
 import { glyphOf } from "./kinds.js";
 import { PictureSource, queryOf, samplesBetween } from "./picture.js";
 import { drawPortrait, planPortrait } from "./portrait.js";
@@ -38,7 +38,7 @@ export class Inspector {
     const { search, id, page } = signal;
     byId("signal-title").replaceChildren(glyphOf(search, page.kind), signal.class);
     show(byId("signal-source"), `${search} #${id}`);
-    showPairs(byId("numbers"), [["Start", startText(signal, signal.start_s)], ...numbersOf(signal, setup.sample_rate_hz)]);
+    showPairs(byId("numbers"), numbersOf(signal, setup.sample_rate_hz));
     byId("zoom-to").hidden = Boolean(page.retired);
     byId("download").hidden = Boolean(page.retired) || !setup.download;
     this.#plan = setup.picture && !page.retired ? planPortrait(signal, setup) : undefined;
@@ -52,7 +52,8 @@ export class Inspector {
     const excuse = this.#signal.page.retired
       ? "The service has restarted since, so its samples are gone."
       : "The service keeps no samples for pictures. Raise http.memory_mb.";
-    const title = picture && `${this.#plan.title}, in ${this.#setup.spectra ? "spectra" : "frames"} of ${duration(picture.frameS)}`;
+    const frames = this.#setup.spectra ? "spectra" : "frames";
+    const title = picture && `${this.#plan.title}, in ${frames} of ${duration(picture.frameS)}`;
     show(byId("portrait-note"), this.#plan ? refusal || title || "Drawing…" : excuse);
     byId("portrait").parentNode.hidden = !this.#plan || (Boolean(refusal) && !picture);
     if (this.#plan) drawPortrait(byId("portrait"), picture, this.#signal, this.#plan.request, !this.#setup.spectra);

@@ -37,7 +37,8 @@ function valueText(name, value, unit, rateHz) {
 /** A value has its label if its unit does not tell what it is, or if it `isAmongOthers`. */
 export function fieldText({ name, unit, label }, found, rateHz, isAmongOthers = false) {
   const value = found[name];
-  if (typeof value !== "number") return value ?? "";
+  if (value === undefined) return "";
+  if (typeof value === "string") return isAmongOthers ? `${label} ${value}` : value;
   const isLabelled = (isAmongOthers && name !== "frequency_hz") || ["", "samples", DM_UNIT].includes(unit);
   return `${isLabelled ? label : ""} ${valueText(name, value, unit, rateHz)}`.trim();
 }

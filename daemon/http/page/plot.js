@@ -89,7 +89,8 @@ export function leftAxis(pen, box, y, marks) {
 export function bottomAxis(pen, box, x, marks, margin = 0) {
   for (const [value, text] of marks) {
     ruleAtX(pen, { top: box.bottom + 1, bottom: box.bottom + 5 }, x(value), theme.dim);
-    if (x(value) > box.left + margin && x(value) <= box.right) label(pen, text, x(value), box.bottom + 16, "center");
+    const hasRoom = x(value) > box.left + margin && x(value) <= box.right - Math.max(margin - 10, 0);
+    if (hasRoom) label(pen, text, x(value), box.bottom + 16, "center");
   }
 }
 

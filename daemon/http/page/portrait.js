@@ -93,14 +93,19 @@ export function planPortrait(signal, setup) {
   return request ? { title: "Dechirped", request } : { title: "As received", request: asReceived(signal, setup) };
 }
 
-/** Mean power, on a linear scale from the least to the most. `place(share, height)` gives a point. */
-function drawTrace(pen, box, levels, place) {
+/** Mean power, on a linear scale from the least to the most. An upright one runs from the bottom. */
+function drawTrace(pen, box, levels, isUpright) {
   const powers = [...levels].map((level) => 10 ** (level / 100));
   const known = powers.filter(Number.isFinite);
   const height = plot.scale(Math.min(...known), Math.max(...known), 0.08, 0.92);
+  const [x, y] = [plot.scale(0, 1, box.left, box.right), plot.scale(0, 1, box.bottom, box.top)];
   plot.fill(pen, box, theme.well);
   pen.beginPath();
-  powers.forEach((power, i) => pen.lineTo(...place((i + 0.5) / powers.length, height(power))));
+  powers.forEach((power, i) => {
+    const point = [(i + 0.5) / powers.length, height(power)];
+    const [across, up] = isUpright ? point.reverse() : point;
+    pen.lineTo(x(across), y(up));
+  });
   Object.assign(pen, { strokeStyle: theme.accent, lineWidth: 1.2, lineJoin: "round" }).stroke();
   plot.frame(pen, box);
 }
@@ -131,6 +136,5 @@ export function drawPortrait(canvas, picture, signal, { dm, path }, isSmooth) {
   plot.label(pen, unit, box.left - 14, box.bottom + 16, "right", theme.text);
 
   const strip = dm ? { ...box, top: 14, bottom: box.top - 4 } : { ...box, left: box.right + 4, right: width - 1 };
-  const at = (across, up) => [strip.left + across * (strip.right - strip.left), strip.bottom + up * (strip.top - strip.bottom)];
-  drawTrace(pen, strip, dm ? picture.profile : picture.spectrum, dm ? at : (up, across) => at(across, up));
+  drawTrace(pen, strip, dm ? picture.profile : picture.spectrum, !dm);
 }

@@ -1,5 +1,5 @@
 // What the page knows of a signal, and its words.
-import { brief, count, decimalsFor, duration, fixed, frequencyPrefix, measured } from "./format.js";
+import { brief, count, decimalsFor, duration, fixed, frequencyPrefix, measured, startText } from "./format.js";
 import { KINDS, fieldText } from "./kinds.js";
 
 /** What a signal has whatever its kind, beside its extent and strength. */
@@ -56,15 +56,16 @@ export const lengthText = (signal) => duration(signal.duration_s) + (signal.open
 /** What tells it from others of its class. */
 export function summaryOf(signal, rateHz) {
   const shown = fieldsOf(signal).filter((field) => field.shown);
-  const parts = shown.map((field) => fieldText(field, signal, rateHz, shown.length > 2));
+  const parts = shown.map((field) => fieldText(field, signal, rateHz, shown.length > 3));
   if (signal.count && signal.period_s) parts.push(`${count(signal.count)} every ${duration(signal.period_s)}`);
   return parts.join(", ");
 }
 
-/** All its numbers but its start, as [term, text]. */
+/** All its numbers, as [term, text]. */
 export function numbersOf(signal, rateHz) {
   const own = fieldsOf(signal).filter(({ name }) => name !== "bandwidth_hz");
   return [
+    ["Start", startText(signal, signal.start_s)],
     ["Length", lengthText(signal)],
     ["Frequency", frequencyText(signal)],
     ["Bandwidth", measured(signal.bandwidth_hz, "Hz")],
@@ -88,7 +89,7 @@ export class SignalList {
     const known = this.all.findLastIndex(({ page }) => page.key === key);
     if (known < 0) ++this.total;
     else this.all.splice(known, 1);
-    const isBefore = (other) => (other.page.run - this.#run || other.epoch - signal.epoch || other.index - signal.index) <= 0;
+    const isBefore = ({ page, epoch, index }) => (page.run - this.#run || epoch - signal.epoch || index - signal.index) <= 0;
     this.all.splice(this.all.findLastIndex(isBefore) + 1, 0, signal);
     if (this.all.length <= MOST_HELD) return;
     const oldestEnded = this.all.findIndex(({ open, page }) => !open || page.retired);

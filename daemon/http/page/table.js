@@ -98,7 +98,8 @@ export class Table {
     this.#showRows(shown);
 
     const size = held.all.length;
-    const parts = [shown.length < size ? `newest ${shown.length} of ${count(passing.length)}` : count(size)];
+    for (const [name, { total }] of Object.entries(this.#lists)) show(byId(`list-${name}`).lastChild, count(total));
+    const parts = shown.length < size ? [`newest ${shown.length} of ${count(passing.length)}`] : [];
     if (passing.length < size) parts[0] = `${count(passing.length)} of ${count(size)} match`;
     if (this.#frozen) parts.push(`paused, ${count(this.#lists[listed].total - held.total)} new`);
     show(byId("tally"), parts.join(" · "));

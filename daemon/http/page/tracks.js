@@ -3,6 +3,7 @@ import { colourOf } from "./kinds.js";
 import { ring, strokeClearly } from "./marks.js";
 import { label, theme } from "./plot.js";
 import { arrivalS, extentOf, highHz, kindOf, lowHz } from "./signals.js";
+import { clamp } from "./viewport.js";
 
 const SWEEP_POINTS = 16;
 /** Anything smaller gets its kind's mark. */
@@ -43,7 +44,7 @@ function distanceToLine(line, { x, y }) {
   const distances = line.slice(1).map(([toX, toY], i) => {
     const [fromX, fromY] = line[i];
     const [dx, dy] = [toX - fromX, toY - fromY];
-    const along = Math.min(Math.max(((x - fromX) * dx + (y - fromY) * dy) / (dx * dx + dy * dy) || 0, 0), 1);
+    const along = clamp(((x - fromX) * dx + (y - fromY) * dy) / (dx * dx + dy * dy) || 0, 0, 1);
     return Math.hypot(fromX + along * dx - x, fromY + along * dy - y);
   });
   return Math.min(...distances);
@@ -52,9 +53,9 @@ function distanceToLine(line, { x, y }) {
 /** The signals within reach of a point: the nearest lines first, and then the smallest boxes. */
 export function signalsAt(shapes, point, reach) {
   const ranked = shapes.map(({ signal, bounds: { left, right, top, bottom }, lines, isBoxed, isSmall }) => {
-    const outside = Math.hypot(Math.max(left - point.x, point.x - right, 0), Math.max(top - point.y, point.y - bottom, 0));
-    const isFar = isBoxed || isSmall || outside > reach;
-    const distance = isFar ? outside : Math.min(...lines.map((line) => distanceToLine(line, point)));
+    const outside = Math.hypot(point.x - clamp(point.x, left, right), point.y - clamp(point.y, top, bottom));
+    const isByBounds = isBoxed || isSmall || outside > reach;
+    const distance = isByBounds ? outside : Math.min(...lines.map((line) => distanceToLine(line, point)));
     return { signal, distance, rank: isBoxed ? reach + (right - left) * (bottom - top) : distance };
   });
   const near = ranked.filter(({ distance }) => distance <= reach);

@@ -97,7 +97,8 @@ export class Waterfall {
     if (!setup.picture) return isHeld ? "No detail: raise http.memory_mb" : "";
     if (!fits) return `Zoom in to ${duration(longestS)} for detail`;
     if (isLoading || !picture) return refusal || "Drawing detail…";
-    return `Detail: ${duration(picture.frameS)} × ${quantity(setup.spectra ? picture.rowHz : 1 / picture.frameS, "Hz", 3)}`;
+    const resolutionHz = setup.spectra ? picture.rowHz : 1 / picture.frameS;
+    return `Detail: ${duration(picture.frameS)} × ${quantity(resolutionHz, "Hz", 3)}`;
   }
 
   /** Returns what is under it. */
@@ -128,7 +129,8 @@ function drawDetections(pen, x, y, { timeline, setup, wholeBand }, detections, s
     if (found === selected) highlight(pen, ...place);
     if (!isClear(found, ...place)) continue;
     if (delayS) {
-      const sweep = sweepOf(found, delayS, found.time_s, centreHz, search?.width_hz ?? wholeBand.highHz - wholeBand.lowHz);
+      const widthHz = search?.width_hz ?? wholeBand.highHz - wholeBand.lowHz;
+      const sweep = sweepOf(found, delayS, found.time_s, centreHz, widthHz);
       pen.save();
       pen.beginPath();
       for (const [timeS, sweptHz] of sweep) pen.lineTo(x(timeS), y(sweptHz));
