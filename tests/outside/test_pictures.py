@@ -76,7 +76,7 @@ def test_a_path_gathers_a_chirp_and_a_dm_gathers_a_pulse(start_service):
         pytest.approx(0, abs=300),
         pytest.approx(22.3, abs=1),
     )
-    assert peak_of(*picture(service, **around))[2] < 17
+    assert peak_of(*picture(service, **around))[2] < level_db - 4
 
     time_s, _, level_db = picture(service, first=39_800, end=40_200, frame=16, rows=4, dm=2, reference_hz=CENTER_HZ)
     assert time_s[level_db.argmax(axis=0)] == pytest.approx(0.04, abs=3e-6)

@@ -1,6 +1,6 @@
 // The table's columns for signals and for detections. `text` gives a cell and `tip` its tooltip. The text filter reads
 // those that are `searched`, and a narrow screen leaves out those that are `minor`.
-import { count, fixed, percent, startText, utc } from "./format.js";
+import { count, fixed, large, percent, startText, utc } from "./format.js";
 import { KINDS } from "./kinds.js";
 import { frequencyText, lengthText, summaryOf } from "./signals.js";
 
@@ -18,10 +18,6 @@ const SEARCH = {
   tip: ({ stream }) => `in the stream ${stream}`,
 };
 const SNR = { title: "S/N", text: ({ snr_db: snrDb }) => `${fixed(snrDb, 1)} dB` };
-
-function large(number, from) {
-  return Math.abs(number) < from ? fixed(number, 1) : number.toExponential(1).replace("-", "−");
-}
 
 function ownText(found, rateHz) {
   return (found.veto ? `vetoed: ${found.veto} · ` : "") + KINDS[found.kind].signalText(found, rateHz);

@@ -10,6 +10,11 @@ export const fixed = (number, decimals) => number.toFixed(decimals).replace(/^-(
 export const brief = (number, digits = 4) => String(Number(number.toPrecision(digits))).replace(/^-/, "−");
 export const percent = (fraction) => `${fraction > 0 && fraction < 1e-4 ? "<0.01" : brief(100 * fraction, 3)}%`;
 
+/** With one decimal, and `from` this size on with an exponent. */
+export function large(number, from) {
+  return Math.abs(number) < from ? fixed(number, 1) : number.toExponential(1).replace("-", "−");
+}
+
 /** The power of 1000 in which to write numbers of this size. */
 export function prefixFor(size) {
   const power = Math.min(Math.max(Math.floor(Math.log10(Math.abs(size)) / 3), 0), PREFIXES.length - 1);

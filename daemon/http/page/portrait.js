@@ -49,10 +49,11 @@ function alongTrack(signal, setup) {
 /** One sweep is taken out over and over, so that those which are shifted against it stand higher or lower. */
 function alongSweeps(signal, setup) {
   const { rate_hz_per_s: rate, period_s: periodS, bandwidth_hz: widthHz } = signal;
-  const stretch = stretchesOf(signal).find(([from, to]) => (to[1] - from[1]) * rate > 0);
-  if (!stretch) return undefined;
-  const [middleS, middleHz] = [0, 1].map((i) => (stretch[0][i] + stretch[1][i]) / 2);
   const sweepS = Math.min(widthHz / Math.abs(rate), periodS);
+  const stretch = stretchesOf(signal).find(([from, to]) => (to[1] - from[1]) * rate > 0);
+  const [middleS, middleHz] = stretch
+    ? [0, 1].map((i) => (stretch[0][i] + stretch[1][i]) / 2)
+    : [signal.start_s + sweepS / 2, signal.frequency_hz];
   const startS = middleS + (signal.frequency_hz - middleHz) / rate - sweepS / 2;
   const path = [startS, startS + periodS].map((timeS) => [timeS, middleHz + rate * (timeS - middleS)]);
   return { ...dechirped(signal, setup, path, sweepS / 2, 1.05 * widthHz, MOST_PERIODS * periodS), period_s: periodS };
@@ -88,8 +89,7 @@ function asReceived(signal, setup) {
 export function planPortrait(signal, setup) {
   const dm = signal[kindOf(signal)?.dmField];
   if (dm && lowHz(signal) > 0) return { title: "Dedispersed", request: dedispersed(signal, setup, dm) };
-  const along = signal.class === "sweeps" ? alongSweeps : alongTrack;
-  const request = signal.track?.length > 1 && along(signal, setup);
+  const request = (signal.rate_hz_per_s && signal.period_s ? alongSweeps : alongTrack)(signal, setup);
   return request ? { title: "Dechirped", request } : { title: "As received", request: asReceived(signal, setup) };
 }
 

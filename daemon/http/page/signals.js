@@ -1,5 +1,5 @@
 // What the page knows of a signal, and its words.
-import { brief, count, decimalsFor, duration, fixed, frequencyPrefix, measured, startText } from "./format.js";
+import { count, decimalsFor, duration, fixed, frequencyPrefix, large, measured, startText } from "./format.js";
 import { KINDS, fieldText } from "./kinds.js";
 
 /** What a signal has whatever its kind, beside its extent and strength. */
@@ -71,7 +71,7 @@ export function numbersOf(signal, rateHz) {
     ["Bandwidth", measured(signal.bandwidth_hz, "Hz")],
     ...own.map((field) => [field.label || field.name, fieldText({ ...field, label: "" }, signal, rateHz)]),
     ["S/N", `${fixed(signal.snr_db, 1)} dB`],
-    ["Sigma", brief(signal.sigma, 3)],
+    ["Sigma", large(signal.sigma, 1e4)],
     ["Detections", count(signal.detections)],
     ["Index", count(signal.index)],
   ];

@@ -87,8 +87,8 @@ function drawShape(pen, box, { signal, bounds, lines, isBoxed, isSmall }, isSele
   for (const line of lines) line.forEach((point, i) => (i > 0 ? pen.lineTo(...point) : pen.moveTo(...point)));
   // Dots along a line of millions of pixels would take seconds.
   const isDotted = (overDetail || isBoxed) && bounds.right - bounds.left + bounds.bottom - bounds.top < 1e5;
-  pen.setLineDash(isDotted ? [3, 9] : []);
-  strokeClearly(pen, colour, isDotted ? 1.4 : width);
+  pen.setLineDash(isDotted ? [4, 8] : []);
+  strokeClearly(pen, isDotted ? colourOf(signal.search) : colour, isDotted ? 1.6 : width);
   pen.setLineDash([]);
 }
 
