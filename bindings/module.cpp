@@ -82,6 +82,12 @@ class BoundPipeline {
     return lines_of(open().push(view, header));
   }
   std::vector<std::string> end() { return lines_of(open().end()); }
+  /// Those of the last call, which may be asked for once.
+  std::vector<std::string> signals() {
+    std::vector<std::string> lines;
+    for (const Signal& signal : open().signals()) lines.push_back(to_json(signal, next_signal_seq_[signal.search]++));
+    return lines;
+  }
   Report report() { return open().report(); }
   void close() { pipeline_.reset(); }
 
@@ -102,6 +108,7 @@ class BoundPipeline {
   pid_t process_ = getpid();
   std::unique_ptr<Pipeline> pipeline_;
   std::map<std::string, std::uint64_t> next_seq_;
+  std::map<std::string, std::uint64_t> next_signal_seq_;
 };
 
 /// The file of `dechirp search --cutouts`. It keeps the GIL, which keeps HDF5 to one thread.
@@ -159,17 +166,18 @@ void define(py::module_& module) {
           },
           "samples"_a, "index"_a, "time_ns"_a, "center_frequency_hz"_a)
       .def("end", &BoundPipeline::end, WithoutGil())
+      .def("signals", &BoundPipeline::signals, WithoutGil())
       .def("close", &BoundPipeline::close, WithoutGil())
       .def("report", [](BoundPipeline& self) {
         const Report report = self.report();
-        return py::dict("format"_a = report.format, "channels"_a = report.channels, "backend"_a = report.backend,
-                        "device"_a = decoded(report.device), "samples_received"_a = report.samples_received,
-                        "samples_processed"_a = report.samples_processed, "samples_dropped"_a = report.samples_dropped,
-                        "samples_pending"_a = report.samples_pending, "samples_lost"_a = report.samples_lost,
-                        "peaks_overflowed"_a = report.peaks_overflowed,
-                        "detections_capped"_a = report.detections_capped,
-                        "confirmations_skipped"_a = report.confirmations_skipped,
-                        "frequency_channels"_a = report.frequency_channels);
+        return py::dict(
+            "format"_a = report.format, "channels"_a = report.channels, "backend"_a = report.backend,
+            "device"_a = decoded(report.device), "samples_received"_a = report.samples_received,
+            "samples_processed"_a = report.samples_processed, "samples_dropped"_a = report.samples_dropped,
+            "samples_pending"_a = report.samples_pending, "samples_lost"_a = report.samples_lost,
+            "peaks_overflowed"_a = report.peaks_overflowed, "detections_capped"_a = report.detections_capped,
+            "confirmations_skipped"_a = report.confirmations_skipped,
+            "frequency_channels"_a = report.frequency_channels, "signals_cut_short"_a = report.signals_cut_short);
       });
 }
 

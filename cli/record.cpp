@@ -55,6 +55,8 @@ class Recorder {
     const auto text = [&] { return result.object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace); };
     if (result.topic.starts_with("detection/")) {
       storage_.store_detection(parse_detection(result), text());
+    } else if (result.topic.starts_with("signal/")) {
+      storage_.store_signal(parse_signal(result), text());
     } else if (result.topic.starts_with("power/")) {
       storage_.on_power(ParsedArray(result).array());
     } else if (result.topic == kSpectrumTopic) {
@@ -113,7 +115,8 @@ int run_record(const RecordOptions& options) {
 }  // namespace
 
 void add_record(Command& program) {
-  Command command = program.subcommand("record", "Store dechirpd's detections, spectra, arrays and events as files");
+  Command command =
+      program.subcommand("record", "Store dechirpd's detections, signals, spectra, arrays and events as files");
   RecordOptions& options = command.runs(run_record);
   command.option("--endpoint", options.endpoint, "The service's output.endpoint");
   add_key_options(command, options.keys);

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "cli/signal_table.hpp"
+#include "dechirp/error.hpp"
+#include "io/zmq/result_parser.hpp"
 #include "io/zmq/topics.hpp"
 #include "searches/kinds.hpp"
 
@@ -13,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 /// One of a kind that only a newer service knows is shown as it came.
-std::string describe_signal(const Json& detection) {
+std::string describe_fields(const Json& detection) {
   for (const Kind* kind : search_kinds()) {
     if (detection.value("kind", kind->name) != kind->name || !detection.contains(kind->trial)) continue;
     std::string text;
@@ -35,7 +38,7 @@ std::string detection_row(const Json& detection) {
   const std::string veto = detection.value("veto", "");
   return fmt::format("{:>12.6f} {:>12}  {:<12} {:>6.1f} {:>9.4g}  {}{}", detection.value("time_s", 0.0),
                      detection.value("index", 0L), detection.value("search", ""), detection.value("snr_db", 0.0),
-                     detection.value("log10_p", 0.0), describe_signal(detection),
+                     detection.value("log10_p", 0.0), describe_fields(detection),
                      veto.empty() ? "" : "  (vetoed: " + veto + ")");
 }
 
@@ -69,8 +72,17 @@ std::string event_row(const Json& event) {
   return fmt::format("{:>12} {:>12}  {:<12} {}", "", event.value("index", 0L), kind, text);
 }
 
+std::string published_signal_row(const Result& result) {
+  try {
+    return signal_row(parse_signal(result), true);
+  } catch (const InputError&) {
+    return result.topic + " " + result.object.dump();
+  }
+}
+
 std::string any_row(const Result& result) {
   if (result.topic.starts_with("detection/")) return detection_row(result.object);
+  if (result.topic.starts_with("signal/")) return published_signal_row(result);
   if (result.topic == kStatusTopic) return status_row(result.object);
   if (result.topic == kEventTopic) return event_row(result.object);
   return result.topic + " " + result.object.dump();

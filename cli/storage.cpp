@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "cli/cutout_store.hpp"
+#include "cli/signal_store.hpp"
 #include "config/hints.hpp"
 #include "dechirp/error.hpp"
 #include "io/sinks/array_headers.hpp"
@@ -160,6 +161,8 @@ struct Storage::Writers {
   LineWriter events{shelf, "events", ".jsonl"};
   LineWriter json_lines{shelf, "detections", ".jsonl"};
   LineWriter csv{shelf, "detections", ".csv", csv_heading()};
+  SignalStore signals{shelf, options.detections.empty() || lists(options.detections, "jsonl"),
+                      lists(options.detections, "csv")};
   /// These three are by topic.
   std::map<std::string, CandFile> cands;
   std::map<std::string, ArrayWriter> arrays;
@@ -248,6 +251,7 @@ std::vector<std::string> Storage::topics() const {
     for (const std::string& search : options.searches) topics.push_back(topic_of(search));
   };
   if (options.cutouts || !lists(options.detections, "none")) add("detection/", detection_topic);
+  if (lists(options.detections, "jsonl") || lists(options.detections, "csv")) add("signal/", signal_topic);
   if (!options.power.empty()) add("power/", power_topic);
   if (options.spectra) topics.emplace_back(kSpectrumTopic);
   return topics;
@@ -255,6 +259,10 @@ std::vector<std::string> Storage::topics() const {
 
 void Storage::on_detection(const Detection& detection) {
   if (writers_) store_detection(detection, to_json(detection, writers_->next_seq[detection_topic(detection.search)]++));
+}
+
+void Storage::on_signal(const Signal& signal) {
+  if (writers_) store_signal(signal, to_json(signal, writers_->next_seq[signal_topic(signal.search)]++));
 }
 
 void Storage::on_power(const PowerArray& array) {
@@ -289,6 +297,10 @@ void Storage::store_detection(const Detection& detection, std::string_view objec
   writers_->json_lines.write(json_row(object), detection.time_s);
 }
 
+void Storage::store_signal(const Signal& signal, std::string_view object) {
+  if (writers_ && writers_->stores(signal.search)) writers_->signals.add(signal, object);
+}
+
 void Storage::take_dump(const Event& dump) {
   if (writers_) writers_->cutouts.take_dump(dump, writers_->input);
 }
@@ -313,6 +325,7 @@ void Storage::note_restart(const std::string& topic) {
                     .detail = "epochs and seq count from 0 again, and the last messages before may be lost uncounted",
                     .topic = topic});
   writers_->cutouts.finish();
+  writers_->signals.give_up_open();
   writers_->close_epoch_files();
 }
 
@@ -323,6 +336,7 @@ void Storage::finish() {
   writers_->cutouts.finish();
   writers_->close_epoch_files();
   for (LineWriter* lines : {&writers_->json_lines, &writers_->csv, &writers_->events}) lines->close();
+  writers_->signals.close();
   if (writers_->notices > 0) {
     spdlog::warn("{} break(s) in the stored results are listed in {}/events_*.jsonl", writers_->notices,
                  writers_->options.folder);

@@ -15,7 +15,7 @@
 //   add_storage_options(command, options.storage);
 //   ...
 //   Storage storage(options.storage);            // Without --store it stores nothing and asks for nothing.
-//   Pipeline pipeline(settings, sink);           // `sink` passes all four ResultSink calls on to `storage`.
+//   Pipeline pipeline(settings, sink);           // `sink` passes its ResultSink calls on to `storage`.
 //   storage.ask_for_arrays(settings, pipeline);
 //   storage.describe(pipeline.status());
 //   ...
@@ -62,12 +62,14 @@ class Storage final : public ResultSink {
   [[nodiscard]] std::vector<std::string> topics() const;
 
   void on_detection(const Detection& detection) override;
+  void on_signal(const Signal& signal) override;
   void on_power(const PowerArray& array) override;
   void on_spectrum(const PowerArray& array) override;
   void on_event(const Event& event) override;
 
   /// For a subscriber. JSON lines get the `object` that was published, with any fields that this program does not know.
   void store_detection(const Detection& detection, std::string_view object);
+  void store_signal(const Signal& signal, std::string_view object);
   void store_event(std::string_view object);
   /// Cuts out the pulses that a service's dump holds.
   void take_dump(const Event& dump);

@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/key_options.hpp"
 #include "cli/result_table.hpp"
+#include "cli/signal_table.hpp"
 #include "config/hints.hpp"
 #include "config/settings.hpp"
 #include "dechirp/error.hpp"
@@ -21,11 +22,12 @@ struct WatchOptions {
   std::vector<std::string> topics;
   std::optional<std::uint32_t> count;
   bool json = false;
+  bool signals = false;
   ClientKeys keys;
 };
 
 void check_topic(std::string_view topic) {
-  const config::Words roots{"detection/", kEventTopic, "power/", kSpectrumTopic, kStatusTopic};
+  const config::Words roots{"detection/", kEventTopic, "power/", "signal/", kSpectrumTopic, kStatusTopic};
   const auto matches = [&](std::string_view root) { return root.starts_with(topic) || topic.starts_with(root); };
   if (std::none_of(roots.begin(), roots.end(), matches)) {
     throw InputError(fmt::format("--topic \"{}\" matches no topic.\n{}", topic, config::suggest(topic, roots)));
@@ -41,14 +43,16 @@ int run_watch(const WatchOptions& options) {
   const bool as_table = !options.json && isatty(STDOUT_FILENO) != 0;
   // A person should see what was lost. A script gets only what it asked for, and so does `--count`.
   const bool adds_events = as_table && options.topics.empty();
-  std::vector<std::string> topics = options.topics.empty() ? std::vector<std::string>{"detection/"} : options.topics;
+  std::vector<std::string> topics = options.topics;
+  if (options.signals || topics.empty()) topics.emplace_back(options.signals ? "signal/" : "detection/");
+  const bool has_only_signals = std::ranges::all_of(topics, [](const auto& topic) { return topic.starts_with("si"); });
   if (adds_events) topics.emplace_back(kEventTopic);
   for (const std::string& topic : topics) check_topic(topic);
   const StopSignal stop;
   Subscriber subscriber(options.endpoint, topics, options.keys);
   spdlog::info("watching {}", options.endpoint);
 
-  if (as_table) std::puts(table_heading().c_str());
+  if (as_table) std::puts((has_only_signals ? signal_heading(true) : table_heading()).c_str());
   for (std::uint64_t shown = 0; !stop.raised() && (!options.count || shown < *options.count);) {
     if (std::optional<Result> result = subscriber.receive()) {
       if (!adds_events || result->topic != kEventTopic) ++shown;
@@ -67,6 +71,7 @@ void add_watch(Command& program) {
   command.option("--endpoint", options.endpoint, "The service's output.endpoint");
   command.option("--topic", options.topics,
                  "A topic or the start of one; repeatable. The default is detection/, and on a terminal event/ too");
+  command.flag("--signals", options.signals, "Show signal/ in place of detection/: one row for each signal");
   command.option("--count", options.count, "Exit after this many messages");
   command.flag("--json", options.json, "Print JSON lines on a terminal too");
   add_key_options(command, options.keys);

@@ -16,7 +16,7 @@ namespace dechirp {
 struct Dump {
   /// Those in force when it was triggered; `dump` is set.
   std::shared_ptr<const Settings> settings{};
-  /// The search of the first detection that triggered it; empty for a request.
+  /// The search of the first detection or signal that triggered it; empty for a request.
   std::string trigger{};
   std::string comment{};
   std::int64_t epoch = 0;
@@ -26,7 +26,9 @@ struct Dump {
   std::int64_t end = 0;
   /// Those that there were, in order.
   std::vector<Excerpt> excerpts{};
+  /// Its annotations: the signals that triggered it, or else the detections in it.
   std::vector<Detection> detections{};
+  std::vector<Signal> signals{};
 
   [[nodiscard]] std::int64_t samples() const {
     std::int64_t total = 0;

@@ -12,6 +12,7 @@
 #include "dechirp/error.hpp"
 #include "dumps/dump_queue.hpp"
 #include "dumps/requests.hpp"
+#include "dumps/triggers.hpp"
 #include "pipeline/planning/dump_window.hpp"
 
 namespace dechirp {
@@ -88,8 +89,9 @@ class HistoryDumper final : public Dumper {
   void on_detection(const Detection& detection) override {
     if (recent_.size() == kMaxAnnotations) recent_.pop_front();
     recent_.push_back(detection);
-    triggers_.push_back(detection);
+    triggers_.add(detection);
   }
+  void on_signal(const Signal& signal) override { triggers_.add(signal); }
 
   void request(const DumpRequest& request, DumpCallback done) override {
     const std::vector<HeldEpoch> held = pipeline_.held();
@@ -110,10 +112,10 @@ class HistoryDumper final : public Dumper {
   }
 
   void poll() override {
-    std::erase_if(triggers_, [this](const Detection& detection) { return !is_trigger(detection); });
-    if (!triggers_.empty() || (!open_.empty() && (offline_ || DumpClock::now() >= next_gathering_))) {
+    std::vector<DumpTrigger> triggers = triggers_.take(limits(), [](const std::string& /*search*/) { return true; });
+    if (!triggers.empty() || (!open_.empty() && (offline_ || DumpClock::now() >= next_gathering_))) {
       const std::vector<HeldEpoch> held = pipeline_.held();
-      for (const Detection& detection : std::exchange(triggers_, {})) trigger(detection, held);
+      for (DumpTrigger& one : triggers) trigger(std::move(one), held);
       gather(held);
     }
     if (!queued_.empty()) report_outcomes();
@@ -122,13 +124,10 @@ class HistoryDumper final : public Dumper {
   void on_reload(const Settings& settings) override {
     // A search that is removed reports its last detections as it goes, and they are dumped by the old settings.
     const std::vector<HeldEpoch> held = pipeline_.held();
-    for (Detection& detection : std::exchange(triggers_, {})) {
-      if (std::ranges::count(settings.searches, detection.search, &SearchSettings::name) > 0) {
-        triggers_.push_back(std::move(detection));
-      } else if (is_trigger(detection)) {
-        trigger(detection, held);
-      }
-    }
+    const auto is_removed = [&](const std::string& search) {
+      return std::ranges::count(settings.searches, search, &SearchSettings::name) == 0;
+    };
+    for (DumpTrigger& one : triggers_.take(limits(), is_removed)) trigger(std::move(one), held);
     gather(held);
 
     auto next = std::make_shared<Settings>(settings);
@@ -141,11 +140,6 @@ class HistoryDumper final : public Dumper {
   [[nodiscard]] const DumpSettings& limits() const { return settings_->dump.value(); }
   [[nodiscard]] double bytes_of(std::int64_t samples) const {
     return static_cast<double>(samples) * static_cast<double>(settings_->input.sample_bytes());
-  }
-
-  [[nodiscard]] bool is_trigger(const Detection& detection) const {
-    return detection.veto.empty() && detection.log10_p <= limits().max_log10_p &&
-           triggers_dumps(limits(), detection.search);
   }
 
   const std::shared_ptr<const DumpWindows>& windows_at(double center_frequency_hz) {
@@ -174,18 +168,19 @@ class HistoryDumper final : public Dumper {
             .closing_index = end};
   }
 
-  void trigger(const Detection& detection, const std::vector<HeldEpoch>& held) {
-    const auto epoch = std::ranges::find(held, detection.epoch, &HeldEpoch::epoch);
+  void trigger(DumpTrigger cause, const std::vector<HeldEpoch>& held) {
+    const auto epoch = std::ranges::find(held, cause.epoch, &HeldEpoch::epoch);
     const auto fail = [&](const char* why) {
-      report({{.epoch = detection.epoch, .index = detection.index}}, {DumpOutcome::Result::failed, why});
+      report({{.epoch = cause.epoch, .index = cause.first}}, {DumpOutcome::Result::failed, why});
     };
     if (epoch == held.end()) return fail(kNotHeld);
     const DumpWindows& windows = *windows_at(epoch->center_frequency_hz);
-    if (!windows.contains(detection.search)) return fail("a reload removed its search");
-    const DumpWindow window = windows.at(detection.search);
+    if (!windows.contains(cause.search)) return fail("a reload removed its search");
+    const DumpWindow window = windows.at(cause.search);
     OpenDump open =
-        make_open(*epoch, std::max<std::int64_t>(detection.index - window.before, 0), detection.index + window.after);
-    open.dump.trigger = detection.search;
+        make_open(*epoch, std::max<std::int64_t>(cause.first - window.before, 0), cause.last + window.after);
+    open.dump.trigger = cause.search;
+    if (cause.signal) open.dump.signals.push_back(std::move(*cause.signal));
     open.closing_index += window.history();
     if (std::ranges::none_of(open_, [&](OpenDump& other) { return merge(other, open); })) admit(std::move(open));
   }
@@ -204,6 +199,11 @@ class HistoryDumper final : public Dumper {
     if (growth > 0 && !fits) return false;
     dump.first = first;
     dump.end = end;
+    for (const Signal& signal : open.dump.signals) {
+      std::erase_if(dump.signals,
+                    [&](const Signal& old) { return old.id == signal.id && old.search == signal.search; });
+      if (dump.signals.size() < kMaxAnnotations) dump.signals.push_back(signal);
+    }
     if (open.closing_index > into.closing_index) into.closing_count.reset();
     into.closing_index = std::max(into.closing_index, open.closing_index);
     return true;
@@ -279,7 +279,8 @@ class HistoryDumper final : public Dumper {
     receipt.event.index = dump.excerpts.front().index;
     receipt.event.samples = dump.samples();
     for (const Detection& detection : recent_) {
-      if (detection.epoch == dump.epoch && detection.index >= dump.first && detection.index < dump.end) {
+      if (dump.signals.empty() && detection.epoch == dump.epoch && detection.index >= dump.first &&
+          detection.index < dump.end) {
         dump.detections.push_back(detection);
       }
     }
@@ -315,9 +316,7 @@ class HistoryDumper final : public Dumper {
   ResultSink& events_;
   bool offline_;
   std::deque<Detection> recent_;
-  /// They wait for `poll`, since the pipeline cannot be asked anything from inside its calls, and may just have
-  /// adopted other settings.
-  std::vector<Detection> triggers_;
+  DumpTriggers triggers_;
   std::list<OpenDump> open_;
   /// One for each dump in the queue, in its order.
   std::deque<DumpReceipt> queued_;

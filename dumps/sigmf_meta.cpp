@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/recordings/utc.hpp"
+#include "io/sinks/signal_annotation.hpp"
 #include "signal/json.hpp"
 
 namespace dechirp {
@@ -13,8 +14,6 @@ namespace {
 
 using MetaJson = nlohmann::ordered_json;
 
-/// Within a major version, fields are only added.
-constexpr const char* kExtensionVersion = "1.0.0";
 /// A sender's time that strays this far from the sample count starts a capture, so that a replay gives the same UTC.
 constexpr double kCaptureToleranceNs = 1000;
 
@@ -91,13 +90,13 @@ MetaJson describe_dump(const Dump& dump, const DumpData& data, const std::string
   if (!dump.comment.empty()) global["core:description"] = dump.comment;
   MetaJson& extension = global["core:extensions"][0];
   extension["name"] = "dechirp";
-  extension["version"] = kExtensionVersion;
+  extension["version"] = kSigmfExtensionVersion;
   extension["optional"] = true;
   if (settings.input.sideband == InputSettings::Sideband::lower) global["dechirp:sideband"] = "lower";
   if (settings.input.spectra) describe_spectra(settings.input, global);
   if (settings.input.observation != Observation{})
     global["dechirp:observation"] = MetaJson::parse(to_json(settings.input.observation));
-  global["dechirp:trigger"] = dump.trigger.empty() ? "request" : "detection";
+  global["dechirp:trigger"] = dump.trigger.empty() ? "request" : dump.signals.empty() ? "detection" : "signal";
   global["dechirp:epoch"] = dump.epoch;
   global["dechirp:first_index"] = dump.first;
   global["dechirp:end_index"] = dump.end;
@@ -129,6 +128,10 @@ std::string sigmf_meta(const Dump& dump, const DumpData& data, const std::string
     MetaJson annotation = annotate(captures, detection);
     const auto start = annotation["core:sample_start"].get<std::int64_t>();
     by_start.emplace(start, std::move(annotation));
+  }
+  for (const Signal& signal : dump.signals) {
+    const std::int64_t start = file_position(captures, signal.index);
+    by_start.emplace(start, sigmf_annotation(signal, start, file_position(captures, signal.index + signal.samples)));
   }
   MetaJson& annotations = meta["annotations"] = MetaJson::array();
   for (auto& [start, annotation] : by_start) annotations.push_back(std::move(annotation));

@@ -55,6 +55,10 @@ void warn_of_withheld(const SearchStatus& search) {
         "search \"{}\": {} of the weakest peaks did not fit their lists; raise the threshold or narrow the band",
         search.name, search.peaks_overflowed);
   }
+  if (search.signals_cut_short > 0) {
+    spdlog::warn("search \"{}\": {} signal(s) were ended early, because too many were open at once", search.name,
+                 search.signals_cut_short);
+  }
   // Any signal 10 dB over the threshold brightens more rows than the budget holds.
   if (search.confirmations_skipped > 0) {
     spdlog::info(

@@ -24,9 +24,18 @@ void keep_log_off_stdout() {
 struct Pipeline::State final : ResultSink {
   State(const ConfigOptions& config, const std::optional<std::string>& recording) : search(config, recording) {}
   void on_detection(const Detection& detection) override { found.push_back(detection); }
+  void on_signal(const Signal& signal) override { joined.push_back(signal); }
   void on_event(const Event& event) override { log_search_event(event); }
 
+  std::vector<Detection> hand_over() {
+    signals = std::exchange(joined, {});
+    return std::exchange(found, {});
+  }
+
+  /// Since the last call that returned, and the signals of that call.
   std::vector<Detection> found;
+  std::vector<Signal> joined;
+  std::vector<Signal> signals;
   OfflineSearch search;
   Engine engine = search.start(*this);
 };
@@ -53,13 +62,15 @@ std::vector<Detection> Pipeline::push(std::span<const std::byte> samples, const 
   const std::int64_t index = header.index ? *header.index : state_->engine.push({});
   state_->search.push(state_->engine, {samples, index, header.time_ns, header.center_frequency_hz});
   state_->search.drain(state_->engine);
-  return std::exchange(state_->found, {});
+  return state_->hand_over();
 }
 
 std::vector<Detection> Pipeline::end() {
   state_->search.finish(state_->engine);
-  return std::exchange(state_->found, {});
+  return state_->hand_over();
 }
+
+const std::vector<Signal>& Pipeline::signals() const { return state_->signals; }
 
 Report Pipeline::report() const {
   const InputSettings& input = state_->search.settings.input;
@@ -70,6 +81,7 @@ Report Pipeline::report() const {
   for (const SearchStatus& search : now.searches) {
     report.peaks_overflowed += search.peaks_overflowed;
     report.detections_capped += search.detections_capped;
+    report.signals_cut_short += search.signals_cut_short;
     report.confirmations_skipped += search.confirmations_skipped;
   }
   return report;

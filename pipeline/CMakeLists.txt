@@ -6,8 +6,11 @@ dechirp_library(planning
   PUBLIC dechirp_kernels
   PRIVATE Boost::headers fmt::fmt Eigen3::Eigen)
 
+dechirp_sources(sources joining/*.cpp)
+dechirp_library(joining SOURCES ${sources} PUBLIC dechirp_planning)
+
 dechirp_sources(sources *.cpp diagnosis/*.cpp post/*.cpp)
 dechirp_library(pipeline
   SOURCES ${sources}
-  PUBLIC dechirp_planning
+  PUBLIC dechirp_joining
   PRIVATE dechirp_opencl dechirp_simd spdlog::spdlog)

@@ -12,6 +12,7 @@
 #include "dechirp/config.hpp"
 #include "dechirp/detection.hpp"
 #include "dechirp/error.hpp"
+#include "dechirp/signal.hpp"
 
 namespace dechirp {
 
@@ -36,6 +37,8 @@ struct Report {
   std::uint64_t confirmations_skipped = 0;
   /// In each spectrum; 0 for the voltages of one band.
   std::uint32_t frequency_channels = 0;
+  /// Ended early, because too many were open at once.
+  std::uint64_t signals_cut_short = 0;
 };
 
 /// Searches samples in the caller's process, and makes the caller wait rather than drop any. One thread uses it at a
@@ -53,6 +56,8 @@ class __attribute__((visibility("default"))) Pipeline {
   std::vector<Detection> push(std::span<const std::byte> samples, const BlockHeader& header = {});
   /// Searches the rest of the recording, if there is one, and all that is held. The next sample starts a new epoch.
   std::vector<Detection> end();
+  /// The signals that the last `push` or `end` reported: those that ended, and every 5 s those that are still open.
+  [[nodiscard]] const std::vector<Signal>& signals() const;
   [[nodiscard]] Report report() const;
 
  private:
@@ -63,6 +68,15 @@ class __attribute__((visibility("default"))) Pipeline {
 /// All the detections in a recording, as `dechirp search` finds them.
 inline std::vector<Detection> search(const ConfigOptions& config, const std::string& recording) {
   return Pipeline(config, recording).end();
+}
+
+/// All the signals in a recording, as `dechirp search --signals` finds them.
+inline std::vector<Signal> find_signals(const ConfigOptions& config, const std::string& recording) {
+  Pipeline pipeline(config, recording);
+  pipeline.end();
+  std::vector<Signal> signals = pipeline.signals();
+  std::erase_if(signals, [](const Signal& signal) { return signal.open; });
+  return signals;
 }
 
 }  // namespace dechirp

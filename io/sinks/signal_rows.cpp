@@ -37,16 +37,16 @@ std::string optional_cell(const auto& value) { return value ? fmt::to_string(*va
 
 std::string signal_csv_heading() {
   return fmt::format(
-      "format_version,search,stream,id,class,epoch,index,samples,time_ns,utc,start_s,duration_s,frequency_hz,"
+      "format_version,search,stream,id,class,open,epoch,index,samples,time_ns,utc,start_s,duration_s,frequency_hz,"
       "bandwidth_hz,rate_hz_per_s,period_s,count,snr_db,sigma,log10_p,detections,{}\n",
       fmt::join(signal_value_columns(), ","));
 }
 
 std::string signal_csv_row(const Signal& signal) {
-  std::string row =
-      fmt::format("{},{},{},{},{},{},{},{},{},{}", kStoredFormatVersion, csv_cell(signal.search),
-                  csv_cell(signal.stream), signal.id, csv_cell(signal.class_name), signal.epoch, signal.index,
-                  signal.samples, optional_cell(signal.time_ns), signal.time_ns ? iso_timestamp(*signal.time_ns) : "");
+  std::string row = fmt::format("{},{},{},{},{},{},{},{},{},{},{}", kStoredFormatVersion, csv_cell(signal.search),
+                                csv_cell(signal.stream), signal.id, csv_cell(signal.class_name), signal.open,
+                                signal.epoch, signal.index, signal.samples, optional_cell(signal.time_ns),
+                                signal.time_ns ? iso_timestamp(*signal.time_ns) : "");
   row += fmt::format(",{},{},{},{},{},{},{},{},{},{},{}", signal.start_s, signal.duration_s, signal.frequency_hz,
                      signal.bandwidth_hz, optional_cell(signal.rate_hz_per_s), optional_cell(signal.period_s),
                      optional_cell(signal.count), signal.snr_db, signal.sigma, signal.log10_p, signal.detections);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/planning/grid.hpp"
 #include "pipeline/planning/steps.hpp"
 
 namespace dechirp {
@@ -100,7 +101,9 @@ double history_to_keep_s(const Settings& settings, const std::vector<SearchPlan>
   for (const SearchPlan& plan : searches) {
     if (!is_dump_trigger(*settings.dump, plan)) continue;
     // A cap may hold a trigger back until its period ends.
-    const double spare_s = std::max(kSpareHistoryS, 1 / plan.settings.max_detections_per_s.value_or(1));
+    double spare_s = std::max(kSpareHistoryS, 1 / plan.settings.max_detections_per_s.value_or(1));
+    // A signal's dump reaches back to its last report. A fade, and then the wait for a repeat, may delay the next.
+    if (settings.dump->signals) spare_s = kSpareHistoryS + kOpenSignalPeriodS + 2 * bridge_s(plan);
     const auto window = static_cast<double>(dump_window(*settings.dump, plan).history());
     needed_s = std::max(needed_s, window / input.sample_rate_hz + spare_s);
   }

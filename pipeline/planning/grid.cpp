@@ -1,5 +1,7 @@
 #include "pipeline/planning/grid.hpp"
 
+#include <algorithm>
+
 #include "kernels/operations/chain.hpp"
 #include "kernels/operations/channelise.hpp"
 
@@ -22,6 +24,16 @@ SearchGrid grid_of(const SearchPlan& plan) {
     grid.bin_hz = 1 / (bank.length * cell_s);
   }
   return grid;
+}
+
+double span_hop_s(const SearchPlan& plan) {
+  return static_cast<double>((plan.span_start(1) - plan.span_start(0)) * plan.decimation()) /
+         plan.stream.sample_rate_hz;
+}
+
+double bridge_s(const SearchPlan& plan) {
+  constexpr double kUsualS = 3;
+  return plan.settings.bridge_s.value_or(std::max(kUsualS, 2 * span_hop_s(plan)));
 }
 
 }  // namespace dechirp

@@ -53,7 +53,7 @@ class ChainReader final : public SpanReader {
       detection.time_s = time_s(detection.index);
       detection.time_ns = context_.timeline.time_ns(detection.index);
     }
-    pass_on(std::exchange(found_, {}), stages_, settled_s, status_, context_.sink);
+    pass_on(std::exchange(found_, {}), stages_, settled_s);
   }
 
   const SearchPlan& plan_;

@@ -270,7 +270,7 @@ class Detector final : public SpanReader {
   void publish(double settled_s) {
     if (detections_.empty() && settled_s < next_tick_s_) return;
     next_tick_s_ = settled_s + kStageTickS;
-    pass_on(std::exchange(detections_, {}), stages_, settled_s, status_, context_.sink);
+    pass_on(std::exchange(detections_, {}), stages_, settled_s);
   }
 
   const SearchPlan& plan_;

@@ -11,15 +11,14 @@
 namespace dechirp {
 
 /// Changes, reorders or removes the detections that one search has just made. They reach the first stage strongest
-/// first, and go to the sink as the last one leaves them. The search has no more to report before the stream time
+/// first. The search has no more to report before the stream time
 /// `settled_s`, which is infinite in the last call. Time's passing alone brings a call, with no detections.
 using DetectionStage = std::function<void(std::vector<Detection>& detections, double settled_s)>;
 
-/// A search's stages for one epoch, in order. The plan and the status must outlive them.
+/// A search's stages for one epoch, in order. The last give the sink its detections, and then its signals. The plan and
+/// the status must outlive them.
 std::vector<DetectionStage> make_stages(const SearchPlan& plan, const EpochContext& context, SearchStatus& status);
 
-/// Takes detections through the stages, and counts those that reach the sink.
-void pass_on(std::vector<Detection> detections, const std::vector<DetectionStage>& stages, double settled_s,
-             SearchStatus& status, ResultSink& sink);
+void pass_on(std::vector<Detection> detections, const std::vector<DetectionStage>& stages, double settled_s);
 
 }  // namespace dechirp

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "kernels/host/arithmetic.hpp"
+#include "pipeline/joining/emitters.hpp"
 #include "searches/dispersion/wide_band.hpp"
 #include "signal/delay_law.hpp"
 
@@ -20,6 +21,7 @@ constexpr std::array kFields{Field{"dm", Field::Type::real, "pc/cm^3", "DM", "DM
                              Field{"dm_error", Field::Type::real, "pc/cm^3", "DM error", ""},
                              Field{"reference_frequency_hz", Field::Type::real, "Hz", "Reference frequency", ""},
                              Field{"mjd", Field::Type::real, "d", "MJD", ""}};
+constexpr std::array kSignalFields{Field{"time_s", Field::Type::real, "s", "Time", ""}};
 
 std::uint32_t read_width(const config::Value& value) {
   const std::uint32_t width = value.count(1, kMaxFftLength);
@@ -66,8 +68,9 @@ std::shared_ptr<const Search> read(const config::Value& table, const std::filesy
 
 }  // namespace
 
-const SearchKind kKind{
-    {"dispersion", kFields, "dm"}, {"dm", "min_width", "max_width", "min_width_s", "max_width_s"}, read};
+const SearchKind kKind{{"dispersion", kFields, "dm", "", kSignalFields},
+                       {"dm", "min_width", "max_width", "min_width_s", "max_width_s"},
+                       read};
 
 EdgeDelays delays_per_dm(const SearchPlan& plan) {
   const Passband& band = plan.passband;
@@ -92,6 +95,13 @@ std::shared_ptr<const ChainSearch> DispersionSearch::outline_chain(SearchPlan& p
                          .powers = std::max(powers, 1.0),
                          .reference_hz = std::max(channels.frequency_hz(0), channels.frequency_hz(channels.count - 1))},
                         burst_widths(plan));
+}
+
+std::shared_ptr<Joiner> DispersionSearch::joiner(const SearchPlan& plan, double center_hz) const {
+  return join_nothing(JoinGrid(plan, center_hz), [](const Detection& detection, Signal& signal) {
+    signal.class_name = "pulse";
+    signal.values.emplace_back("time_s", detection.time_s);
+  });
 }
 
 void DispersionSearch::outline(SearchPlan& plan) const {

@@ -24,6 +24,7 @@ struct DispersionSearch final : CoherentSearch {
 
   [[nodiscard]] std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const override;
   [[nodiscard]] bool depends_on_center() const override { return true; }
+  [[nodiscard]] std::shared_ptr<Joiner> joiner(const SearchPlan& plan, double center_hz) const override;
   void outline(SearchPlan& plan) const override;
   void tabulate(SearchPlan& plan) const override;
   [[nodiscard]] Chances chances(const SearchPlan& plan) const override;

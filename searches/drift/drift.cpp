@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "pipeline/joining/chirps.hpp"
+
 namespace dechirp::drift {
 namespace {
 
@@ -25,6 +27,10 @@ std::shared_ptr<const Search> read(const config::Value& table, const std::filesy
 
 const SearchKind kKind{
     {"drift", kFields, "rate_hz_per_s"}, {"rate_hz_per_s", "hop", "window", "integrate", "oversample"}, read};
+
+std::shared_ptr<Joiner> DriftSearch::joiner(const SearchPlan& plan, double center_hz) const {
+  return join_chirps(plan, center_hz, "frequency_hz");
+}
 
 void DriftSearch::outline(SearchPlan& plan) const {
   BankPlan& bank = plan.bank;

@@ -16,6 +16,7 @@ struct DriftSearch final : CoherentSearch {
   bool has_integrate = false;
 
   [[nodiscard]] std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const override;
+  [[nodiscard]] std::shared_ptr<Joiner> joiner(const SearchPlan& plan, double center_hz) const override;
   void outline(SearchPlan& plan) const override;
   void tabulate(SearchPlan& plan) const override;
   [[nodiscard]] Chances chances(const SearchPlan& plan) const override;

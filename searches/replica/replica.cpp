@@ -131,6 +131,8 @@ void choose_period(SearchPlan& plan, const std::vector<double>& periods) {
 
 constexpr std::array kFields{Field{"replica", Field::Type::text, "", "Replica", "{}"},
                              Field{"doppler_hz", Field::Type::real, "Hz", "Doppler", " at {:+.1f} Hz"}};
+constexpr std::array kSignalFields{Field{"delay_s", Field::Type::real, "s", "Delay", ", delay {:.7f} s"},
+                                   Field{"cn0_db_hz", Field::Type::real, "dB-Hz", "C/N0", ", {:.1f} dB-Hz"}};
 
 std::shared_ptr<const Search> read(const config::Value& table, const std::filesystem::path& folder,
                                    SearchSettings& settings) {
@@ -146,8 +148,9 @@ std::shared_ptr<const Search> read(const config::Value& table, const std::filesy
 
 }  // namespace
 
-const SearchKind kKind{
-    {"replica", kFields, "doppler_hz", "replica"}, {"replicas", "doppler_hz", "periodic", "integrate"}, read};
+const SearchKind kKind{{"replica", kFields, "doppler_hz", "replica", kSignalFields},
+                       {"replicas", "doppler_hz", "periodic", "integrate"},
+                       read};
 
 void ReplicaSearch::outline(SearchPlan& plan) const {
   const ReplicaGenerator generator(plan);

@@ -17,6 +17,7 @@ struct ReplicaSearch final : CoherentSearch {
   bool follows_code = false;
 
   [[nodiscard]] bool depends_on_center() const override { return follows_code; }
+  [[nodiscard]] std::shared_ptr<Joiner> joiner(const SearchPlan& plan, double center_hz) const override;
   void outline(SearchPlan& plan) const override;
   void tabulate(SearchPlan& plan) const override;
   [[nodiscard]] Chances chances(const SearchPlan& plan) const override;

@@ -12,14 +12,14 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._formats import Format, check_layout, natural_format, to_wire
 from ._link import FilePath, log
-from ._messages import Detection, parse_detection
+from ._messages import Detection, Signal, parse_detection, parse_signal
 from ._sender import LAST_INDEX, LAST_TIME_NS, finite, whole
 from ._toml import toml_document, toml_value
 
@@ -66,6 +66,8 @@ class Report:
     """Bright rows beyond the screen's budget, which were not searched. Any strong signal causes some."""
     frequency_channels: int = 0
     """In each spectrum; 0 for the voltages of one band."""
+    signals_cut_short: int = 0
+    """Ended early, because too many were open at once."""
 
 
 class Pipeline:
@@ -101,6 +103,8 @@ class Pipeline:
         self._closing = closing = threading.Event()
         self._engine: _dechirp.Pipeline | None = None
         self._found: list[str] = []
+        self._joined: list[str] = []
+        self._signals: list[str] = []
         _live.add(self)
         with self._turn(warn_once=True):
             # The check must not refer to the pipeline, which could then never be collected.
@@ -133,6 +137,7 @@ class Pipeline:
             assert self._engine is not None
             for piece in pieces:
                 self._found += self._engine.push(piece, first, stamp, center_hz)
+                self._joined += self._engine.signals()
                 first = stamp = None
             return self._hand_over()
 
@@ -141,7 +146,12 @@ class Pipeline:
         with self._turn():
             assert self._engine is not None
             self._found += self._engine.end()
+            self._joined += self._engine.signals()
             return self._hand_over()
+
+    def signals(self) -> list[Signal]:
+        """The signals that the last `push` or `end` reported: those that ended, and every 5 s those still `open`."""
+        return [parse_signal(line) for line in self._signals]
 
     def report(self) -> Report:
         """The counts so far, or the last ones once it is closed."""
@@ -191,19 +201,24 @@ class Pipeline:
 
     def _hand_over(self) -> list[Detection]:
         found = [parse_detection(line) for line in self._found]
-        self._found = []
+        self._found, self._joined, self._signals = [], [], self._joined
         return found
 
 
+@overload
+def search(x: NDArray[Any] | FilePath, *, signals: Literal[False] = False, **keys: Any) -> list[Detection]: ...
+@overload
+def search(x: NDArray[Any] | FilePath, *, signals: Literal[True], **keys: Any) -> list[Signal]: ...
 def search(
     x: NDArray[Any] | FilePath,
     *,
+    signals: bool = False,
     config: Config | None = None,
     preset: str | None = None,
     overrides: Sequence[str] = (),
     **keys: Any,
-) -> list[Detection]:
-    """Returns the detections in an array, as `Sender.send` takes it, or in the recording at a path.
+) -> list[Detection] | list[Signal]:
+    """Returns the detections in an array, as `Sender.send` takes it, or in the recording at a path; or its `signals`.
 
     The keywords are the keys of [input], [compute] and one [[search]], whose `name` defaults to its `kind`. Given a
     `config` or a `preset`, they override it, and a search's keys apply to all of its searches. Wrong input raises
@@ -239,7 +254,10 @@ def search(
     except ValueError as error:
         raise ValueError(_in_keywords(str(error), assignments, own)) from None
     with pipeline:
-        return ([] if samples is None else pipeline.push(samples)) + pipeline.end()
+        found = [] if samples is None else pipeline.push(samples)
+        joined = pipeline.signals() if signals else []
+        found += pipeline.end()
+        return [each for each in joined + pipeline.signals() if not each.open] if signals else found
 
 
 def _format_of(samples: NDArray[Any], are_spectra: bool) -> str:

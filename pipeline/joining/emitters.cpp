@@ -1,0 +1,190 @@
+#include "pipeline/joining/emitters.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <list>
+
+#include "pipeline/planning/plan.hpp"
+
+namespace dechirp {
+namespace {
+
+constexpr double kUnlike = std::numeric_limits<double>::infinity();
+
+class EmitterJoiner final : public Joiner {
+ public:
+  EmitterJoiner(const SearchPlan& plan, double center_hz, EmitterMaker make)
+      : grid_(plan, center_hz), has_own_bridge_(plan.settings.bridge_s.has_value()), make_(std::move(make)) {}
+
+  void add(std::span<const Detection* const> detections, SignalReports& reports) override {
+    for (const Detection* detection : detections) take(*detection, reports);
+    for (Source& source : sources_) {
+      if (source.tally.duration_s >= source.identity.due_s) reports.add_open(source.describe(), source.identity);
+    }
+  }
+
+  void advance(double settled_s, SignalReports& reports) override {
+    sources_.remove_if([&](const Source& source) {
+      // A detection that takes many of the search's frames comes only once time has passed them all.
+      const double lateness_s = source.length_s > grid_.span_s ? source.length_s : 0;
+      if (settled_s <= source.deadline_s + lateness_s) return false;
+      reports.add_ended(source.describe(), source.identity);
+      return true;
+    });
+  }
+
+ private:
+  struct Source {
+    std::unique_ptr<Emitter> emitter;
+    Signal tally;
+    SignalIdentity identity{};
+    /// Of its last detection, and the latest start of the next.
+    double length_s = 0;
+    double deadline_s = 0;
+
+    [[nodiscard]] Signal describe() const {
+      Signal signal = tally;
+      emitter->describe(signal);
+      return signal;
+    }
+  };
+
+  void take(const Detection& detection, SignalReports& reports) {
+    const Signal part = signal_of(detection, grid_);
+    Source* source = nearest(detection, part.start_s);
+    if (source != nullptr) {
+      source->emitter->add(detection);
+      add_detections(part, source->tally);
+      add_extent(part, source->tally);
+    } else {
+      Source born{make_(detection), part};
+      if (born.emitter->is_complete()) return reports.add_ended(born.describe());
+      if (sources_.size() == kMaxOpenSignals) end_least_established(reports);
+      source = &sources_.emplace_back(std::move(born));
+    }
+    const double bridge_s = has_own_bridge_ ? grid_.bridge_s : std::max(grid_.bridge_s, 2 * part.duration_s);
+    source->length_s = part.duration_s;
+    source->deadline_s = part.start_s + std::max(part.duration_s, grid_.hop_s) + bridge_s + grid_.hop_s / 2;
+  }
+
+  Source* nearest(const Detection& detection, double start_s) {
+    Source* found = nullptr;
+    double least = std::nextafter(1.0, 2.0);
+    for (Source& source : sources_) {
+      const double distance = start_s <= source.deadline_s ? source.emitter->distance(detection) : kUnlike;
+      if (!(distance < least)) continue;
+      least = distance;
+      found = &source;
+    }
+    return found;
+  }
+
+  void end_least_established(SignalReports& reports) {
+    const auto least = std::ranges::min_element(sources_, {}, [](const Source& one) { return one.tally.detections; });
+    reports.add_ended(least->describe(), least->identity);
+    reports.count_cut_short();
+    sources_.erase(least);
+  }
+
+  JoinGrid grid_;
+  bool has_own_bridge_;
+  EmitterMaker make_;
+  std::list<Source> sources_;
+};
+
+class LoneJoiner final : public Joiner {
+ public:
+  LoneJoiner(const JoinGrid& grid, std::function<void(const Detection&, Signal&)> describe)
+      : grid_(grid), describe_(std::move(describe)) {}
+
+  void add(std::span<const Detection* const> detections, SignalReports& reports) override {
+    for (const Detection* detection : detections) {
+      Signal signal = signal_of(*detection, grid_);
+      copy_fields(*detection, signal);
+      describe_(*detection, signal);
+      reports.add_ended(std::move(signal));
+    }
+  }
+  void advance(double /*settled_s*/, SignalReports& /*reports*/) override {}
+
+ private:
+  JoinGrid grid_;
+  std::function<void(const Detection&, Signal&)> describe_;
+};
+
+class FieldEmitter final : public Emitter {
+ public:
+  /// The plan and the tolerances must outlive it.
+  FieldEmitter(const SearchPlan& plan, std::span<const FieldTolerance> tolerances, const Detection& first)
+      : plan_(plan), tolerances_(tolerances), best_(first), last_(first) {}
+
+  [[nodiscard]] double distance(const Detection& detection) const override {
+    const Extent& own = last_.extent;
+    const Extent& other = detection.extent;
+    if (other.first == own.first || !starts_with_span(other)) return kUnlike;
+    if (other.low_hz - own.high_hz > own.high_hz - own.low_hz || own.low_hz - other.high_hz > own.high_hz - own.low_hz)
+      return kUnlike;
+    for (std::size_t i = 0; i < std::min(last_.values.size(), detection.values.size()); ++i) {
+      if (last_.kind->fields[i].type == Field::Type::text && last_.values[i] != detection.values[i]) return kUnlike;
+    }
+    double farthest = 0;
+    for (const FieldTolerance& tolerance : tolerances_) {
+      if (last_.find(tolerance.field) == nullptr || detection.find(tolerance.field) == nullptr) continue;
+      const double value = last_.number(tolerance.field);
+      const double change = std::abs(detection.number(tolerance.field) - value);
+      if (change > 0) farthest = std::max(farthest, change / (tolerance.within + tolerance.share * std::abs(value)));
+    }
+    return farthest;
+  }
+
+  void add(const Detection& detection) override {
+    last_ = detection;
+    if (detection.log10_p < best_.log10_p) best_ = detection;
+  }
+
+  void describe(Signal& signal) const override {
+    signal.class_name = best_.kind->name;
+    copy_fields(best_, signal);
+  }
+
+  [[nodiscard]] bool is_complete() const override { return !starts_with_span(last_.extent); }
+
+ private:
+  /// To within what rounding does.
+  [[nodiscard]] bool starts_with_span(const Extent& extent) const {
+    const auto step = static_cast<double>((plan_.span_start(1) - plan_.span_start(0)) * plan_.decimation());
+    const auto offset = static_cast<double>(extent.first - plan_.span_start(0) * plan_.decimation());
+    return std::abs(std::remainder(offset, step)) <= static_cast<double>(plan_.decimation());
+  }
+
+  const SearchPlan& plan_;
+  std::span<const FieldTolerance> tolerances_;
+  Detection best_;
+  Detection last_;
+};
+
+}  // namespace
+
+std::shared_ptr<Joiner> join_by_emitter(const SearchPlan& plan, double center_hz, EmitterMaker make_emitter) {
+  return std::make_shared<EmitterJoiner>(plan, center_hz, std::move(make_emitter));
+}
+
+std::shared_ptr<Joiner> join_nothing(const JoinGrid& grid, std::function<void(const Detection&, Signal&)> describe) {
+  return std::make_shared<LoneJoiner>(grid, std::move(describe));
+}
+
+FieldTolerance trial_tolerance(const SearchPlan& plan) {
+  const std::vector<double>& trials = plan.trials;
+  const double step = trials.size() > 1 ? (trials.back() - trials.front()) / static_cast<double>(trials.size() - 1) : 0;
+  return {plan.settings.kind->trial, 2 * step};
+}
+
+std::shared_ptr<Joiner> join_by_fields(const SearchPlan& plan, double center_hz,
+                                       std::vector<FieldTolerance> tolerances) {
+  return join_by_emitter(plan, center_hz, [&plan, kept = std::move(tolerances)](const Detection& first) {
+    return std::make_unique<FieldEmitter>(plan, kept, first);
+  });
+}
+
+}  // namespace dechirp
