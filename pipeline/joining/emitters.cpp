@@ -122,7 +122,7 @@ class FieldEmitter final : public Emitter {
   [[nodiscard]] double distance(const Detection& detection) const override {
     const Extent& own = last_.extent;
     const Extent& other = detection.extent;
-    if (other.first == own.first || !starts_with_span(other)) return kUnlike;
+    if (other.first == own.first || !is_of_whole_span(other)) return kUnlike;
     if (other.low_hz - own.high_hz > own.high_hz - own.low_hz || own.low_hz - other.high_hz > own.high_hz - own.low_hz)
       return kUnlike;
     for (std::size_t i = 0; i < std::min(last_.values.size(), detection.values.size()); ++i) {
@@ -148,11 +148,11 @@ class FieldEmitter final : public Emitter {
     copy_fields(best_, signal);
   }
 
-  [[nodiscard]] bool is_complete() const override { return !starts_with_span(last_.extent); }
+  [[nodiscard]] bool is_complete() const override { return !is_of_whole_span(last_.extent); }
 
  private:
-  /// To within what rounding does.
-  [[nodiscard]] bool starts_with_span(const Extent& extent) const {
+  [[nodiscard]] bool is_of_whole_span(const Extent& extent) const {
+    if (plan_.bank.circular) return true;
     const auto step = static_cast<double>((plan_.span_start(1) - plan_.span_start(0)) * plan_.decimation());
     const auto offset = static_cast<double>(extent.first - plan_.span_start(0) * plan_.decimation());
     return std::abs(std::remainder(offset, step)) <= static_cast<double>(plan_.decimation());

@@ -1,6 +1,7 @@
 """The search in tests/toy, which nothing else knows of, gets all that the product's own searches get."""
 
 import csv
+import json
 import re
 import signal
 import subprocess
@@ -43,6 +44,15 @@ def assert_found(detections, frames):
         assert (found["kind"], found["heading"]) == ("toy", "towards")
         assert float(found["acceleration_m_s2"]) == pytest.approx(ACCELERATION)
         assert float(found["speed_m_s"]) == pytest.approx(CHIRP_OFFSET_HZ * M_S_PER_HZ, rel=0.01)
+
+
+def test_consecutive_spans_are_one_signal_of_its_own_class(write_config, folder, toy_programs):
+    toy_programs()
+    on_the_wire(stream(frames=40, chirp_frames=(5, 6, 7, 9, 30))).tofile(folder / "samples")
+    arguments = ["--config", write_config(TOY), *harness.set_arguments(["search.probe.bridge_s=0.01"]), folder / "samples"]
+    first, second = map(json.loads, harness.run("dechirp", "search", "--signals", *arguments).stdout.splitlines())
+    assert (first["class"], first["index"], first["samples"], first["detections"]) == ("toy", 5 * FRAME, 5 * FRAME, 4)
+    assert (second["index"], second["heading"]) == (30 * FRAME, "towards")
 
 
 def test_it_goes_through_the_service_and_a_failover_into_csv(start_service, folder, toy_programs):

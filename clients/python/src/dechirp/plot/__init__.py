@@ -1,4 +1,4 @@
-"""Pictures of detections. Needs matplotlib and h5py: install dechirp[plot]."""
+"""Pictures of detections and signals. Needs matplotlib and h5py: install dechirp[plot]."""
 
 import io
 import math
@@ -16,8 +16,9 @@ from ._burst import draw_burst, read_cutout
 from ._cut_out import cut_out
 from ._figure import draw
 from ._settings import read_settings
+from ._signals import plot_ionogram, plot_tracks
 
-__all__ = ["dump_detections", "plot_detection"]
+__all__ = ["dump_detections", "plot_detection", "plot_ionogram", "plot_tracks"]
 
 
 def _described(recording: FilePath) -> Path:

@@ -22,7 +22,7 @@ def _decibels(power: Powers) -> NDArray[Any]:
     return 10 * np.log10(np.maximum(power, 1e-10))
 
 
-def _scale_and_label(axis: Axis) -> tuple[float, str]:
+def scale_and_label(axis: Axis) -> tuple[float, str]:
     thousands = min(max(math.floor(math.log10(max(abs(axis.first), abs(axis.last), 1e-9)) / 3), -3), 3)
     return 1e3**-thousands, f"{axis.label} ({_PREFIXES[thousands]}{axis.unit})"
 
@@ -33,7 +33,7 @@ def _edges(axis: Axis, cells: int, scale: float) -> tuple[float, float]:
 
 
 def _draw_image(axes: Axes, image: Image, top_db: float) -> AxesImage:
-    (x_scale, x_label), (y_scale, y_label) = _scale_and_label(image.x), _scale_and_label(image.y)
+    (x_scale, x_label), (y_scale, y_label) = scale_and_label(image.x), scale_and_label(image.y)
     x_edges, y_edges = _edges(image.x, image.power.shape[1], x_scale), _edges(image.y, image.power.shape[0], y_scale)
     drawn = axes.imshow(
         _decibels(image.power), "magma", aspect="auto", origin="lower", extent=(*x_edges, *y_edges), vmin=0, vmax=top_db
@@ -51,7 +51,7 @@ def _draw_image(axes: Axes, image: Image, top_db: float) -> AxesImage:
 
 
 def _draw_curve(axes: Axes, curve: Curve, top_db: float) -> None:
-    scale, label = _scale_and_label(curve.x)
+    scale, label = scale_and_label(curve.x)
     x = np.linspace(curve.x.first, curve.x.last, len(curve.power)) * scale
     # The highest of each group, so that a peak of one sample among millions is still drawn where and as it is.
     groups = np.array_split(np.arange(len(x)), range(0, len(x), math.ceil(len(x) / _CURVE_POINTS))[1:])
