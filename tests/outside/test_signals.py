@@ -116,7 +116,12 @@ def test_signals_do_not_depend_on_blocks_or_the_cap_and_outlast_a_gap(write_conf
             return [each.fields for each in found + pipeline.signals()]
 
     whole = reports(len(samples))
-    assert Counter((each["id"], each["open"]) for each in whole) == {(1, True): 2, (2, True): 2, (1, False): 1, (2, False): 1}
+    assert Counter((each["id"], each["open"]) for each in whole) == {
+        (1, True): 2,
+        (2, True): 2,
+        (1, False): 1,
+        (2, False): 1,
+    }
     assert reports(777) == whole == reports(5000, "search.sky.max_detections_per_s=1")
 
 
@@ -160,7 +165,9 @@ def lora_packet(spreading_factor, bandwidth_hz, seed, rate=2.4e6):
 def test_three_lora_packets_under_the_released_preset_are_a_handful_of_rows(folder):
     packets = [(7, 125e3), (9, 250e3), (7, 125e3)]
     pause = np.zeros(60_000)
-    samples = np.concatenate([pause, *(np.append(lora_packet(*each, seed), pause) for seed, each in enumerate(packets))])
+    samples = np.concatenate(
+        [pause, *(np.append(lora_packet(*each, seed), pause) for seed, each in enumerate(packets))]
+    )
     path = save(folder, 0.7 * samples + noise(len(samples)))
     found = signals_of(ROOT / "config/lora.toml", path, "input.format=cf32_le")
     assert len(found) <= 5
@@ -247,7 +254,9 @@ def test_a_flood_is_bounded_and_every_detection_is_in_a_signal(write_config):
 
 def test_the_service_publishes_them_and_its_clients_show_store_and_dump_them(start_service, start_cli, folder):
     service = start_service(CONFIG + '[dump]\nfolder = "dumps"\nsignals = ["carrier"]\n', topics=("signal/", "event/"))
-    recorder = start_cli("record", "--endpoint", service.output, "--store", folder, "--detections=csv", "--detections=jsonl")
+    recorder = start_cli(
+        "record", "--endpoint", service.output, "--store", folder, "--detections=csv", "--detections=jsonl"
+    )
     assert any("recording to" in line for line in recorder.stderr)
     with dechirp.signals(service.output, search="sky") as subscriber:
         samples = on_the_wire(burst(18, (1, 13)))
@@ -288,7 +297,10 @@ def test_annotations_replace_their_own_and_keep_the_rest(write_config, folder):
 
     burst(4, (2.5, 3.5)).astype("c8").tofile(folder / "pair.sigmf-data")
     theirs = {"core:sample_start": 30_000, "core:sample_count": 5, "core:label": "theirs"}
-    captures = [{"core:sample_start": 0, "core:global_index": 0}, {"core:sample_start": 8000, "core:global_index": 48_000}]
+    captures = [
+        {"core:sample_start": 0, "core:global_index": 0},
+        {"core:sample_start": 8000, "core:global_index": 48_000},
+    ]
     head = {"core:version": "1.2.5", "core:datatype": "cf32_le", "core:sample_rate": RATE_HZ}
     (folder / "pair.sigmf-meta").write_text(json.dumps({"global": head, "captures": captures, "annotations": [theirs]}))
     with wave.open(str(folder / "sound.wav"), "wb") as sound:

@@ -49,7 +49,12 @@ def assert_found(detections, frames):
 def test_consecutive_spans_are_one_signal_of_its_own_class(write_config, folder, toy_programs):
     toy_programs()
     on_the_wire(stream(frames=40, chirp_frames=(5, 6, 7, 9, 30))).tofile(folder / "samples")
-    arguments = ["--config", write_config(TOY), *harness.set_arguments(["search.probe.bridge_s=0.01"]), folder / "samples"]
+    arguments = [
+        "--config",
+        write_config(TOY),
+        *harness.set_arguments(["search.probe.bridge_s=0.01"]),
+        folder / "samples",
+    ]
     first, second = map(json.loads, harness.run("dechirp", "search", "--signals", *arguments).stdout.splitlines())
     assert (first["class"], first["index"], first["samples"], first["detections"]) == ("toy", 5 * FRAME, 5 * FRAME, 4)
     assert (second["index"], second["heading"]) == (30 * FRAME, "towards")

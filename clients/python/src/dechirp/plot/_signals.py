@@ -110,11 +110,15 @@ def plot_ionogram(
     rate = rate_hz_per_s or (_roundest(chirps[0].rate_hz_per_s or 0, 0.005) if chirps else math.inf)
     chirps = [each for each in chirps if abs((each.rate_hz_per_s or 0) / rate - 1) < 0.05]
     if not chirps:
-        raise ValueError("No signal is a chirp at that rate. Give the signals of a drift search, such as the preset ionosonde.")
+        raise ValueError(
+            "No signal is a chirp at that rate. Give the signals of a drift search, such as the preset ionosonde."
+        )
 
     delays_s = [_lines(each)[0] @ [1, -1 / rate] for each in chirps]
     middle_s = np.median(delays_s[0])
-    paths = [pair for pair in zip(chirps, delays_s, strict=True) if abs(np.median(pair[1]) - middle_s) < _LONGEST_DELAY_S]
+    paths = [
+        pair for pair in zip(chirps, delays_s, strict=True) if abs(np.median(pair[1]) - middle_s) < _LONGEST_DELAY_S
+    ]
     origin_s = min(delay.min() for _, delay in paths) if sweep_start_s is None else sweep_start_s
     figure, axes = _canvas(figure)
     scale = _frequency_scale(axes, "x", chirps)
