@@ -177,11 +177,11 @@ class HistoryDumper final : public Dumper {
     const DumpWindows& windows = *windows_at(epoch->center_frequency_hz);
     if (!windows.contains(cause.search)) return fail("a reload removed its search");
     const DumpWindow window = windows.at(cause.search);
-    OpenDump open =
-        make_open(*epoch, std::max<std::int64_t>(cause.first - window.before, 0), cause.last + window.after);
+    const std::int64_t end = cause.last + (window.covers_extent ? cause.extent_samples : 0) + window.after;
+    OpenDump open = make_open(*epoch, std::max<std::int64_t>(cause.first - window.before, 0), end);
     open.dump.trigger = cause.search;
     if (cause.signal) open.dump.signals.push_back(std::move(*cause.signal));
-    open.closing_index += window.history();
+    open.closing_index += window.covers_extent ? window.before : window.history();
     if (std::ranges::none_of(open_, [&](OpenDump& other) { return merge(other, open); })) admit(std::move(open));
   }
 

@@ -8,7 +8,13 @@ namespace dechirp {
 
 void DumpTriggers::add(const Detection& detection) {
   if (!detection.veto.empty()) return;
-  waiting_.push_back({detection.search, detection.epoch, detection.index, detection.index, detection.log10_p});
+  waiting_.push_back({detection.search,
+                      detection.epoch,
+                      detection.index,
+                      detection.index,
+                      detection.log10_p,
+                      {},
+                      detection.extent.samples});
 }
 
 void DumpTriggers::add(const Signal& signal) {

@@ -22,6 +22,8 @@ struct DumpTrigger {
   std::int64_t last = 0;
   double log10_p = 0;
   std::optional<Signal> signal{};
+  /// Of a detection.
+  std::int64_t extent_samples = 0;
 };
 
 /// Results wait here, since the pipeline cannot be asked anything from inside its calls, and may just have adopted

@@ -37,6 +37,9 @@ class ChainSearch {
                                                                 SearchStatus& status) const = 0;
   /// For `dechirp plan`: headings, and what stands after each.
   [[nodiscard]] virtual std::vector<std::pair<std::string, std::string>> explain(const SearchPlan& plan) const = 0;
+  /// Where a detection's index is its signal's start, and it is published at the end: the most input samples between
+  /// the two. Its dump then holds its whole extent. Otherwise 0.
+  [[nodiscard]] virtual std::int64_t longest_signal_samples(const SearchPlan& /*plan*/) const { return 0; }
   /// A sentence that says how to make it need less memory.
   [[nodiscard]] virtual std::string memory_advice(const SearchPlan& plan) const = 0;
   /// Whether its detector publishes arrays when the search has `power`.

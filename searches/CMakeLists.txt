@@ -4,6 +4,7 @@ set(kinds
   drift
   dispersion
   replica
+  lora
 )
 
 # dechirp_kind_list(NAME KIND ...) makes the library dechirp_NAME, whose search_kinds() gives those kinds. A program

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/host/channeliser.hpp"
+#include "kernels/host/fold_loops.hpp"
 #include "kernels/host/front_end.hpp"
 #include "kernels/host/tree_search.hpp"
 #include "kernels/operations/chain.hpp"
@@ -33,6 +34,7 @@ class HostChain {
 /// The inner loops of the chains: Highway's in the SIMD back end, and plain ones in the reference.
 struct ChainLoops {
   TreeKernels tree = plain_tree_kernels();
+  FoldLoops fold = plain_fold_loops();
 };
 
 /// What its members refer to must outlive the chain.

@@ -7,32 +7,13 @@
 
 #include "kernels/host/arithmetic.hpp"
 #include "pipeline/planning/steps.hpp"
+#include "pipeline/planning/usable_bins.hpp"
 
 namespace dechirp {
 namespace {
 
 constexpr std::uint32_t kLeastSegmentBins = 8;
 constexpr std::uint32_t kLeastUsableBins = 2 * kLeastSegmentBins;
-
-std::vector<std::uint8_t> usable_bins(const SearchPlan& plan) {
-  const std::uint32_t length = plan.bank.length;
-  const Passband& band = plan.passband;
-  const double bin_hz = band.sample_rate_hz / length;
-  // One pass over the bins and the masks together: `masked_to` is the highest end of the masks that have begun.
-  std::vector<FrequencyRange> masks = plan.settings.mask_hz;
-  std::ranges::sort(masks, {}, &FrequencyRange::min);
-  auto mask = masks.begin();
-  double masked_to = -std::numeric_limits<double>::infinity();
-  std::vector<std::uint8_t> usable(length);
-  for (std::uint32_t b = 0; b < length; ++b) {
-    const double offset = static_cast<double>(signed_bin(transform_bin(b, length), length)) * bin_hz;
-    const double sky = plan.stream.center_frequency_hz + band.offset_hz + offset;
-    for (; mask != masks.end() && sky + bin_hz / 2 > mask->min; ++mask) masked_to = std::max(masked_to, mask->max);
-    const bool masked = sky - bin_hz / 2 < masked_to;
-    usable[b] = offset > band.low_hz - bin_hz / 2 && offset < band.high_hz + bin_hz / 2 && !masked;
-  }
-  return usable;
-}
 
 void cut_segments(const SearchPlan& plan, Conditioning& conditioning) {
   const std::vector<std::uint8_t>& usable = conditioning.usable;
@@ -88,6 +69,25 @@ void normalise_responses(SearchPlan& plan, Conditioning& conditioning) {
 
 }  // namespace
 
+std::vector<std::uint8_t> usable_bins(const SearchPlan& plan, std::uint32_t length) {
+  const Passband& band = plan.passband;
+  const double bin_hz = band.sample_rate_hz / length;
+  // One pass over the bins and the masks together: `masked_to` is the highest end of the masks that have begun.
+  std::vector<FrequencyRange> masks = plan.settings.mask_hz;
+  std::ranges::sort(masks, {}, &FrequencyRange::min);
+  auto mask = masks.begin();
+  double masked_to = -std::numeric_limits<double>::infinity();
+  std::vector<std::uint8_t> usable(length);
+  for (std::uint32_t b = 0; b < length; ++b) {
+    const double offset = static_cast<double>(signed_bin(transform_bin(b, length), length)) * bin_hz;
+    const double sky = plan.stream.center_frequency_hz + band.offset_hz + offset;
+    for (; mask != masks.end() && sky + bin_hz / 2 > mask->min; ++mask) masked_to = std::max(masked_to, mask->max);
+    const bool masked = sky - bin_hz / 2 < masked_to;
+    usable[b] = offset > band.low_hz - bin_hz / 2 && offset < band.high_hz + bin_hz / 2 && !masked;
+  }
+  return usable;
+}
+
 void plan_conditioning(SearchPlan& plan) {
   const SearchSettings& settings = plan.settings;
   BankPlan& bank = plan.bank;
@@ -97,7 +97,7 @@ void plan_conditioning(SearchPlan& plan) {
       .impulse_limit =
           settings.blank_impulses_db ? static_cast<float>(std::pow(10, *settings.blank_impulses_db / 10)) : 0,
       .blank_kurtosis = settings.blank_kurtosis,
-      .usable = usable_bins(plan),
+      .usable = usable_bins(plan, bank.length),
       // Hann windows half a frame apart are as good as independent.
       .frame_novelty = std::min(1.0F, 2.0F * bank.hop / bank.length)};
   cut_segments(plan, conditioning);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/chain_search.hpp"
 #include "pipeline/planning/grid.hpp"
 #include "pipeline/planning/steps.hpp"
 
@@ -23,6 +24,8 @@ std::int64_t whole_samples(double samples) { return std::llround(std::fmin(sampl
 DumpWindow window_of_chain(const SearchPlan& plan, std::int64_t noise) {
   const std::int64_t span = plan.bank.span_length() * plan.decimation();
   const std::int64_t filter = plan.bank.filter_samples();
+  if (const std::int64_t longest = plan.chain_search->longest_signal_samples(plan); longest > 0)
+    return {2 * span + filter, 2 * span + filter, longest, true};
   // Such a span is searched by itself, and an index is its middle.
   if (plan.bank.circular) return {span / 2 + filter, (span + 1) / 2 + filter, span + filter};
   // The longest line fits a span. In powers an index is where a line starts, unless that runs backwards. A line is
@@ -52,6 +55,7 @@ DumpWindow dump_window(const DumpSettings& dump, const SearchPlan& plan) {
   DumpWindow window = usual_window(plan);
   if (dump.before_s) window.before = whole_samples(*dump.before_s * plan.stream.sample_rate_hz);
   if (dump.after_s) window.after = whole_samples(*dump.after_s * plan.stream.sample_rate_hz);
+  window.covers_extent &= !dump.after_s;
   window.after = std::max<std::int64_t>(window.after, 1);
   return window;
 }

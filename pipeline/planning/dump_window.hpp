@@ -16,6 +16,8 @@ struct DumpWindow {
   std::int64_t after = 0;
   /// The most that the search reads past the index before it reports the detection.
   std::int64_t delay = 0;
+  /// `after` counts from the end of the detection's extent.
+  bool covers_extent = false;
 
   /// How far back from the latest searched sample a trigger can reach.
   [[nodiscard]] std::int64_t history() const { return before + delay; }

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "pipeline/planning/plan.hpp"
+#include "pipeline/self_test.hpp"
 #include "tests/kernels/opencl_support.hpp"
 
 namespace dechirp::test {
@@ -87,6 +88,14 @@ TEST(Oclgrind, ScreensWithTheCoherentTestAndWithWideBoxcars) {
     make_without_conditioning(settings);
     EXPECT_EQ(reports(), "");
   }
+}
+
+TEST(Oclgrind, CleansAndFoldsChirps) {
+  Settings settings = search_at(64, "kind = 'lora'\nspreading_factors = [7]", {"input.sample_rate_hz=160e3"});
+  settings.searches.front().fft_length.reset();
+  const BackendPlan plan = plan_backend(settings.input, {plan_searches(settings).front()}, 0x1p12);
+  self_test(*make_opencl_backend(plan, {.device = "Oclgrind"}), plan);
+  EXPECT_EQ(reports(), "");
 }
 
 TEST(Oclgrind, ReportsAPlantedRace) {

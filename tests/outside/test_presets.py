@@ -34,6 +34,9 @@ def dispersed(count, rate, center_hz, dm, index):
 @pytest.mark.parametrize("preset", sorted(PRESETS.glob("*.toml")), ids=lambda path: path.stem)
 def test_plan_explains_it(preset):
     text = run("dechirp", "plan", "--config", preset, "--seconds", 0).stdout
+    if "(lora)" in text:
+        assert all(label in text for label in ("clean > dechirp > fold", "SF12 125 kHz", "threshold"))
+        return
     on_spectra = "line sums" in text
     for label in ("trials", *(("channels", "sigma") if on_spectra else ("fft_length", "overlap", "snr_db"))):
         assert label in text

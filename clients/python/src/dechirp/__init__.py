@@ -6,6 +6,7 @@ from ._sender import Sender
 from ._subscriber import Subscriber, arrays, detections, events, signals, spectra, statuses, subscribe
 from .searches.dispersion import Pulse
 from .searches.drift import Chirp
+from .searches.lora import Packet
 from .searches.replica import Match
 
 __version__ = "0.1.0"
@@ -17,6 +18,7 @@ __all__ = [
     "Event",
     "Match",
     "Message",
+    "Packet",
     "Pipeline",
     "Pulse",
     "Report",

@@ -1,0 +1,135 @@
+#include "searches/lora/preamble.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <tuple>
+
+namespace dechirp::lora {
+namespace {
+
+/// The third smallest of eight over the third largest, both less `base`. Two may be missing, and two may have another
+/// signal in them.
+double evenness(std::array<double, 8> values, double base) {
+  std::ranges::sort(values);
+  return values[5] > base ? (values[2] - base) / (values[5] - base) : 0;
+}
+
+double middle_of(std::array<double, 8> values) {
+  std::ranges::sort(values);
+  return values[3];
+}
+
+}  // namespace
+
+PreambleTest::Fit PreambleTest::fit(const Train& train, int reach) {
+  for (std::uint32_t chirp = 0; chirp < Fold::kChirps; ++chirp)
+    receiver_.demodulate(train, chirp, train.direction, symbols_[chirp]);
+  // Weak powers add, and no one strong power outweighs the others.
+  const double knee = 8.0 * receiver_.inputs();
+  const auto score_at = [&](int frequency) {
+    double product = 1;
+    for (const Symbol& symbol : symbols_) product *= 1 + symbol.at(frequency) / knee;
+    return std::pow(product, 1.0 / Fold::kChirps) - 1;
+  };
+  int best = 0;
+  Fit found{.train = train};
+  for (int frequency = -reach; frequency <= reach; ++frequency) {
+    if (const double score = score_at(frequency); score > found.score)
+      std::tie(best, found.score) = std::pair(frequency, score);
+  }
+  std::ranges::transform(symbols_, found.powers.begin(), [best](const Symbol& symbol) { return symbol.at(best); });
+  const double half_bins = best + peak_offset(score_at(best - 1), found.score, score_at(best + 1));
+  found.train.center_hz += half_bins * train.setting.bin_hz() / 2;
+  return found;
+}
+
+double PreambleTest::overhang_hz(const Train& train) const {
+  const double half_hz = train.setting.bandwidth_hz / 2;
+  return std::max(train.center_hz + half_hz - band_.high_hz, 0.0) -
+         std::max(band_.low_hz + half_hz - train.center_hz, 0.0);
+}
+
+Train PreambleTest::within_band(const Train& train) const {
+  return train.slid(-train.direction * overhang_hz(train) / train.setting.bandwidth_hz);
+}
+
+/// Near the band's edge, the guess may be an alias.
+PreambleTest::Fit PreambleTest::first_fit(const Train& guess, int reach) {
+  Fit best;
+  for (const int alias : {0, -1, 1}) {
+    Train train = guess;
+    train.center_hz += alias * band_.sample_rate_hz;
+    if (std::abs(overhang_hz(train)) > 0.8 * train.setting.bandwidth_hz) continue;
+    if (const Fit found = fit(within_band(train), reach); found.score > best.score) best = found;
+  }
+  return best;
+}
+
+/// Slides the train along its lines for as long as that gathers more of the chirps.
+PreambleTest::Fit PreambleTest::climb(Fit best, double chirps, int most_steps) {
+  for (const double step : {chirps, -chirps}) {
+    int steps = 0;
+    for (; steps < most_steps; ++steps) {
+      const Train next = within_band(best.train.slid(step));
+      if (std::abs(next.start_s - best.train.start_s) < chirps / 4 * next.setting.chirp_s()) break;
+      const Fit found = fit(next, 1);
+      if (found.score <= best.score) break;
+      best = found;
+    }
+    if (steps > 0) break;
+  }
+  return best;
+}
+
+/// The chirps of a narrower channel with the same rate fill half of the time at most.
+bool PreambleTest::fills_its_chirps() const {
+  constexpr double kLeastEvenness = 0.15;
+  std::array<double, Symbol::kParts> sums{};
+  for (const Symbol& symbol : symbols_) {
+    const std::array<double, Symbol::kParts> powers = symbol.part_powers(0);
+    for (std::size_t part = 0; part < sums.size(); ++part) sums[part] += powers[part];
+  }
+  return evenness(sums, Fold::kChirps * (receiver_.inputs() - 0.5)) >= kLeastEvenness;
+}
+
+/// Anything else that repeats is a comb of lines once dechirped, and a sidelobe has a stronger neighbour.
+bool PreambleTest::stands_alone(double middling) const {
+  const std::size_t frequencies = symbols_.front().powers.size();
+  const double inputs = receiver_.inputs();
+  const double bar = Fold::kChirps * std::max((middling + inputs) / 2, inputs + 2 * std::sqrt(inputs));
+  std::size_t rivals = 0;
+  for (std::size_t frequency = 0; frequency < frequencies; ++frequency) {
+    double sum = 0;
+    for (const Symbol& symbol : symbols_) sum += std::min<double>(symbol.powers[frequency], middling);
+    rivals += sum > bar ? 1 : 0;
+  }
+  return rivals <= 12 + frequencies / 64;
+}
+
+std::optional<Preamble> PreambleTest::examine(const Train& guess, double reach_hz, double least_sum) {
+  // Symbols of a payload that chance puts on one line, or a wider channel's chirps, leave some of the eight empty.
+  constexpr double kHopelessEvenness = 0.04;
+  constexpr double kLeastEvenness = 0.15;
+  constexpr double kMostOverMiddle = 3;
+  Fit best = first_fit(guess, static_cast<int>(2 * reach_hz / guess.setting.bin_hz()));
+  const double base = receiver_.inputs() - std::sqrt(receiver_.inputs());
+  if (evenness(best.powers, 0) < kHopelessEvenness) return std::nullopt;
+  best = fit(climb(climb(best, 0.25, 4), 0.125, 1).train, 0);
+
+  Preamble preamble{.train = best.train, .sum = std::accumulate(best.powers.begin(), best.powers.end(), 0.0)};
+  // A few strong chirps, such as a delimiter's, must not make up for others that are not there.
+  double limited_sum = 0;
+  for (const double power : best.powers) limited_sum += std::min(power, kMostOverMiddle * middle_of(best.powers));
+  if (limited_sum < least_sum || evenness(best.powers, base) < kLeastEvenness || !fills_its_chirps() ||
+      !stands_alone(middle_of(best.powers)))
+    return std::nullopt;
+  Powers values{};
+  std::ranges::transform(symbols_, values.begin(), [](const Symbol& symbol) { return symbol.excess(0); });
+  preamble.excess = middle_of(values);
+  std::ranges::transform(symbols_, values.begin(), &Symbol::noise);
+  preamble.noise = middle_of(values);
+  return preamble.excess > 0 ? std::optional(preamble) : std::nullopt;
+}
+
+}  // namespace dechirp::lora
