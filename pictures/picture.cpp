@@ -20,7 +20,7 @@ double FrequencyPath::frequency_hz(double time_s) const {
 }
 
 Picture draw_picture(const Stream& stream, const PictureRequest& request, const RecallSamples& recall) {
-  if (request.dm != 0 && (!request.path.empty() || request.low_hz < 1 || request.reference_hz < 1)) {
+  if (request.dm && (!request.path.empty() || request.low_hz < 1 || request.reference_hz < 1)) {
     throw InputError("A DM needs frequencies on the sky, above 0 Hz, and no path.");
   }
   return (stream.spectra ? painting::paint_spectra : painting::paint_voltages)(stream, request, recall);
@@ -37,8 +37,8 @@ Bins Bins::within(const PictureRequest& request, double origin_hz, double bin_hz
 }
 
 double delay_samples(const Stream& stream, const PictureRequest& request, double hz) {
-  if (request.dm == 0) return 0;
-  return dm_delay_s(request.dm, std::max(hz, request.low_hz), request.reference_hz) * stream.sample_rate_hz;
+  if (!request.dm) return 0;
+  return dm_delay_s(*request.dm, std::max(hz, request.low_hz), request.reference_hz) * stream.sample_rate_hz;
 }
 
 void check_size(double values, std::int64_t most) {
@@ -48,7 +48,7 @@ void check_size(double values, std::int64_t most) {
 
 Canvas::Canvas(const PictureRequest& request, const Bins& bins, std::int64_t spectra, double start_s, double step_s,
                double frame_s)
-    : averages_bins_(request.dm != 0),
+    : averages_bins_(request.dm.has_value()),
       spectra_per_column_(divide_up(spectra, request.columns)),
       bins_per_row_(divide_up(bins.count, request.rows)),
       sums_(bins.count),

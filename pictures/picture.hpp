@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "pictures/sample_store.hpp"
@@ -36,7 +37,7 @@ struct PictureRequest {
   /// Is taken out, so that a signal which follows it becomes a level line.
   FrequencyPath path{};
   /// Is taken out, so that a pulse stands upright at the time when it arrives at `reference_hz`.
-  double dm = 0;
+  std::optional<double> dm{};
   double reference_hz = 0;
 };
 

@@ -133,7 +133,7 @@ Picture paint_spectra(const Stream& stream, const PictureRequest& request, const
   std::vector<float> power(spectra.bins().count);
 
   // The band's shape would hide a pulse, which is far weaker.
-  std::vector<ChannelNoise> noise(request.dm != 0 ? power.size() : 0);
+  std::vector<ChannelNoise> noise(request.dm ? power.size() : 0);
   for (std::int64_t index = first; index < end && !noise.empty(); ++index) {
     spectra.read(index, power);
     for (std::size_t bin = 0; bin < noise.size(); ++bin) noise[bin].add(power[bin]);

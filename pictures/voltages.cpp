@@ -73,7 +73,7 @@ class Voltages {
   /// [input][sample]
   [[nodiscard]] std::vector<AlignedVector<Iq>> read(std::int64_t first, std::int64_t count) const {
     std::vector<AlignedVector<Iq>> inputs = unpacked(first - margin_, count + 2 * margin_);
-    if (request_.dm != 0) dedisperse(inputs);
+    if (request_.dm) dedisperse(inputs);
     if (!request_.path.empty()) dechirp(first, inputs);
     return inputs;
   }
@@ -127,7 +127,7 @@ class Voltages {
         const double hz = center_hz() + (bin < length / 2 ? bin : bin - length) * stream_.sample_rate_hz / length;
         const bool is_shown = hz >= request_.low_hz && hz <= request_.high_hz;
         const double turns =
-            is_shown ? request_.dm * turns_per_dm(hz - request_.reference_hz, request_.reference_hz) : 0;
+            is_shown ? *request_.dm * turns_per_dm(hz - request_.reference_hz, request_.reference_hz) : 0;
         spectrum[bin] *= phasor(-turns) / static_cast<float>(length);
       }
       inverse(spectrum.data(), input.data());
@@ -172,7 +172,7 @@ class FrameSpectrum {
 };
 
 std::int64_t dedispersion_margin(const Stream& stream, const PictureRequest& request, std::int64_t samples) {
-  if (request.dm == 0) return 0;
+  if (!request.dm) return 0;
   const double margin = std::ceil(std::max(std::abs(delay_samples(stream, request, request.low_hz)),
                                            std::abs(delay_samples(stream, request, request.high_hz))));
   check_size((samples + 2 * margin) * stream.channels, kMaxDedispersedValues);
@@ -198,7 +198,7 @@ Picture paint_voltages(const Stream& stream, const PictureRequest& request, cons
   Canvas canvas(request, bins, frames, first / rate_hz, hop / rate_hz, length / rate_hz);
   FrameSpectrum spectrum(framing, bins);
   std::vector<float> power(bins.count);
-  const std::int64_t batch = request.dm != 0 ? frames : divide_up(std::max(kBatchSamples, length), hop);
+  const std::int64_t batch = request.dm ? frames : divide_up(std::max(kBatchSamples, length), hop);
   for (std::int64_t done = 0; done < frames; done += batch) {
     const std::int64_t count = std::min(batch, frames - done);
     const std::vector<AlignedVector<Iq>> inputs = voltages.read(start + done * hop, (count - 1) * hop + length);

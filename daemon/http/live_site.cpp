@@ -84,7 +84,8 @@ Response LiveSite::status() const {
 
 Response LiveSite::from_samples(const Request& request) {
   if (request.path() == kSamplesPath) {
-    return samples_.samples(request, {.detections = {detections_.items.begin(), detections_.items.end()}});
+    return samples_.samples(request, {.detections = {detections_.items.begin(), detections_.items.end()},
+                                      .signals = {signals_.begin(), signals_.end()}});
   }
   if (status_ && is_behind(status_->status)) return {503, "The searches are behind, so pictures have to wait.\n"};
   return samples_.picture(request);

@@ -66,8 +66,8 @@ PictureRequest read_picture_request(const Query& query) {
                          .rows = query.whole("rows", 1, kMaxPictureRows),
                          .frame = query.whole("frame", 0, kMaxPictureFrame, 0),
                          .path = read_frequency_path(query),
-                         .dm = query.number("dm", 0),
                          .reference_hz = query.number("reference_hz", 0)};
+  if (!query.numbers("dm").empty()) request.dm = query.number("dm");
   if (request.high_hz <= request.low_hz) throw InputError("high_hz must be above low_hz.");
   return request;
 }
@@ -85,6 +85,15 @@ std::string encode_picture(const Picture& picture) {
     body.push_back(static_cast<char>(bits >> 8U));
   }
   return body;
+}
+
+/// Signals stand for their detections, which would hide the samples in a viewer.
+void drop_results_outside(Dump& dump) {
+  const auto is_outside = [&](const auto& result, std::int64_t samples) {
+    return result.epoch != dump.epoch || result.index + samples <= dump.first || result.index >= dump.end;
+  };
+  std::erase_if(dump.signals, [&](const Signal& signal) { return is_outside(signal, signal.samples); });
+  std::erase_if(dump.detections, [&](const Detection& found) { return !dump.signals.empty() || is_outside(found, 1); });
 }
 
 Response download(SampleStore& store, Dump& dump) {
@@ -133,9 +142,7 @@ Response SampleRoutes::samples(const Request& request, Dump found) {
     dump->epoch = range.epoch;
     dump->first = range.first;
     dump->end = range.end;
-    std::erase_if(dump->detections, [&](const Detection& detection) {
-      return detection.epoch != range.epoch || detection.index < range.first || detection.index >= range.end;
-    });
+    drop_results_outside(*dump);
     download_ = dump;
     return Response{.later = [this, dump] { return answer_or_refuse([&] { return download(*store_, *dump); }); }};
   });

@@ -2,7 +2,7 @@
 import { prefixFor } from "./format.js";
 import { longestPictureS, samplesBetween } from "./picture.js";
 import * as plot from "./plot.js";
-import { arrivalS, endS, highHz, kindOf, lowHz } from "./signals.js";
+import { endS, highHz, kindOf, lowHz } from "./signals.js";
 import { stretchesOf } from "./tracks.js";
 import { clamp } from "./viewport.js";
 
@@ -37,7 +37,9 @@ function dechirped(signal, setup, path, frameS, halfHz, mostS) {
 }
 
 function alongTrack(signal, setup) {
-  const { track } = signal;
+  const { rate_hz_per_s: rate, start_s: startS, duration_s: durationS } = signal;
+  const ends = [0, 1].map((end) => [startS + end * durationS, signal.frequency_hz + rate * (end - 0.5) * durationS]);
+  const track = signal.track.length === 0 && rate ? ends : signal.track;
   const stride = Math.ceil(track.length / MOST_PATH_POINTS);
   const points = track.filter((_, i) => i % stride === 0 || i === track.length - 1);
   const path = points.filter(([timeS], i) => i === 0 || timeS > points[i - 1][0] + 1e-9);
@@ -63,32 +65,34 @@ function alongSweeps(signal, setup) {
 function dedispersed(signal, setup, dm) {
   const sampleS = 1 / setup.sample_rate_hz;
   const widthS = Math.max(signal.width_s ?? signal.duration_s, (setup.spectra ? 2 : 4) * sampleS);
-  const pulse = { epoch: signal.epoch, start_s: arrivalS(signal), duration_s: 0 };
+  const pulses = signal.period_s ? signal.duration_s / signal.period_s : 1;
+  const pulse = { epoch: signal.epoch, start_s: signal.time_s ?? signal.start_s, duration_s: 0 };
   const samples = signal.period_s
     ? windowOf(signal, setup, 0, signal.bandwidth_hz, 4 * signal.period_s)
     : windowOf(pulse, setup, (PULSE_WIDTHS * widthS) / 2, signal.bandwidth_hz);
   return {
     ...samples,
     columns: Math.min(((samples.end - samples.first) * sampleS) / (widthS / 2), SIZE.columns),
-    rows: clamp(signal.sigma ** 2 / 16, 4, 64),
+    rows: clamp(signal.sigma ** 2 / pulses / 16, 4, 64),
     low_hz: lowHz(signal),
     high_hz: highHz(signal),
     frame: SHORTEST_FRAME,
     dm,
-    reference_hz: signal.reference_frequency_hz ?? signal.frequency_hz,
+    reference_hz: signal.reference_frequency_hz || signal.frequency_hz,
   };
 }
 
 function asReceived(signal, setup) {
   const halfHz = 0.7 * signal.bandwidth_hz || setup.sample_rate_hz / 2;
-  const samples = windowOf(signal, setup, signal.duration_s / 10, 2 * halfHz);
+  const marginS = signal.duration_s / 10 + SHORTEST_FRAME / setup.sample_rate_hz;
+  const samples = windowOf(signal, setup, marginS, 2 * halfHz);
   return { ...samples, ...SIZE, low_hz: signal.frequency_hz - halfHz, high_hz: signal.frequency_hz + halfHz };
 }
 
 /** The `request` for its picture, and a `title` that says what was taken out. */
 export function planPortrait(signal, setup) {
   const dm = signal[kindOf(signal)?.dmField];
-  if (dm && lowHz(signal) > 0) return { title: "Dedispersed", request: dedispersed(signal, setup, dm) };
+  if (dm !== undefined && lowHz(signal) > 0) return { title: "Dedispersed", request: dedispersed(signal, setup, dm) };
   const request = (signal.rate_hz_per_s && signal.period_s ? alongSweeps : alongTrack)(signal, setup);
   return request ? { title: "Dechirped", request } : { title: "As received", request: asReceived(signal, setup) };
 }
@@ -112,10 +116,11 @@ function drawTrace(pen, box, levels, isUpright) {
 
 /** Time counts from its start or its arrival. A pulse has its profile above, and anything else its spectrum beside. */
 export function drawPortrait(canvas, picture, signal, { dm, path }, isSmooth) {
+  const isPulse = dm !== undefined;
   const { pen, width, height } = plot.begin(canvas);
   if (!picture) return;
-  const box = { left: 52, right: width - (dm ? 1 : 40), top: dm ? 52 : 18, bottom: height - 22 };
-  const originS = signal.class === "pulse" ? arrivalS(signal) : signal.start_s;
+  const box = { left: 52, right: width - (isPulse ? 1 : 40), top: isPulse ? 52 : 18, bottom: height - 22 };
+  const originS = signal.time_s ?? signal.start_s;
   const [fromS, toS] = [picture.startS, picture.endS].map((timeS) => timeS - originS);
   const x = plot.scale(picture.startS, picture.endS, box.left, box.right);
   const y = plot.scale(picture.lowHz, picture.highHz, box.bottom, box.top);
@@ -135,6 +140,6 @@ export function drawPortrait(canvas, picture, signal, { dm, path }, isSmooth) {
   plot.bottomAxis(pen, box, plot.scale(fromS, toS, box.left, box.right), plot.valueTicks(fromS, toS, 5, factor));
   plot.label(pen, unit, box.left - 14, box.bottom + 16, "right", theme.text);
 
-  const strip = dm ? { ...box, top: 14, bottom: box.top - 4 } : { ...box, left: box.right + 4, right: width - 1 };
-  drawTrace(pen, strip, dm ? picture.profile : picture.spectrum, !dm);
+  const strip = isPulse ? { ...box, top: 14, bottom: box.top - 4 } : { ...box, left: box.right + 4, right: width - 1 };
+  drawTrace(pen, strip, isPulse ? picture.profile : picture.spectrum, !isPulse);
 }

@@ -18,23 +18,12 @@ export const endS = (signal) => signal.start_s + signal.duration_s;
 /** Undefined if a reload had removed its search before the page opened. */
 export const kindOf = (signal) => KINDS[signal.page.kind];
 
-/** How much later it arrives at its band's edges than at its reference frequency. */
-function edgeDelaysS(signal) {
-  return [lowHz(signal), highHz(signal)].map((hz) => kindOf(signal)?.delayS?.(signal, hz, signal.frequency_hz) || 0);
-}
-
-/** When a pulse arrives at its reference frequency. One found in spectra lasts for its sweep, and others do not. */
-export function arrivalS(signal) {
-  const [lowS, highS] = edgeDelaysS(signal);
-  const spansSweep = signal.duration_s > Math.abs(lowS - highS) / 2;
-  return signal.start_s + signal.duration_s / 2 - (spansSweep ? (lowS + highS) / 2 : 0);
-}
-
-/** The times and frequencies that it covers. */
+/** The times and frequencies that it covers. A pulse's `time_s` is at one frequency, and its sweep reaches further. */
 export function extentOf(signal) {
-  const times = [signal.start_s, endS(signal)];
-  if (signal.class === "pulse") times.push(...edgeDelaysS(signal).map((delayS) => arrivalS(signal) + delayS));
-  return { startS: Math.min(...times), endS: Math.max(...times), lowHz: lowHz(signal), highHz: highHz(signal) };
+  const edges = { lowHz: lowHz(signal), highHz: highHz(signal) };
+  const arrivalS = (hz) => signal.time_s + kindOf(signal)?.delayS?.(signal, hz, signal.frequency_hz);
+  const times = [signal.start_s, endS(signal), ...Object.values(edges).map(arrivalS).filter(Number.isFinite)];
+  return { startS: Math.min(...times), endS: Math.max(...times), ...edges };
 }
 
 function fieldsOf(signal) {

@@ -2,7 +2,7 @@
 import { colourOf } from "./kinds.js";
 import { ring, strokeClearly } from "./marks.js";
 import { label, theme } from "./plot.js";
-import { arrivalS, extentOf, highHz, kindOf, lowHz } from "./signals.js";
+import { extentOf, highHz, kindOf, lowHz } from "./signals.js";
 import { clamp } from "./viewport.js";
 
 const SWEEP_POINTS = 16;
@@ -32,8 +32,8 @@ export function shapeOf(signal, x, y) {
   const isSweeps = signal.class === "sweeps";
   let lines = signal.track?.length > 1 ? [signal.track] : [];
   if (isSweeps) lines = x(signal.period_s) - x(0) >= LEAST_PERIOD_PIXELS ? stretchesOf(signal) : [];
-  if (signal.class === "pulse" && delayS) {
-    lines = [sweepOf(signal, delayS, arrivalS(signal), signal.frequency_hz, signal.bandwidth_hz)];
+  if ("time_s" in signal && delayS) {
+    lines = [sweepOf(signal, delayS, signal.time_s, signal.frequency_hz, signal.bandwidth_hz)];
   }
   const isSmall = Math.max(bounds.right - bounds.left, bounds.bottom - bounds.top) < LEAST_PIXELS;
   const inPixels = lines.map((line) => line.map(([timeS, hz]) => [x(timeS), y(hz)]));
