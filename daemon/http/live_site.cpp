@@ -13,8 +13,6 @@ namespace {
 constexpr std::size_t kRememberedDetections = 500;
 constexpr std::size_t kRememberedSignals = 200;
 constexpr std::size_t kRememberedEvents = 50;
-/// With this much of the stream waiting, and no headroom, the searches need every core.
-constexpr double kBehindS = 0.25;
 constexpr std::chrono::milliseconds kPageTick{40};
 constexpr std::chrono::milliseconds kIdleTick{500};
 constexpr std::chrono::milliseconds kHeartbeatInterval{500};
@@ -28,12 +26,6 @@ void tell_each(Audience& audience, std::string_view name, const Numbered<Item>& 
     audience.tell(name, make_json, max_backlog_bytes);
     ++seq;
   }
-}
-
-bool is_behind(const Status& status) {
-  const double headroom = status.load.headroom;
-  return headroom > 0 && headroom < 1 &&
-         static_cast<double>(status.samples_pending) > kBehindS * status.input.sample_rate_hz;
 }
 
 }  // namespace
@@ -87,8 +79,7 @@ Response LiveSite::from_samples(const Request& request) {
     return samples_.samples(request, {.detections = {detections_.items.begin(), detections_.items.end()},
                                       .signals = {signals_.begin(), signals_.end()}});
   }
-  if (status_ && is_behind(status_->status)) return {503, "The searches are behind, so pictures have to wait.\n"};
-  return samples_.picture(request);
+  return samples_.picture(request, status_ ? &status_->status : nullptr);
 }
 
 void LiveSite::open(const std::shared_ptr<Stream>& stream) {

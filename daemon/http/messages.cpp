@@ -23,6 +23,15 @@ Json describe(const SearchSettings& search) {
   return object;
 }
 
+Json describe(std::span<const Field> fields) {
+  Json list = Json::array();
+  for (const Field& field : fields) {
+    list.push_back(
+        {{"name", field.name}, {"unit", field.unit}, {"label", field.label}, {"shown", !field.shown.empty()}});
+  }
+  return list;
+}
+
 Json describe(const MessageCounts& counts) {
   return {{"detection", counts.detection},
           {"event", counts.event},
@@ -53,11 +62,8 @@ std::string setup_json(const Settings& settings) {
   }
   for (const SearchSettings& search : settings.searches) setup["searches"].push_back(describe(search));
   for (const Kind* kind : search_kinds()) {
-    Json& declared = setup["kinds"][std::string(kind->name)] = {{"trial", kind->trial}};
-    for (const Field& field : kind->fields) {
-      declared["fields"].push_back(
-          {{"name", field.name}, {"unit", field.unit}, {"label", field.label}, {"shown", !field.shown.empty()}});
-    }
+    setup["kinds"][std::string(kind->name)] = {
+        {"trial", kind->trial}, {"fields", describe(kind->fields)}, {"signal_fields", describe(kind->signal_fields)}};
   }
   return setup.dump();
 }

@@ -34,6 +34,13 @@ Response answer_or_refuse(const std::function<Response()>& respond) {
   }
 }
 
+/// Then the searches need every core.
+bool may_drop_samples(const Status& status, const InputSettings& input) {
+  const double headroom = status.load.headroom;
+  return input.on_overload == InputSettings::Overload::drop && headroom > 0 && headroom < 1 &&
+         static_cast<double>(status.samples_pending) > input.buffer_s / 4 * input.sample_rate_hz;
+}
+
 Recollection recall_some(SampleStore& store, const SampleRange& range) {
   Recollection held = store.recall(range);
   if (held.excerpts.empty()) throw SamplesGone();
@@ -118,8 +125,11 @@ SampleRoutes::SampleRoutes(const Settings& settings)
   if (keeps_samples(settings)) store_ = std::make_unique<SampleStore>(settings.input, settings.http->memory_mb * 1e6);
 }
 
-Response SampleRoutes::picture(const Request& request) {
+Response SampleRoutes::picture(const Request& request, const Status* status) {
   if (!store_) return {404, kNoSamplesKept};
+  if (status != nullptr && may_drop_samples(*status, settings_->input)) {
+    return {503, "The searches are behind, so pictures have to wait.\n"};
+  }
   return answer_or_refuse([&] {
     const auto draw = [this, wanted = read_picture_request(Query(request.target))] {
       const Picture drawn = draw_picture(settings_->input, wanted, std::bind_front(recall_some, std::ref(*store_)));

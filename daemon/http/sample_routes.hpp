@@ -7,6 +7,7 @@
 #include "daemon/http/site.hpp"
 #include "dumps/dump.hpp"
 #include "pictures/sample_store.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp::http {
 
@@ -26,7 +27,8 @@ class SampleRoutes {
   [[nodiscard]] SampleStore* store() { return store_.get(); }
 
   /// A line of JSON, and then [column][row] of little-endian int16: hundredths of a dB, or -32768 for no samples.
-  Response picture(const Request& request);
+  /// `status` is null until the searches are ready.
+  Response picture(const Request& request, const Status* status);
   /// `found` holds recent results, of which those in the range become annotations.
   Response samples(const Request& request, Dump found);
 

@@ -205,6 +205,25 @@ TEST_F(LiveSiteTest, ANewPageGetsTheLatestDetectionsEvenAfterAFlood) {
   EXPECT_EQ(shown.back()["seq"], 10'002);
 }
 
+TEST_F(LiveSiteTest, ANewPageGetsTheLastReportOfEachSignal) {
+  inbox_.signals.put({.search = "chirps", .id = 0});
+  for (int i = 1; i <= 1000; ++i) inbox_.signals.put({.search = "chirps", .id = 1, .open = true, .detections = i});
+  const std::vector<json> shown = open_page()->read("earlier_signal");
+  ASSERT_EQ(shown.size(), 2);
+  EXPECT_EQ(shown.front()["detections"], 1000);
+}
+
+TEST_F(LiveSiteTest, PicturesWaitWhileTheSearchesAreBehind) {
+  constexpr std::string_view kTarget = "/picture?epoch=0&first=0&end=99&low_hz=0&high_hz=1e5&columns=9&rows=9";
+  Status status;
+  status.load.headroom = 0.9;
+  report(status);
+  EXPECT_TRUE(get(kTarget).later);
+  status.samples_pending = 500'000;
+  report(status);
+  EXPECT_EQ(get(kTarget).status, 503);
+}
+
 TEST_F(LiveSiteTest, PagesAreLimitedAndLockNothingElseOut) {
   report({});
   auto pages = std::vector{open_page(), open_page()};

@@ -27,6 +27,8 @@ export function gradient(pen, fromX, toX) {
 }
 
 const SAMPLED_ROWS = 24;
+/** The share of the rows whose peaks are on the scale. The rest may be a click of interference. */
+const PEAK_SHARE = 0.98;
 const MIN_RANGE = 65;
 const MAX_RANGE = 1000;
 /** Where the noise lies on the scale. The median stands for it, because a receiver's band edges lie far lower. */
@@ -39,13 +41,13 @@ export function levelsBetween(median, peak, rangeDb, leastRange = MIN_RANGE) {
   return { low: noise - NOISE_PLACE * range, high: noise + (1 - NOISE_PLACE) * range };
 }
 
-/** Those for the usual row. It returns `current` while that is near enough, so that the picture does not flicker. */
+/** Those for the rows in view. It returns `current` while that is near enough, so that the picture does not flicker. */
 export function fitLevels(rows, rangeDb, current) {
   const stride = Math.ceil(rows.length / SAMPLED_ROWS);
   const sampled = rows.filter((row, i) => i % stride === 0 && row.peak > row.median);
   if (sampled.length === 0) return current ?? { low: -MAX_RANGE, high: 0 };
-  const usual = (key) => sampled.map((row) => row[key]).sort((a, b) => a - b)[sampled.length >> 1];
-  const fitted = levelsBetween(usual("median"), usual("peak"), rangeDb);
+  const quantile = (of, key, share) => Int16Array.from(of, (row) => row[key]).sort()[Math.floor(share * of.length)];
+  const fitted = levelsBetween(quantile(sampled, "median", 0.5), quantile(rows, "peak", PEAK_SHARE), rangeDb);
   const isNear = (end) => Math.abs(current[end] - fitted[end]) <= (fitted.high - fitted.low) / 8;
   return current && isNear("low") && isNear("high") ? current : fitted;
 }

@@ -12,6 +12,8 @@ const MARGIN_S = 0.25;
 
 export class Inspector {
   #signal;
+  /** Of the signal, for its picture and its samples. */
+  #part;
   #setup;
   #source = new PictureSource(() => this.#drawPicture());
   #plan;
@@ -19,20 +21,20 @@ export class Inspector {
   constructor({ close, zoomTo }) {
     byId("close").addEventListener("click", close);
     addEventListener("keydown", (event) => event.key === "Escape" && close());
-    byId("zoom-to").addEventListener("click", () => zoomTo(this.#signal));
+    byId("zoom-to").addEventListener("click", () => zoomTo(this.#part));
     byId("download").addEventListener("click", () => this.#download());
     new ResizeObserver(() => this.#drawPicture()).observe(byId("portrait"));
   }
 
   /** Undefined closes it. */
-  show(signal, setup) {
-    if (signal === this.#signal && !signal?.page.retired) return;
+  show(signal, part, setup) {
+    if (part === this.#part && !signal?.page.retired) return;
     if (signal?.page.key !== this.#signal?.page.key) {
       this.#source.want(undefined);
       show(byId("download-note"), "");
       byId("inspector").parentNode.scrollTop = 0;
     }
-    [this.#signal, this.#setup] = [signal, setup];
+    [this.#signal, this.#part, this.#setup] = [signal, part, setup];
     byId("inspector").hidden = !signal;
     if (!signal) return;
     const { search, id, page } = signal;
@@ -41,7 +43,7 @@ export class Inspector {
     showPairs(byId("numbers"), numbersOf(signal, setup.sample_rate_hz));
     byId("zoom-to").hidden = Boolean(page.retired);
     byId("download").hidden = Boolean(page.retired) || !setup.download;
-    this.#plan = setup.picture && !page.retired ? planPortrait(signal, setup) : undefined;
+    this.#plan = setup.picture && !page.retired ? planPortrait(part, setup) : undefined;
     this.#source.want(this.#plan?.request);
     this.#drawPicture();
   }
@@ -53,16 +55,17 @@ export class Inspector {
       ? "The service has restarted since, so its samples are gone."
       : "The service keeps no samples for pictures. Raise http.memory_mb.";
     const frames = this.#setup.spectra ? "spectra" : "frames";
-    const title = picture && `${this.#plan.title}, in ${frames} of ${duration(picture.frameS)}`;
+    const which = this.#part === this.#signal ? "" : " (one sweep)";
+    const title = picture && `${this.#plan.title}${which}, in ${frames} of ${duration(picture.frameS)}`;
     show(byId("portrait-note"), this.#plan ? refusal || title || "Drawing…" : excuse);
     byId("portrait").parentNode.hidden = !this.#plan || (Boolean(refusal) && !picture);
-    if (this.#plan) drawPortrait(byId("portrait"), picture, this.#signal, this.#plan.request, !this.#setup.spectra);
+    if (this.#plan) drawPortrait(byId("portrait"), picture, this.#part, this.#plan.request, !this.#setup.spectra);
   }
 
   async #download() {
     const [button, note] = [byId("download"), byId("download-note")];
     const { sample_rate_hz: rateHz, download } = this.#setup;
-    const { startS, endS } = extentOf(this.#signal);
+    const { startS, endS } = extentOf(this.#part);
     const marginS = Math.min(MARGIN_S, download.max_samples / rateHz / 8);
     const range = samplesBetween(this.#signal.epoch, startS - marginS, endS + marginS, rateHz);
     range.end = Math.min(range.end, range.first + download.max_samples);

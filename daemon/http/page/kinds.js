@@ -50,14 +50,14 @@ export function fieldText({ name, unit, label }, found, rateHz, isAmongOthers = 
 export const KINDS = {};
 
 export function declareKinds(kinds) {
-  Object.entries(kinds).forEach(([name, { trial, fields }], place) => {
+  Object.entries(kinds).forEach(([name, { trial, fields, signal_fields: signalFields }], place) => {
     const axis = fields.find((field) => field.name === trial) ?? fields[0];
     const dm = fields.find((field) => field.unit === DM_UNIT);
     const others = fields.filter((field) => field !== axis && field.shown);
     const details = fields.filter((field) => !field.shown);
     KINDS[name] = {
       ...MARKS[place % MARKS.length],
-      fields,
+      signalFields: [...fields, ...signalFields],
       trial: axis.name,
       dmField: dm?.name,
       title: axis.label,

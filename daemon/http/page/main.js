@@ -5,7 +5,7 @@ import { duration, quantity, tuning } from "./format.js";
 import { Health, showMissed } from "./health.js";
 import { Inspector } from "./inspector.js";
 import { colourOf, declareKinds } from "./kinds.js";
-import { SignalList, endS, extentOf } from "./signals.js";
+import { SignalList, claimDetections, endS, extentOf, partAt } from "./signals.js";
 import { MAX_ROWS, Spectrogram } from "./spectrogram.js";
 import { follow } from "./stream.js";
 import { DetectionList, Table } from "./table.js";
@@ -22,6 +22,8 @@ let setup = { searches: [] };
 let timelines = new Timelines();
 let spectrogram = new Spectrogram();
 let health = new Health();
+/** The last click on the waterfall: the `key` of its signal, and its `timeS`. */
+let clicked = {};
 const signals = new SignalList();
 const detections = new DetectionList();
 const events = new EventList();
@@ -60,12 +62,14 @@ function drawPlots() {
   const marks = byId("marks").value;
   const marked = {
     signals: marks.includes("signals") ? joined : [],
+    unjoined: marks === "signals" ? found.filter(({ page, veto }) => !page.isJoined && !veto) : [],
     detections: marks.includes("detections") ? found : [selected.detection].filter(Boolean),
   };
   const searches = setup.searches.filter(({ name }) => !table.search || name === table.search);
   drawTrials(byId("trials"), timeline, searches, found, selected.detection);
   waterfall.draw(view, marked, selected);
-  inspector.show(selected.signal, setup);
+  const { signal } = selected;
+  inspector.show(signal, signal && partAt(signal, clicked.key === signal.page.key ? clicked.timeS : undefined), setup);
   showViewport();
   events.date(timelines.latest);
   if (timelines.latest.centreHz !== undefined) show(byId("centre"), tuning(timelines.latest.centreHz));
@@ -79,9 +83,11 @@ function redraw() {
 }
 
 /** Where signals overlap, each click takes the next. */
-function pick(near) {
+function pick(near, timeS) {
   const place = near.findIndex(({ page }) => page.key === table.selected.signals);
-  table.select("signals", near[(place + 1) % near.length]);
+  const signal = near[(place + 1) % near.length];
+  clicked = { key: signal?.page.key, timeS };
+  table.select("signals", signal);
 }
 
 function zoomTo(signal) {
@@ -141,6 +147,7 @@ byId("marks").addEventListener("change", redrawPlots);
 function addSignal(signal) {
   timelines.advance(signal, endS(signal), signal.start_s);
   signals.add(signal, setup.searches.find(({ name }) => name === signal.search)?.kind);
+  claimDetections(signal, detections.all);
   redraw();
 }
 

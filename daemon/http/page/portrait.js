@@ -2,8 +2,7 @@
 import { prefixFor } from "./format.js";
 import { longestPictureS, samplesBetween } from "./picture.js";
 import * as plot from "./plot.js";
-import { endS, highHz, kindOf, lowHz } from "./signals.js";
-import { stretchesOf } from "./tracks.js";
+import { endS, highHz, kindOf, lowHz, stretchesOf } from "./signals.js";
 import { clamp } from "./viewport.js";
 
 const { theme } = plot;

@@ -7,10 +7,10 @@ const JOINED_FIELDS = [
   { name: "rate_hz_per_s", unit: "Hz/s", label: "Rate", shown: true },
   { name: "period_s", unit: "s", label: "Period" },
   { name: "count", unit: "", label: "Repeats" },
-  { name: "cn0_db_hz", unit: "dB-Hz", label: "C/N₀", shown: true },
-  { name: "delay_s", unit: "s", label: "Delay" },
 ];
 const MOST_HELD = 2000;
+/** Sweeps that take up less of their period than this are shown one by one. */
+const SPARSE_SHARE = 0.1;
 
 export const lowHz = (signal) => signal.frequency_hz - signal.bandwidth_hz / 2;
 export const highHz = (signal) => signal.frequency_hz + signal.bandwidth_hz / 2;
@@ -26,10 +26,43 @@ export function extentOf(signal) {
   return { startS: Math.min(...times), endS: Math.max(...times), ...edges };
 }
 
+/** The track of sweeps has two points for each stretch. */
+export const stretchesOf = ({ track }) => track.flatMap((point, i) => (i % 2 ? [[track[i - 1], point]] : []));
+
+/** A signal itself, or of sweeps that lie far apart each one, as a chirp. */
+export function partsOf(signal) {
+  const { class: name, bandwidth_hz: widthHz, rate_hz_per_s: rate, period_s: periodS, track } = signal;
+  if (name !== "sweeps" || track.length === 0 || widthHz / Math.abs(rate) > SPARSE_SHARE * periodS) return [signal];
+  const chirp = { ...signal, class: "chirp", open: false, period_s: undefined };
+  chirp.detections /= signal.count;
+  return (signal.page.parts ??= stretchesOf(signal).map((stretch) => {
+    const [[startS], [lastS]] = stretch;
+    return { ...chirp, track: stretch, start_s: startS, duration_s: lastS - startS };
+  }));
+}
+
+/** The part nearest to a time. Without one, the part whose samples are likeliest to be held. */
+export function partAt(signal, timeS = signal.open ? endS(signal) : signal.start_s) {
+  const distance = (part) => Math.abs(part.start_s + part.duration_s / 2 - timeS);
+  return partsOf(signal).reduce((best, part) => (distance(part) < distance(best) ? part : best));
+}
+
+/** Notes which of the `detections`, oldest first, lie within it. */
+export function claimDetections(signal, detections) {
+  const extents = partsOf(signal).map(extentOf);
+  for (let i = detections.length - 1; i >= 0 && detections[i].epoch >= signal.epoch; --i) {
+    const { search, epoch, time_s: timeS, frequency_hz: hz, page } = detections[i];
+    if (search !== signal.search || epoch !== signal.epoch) continue;
+    if (timeS < extents[0].startS - signal.duration_s) return;
+    const isNear = !(Math.abs(hz - signal.frequency_hz) > signal.bandwidth_hz);
+    page.isJoined ||= isNear && extents.some((extent) => timeS >= extent.startS && timeS <= extent.endS);
+  }
+}
+
 function fieldsOf(signal) {
-  const declared = kindOf(signal)?.fields ?? [];
+  const declared = kindOf(signal)?.signalFields ?? [];
   const joined = JOINED_FIELDS.filter(({ name }) => !declared.some((field) => field.name === name));
-  const isExtent = (name) => name === "frequency_hz" || name === "duration_s";
+  const isExtent = (name) => ["frequency_hz", "duration_s", "time_s"].includes(name);
   return [...declared, ...joined].filter(({ name }) => name in signal && !isExtent(name));
 }
 
@@ -45,7 +78,7 @@ export const lengthText = (signal) => duration(signal.duration_s) + (signal.open
 /** What tells it from others of its class. */
 export function summaryOf(signal, rateHz) {
   const shown = fieldsOf(signal).filter((field) => field.shown);
-  const parts = shown.map((field) => fieldText(field, signal, rateHz, shown.length > 3));
+  const parts = shown.map((field) => fieldText(field, signal, rateHz, shown.length > 4));
   if (signal.count && signal.period_s) parts.push(`${count(signal.count)} every ${duration(signal.period_s)}`);
   return parts.join(", ");
 }
@@ -66,7 +99,11 @@ export function numbersOf(signal, rateHz) {
   ];
 }
 
-/** The last report of each signal, in order of their starts. What the page adds to one is under `page`. */
+function compare(a, b) {
+  return a.page.run - b.page.run || a.epoch - b.epoch || a.open - b.open || (a.open ? a.id - b.id : endS(a) - endS(b));
+}
+
+/** The last report of each signal, in order of their ends, and then the open ones. What the page adds to one is under `page`. */
 export class SignalList {
   all = [];
   total = 0;
@@ -78,11 +115,8 @@ export class SignalList {
     const known = this.all.findLastIndex(({ page }) => page.key === key);
     if (known < 0) ++this.total;
     else this.all.splice(known, 1);
-    const isBefore = ({ page, epoch, index }) => (page.run - this.#run || epoch - signal.epoch || index - signal.index) <= 0;
-    this.all.splice(this.all.findLastIndex(isBefore) + 1, 0, signal);
-    if (this.all.length <= MOST_HELD) return;
-    const oldestEnded = this.all.findIndex(({ open, page }) => !open || page.retired);
-    this.all.splice(Math.max(oldestEnded, 0), 1);
+    this.all.splice(this.all.findLastIndex((other) => compare(other, signal) <= 0) + 1, 0, signal);
+    if (this.all.length > MOST_HELD) this.all.shift();
   }
 
   /** A restarted service counts ids and epochs from 0 again. */

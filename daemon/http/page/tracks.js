@@ -2,12 +2,12 @@
 import { colourOf } from "./kinds.js";
 import { ring, strokeClearly } from "./marks.js";
 import { label, theme } from "./plot.js";
-import { extentOf, highHz, kindOf, lowHz } from "./signals.js";
+import { extentOf, kindOf, partsOf, stretchesOf } from "./signals.js";
 import { clamp } from "./viewport.js";
 
 const SWEEP_POINTS = 16;
 /** Anything smaller gets its kind's mark. */
-const LEAST_PIXELS = 9;
+const LEAST_PIXELS = 12;
 /** A box stands clear of its signal. */
 const MARGIN_PIXELS = 3;
 const LEAST_PERIOD_PIXELS = 24;
@@ -21,24 +21,22 @@ export function sweepOf(found, delayS, timeS, centreHz, widthHz) {
   });
 }
 
-/** The track of sweeps has two points for each. */
-export const stretchesOf = ({ track }) => track.flatMap((point, i) => (i % 2 ? [[track[i - 1], point]] : []));
-
-/** A signal in pixels: its `bounds`, its `lines`, and whether it `isBoxed` or `isSmall`. */
-export function shapeOf(signal, x, y) {
-  const extent = extentOf(signal);
-  const bounds = { left: x(extent.startS), right: x(extent.endS), top: y(highHz(signal)), bottom: y(lowHz(signal)) };
-  const delayS = kindOf(signal)?.delayS;
-  const isSweeps = signal.class === "sweeps";
-  let lines = signal.track?.length > 1 ? [signal.track] : [];
-  if (isSweeps) lines = x(signal.period_s) - x(0) >= LEAST_PERIOD_PIXELS ? stretchesOf(signal) : [];
-  if ("time_s" in signal && delayS) {
-    lines = [sweepOf(signal, delayS, signal.time_s, signal.frequency_hz, signal.bandwidth_hz)];
-  }
+/** One part of a signal in pixels: its `bounds`, its `lines`, and whether it `isBoxed`, `isSmall` or `isPulse`. */
+function shapeOf(signal, part, x, y) {
+  const extent = extentOf(part);
+  const bounds = { left: x(extent.startS), right: x(extent.endS), top: y(extent.highHz), bottom: y(extent.lowHz) };
+  const delayS = kindOf(part)?.delayS;
+  const isSweeps = part.class === "sweeps";
+  const isPulse = Boolean(delayS) && "time_s" in part;
+  let lines = part.track.length > 1 ? [part.track] : [];
+  if (isSweeps) lines = x(part.period_s) - x(0) >= LEAST_PERIOD_PIXELS ? stretchesOf(part) : [];
+  if (isPulse) lines = [sweepOf(part, delayS, part.time_s, part.frequency_hz, part.bandwidth_hz)];
   const isSmall = Math.max(bounds.right - bounds.left, bounds.bottom - bounds.top) < LEAST_PIXELS;
   const inPixels = lines.map((line) => line.map(([timeS, hz]) => [x(timeS), y(hz)]));
-  return { signal, bounds, lines: inPixels, isSmall, isBoxed: !isSmall && (isSweeps || lines.length === 0) };
+  return { signal, bounds, lines: inPixels, isSmall, isPulse, isBoxed: !isSmall && (isSweeps || lines.length === 0) };
 }
+
+export const shapesOf = (signal, x, y) => partsOf(signal).map((part) => shapeOf(signal, part, x, y));
 
 function distanceToLine(line, { x, y }) {
   const distances = line.slice(1).map(([toX, toY], i) => {
@@ -59,7 +57,7 @@ export function signalsAt(shapes, point, reach) {
     return { signal, distance, rank: isBoxed ? reach + (right - left) * (bottom - top) : distance };
   });
   const near = ranked.filter(({ distance }) => distance <= reach);
-  return near.sort((a, b) => a.rank - b.rank).map(({ signal }) => signal);
+  return [...new Set(near.sort((a, b) => a.rank - b.rank).map(({ signal }) => signal))];
 }
 
 /** An edge that lies far outside the plot is brought near, and a band's own edge just inside. */
@@ -71,13 +69,11 @@ function boxWithin({ left, right, top, bottom }, box) {
 }
 
 /** Over detail, a line is dotted so that the signal shows through. */
-function drawShape(pen, box, { signal, bounds, lines, isBoxed, isSmall }, isSelected, overDetail) {
+function drawShape(pen, box, { signal, bounds, lines, isBoxed, isSmall, isPulse }, isSelected, overDetail) {
   const colour = isSelected ? theme.text : colourOf(signal.search);
   const width = isSelected ? 2.4 : 1.6;
-  if (isSmall) {
-    const middle = [(bounds.left + bounds.right) / 2, (bounds.top + bounds.bottom) / 2];
-    return ring(pen, signal.page.kind, colour, ...middle, isSelected ? 8 : 6);
-  }
+  const mark = (place) => ring(pen, signal.page.kind, colour, ...place, isSelected ? 8 : 6);
+  if (isSmall) return mark([(bounds.left + bounds.right) / 2, (bounds.top + bounds.bottom) / 2]);
   if (isBoxed) {
     pen.beginPath();
     pen.rect(...boxWithin(bounds, box));
@@ -86,10 +82,12 @@ function drawShape(pen, box, { signal, bounds, lines, isBoxed, isSmall }, isSele
   pen.beginPath();
   for (const line of lines) line.forEach((point, i) => (i > 0 ? pen.lineTo(...point) : pen.moveTo(...point)));
   // Dots along a line of millions of pixels would take seconds.
-  const isDotted = (overDetail || isBoxed) && bounds.right - bounds.left + bounds.bottom - bounds.top < 1e5;
-  pen.setLineDash(isDotted ? [4, 8] : []);
-  strokeClearly(pen, isDotted ? colourOf(signal.search) : colour, isDotted ? 1.6 : width);
+  const isShort = bounds.right - bounds.left + bounds.bottom - bounds.top < 1e5;
+  const isDotted = (overDetail || isBoxed || isPulse) && isShort;
+  pen.setLineDash(isDotted ? [3, 7] : []);
+  strokeClearly(pen, isDotted ? colourOf(signal.search) : colour, isDotted ? 1.3 : width);
   pen.setLineDash([]);
+  if (isPulse) mark(lines[0][SWEEP_POINTS / 2]);
 }
 
 /** Names the boxes that have room for it. */

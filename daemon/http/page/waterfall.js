@@ -7,11 +7,12 @@ import { KINDS, colourOf } from "./kinds.js";
 import { highlight, markColour, ring, thinning } from "./marks.js";
 import { PictureSource, longestPictureS, samplesBetween } from "./picture.js";
 import * as plot from "./plot.js";
-import { drawSignals, shapeOf, signalsAt, sweepOf } from "./tracks.js";
+import { drawSignals, shapesOf, signalsAt, sweepOf } from "./tracks.js";
 
 const { theme } = plot;
 /** Cells of the spectra that are larger than this are replaced by detail. */
 const COARSE_PIXELS = 4;
+const UNJOINED_PIXELS = 1.5;
 
 export class Waterfall {
   #canvas = byId("waterfall");
@@ -19,12 +20,13 @@ export class Waterfall {
   #detail;
   #levels;
   #rangeDb = 0;
-  /** The signals as they were last drawn. */
+  /** The signals and the scale of time, as they were last drawn. */
   #shapes = [];
+  #x;
 
-  /** `pick` gets the signals at a click, the likeliest first. */
+  /** `pick` gets the signals at a click, the likeliest first, and its time. */
   constructor(viewport, pick, redraw) {
-    const pickAt = (point, reach) => pick(signalsAt(this.#shapes, point, reach));
+    const pickAt = (point, reach) => pick(signalsAt(this.#shapes, point, reach), this.#x?.invert(point.x));
     this.#gestures = new Gestures(this.#canvas, viewport, pickAt, redraw);
     this.#detail = new PictureSource(redraw);
     new ResizeObserver(redraw).observe(this.#canvas);
@@ -36,7 +38,7 @@ export class Waterfall {
     this.#levels = undefined;
   }
 
-  /** `marked` has the `signals` and `detections` to draw, and `selected` a `signal` and a `detection`. */
+  /** `marked` has `signals`, `detections` and `unjoined` ones to draw, and `selected` a `signal` and a `detection`. */
   draw(view, marked, selected) {
     const { timeline, band, setup } = view;
     const { pen, width, height, narrow, left, right } = plot.begin(this.#canvas);
@@ -47,7 +49,7 @@ export class Waterfall {
       this.#detail.want(undefined);
       return plot.label(pen, "Waiting for samples", (left + right) / 2, box.top + 40, "center");
     }
-    const x = plot.scale(timeline.startS, timeline.endS, left, right);
+    const x = (this.#x = plot.scale(timeline.startS, timeline.endS, left, right));
     const y = plot.scale(band.lowHz, band.highHz, box.bottom, box.top);
     plot.frequencyAxis(pen, box, y, band);
     plot.timeAxis(pen, box, x, timeline);
@@ -70,23 +72,25 @@ export class Waterfall {
     }
     if (trace) drawSpectrum(pen, side, y, ...trace, narrow);
 
-    this.#shapes = marked.signals.map((signal) => shapeOf(signal, x, y));
+    this.#shapes = marked.signals.flatMap((signal) => shapesOf(signal, x, y));
     plot.within(pen, box, () => {
-      drawDetections(pen, x, y, view, marked.detections, selected.detection, narrow);
+      drawDetections(pen, x, y, view, marked.unjoined, undefined, UNJOINED_PIXELS);
+      drawDetections(pen, x, y, view, marked.detections, selected.detection, narrow ? 4.5 : 6.5);
       drawSignals(pen, box, this.#shapes, selected.signal, Boolean(picture));
     });
     show(byId("readout"), this.#drawCursor(pen, box, x, y, timeline, spectrogram));
   }
 
   /** Asks for a picture where the spectra are too coarse for the view. Returns what to say of that. */
-  #orderDetail({ timeline, band, setup, isHeld }, spectrogram, x, y, box) {
+  #orderDetail({ timeline, band, setup, isHeld, detections }, spectrogram, x, y, box) {
     const isCoarse =
       !spectrogram || Math.max(x(spectrogram.durationS) - x(0), y(0) - y(spectrogram.binHz)) > COARSE_PIXELS;
     const startsLate = spectrogram?.startS > Math.max(timeline.startS, 0);
     const longestS = setup.picture ? longestPictureS(setup, band.highHz - band.lowHz) : 0;
     const fits = timeline.endS - Math.max(timeline.startS, 0) <= longestS;
-    // A live view never stands still for long enough. Without spectra nothing moves it, so it does.
-    const isWanted = (isCoarse || startsLate) && (isHeld || !spectrogram);
+    // A live view never stands still for long enough. But that of a stream which ended before the page opened does.
+    const hasEnded = !spectrogram && detections.at(-1)?.epoch === timeline.epoch;
+    const isWanted = (isCoarse || startsLate) && (isHeld || hasEnded);
     const samples = samplesBetween(timeline.epoch, timeline.startS, timeline.endS, setup.sample_rate_hz);
     const size = { columns: box.right - Math.max(x(0), box.left), rows: box.bottom - box.top };
     const request = { ...samples, ...size, low_hz: band.lowHz, high_hz: band.highHz };
@@ -117,7 +121,7 @@ export class Waterfall {
   }
 }
 
-function drawDetections(pen, x, y, { timeline, setup, wholeBand }, detections, selected, narrow) {
+function drawDetections(pen, x, y, { timeline, setup, wholeBand }, detections, selected, size) {
   const isClear = thinning(5);
   for (const found of detections) {
     const search = setup.searches.find(({ name }) => name === found.search);
@@ -137,7 +141,7 @@ function drawDetections(pen, x, y, { timeline, setup, wholeBand }, detections, s
       Object.assign(pen, { strokeStyle: colourOf(found.search), lineWidth: 1, globalAlpha: 0.4 }).stroke();
       pen.restore();
     }
-    ring(pen, found.kind, markColour(found), ...place, narrow ? 4.5 : 6.5);
+    ring(pen, found.kind, markColour(found), ...place, size);
   }
 }
 
