@@ -118,7 +118,8 @@ function timeLabelWidth(timeline) {
 }
 
 export function timeTicks(box, timeline) {
-  return timeline.ticks(Math.max((box.right - box.left) / Math.max(timeLabelWidth(timeline) + 12, 80), 2));
+  const room = (box.right - box.left) / (timeLabelWidth(timeline) + 12);
+  return timeline.ticks(Math.min(Math.max(room, 2), 10));
 }
 
 export function timeAxis(pen, box, x, timeline) {

@@ -15,6 +15,7 @@ const SPARSE_SHARE = 0.1;
 export const lowHz = (signal) => signal.frequency_hz - signal.bandwidth_hz / 2;
 export const highHz = (signal) => signal.frequency_hz + signal.bandwidth_hz / 2;
 export const endS = (signal) => signal.start_s + signal.duration_s;
+const middleS = (signal) => signal.start_s + signal.duration_s / 2;
 /** Undefined if a reload had removed its search before the page opened. */
 export const kindOf = (signal) => KINDS[signal.page.kind];
 
@@ -43,19 +44,35 @@ export function partsOf(signal) {
 
 /** The part nearest to a time. Without one, the part whose samples are likeliest to be held. */
 export function partAt(signal, timeS = signal.open ? endS(signal) : signal.start_s) {
-  const distance = (part) => Math.abs(part.start_s + part.duration_s / 2 - timeS);
+  const distance = (part) => Math.abs(middleS(part) - timeS);
   return partsOf(signal).reduce((best, part) => (distance(part) < distance(best) ? part : best));
 }
 
-/** Notes which of the `detections`, oldest first, lie within it. */
+/** The track of a long train has only its strongest sweeps. Any other is where a detection keeps the train's time. */
+function addUnstatedSweeps(parts, periodS, detections) {
+  const last = parts.at(-1);
+  const turnAt = (timeS) => Math.round((timeS - middleS(last)) / periodS);
+  const known = new Set(parts.map((part) => turnAt(middleS(part))));
+  for (const { time_s: timeS } of detections) {
+    const shiftS = turnAt(timeS) * periodS;
+    if (known.has(turnAt(timeS)) || Math.abs(timeS - shiftS - middleS(last)) > last.duration_s / 2) continue;
+    known.add(turnAt(timeS));
+    parts.push({ ...last, start_s: last.start_s + shiftS, track: last.track.map(([atS, hz]) => [atS + shiftS, hz]) });
+  }
+}
+
+/** Notes which of the detections lie within it. */
 export function claimDetections(signal, detections) {
-  const extents = partsOf(signal).map(extentOf);
-  for (let i = detections.length - 1; i >= 0 && detections[i].epoch >= signal.epoch; --i) {
-    const { search, epoch, time_s: timeS, frequency_hz: hz, page } = detections[i];
-    if (search !== signal.search || epoch !== signal.epoch) continue;
-    if (timeS < extents[0].startS - signal.duration_s) return;
-    const isNear = !(Math.abs(hz - signal.frequency_hz) > signal.bandwidth_hz);
-    page.isJoined ||= isNear && extents.some((extent) => timeS >= extent.startS && timeS <= extent.endS);
+  const { startS, endS: lastS } = extentOf(signal);
+  const near = detections.filter(({ search, epoch, time_s: timeS, frequency_hz: hz }) => {
+    const isMeanwhile = timeS >= startS && timeS <= lastS && epoch === signal.epoch;
+    return isMeanwhile && search === signal.search && !(Math.abs(hz - signal.frequency_hz) > signal.bandwidth_hz);
+  });
+  const parts = partsOf(signal);
+  const isWhole = parts[0] === signal;
+  if (!isWhole) addUnstatedSweeps(parts, signal.period_s, near);
+  for (const { time_s: timeS, page } of near) {
+    page.isJoined ||= isWhole || parts.some((part) => timeS >= part.start_s && timeS <= endS(part));
   }
 }
 
@@ -86,12 +103,15 @@ export function summaryOf(signal, rateHz) {
 /** All its numbers, as [term, text]. */
 export function numbersOf(signal, rateHz) {
   const own = fieldsOf(signal).filter(({ name }) => name !== "bandwidth_hz");
+  const text = (field) => fieldText(field, signal, rateHz);
+  // A kind may give one quantity in two units.
+  const texts = new Map(own.map(({ name, unit, label }) => [label || name, text({ name, unit, label: "" })]));
   return [
     ["Start", startText(signal, signal.start_s)],
     ["Length", lengthText(signal)],
     ["Frequency", frequencyText(signal)],
     ["Bandwidth", measured(signal.bandwidth_hz, "Hz")],
-    ...own.map((field) => [field.label || field.name, fieldText({ ...field, label: "" }, signal, rateHz)]),
+    ...texts,
     ["S/N", `${fixed(signal.snr_db, 1)} dB`],
     ["Sigma", large(signal.sigma, 1e4)],
     ["Detections", count(signal.detections)],
