@@ -159,7 +159,7 @@ void add_bench(Command& program) {
   command.flag("--sweep", options.sweep, "Look for cliffs, up to --length, --trials and --buffer-mb");
   command.option("--buffer-mb", options.buffer_mb, "The sweep's largest buffer");
   command.option("--telescope", options.telescopes,
-                 "Time the search of a whole band: survey, wide-band, seti or all; repeatable");
+                 "Time the search of a whole band: survey, wide-band, seti, radar, deramped or all; repeatable");
   command.flag("--realtime", options.realtime, "Send paced streams through dechirpd's sockets");
   command.option("--stream", options.streams, "latency, wideband, fast, astropulse, gps, flat-out or idle; repeatable");
   command.option("--set", options.overrides, "Overrides that service's configuration; repeatable");

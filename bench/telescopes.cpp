@@ -13,7 +13,7 @@ namespace dechirp::bench {
 namespace {
 
 std::vector<TelescopeWorkload> named_workloads(const std::vector<std::string>& names) {
-  std::vector<TelescopeWorkload> all{survey(), wide_band()};
+  std::vector<TelescopeWorkload> all{survey(), wide_band(), radar(false), radar(true)};
   std::vector<std::string> known{"all", "seti"};
   for (const TelescopeWorkload& work : all) known.push_back(work.name);
   for (const std::string& name : names) {

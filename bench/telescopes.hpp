@@ -26,6 +26,7 @@ struct TelescopeWorkload {
 /// Each is defined in the file of its name.
 TelescopeWorkload survey();
 TelescopeWorkload wide_band();
+TelescopeWorkload radar(bool deramped);
 
 /// Times the named workloads, or all for "all", on every contender.
 void telescopes(Report& report, const std::vector<std::string>& names, const std::vector<Contender>& contenders,

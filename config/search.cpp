@@ -82,9 +82,11 @@ BandSettings read_band(const Value& table) {
   return band;
 }
 
-PowerSettings read_power(const Value& table) {
+/// A kind that has arrays without being asked needs no list of trials.
+PowerSettings read_power(const Value& table, bool needs_trials) {
   table.expect_keys({"trials", "average", "normalize"});
-  PowerSettings power{.trials = table.require("trials", "[0]").numbers()};
+  PowerSettings power;
+  if (needs_trials || table.find("trials")) power.trials = table.require("trials", "[0]").numbers();
   if (const auto value = table.find("average")) power.average = value->count(1, kMaxCount);
   if (const auto value = table.find("normalize")) power.normalize = value->boolean();
   return power;
@@ -114,7 +116,7 @@ void read_reporting(const Value& table, SearchSettings& search) {
     if (search.bridge_s < 0 || search.bridge_s > kMaxBridgeS)
       value->reject(fmt::format("from 0 to {} seconds", kMaxBridgeS));
   }
-  if (const auto value = table.find("power")) search.power = read_power(*value);
+  if (const auto value = table.find("power")) search.power = read_power(*value, !search.power);
 }
 
 void read_conditioning(const Value& table, SearchSettings& search) {

@@ -53,6 +53,8 @@ struct BankJob {
   std::uint32_t frames = 0;
   /// Null in service. Otherwise the same from one restart to the next.
   std::shared_ptr<const Rehearsal> rehearsal{};
+  /// Whether anybody takes the power arrays that a chain can return beside its peaks.
+  bool wants_arrays = false;
 };
 
 /// Stores the input samples [position, position + samples), then works on each bank.

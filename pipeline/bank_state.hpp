@@ -18,6 +18,8 @@ struct SearchTally {
   std::uint64_t blanked_samples = 0;
   std::uint64_t blanked_bins = 0;
   double excised_samples = 0;
+  /// Whether anybody takes its power arrays.
+  bool wants_power = false;
 };
 
 /// One bank at work in one epoch: which frames go in, and who reads what comes out.
@@ -36,6 +38,7 @@ class BankState {
   [[nodiscard]] const SearchPlan& plan() const { return *plan_; }
   FrameCursor& cursor() { return cursor_; }
   [[nodiscard]] bool is_search() const { return tally_ != nullptr; }
+  [[nodiscard]] bool wants_power() const { return is_search() && tally_->wants_power; }
 
   /// Takes the results of a job whose frames started at `first_frame`, and returns the spans that it completed and
   /// that had not been read before.

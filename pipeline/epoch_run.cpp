@@ -196,6 +196,7 @@ bool EpochRun::cut_frames(Flight& flight) {
     const std::int64_t first_frame = cursor.next_frame();
     flight.parts[bank] = {states_[bank], first_frame};
     job_.banks[bank] = cursor.advance(position_);
+    job_.banks[bank].wants_arrays = states_[bank]->wants_power();
     if (!states_[bank]->is_search()) continue;
     flight.settled = std::min(flight.settled, cursor.unfinished_from());
     const BankPlan& plan = compute_.plan.banks[bank];

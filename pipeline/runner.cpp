@@ -265,6 +265,7 @@ void Runner::want(SearchPlan::Role role, const std::string& name, bool wanted) {
   } else {
     wanted_arrays_.erase({role, name});
   }
+  if (role == SearchPlan::Role::power) tallies_.searches[name].wants_power = wanted;
   if (!run_) return;
   const std::vector<bool> banks = wanted_banks();
   for (std::size_t bank = 0; bank < banks.size(); ++bank) run_->want(bank, banks[bank]);

@@ -5,6 +5,7 @@ set(kinds
   dispersion
   replica
   lora
+  range_doppler
 )
 
 # dechirp_kind_list(NAME KIND ...) makes the library dechirp_NAME, whose search_kinds() gives those kinds. A program

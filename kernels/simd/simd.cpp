@@ -11,6 +11,7 @@
 #include "kernels/simd/bank.hpp"
 #include "kernels/simd/fold_loops.hpp"
 #include "kernels/simd/scheduler.hpp"
+#include "kernels/simd/sweep_loops.hpp"
 
 namespace dechirp {
 namespace simd {
@@ -47,7 +48,7 @@ class SimdBackend final : public Backend, private SteppedWork {
       if (plan_.banks[bank].channeliser)
         channelisers_.try_emplace(bank, plan_, bank, front_end_.voltages(), workspaces_.size(), kernels_.filter_tile);
       const HostChainSetup setup{
-          plan_.input, plan_.banks[bank], {.tree = kernels_.tree, .fold = fold_loops(kernels_)}, workspaces_.size()};
+          plan_.input, plan_.banks[bank], {.tree = kernels_.tree, .fold = fold_loops(kernels_), .sweeps = sweep_loops()}, workspaces_.size()};
       chains_[bank] =
           make_host_chain(setup, bank, front_end_, channelisers_.contains(bank) ? &channelisers_.at(bank) : nullptr);
     }

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "searches/range_doppler/range_doppler.hpp"
+
+namespace dechirp::range_doppler {
+
+/// Fills in the taper of deramped sweeps, or else the matched filter. Either keeps the power of noise in its band.
+void design_sweep_filter(const SearchPlan& plan, const RadarMap& radar, SweepMap& map);
+
+/// What a point target looks like along one axis of the map. Distances are in cells of resolution.
+class PointResponse {
+ public:
+  static PointResponse in_range(const SearchPlan& plan, const RadarMap& radar);
+  static PointResponse in_doppler(const CosineWindow& window);
+
+  /// The highest amplitude at that distance or beyond, over the peak's.
+  [[nodiscard]] double envelope(double cells) const;
+  /// Of the noise's amplitudes.
+  [[nodiscard]] double correlation(double cells) const;
+
+ private:
+  explicit PointResponse(std::vector<double> weights);
+
+  std::vector<double> weights_;
+  std::vector<double> envelope_;
+};
+
+}  // namespace dechirp::range_doppler
