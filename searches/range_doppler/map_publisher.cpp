@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernels/host/arithmetic.hpp"
-#include "searches/range_doppler/median_cfar.hpp"
+#include "searches/range_doppler/ordered_cfar.hpp"
 
 namespace dechirp::range_doppler {
 
@@ -17,8 +17,8 @@ double MapPublisher::noise_of(std::span<const float> powers) {
   for (std::size_t i = 0; i < powers.size(); i += step) sample_.push_back(powers[i]);
   const auto middle = sample_.begin() + (std::ssize(sample_) - 1) / 2;
   std::ranges::nth_element(sample_, middle);
-  const MedianCfar cfar{plan_.cell_powers(), static_cast<std::uint32_t>(sample_.size())};
-  return *middle > 0 ? *middle / cfar.median() : 1;
+  const OrderedCfar cfar{plan_.cell_powers(), static_cast<std::uint32_t>(sample_.size())};
+  return *middle > 0 ? *middle / cfar.level() : 1;
 }
 
 void MapPublisher::add(std::int64_t span, std::span<const float> powers) {

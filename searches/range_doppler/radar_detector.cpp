@@ -5,7 +5,7 @@
 
 #include "kernels/host/arithmetic.hpp"
 #include "searches/range_doppler/map_publisher.hpp"
-#include "searches/range_doppler/median_cfar.hpp"
+#include "searches/range_doppler/ordered_cfar.hpp"
 #include "searches/range_doppler/sweep_filter.hpp"
 
 namespace dechirp::range_doppler {
@@ -35,18 +35,23 @@ double offset_of_top(float power, std::array<float, 2> beside) {
 /// along range. A peak on one must pass a CFAR test of that line's own cells.
 class RidgeTest {
  public:
-  /// A ridge is allowed the false alarms of all the `lines` beside it.
-  RidgeTest(const SearchPlan& plan, const MedianCfar& area, std::uint32_t cells, double lines) {
+  /// A ridge is allowed the false alarms of all the `lines` beside it. The few cells of a short line would ask more of
+  /// a peak than any ridge can give, so its threshold is kept within 5 dB of the area's.
+  RidgeTest(const SearchPlan& plan, const OrderedCfar& area, std::uint32_t cells, double lines) {
     constexpr std::uint32_t kLeastCells = 4;
     constexpr double kPlainLines = 0.99;
+    constexpr double kMostMargin = 3;
     if (cells < kLeastCells) return;
-    const MedianCfar line{area.powers, cells};
-    loud_ = line.median_under(kPlainLines) / area.median();
-    threshold_ = line.ratio_at(plan.log_false_alarm + std::log(lines));
+    const OrderedCfar line{area.powers, cells, MapCfar::line_rank(cells)};
+    const double plain = plan.bank.chain_of<SweepMap>().cfar.threshold * area.level();
+    loud_ = line.level(kPlainLines) / area.level();
+    threshold_ = std::min(line.ratio_at(plan.log_false_alarm + std::log(lines)), kMostMargin * plain / line.level());
   }
 
-  [[nodiscard]] bool explains(const MapPeak& peak, float median) const {
-    return median > loud_ * peak.reference && peak.power < threshold_ * median;
+  /// The amplitude of known `sidelobes` has been allowed for already, and makes no ridge.
+  [[nodiscard]] bool explains(const MapPeak& peak, float level, double sidelobes) const {
+    const double own = std::pow(std::max(std::sqrt(level) - sidelobes, 0.0), 2);
+    return own > loud_ * peak.reference && peak.power < threshold_ * own;
   }
 
  private:
@@ -66,12 +71,11 @@ class RadarDetector final : public ChainDetector {
         in_range_(PointResponse::in_range(plan, radar)),
         in_doppler_(PointResponse::in_doppler(map_.window)),
         cfar_{plan.cell_powers(), map_.cfar.references()},
-        median_(cfar_.median()),
+        median_(cfar_.level()),
         along_doppler_(plan, cfar_, map_.cfar.cells_in_column, map_.trial_count),
         along_range_(plan, cfar_, map_.cfar.cells_in_bin, map_.sweeps),
         carrier_hz_(context.center_frequency_hz > 0 ? context.center_frequency_hz + radar.swept_hz.middle() : 0),
-        // A raw echo's sheer ends leave a floor of two over its time-bandwidth product.
-        range_floor_(map_.filters ? 2 * std::abs(radar.keys.rate_hz_per_s) * std::pow(radar.resolution_s, 2) : 0),
+        from_ends_(sidelobes_from_ends(plan, radar)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 20)),
         publisher_(plan, radar, context) {}
 
@@ -93,9 +97,12 @@ class RadarDetector final : public ChainDetector {
       peaks = peaks.first(kMostMapPeaks);
     }
     for (const MapPeak& peak : peaks) {
-      if (std::sqrt(peak.power) - sidelobes_at(peak) < std::sqrt(threshold_ * peak.reference)) continue;
+      const double sidelobes = sidelobes_at(peak);
+      if (std::sqrt(peak.power) - sidelobes < std::sqrt(threshold_ * peak.reference)) continue;
       const Echo& echo = echoes_.emplace_back(echo_of(peak));
-      if (is_reported(peak)) found.push_back(describe(span, run, peak, echo));
+      if (!is_reported(peak)) continue;
+      found.push_back(describe(span, run, peak, echo));
+      if (plan_.settings.excise) found.back().veto = veto(peak, echo, sidelobes);
     }
   }
 
@@ -109,8 +116,8 @@ class RadarDetector final : public ChainDetector {
     run_share_ = static_cast<double>(run.count) / map_.sweeps;
     status_.sensitivity_loss_db = 10 * std::log10(1 / run_share_);
     const double independent = std::min(run.count / (map_.cfar.reference_bins + 1.0) / kNearlyIndependentCells, 1.0);
-    cfar_.references =
-        std::max<std::uint32_t>(std::lround(independent * map_.cfar.references()), map_.cfar.reference_columns);
+    const auto references = static_cast<std::uint32_t>(independent * map_.cfar.references());
+    cfar_ = {cfar_.powers, std::max(references, map_.cfar.reference_columns)};
     const bool is_fixed = plan_.settings.threshold_db || plan_.settings.threshold_sigma;
     threshold_ = is_fixed || cfar_.references == map_.cfar.references() ? map_.cfar.threshold
                                                                         : cfar_.ratio_at(plan_.log_false_alarm);
@@ -140,10 +147,12 @@ class RadarDetector final : public ChainDetector {
     double power = 0;
     for (const Echo& echo : echoes_) {
       const double slack = kErrorCells + echo.smear;
-      const double ranges = std::abs(peak.column - echo.column) / radar_.oversampling();
+      const double columns = std::abs(peak.column - echo.column);
+      const double ranges = columns / radar_.oversampling();
       const double bins = std::abs(peak.bin - echo.bin);
       const double in_range = in_range_.envelope(ranges - slack) +
-                              in_range_.envelope(std::max(period - ranges, kNearestAliasCells)) + range_floor_;
+                              in_range_.envelope(std::max(period - ranges, kNearestAliasCells)) +
+                              from_ends_[std::lround(columns)];
       const double in_doppler = in_doppler_.envelope(bins * run_share_ - slack) +
                                 in_doppler_.envelope((map_.sweeps - bins) * run_share_ - slack);
       const double amplitude = echo.amplitude * std::max(in_range * in_doppler, distortion_);
@@ -157,12 +166,13 @@ class RadarDetector final : public ChainDetector {
     return searched_[peak.column] && !(map_.removes_mean && from_zero <= kClutterBins / run_share_);
   }
 
-  [[nodiscard]] std::string_view veto(const MapPeak& peak, const Echo& echo) const {
+  [[nodiscard]] std::string_view veto(const MapPeak& peak, const Echo& echo, double sidelobes) const {
     constexpr double kDcCells = 0.25;
-    if (!plan_.settings.excise) return {};
+
     const double cells_from_dc = std::abs(radar_.delay_s(echo.column)) / radar_.resolution_s;
     if (radar_.keys.deramped && plan_.settings.remove_dc && peak.bin == 0 && cells_from_dc < kDcCells) return "dc";
-    const bool is_on_ridge = along_doppler_.explains(peak, peak.in_column) || along_range_.explains(peak, peak.in_bin);
+    const bool is_on_ridge =
+        along_doppler_.explains(peak, peak.in_column, sidelobes) || along_range_.explains(peak, peak.in_bin, sidelobes);
     return is_on_ridge ? "ridge" : "";
   }
 
@@ -186,7 +196,7 @@ class RadarDetector final : public ChainDetector {
             .valid_fraction = run_share_,
             .values = std::move(values),
             .extent = {first, index_of(run.first + run.count) - first},
-            .veto = std::string(veto(peak, echo)),
+
             .sigma = (ratio * median_ - 1) * std::sqrt(cfar_.powers)};
   }
 
@@ -197,14 +207,14 @@ class RadarDetector final : public ChainDetector {
   std::vector<bool> searched_;
   PointResponse in_range_;
   PointResponse in_doppler_;
-  MedianCfar cfar_;
+  OrderedCfar cfar_;
   double median_;
   RidgeTest along_doppler_;
   RidgeTest along_range_;
   /// 0 if it is not known.
   double carrier_hz_;
-  /// Amplitudes that an echo may leave at any range in its own bin, and anywhere at all, over its own.
-  double range_floor_;
+  std::vector<double> from_ends_;
+  /// The amplitude that an echo may leave anywhere at all, over its own.
   double distortion_;
   MapPublisher publisher_;
 

@@ -4,18 +4,18 @@
 #include <cmath>
 #include <numbers>
 
-#include "searches/range_doppler/median_cfar.hpp"
+#include "searches/range_doppler/ordered_cfar.hpp"
 #include "searches/range_doppler/sweep_filter.hpp"
 
 namespace dechirp::range_doppler {
 namespace {
 
 /// Neighbouring cells see nearly the same noise, and pass together as one peak.
-double log_chance_for_rate(const SearchPlan& plan, const RadarMap& radar, const MedianCfar& cfar, double cells) {
+double log_chance_for_rate(const SearchPlan& plan, const RadarMap& radar, const OrderedCfar& cfar, double cells) {
   constexpr double kSecondsPerHour = 3600;
   const double maps = kSecondsPerHour * plan.passband.sample_rate_hz / plan.bank.hop;
   const double log_p = std::log(plan.settings.false_alarms_per_hour) - std::log(maps * cells);
-  const double level = cfar.ratio_at(log_p) * cfar.median() * cfar.powers;
+  const double level = cfar.ratio_at(log_p) * cfar.level() * cfar.powers;
   const double height = 2 * std::pow(std::max(level - cfar.powers, 1.0), 2) / level;
   const double in_range = PointResponse::in_range(plan, radar).correlation(1 / radar.oversampling());
   const double in_doppler = PointResponse::in_doppler(radar.keys.window).correlation(1);
@@ -57,11 +57,11 @@ void RadarMap::tabulate(SearchPlan& plan) const {
   design_sweep_filter(plan, *this, map);
 
   const SearchSettings& settings = plan.settings;
-  const MedianCfar cfar{plan.cell_powers(), map.cfar.references()};
+  const OrderedCfar cfar{plan.cell_powers(), map.cfar.references()};
   const double bins = map.sweeps - (keys.remove_clutter ? 2 * kClutterBins + 1 : 0);
-  const double ratio = settings.threshold_db ? std::pow(10, *settings.threshold_db / 10) / cfar.median()
+  const double ratio = settings.threshold_db ? std::pow(10, *settings.threshold_db / 10) / cfar.level()
                        : settings.threshold_sigma
-                           ? (1 + *settings.threshold_sigma / std::sqrt(cfar.powers)) / cfar.median()
+                           ? (1 + *settings.threshold_sigma / std::sqrt(cfar.powers)) / cfar.level()
                            : cfar.ratio_at(log_chance_for_rate(plan, *this, cfar, columns * bins));
   plan.log_false_alarm = cfar.log_chance(ratio);
   map.cfar.threshold = static_cast<float>(std::min(ratio, kHighestRatio));
@@ -70,7 +70,7 @@ void RadarMap::tabulate(SearchPlan& plan) const {
 
 std::vector<std::pair<std::string, std::string>> RadarMap::explain(const SearchPlan& plan) const {
   const SweepMap& map = plan.bank.chain_of<SweepMap>();
-  const MedianCfar cfar{plan.cell_powers(), map.cfar.references()};
+  const OrderedCfar cfar{plan.cell_powers(), map.cfar.references()};
   const double bin_hz = keys.doppler_bin_hz();
   const double fastest_hz = bin_hz * keys.sweeps / 2;
   const double m_s_per_hz = kMetresPerDelayS / (plan.stream.center_frequency_hz + swept_hz.middle());
@@ -86,7 +86,7 @@ std::vector<std::pair<std::string, std::string>> RadarMap::explain(const SearchP
                                          bin_hz * m_s_per_hz, fastest_hz * m_s_per_hz)
                            : "unknown without input.center_frequency_hz"},
           {"threshold", fmt::format("snr_db {:.2f} by the median of {} cells: log10_p {:.2f} in each cell",
-                                    10 * std::log10(map.cfar.threshold * cfar.median()), cfar.references,
+                                    10 * std::log10(map.cfar.threshold * cfar.level()), cfar.references,
                                     plan.log_false_alarm / std::numbers::ln10)}};
 }
 

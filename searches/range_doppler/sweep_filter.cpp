@@ -81,6 +81,31 @@ void design_sweep_filter(const SearchPlan& plan, const RadarMap& radar, SweepMap
     map.taper.push_back(static_cast<float>(scale * map.window.at(static_cast<double>(n) / map.samples - 0.5)));
 }
 
+/// Off by some delay, the echo times the filter is a tone. It sums to its amplitude where it breaks off, over
+/// 2 sin(pi f / rate). The sweep before or after adds its own.
+std::vector<double> sidelobes_from_ends(const SearchPlan& plan, const RadarMap& radar) {
+  constexpr double kMargin = 1.1;
+  const RadarSearch& keys = radar.keys;
+  const double slope = std::abs(keys.rate_hz_per_s);
+  const double rate_hz = plan.stream.sample_rate_hz;
+  const double weight = keys.window.a[0] * radar.swept_hz.width() / slope * rate_hz;
+  const auto window_at = [&](double hz) {
+    return keys.window.at((hz - radar.swept_hz.middle()) / radar.swept_hz.width());
+  };
+  const auto from_one_sweep = [&](double delay_s) {
+    const double tone_hz = slope * std::max(delay_s, radar.resolution_s);
+    const double end_hz = slope * keys.sweep_s / 2 - tone_hz;
+    const double terms = std::max(2 * weight * std::abs(std::sin(std::numbers::pi * tone_hz / rate_hz)), 1.0);
+    return std::max(window_at(end_hz), window_at(-end_hz)) / terms;
+  };
+  std::vector<double> amplitudes(plan.bank.chain_of<SweepMap>().columns + 1);
+  for (std::size_t columns = 0; !keys.deramped && columns < amplitudes.size(); ++columns) {
+    const double delay_s = static_cast<double>(columns) * std::abs(radar.step_s);
+    amplitudes[columns] = kMargin * (from_one_sweep(delay_s) + from_one_sweep(radar.ambiguity_s - delay_s));
+  }
+  return amplitudes;
+}
+
 PointResponse PointResponse::in_range(const SearchPlan& plan, const RadarMap& radar) {
   std::vector<double> weights = window_points(radar.keys.window);
   if (!radar.keys.deramped) {

@@ -10,6 +10,10 @@ namespace dechirp::range_doppler {
 /// Fills in the taper of deramped sweeps, or else the matched filter. Either keeps the power of noise in its band.
 void design_sweep_filter(const SearchPlan& plan, const RadarMap& radar, SweepMap& map);
 
+/// A raw echo starts and stops sheerly, and the matched filter spreads each of those clicks over a sweep's length.
+/// These are their amplitudes over the echo's, for each distance in columns. They are 0 for deramped sweeps.
+std::vector<double> sidelobes_from_ends(const SearchPlan& plan, const RadarMap& radar);
+
 /// What a point target looks like along one axis of the map. Distances are in cells of resolution.
 class PointResponse {
  public:

@@ -34,13 +34,14 @@ def dispersed(count, rate, center_hz, dm, index):
 @pytest.mark.parametrize("preset", sorted(PRESETS.glob("*.toml")), ids=lambda path: path.stem)
 def test_plan_explains_it(preset):
     text = run("dechirp", "plan", "--config", preset, "--seconds", 0).stdout
+    labels = ["trials", "operations", "threshold"]
+    if "coherent bank" in text:
+        labels += ["fft_length", "overlap", "snr_db", "least latency"]
     if "(lora)" in text:
-        assert all(label in text for label in ("clean > dechirp > fold", "SF12 125 kHz", "threshold"))
-        return
-    on_spectra = "line sums" in text
-    for label in ("trials", *(("channels", "sigma") if on_spectra else ("fft_length", "overlap", "snr_db"))):
-        assert label in text
-    assert on_spectra or "least latency" in text
+        labels = ["clean > dechirp > fold", "SF12 125 kHz", "threshold"]
+    if "line sums" in text:
+        labels += ["channels", "sigma"]
+    assert [label for label in labels if label not in text] == []
 
 
 def test_plan_measures_and_refuses():

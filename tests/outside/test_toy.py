@@ -112,15 +112,16 @@ def test_the_product_itself_refuses_a_kind_that_it_does_not_know(write_config):
 
 
 def test_few_sources_outside_their_folders_name_a_kind():
-    kinds = re.compile("|".join(path.name for path in (ROOT / "searches").iterdir() if path.is_dir()), re.IGNORECASE)
+    """As a word, or a part of a name. The Python package has a folder searches/ too."""
+    names = "|".join(path.name for path in (ROOT / "searches").iterdir() if path.is_dir())
+    kinds = re.compile(f"(?<![a-z])({names})(?![a-z])", re.IGNORECASE)
     folders = [path for path in ROOT.iterdir() if path.is_dir() and not path.name.startswith(".")]
     sources = [
         path
         for folder in folders
         if folder.name not in ("searches", "tests", "bench", "build")
         for path in folder.rglob("*")
-        if path.suffix in (".cpp", ".hpp", ".cl", ".py", ".js", ".html")
+        if path.suffix in (".cpp", ".hpp", ".cl", ".py", ".js", ".html") and path.parent.name != "searches"
     ]
-    # Python's Array.replicas is a field of the released messages.
-    naming = [path for path in sources if kinds.search(path.read_text().replace("replicas: list", ""))]
-    assert sources and len(naming) <= 5, naming
+    naming = [path for path in sources if kinds.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", path.read_text()))]
+    assert sources and len(naming) <= 2, naming

@@ -7,6 +7,7 @@ from ._subscriber import Subscriber, arrays, detections, events, signals, spectr
 from .searches.dispersion import Pulse
 from .searches.drift import Chirp
 from .searches.lora import Packet
+from .searches.range_doppler import Target
 from .searches.replica import Match
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ __all__ = [
     "Signal",
     "Status",
     "Subscriber",
+    "Target",
     "arrays",
     "detections",
     "events",

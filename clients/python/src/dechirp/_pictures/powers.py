@@ -20,19 +20,20 @@ class Axis:
     """Evenly spaced values, of which these are the first and the last."""
 
     label: str
-    unit: Literal["s", "Hz"]
+    unit: Literal["s", "Hz", "m"]
     first: float
     last: float
 
 
 @dataclass(frozen=True)
 class Image:
-    """`power` is [y][x]. `track` is the x and the y of the signal's expected course."""
+    """`power` is [y][x]. `track` is the x and the y of the signal's expected course, and `point` its place."""
 
     power: Powers
     x: Axis
     y: Axis
     track: tuple[NDArray[Any], NDArray[Any]] | None = None
+    point: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Comparison:
     step: str
     images: tuple[Image, Image]
     curves: tuple[Curve, Curve]
+    before: str = "As received"
 
 
 def power_of(values: NDArray[Any]) -> Powers:

@@ -46,6 +46,8 @@ def _draw_image(axes: Axes, image: Image, top_db: float) -> AxesImage:
         for side in (-0.06, 0.06):
             step = side / np.hypot(along_x, along_y)
             axes.plot(x - step * along_y * width, y + step * along_x * height, "--", color="#5ce1e6", linewidth=0.7)
+    if image.point is not None:
+        axes.plot(image.point[0] * x_scale, image.point[1] * y_scale, "o", color="#5ce1e6", fillstyle="none", ms=16)
     axes.set(xlim=x_edges, ylim=y_edges, xlabel=x_label, ylabel=y_label)
     return drawn
 
@@ -74,7 +76,7 @@ def draw(detection: Detection, comparison: Comparison, figure: Figure | None) ->
     grid = figure.subplots(2, 2, height_ratios=[2, 1])
     image_top_db = max(3, *(float(_decibels(image.power).max()) for image in comparison.images))
     curve_top_db = max(3, *(float(_decibels(curve.power).max()) for curve in comparison.curves))
-    for column, title in enumerate(["As received", f"After {comparison.step}"]):
+    for column, title in enumerate([comparison.before, f"After {comparison.step}"]):
         grid[0, column].set_title(title)
         drawn = _draw_image(grid[0, column], comparison.images[column], image_top_db)
         _draw_curve(grid[1, column], comparison.curves[column], curve_top_db)

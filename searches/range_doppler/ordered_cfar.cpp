@@ -1,4 +1,4 @@
-#include "searches/range_doppler/median_cfar.hpp"
+#include "searches/range_doppler/ordered_cfar.hpp"
 
 #include <algorithm>
 #include <boost/math/special_functions/beta.hpp>
@@ -12,14 +12,14 @@
 
 namespace dechirp::range_doppler {
 
-/// The chance is the integral, over the median x, of its density times the chance that a cell exceeds ratio * x.
+/// The chance is the integral, over the statistic x, of its density times the chance that a cell exceeds ratio * x.
 /// Against ln x that is one smooth hump, which Laplace's method integrates: to 1% from 16 references on.
-double MedianCfar::log_chance(double ratio) const {
+double OrderedCfar::log_chance(double ratio) const {
   // Beyond this the chance is a power law.
   constexpr double kLargestRatio = 1e9;
   constexpr double kStep = 1e-3;
   constexpr int kBits = 12;
-  const double k = rank();
+  const double k = rank;
   if (ratio > kLargestRatio) return log_chance(kLargestRatio) - k * powers * std::log(ratio / kLargestRatio);
   const auto depth = [&](double log_x) {
     const double x = std::exp(log_x);
@@ -36,14 +36,14 @@ double MedianCfar::log_chance(double ratio) const {
   return std::min(log_scale - least + std::log(2 * std::numbers::pi / curvature) / 2, 0.0);
 }
 
-double MedianCfar::ratio_at(double log_p) const {
+double OrderedCfar::ratio_at(double log_p) const {
   constexpr double kHighestRatio = 1e30;
   return solve_falling(1, [&](double ratio) { return ratio > kHighestRatio ? -1 : log_chance(ratio) - log_p; });
 }
 
-double MedianCfar::median_under(double probability) const {
+double OrderedCfar::level(double probability) const {
   const auto tail = [&](double share) {
-    return probability - boost::math::ibeta(rank(), references - rank() + 1, std::min(share, 1.0));
+    return probability - boost::math::ibeta(1.0 * rank, references - rank + 1.0, std::min(share, 1.0));
   };
   return boost::math::gamma_p_inv(powers, solve_falling(1e-3, tail)) / powers;
 }
