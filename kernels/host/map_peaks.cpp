@@ -6,16 +6,18 @@
 namespace dechirp {
 namespace {
 
-float ranked(std::span<float> cells, std::uint32_t rank) {
-  std::ranges::nth_element(cells, cells.begin() + rank - 1);
-  return cells[rank - 1];
+float lower_median(std::span<float> cells) {
+  if (cells.empty()) return 0;
+  const auto middle = cells.begin() + (std::ssize(cells) - 1) / 2;
+  std::ranges::nth_element(cells, middle);
+  return *middle;
 }
 
 template <class Cell>
-float level_of_line(std::uint32_t count, Cell cell) {
+float median_of_line(std::uint32_t count, Cell cell) {
   std::array<float, MapCfar::kLineCells> cells{};
   for (std::uint32_t i = 0; i < count; ++i) cells[i] = cell(i);
-  return count == 0 ? 0 : ranked(std::span(cells).first(count), MapCfar::line_rank(count));
+  return lower_median(std::span(cells).first(count));
 }
 
 }  // namespace
@@ -36,7 +38,7 @@ void find_map_peaks(const SweepMap& map, const float* powers, std::uint32_t fram
   // Counting spares nearly every column its median.
   const auto beaten = std::ranges::count_if(references, [&](float cell) { return cell * threshold < largest; });
   if (2 * beaten < std::ssize(references)) return;
-  const float reference = std::max(ranked(references, (cfar.references() + 1) / 2), std::numeric_limits<float>::min());
+  const float reference = std::max(lower_median(references), std::numeric_limits<float>::min());
 
   for (std::uint32_t bin = 0; bin < map.sweeps; ++bin) {
     const float power = at(column, bin);
@@ -56,8 +58,8 @@ void find_map_peaks(const SweepMap& map, const float* powers, std::uint32_t fram
                      {at(column - 1, bin), at(column + 1, bin)},
                      {at(column, below), at(column, above)},
                      reference,
-                     level_of_line(cfar.cells_in_column, in_column),
-                     level_of_line(cfar.cells_in_bin, in_bin)});
+                     median_of_line(cfar.cells_in_column, in_column),
+                     median_of_line(cfar.cells_in_bin, in_bin)});
   }
 }
 

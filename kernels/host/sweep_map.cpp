@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
-#include <utility>
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/host/chain.hpp"

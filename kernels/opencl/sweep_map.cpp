@@ -138,9 +138,7 @@ class DeviceSweepMap final : public DeviceChain {
                           {"REFERENCE_BINS", cfar.reference_bins},
                           {"LINE_CELLS", MapCfar::kLineCells},
                           {"CELLS_IN_COLUMN", cfar.cells_in_column},
-                          {"CELLS_IN_BIN", cfar.cells_in_bin},
-                          {"RANK_IN_COLUMN", MapCfar::line_rank(cfar.cells_in_column)},
-                          {"RANK_IN_BIN", MapCfar::line_rank(cfar.cells_in_bin)}};
+                          {"CELLS_IN_BIN", cfar.cells_in_bin}};
     const cl::Program program = device.build({"sweep_map"}, defines, define_reals(window));
     cut_ = device.kernel(program, "cut_sweeps");
     pick_ = device.kernel(program, "pick_bins");

@@ -33,7 +33,7 @@ struct MapPeak {
   /// The cells before and after it.
   std::array<float, 2> next_columns;
   std::array<float, 2> next_bins;
-  /// The median of its column's reference cells, and the levels of the lines through it: see MapCfar.
+  /// The medians of its column's reference cells, of the cells near it in its own column, and in its own bin.
   float reference;
   float in_column;
   float in_bin;
@@ -76,8 +76,6 @@ struct MapCfar {
   float test_threshold = 0;
 
   [[nodiscard]] std::uint32_t references() const { return reference_columns * reference_bins; }
-  /// A line's level is its cell of this rank from the lowest, so that other targets may fill two thirds of it.
-  static constexpr std::uint32_t line_rank(std::uint32_t cells) { return (cells + 2) / 3; }
 };
 
 struct SweepMap final : Chain {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 #include <numbers>
 #include <tuple>
@@ -6,6 +7,7 @@
 #include "kernels/host/arithmetic.hpp"
 #include "searches/range_doppler/map_publisher.hpp"
 #include "searches/range_doppler/ordered_cfar.hpp"
+#include "searches/range_doppler/ridge_cfar.hpp"
 #include "searches/range_doppler/sweep_filter.hpp"
 
 namespace dechirp::range_doppler {
@@ -21,6 +23,7 @@ struct Echo {
   double amplitude = 0;
   /// How many cells it is spread over to either side, by moving through the map's time.
   double smear = 0;
+  bool is_ridge = false;
 };
 
 /// Of the top of a parabola through the logarithms of three powers, from the middle one.
@@ -30,34 +33,6 @@ double offset_of_top(float power, std::array<float, 2> beside) {
   const double after = std::log(std::max<double>(beside[1] / power, kLeastShare));
   return before + after < 0 ? (before - after) / (2 * (before + after)) : 0;
 }
-
-/// A line of the map that is louder than the noise around it: phase noise along Doppler, or a carrier or dense clutter
-/// along range. A peak on one must pass a CFAR test of that line's own cells.
-class RidgeTest {
- public:
-  /// A ridge is allowed the false alarms of all the `lines` beside it. The few cells of a short line would ask more of
-  /// a peak than any ridge can give, so its threshold is kept within 5 dB of the area's.
-  RidgeTest(const SearchPlan& plan, const OrderedCfar& area, std::uint32_t cells, double lines) {
-    constexpr std::uint32_t kLeastCells = 4;
-    constexpr double kPlainLines = 0.99;
-    constexpr double kMostMargin = 3;
-    if (cells < kLeastCells) return;
-    const OrderedCfar line{area.powers, cells, MapCfar::line_rank(cells)};
-    const double plain = plan.bank.chain_of<SweepMap>().cfar.threshold * area.level();
-    loud_ = line.level(kPlainLines) / area.level();
-    threshold_ = std::min(line.ratio_at(plan.log_false_alarm + std::log(lines)), kMostMargin * plain / line.level());
-  }
-
-  /// The amplitude of known `sidelobes` has been allowed for already, and makes no ridge.
-  [[nodiscard]] bool explains(const MapPeak& peak, float level, double sidelobes) const {
-    const double own = std::pow(std::max(std::sqrt(level) - sidelobes, 0.0), 2);
-    return own > loud_ * peak.reference && peak.power < threshold_ * own;
-  }
-
- private:
-  double loud_ = 0;
-  double threshold_ = 0;
-};
 
 /// Strongest first, a peak is a target if it is still above threshold without the sidelobes of those before it.
 class RadarDetector final : public ChainDetector {
@@ -99,10 +74,10 @@ class RadarDetector final : public ChainDetector {
     for (const MapPeak& peak : peaks) {
       const double sidelobes = sidelobes_at(peak);
       if (std::sqrt(peak.power) - sidelobes < std::sqrt(threshold_ * peak.reference)) continue;
-      const Echo& echo = echoes_.emplace_back(echo_of(peak));
-      if (!is_reported(peak)) continue;
-      found.push_back(describe(span, run, peak, echo));
-      if (plan_.settings.excise) found.back().veto = veto(peak, echo, sidelobes);
+      Echo echo = echo_of(peak);
+      echo.is_ridge = plan_.settings.excise && is_on_ridge(peak, sidelobes);
+      echoes_.push_back(echo);
+      if (is_reported(peak)) found.push_back(describe(span, run, peak, echo));
     }
   }
 
@@ -138,27 +113,56 @@ class RadarDetector final : public ChainDetector {
     return {peak.column + columns, peak.bin + bins, std::sqrt(peak.power) / kept, std::min(smear, kWidestSmear)};
   }
 
-  /// The amplitude that the echoes so far may put into a peak's cell. Their phases are unrelated, so their powers add.
-  [[nodiscard]] double sidelobes_at(const MapPeak& peak) const {
+  /// The most amplitude that an echo puts into a cell.
+  [[nodiscard]] double amplitude_at(const Echo& echo, std::uint32_t column, std::uint32_t bin) const {
     // An alias that is any nearer is in the map, and is an echo itself.
     constexpr double kNearestAliasCells = 12;
     constexpr double kErrorCells = 0.125;
-    const double period = radar_.ambiguity_s / radar_.resolution_s;
+    const double slack = kErrorCells + echo.smear;
+    const double columns = std::abs(column - echo.column);
+    const double ranges = columns / radar_.oversampling();
+    const double to_alias = std::max(radar_.ambiguity_s / radar_.resolution_s - ranges, kNearestAliasCells);
+    const double in_range =
+        in_range_.envelope(ranges - slack) + in_range_.envelope(to_alias) + from_ends_[std::lround(columns)];
+    const double bins = std::abs(bin - echo.bin);
+    const double in_doppler = in_doppler_.envelope(bins * run_share_ - slack) +
+                              in_doppler_.envelope((map_.sweeps - bins) * run_share_ - slack);
+    return echo.amplitude * std::max(in_range * in_doppler, distortion_);
+  }
+
+  /// Of all the echoes so far. Their phases are unrelated, so their powers add.
+  [[nodiscard]] double sidelobes_at(const MapPeak& peak) const {
     double power = 0;
-    for (const Echo& echo : echoes_) {
-      const double slack = kErrorCells + echo.smear;
-      const double columns = std::abs(peak.column - echo.column);
-      const double ranges = columns / radar_.oversampling();
-      const double bins = std::abs(peak.bin - echo.bin);
-      const double in_range = in_range_.envelope(ranges - slack) +
-                              in_range_.envelope(std::max(period - ranges, kNearestAliasCells)) +
-                              from_ends_[std::lround(columns)];
-      const double in_doppler = in_doppler_.envelope(bins * run_share_ - slack) +
-                                in_doppler_.envelope((map_.sweeps - bins) * run_share_ - slack);
-      const double amplitude = echo.amplitude * std::max(in_range * in_doppler, distortion_);
-      power += amplitude * amplitude;
-    }
+    for (const Echo& echo : echoes_) power += std::pow(amplitude_at(echo, peak.column, peak.bin), 2);
     return std::sqrt(power);
+  }
+
+  /// How many cells of a line through a peak the targets so far put above its median.
+  [[nodiscard]] std::size_t covered_cells(const MapPeak& peak, bool is_column, double median) const {
+    constexpr double kMainLobeCells = 3;
+    const std::uint32_t cells = is_column ? map_.cfar.cells_in_column : map_.cfar.cells_in_bin;
+    std::bitset<MapCfar::kLineCells> covered;
+    for (const Echo& echo : echoes_) {
+      const double beside = is_column ? (peak.column - echo.column) / radar_.oversampling()
+                                      : std::remainder(peak.bin - echo.bin, map_.sweeps) * run_share_;
+      if (echo.is_ridge || std::abs(beside) > kMainLobeCells) continue;
+      for (std::uint32_t i = 0; i < cells; ++i) {
+        const double amplitude = is_column ? amplitude_at(echo, peak.column, map_.bin_near(peak.bin, i))
+                                           : amplitude_at(echo, map_.column_near(peak.column, i, cells), peak.bin);
+        if (amplitude * amplitude >= median) covered.set(i);
+      }
+    }
+    return covered.count();
+  }
+
+  /// Known `sidelobes` have been allowed for already, and make no ridge.
+  [[nodiscard]] bool is_on_ridge(const MapPeak& peak, double sidelobes) const {
+    const auto is_on = [&](const RidgeCfar& line, bool is_column, float median) {
+      const double own = std::pow(std::max(std::sqrt(median) - sidelobes, 0.0), 2);
+      return line.explains(peak.power, own, peak.reference, 0) &&
+             line.explains(peak.power, own, peak.reference, covered_cells(peak, is_column, median));
+    };
+    return is_on(along_doppler_, true, peak.in_column) || is_on(along_range_, false, peak.in_bin);
   }
 
   [[nodiscard]] bool is_reported(const MapPeak& peak) const {
@@ -166,14 +170,12 @@ class RadarDetector final : public ChainDetector {
     return searched_[peak.column] && !(map_.removes_mean && from_zero <= kClutterBins / run_share_);
   }
 
-  [[nodiscard]] std::string_view veto(const MapPeak& peak, const Echo& echo, double sidelobes) const {
+  [[nodiscard]] std::string_view veto(const MapPeak& peak, const Echo& echo) const {
     constexpr double kDcCells = 0.25;
-
-    const double cells_from_dc = std::abs(radar_.delay_s(echo.column)) / radar_.resolution_s;
-    if (radar_.keys.deramped && plan_.settings.remove_dc && peak.bin == 0 && cells_from_dc < kDcCells) return "dc";
-    const bool is_on_ridge =
-        along_doppler_.explains(peak, peak.in_column, sidelobes) || along_range_.explains(peak, peak.in_bin, sidelobes);
-    return is_on_ridge ? "ridge" : "";
+    const bool is_dc =
+        radar_.keys.deramped && peak.bin == 0 && std::abs(radar_.delay_s(echo.column)) < kDcCells * radar_.resolution_s;
+    if (is_dc && plan_.settings.excise && plan_.settings.remove_dc) return "dc";
+    return echo.is_ridge ? "ridge" : "";
   }
 
   [[nodiscard]] Detection describe(const Span& span, const SweepRun& run, const MapPeak& peak, const Echo& echo) const {
@@ -197,6 +199,7 @@ class RadarDetector final : public ChainDetector {
             .values = std::move(values),
             .extent = {first, index_of(run.first + run.count) - first},
 
+            .veto = std::string(veto(peak, echo)),
             .sigma = (ratio * median_ - 1) * std::sqrt(cfar_.powers)};
   }
 
@@ -209,8 +212,8 @@ class RadarDetector final : public ChainDetector {
   PointResponse in_doppler_;
   OrderedCfar cfar_;
   double median_;
-  RidgeTest along_doppler_;
-  RidgeTest along_range_;
+  RidgeCfar along_doppler_;
+  RidgeCfar along_range_;
   /// 0 if it is not known.
   double carrier_hz_;
   std::vector<double> from_ends_;

@@ -13,7 +13,7 @@ CENTER_HZ = 24e9
 
 @dataclasses.dataclass(frozen=True)
 class Radar:
-    """Lengths are in samples, and `swept` is a share of the sample rate. A target is (delay, Doppler bin, dB a sweep)."""
+    """Lengths are samples, and `swept` a share of the sample rate. A target is (delay, Doppler bin, dB a sweep)."""
 
     sweep: float = 256
     sweeps: int = 64

@@ -145,15 +145,17 @@ INLINE uint bin_near(uint bin, uint i) {
   return (bin + (i % 2 == 0 ? apart : SWEEPS - apart)) % SWEEPS;
 }
 
-/// The cell of a rank is the highest that has fewer than so many under it.
-INLINE float level_of_line(const float* cells, uint count, uint rank) {
-  float level = 0;
+/// The lower median is the highest cell that has no more than this many under it.
+#define UNDER_MEDIAN(count) (((count)-1) / 2)
+
+INLINE float median_of_line(const float* cells, uint count) {
+  float median = 0;
   for (uint i = 0; i < count; ++i) {
     uint under = 0;
     for (uint j = 0; j < count; ++j) under += cells[j] < cells[i];
-    if (under < rank) level = fmax(level, cells[i]);
+    if (under <= UNDER_MEDIAN(count)) median = fmax(median, cells[i]);
   }
-  return level;
+  return median;
 }
 
 #define AT(column, bin) map[(column)*SWEEPS + (bin)]
@@ -171,9 +173,9 @@ INLINE void keep_if_peak(__global const float* map, uint frame, uint column, uin
     peak->bin_before = AT(column, below), peak->bin_after = AT(column, above);
     float cells[LINE_CELLS];
     for (uint i = 0; i < CELLS_IN_COLUMN; ++i) cells[i] = AT(column, bin_near(bin, i));
-    peak->in_column = level_of_line(cells, CELLS_IN_COLUMN, RANK_IN_COLUMN);
+    peak->in_column = median_of_line(cells, CELLS_IN_COLUMN);
     for (uint i = 0; i < CELLS_IN_BIN; ++i) cells[i] = AT(column_near(column, i, CELLS_IN_BIN), bin);
-    peak->in_bin = level_of_line(cells, CELLS_IN_BIN, RANK_IN_BIN);
+    peak->in_bin = median_of_line(cells, CELLS_IN_BIN);
   }
 }
 
@@ -201,7 +203,7 @@ find_map_peaks(__global const float* maps, float threshold, __global uint* summa
   if (may_have_peaks && me < REFERENCES) {
     uint under = 0;
     for (uint i = 0; i < REFERENCES; ++i) under += references[i] < mine;
-    if (2 * under < REFERENCES) atomic_max(&median, as_uint(mine));
+    if (under <= UNDER_MEDIAN(REFERENCES)) atomic_max(&median, as_uint(mine));
   }
   SYNC_LOCAL();
   for (uint bin = me; bin < (may_have_peaks ? SWEEPS : 0); bin += GROUP_SIZE) {
