@@ -17,7 +17,8 @@ constexpr double kTrialFaultLifeS = 60;
 
 /// A series pads its frames, so there only the signal has to fit.
 std::int64_t least_samples(const SearchPlan& plan) {
-  if (plan.bank.circular) return plan.bank.span_length() * plan.decimation();
+  // What a chain reads beyond its hop is a margin, which it can do without.
+  if (plan.bank.circular) return (plan.bank.chain ? plan.bank.hop : plan.bank.span_length()) * plan.decimation();
   // A running baseline says nothing of its first frame.
   if (plan.bank.chain) return std::max(plan.signal_samples, 2 * plan.bank.hop) * plan.decimation();
   constexpr double kMargins = 1.1;
