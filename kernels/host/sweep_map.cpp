@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/host/chain.hpp"

@@ -51,6 +51,7 @@ class RadarDetector final : public ChainDetector {
         along_range_(plan, cfar_, map_.cfar.cells_in_bin, map_.sweeps),
         carrier_hz_(context.center_frequency_hz > 0 ? context.center_frequency_hz + radar.swept_hz.middle() : 0),
         from_ends_(sidelobes_from_ends(plan, radar)),
+        spurs_(spurs_of_ends(plan, radar)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 20)),
         publisher_(plan, radar, context) {}
 
@@ -122,12 +123,12 @@ class RadarDetector final : public ChainDetector {
     const double columns = std::abs(column - echo.column);
     const double ranges = columns / radar_.oversampling();
     const double to_alias = std::max(radar_.ambiguity_s / radar_.resolution_s - ranges, kNearestAliasCells);
-    const double in_range =
-        in_range_.envelope(ranges - slack) + in_range_.envelope(to_alias) + from_ends_[std::lround(columns)];
+    const double ends = from_ends_[std::lround(columns)];
+    const double in_range = in_range_.envelope(ranges - slack) + in_range_.envelope(to_alias) + ends;
     const double bins = std::abs(bin - echo.bin);
     const double in_doppler = in_doppler_.envelope(bins * run_share_ - slack) +
                               in_doppler_.envelope((map_.sweeps - bins) * run_share_ - slack);
-    return echo.amplitude * std::max(in_range * in_doppler, distortion_);
+    return echo.amplitude * std::max(in_range * in_doppler + ends * spurs_[std::lround(bins)], distortion_);
   }
 
   /// Of all the echoes so far. Their phases are unrelated, so their powers add.
@@ -217,6 +218,7 @@ class RadarDetector final : public ChainDetector {
   /// 0 if it is not known.
   double carrier_hz_;
   std::vector<double> from_ends_;
+  std::vector<double> spurs_;
   /// The amplitude that an echo may leave anywhere at all, over its own.
   double distortion_;
   MapPublisher publisher_;

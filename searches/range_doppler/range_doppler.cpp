@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "pipeline/joining/emitters.hpp"
+
 namespace dechirp::range_doppler {
 namespace {
 
@@ -57,5 +59,15 @@ const SearchKind kKind{
     {"range_doppler", kFields, "range_m"},
     {"rate_hz_per_s", "sweep_s", "sweeps", "deramped", "range_m", "idle_s", "idle_sampled", "remove_clutter", "window"},
     read};
+
+/// From one map to the next, the fastest target that is unambiguous moves a quarter of a wavelength for each sweep.
+std::shared_ptr<Joiner> RadarSearch::joiner(const SearchPlan& plan, double center_hz) const {
+  constexpr double kRangeCells = 2;
+  constexpr double kDopplerCells = 4;
+  const double cell_m = dynamic_cast<const RadarMap&>(*plan.chain_search).resolution_s * kMetresPerDelayS;
+  const double moved_m = center_hz > 0 ? sweeps * kMetresPerDelayS / center_hz / 2 : 0;
+  return join_by_fields(plan, center_hz,
+                        {{"range_m", kRangeCells * cell_m + moved_m}, {"doppler_hz", kDopplerCells * doppler_bin_hz()}});
+}
 
 }  // namespace dechirp::range_doppler

@@ -38,6 +38,7 @@ struct RadarSearch final : Search {
   [[nodiscard]] double period_s() const { return sweep_s + idle_s; }
   [[nodiscard]] double doppler_bin_hz() const { return 1 / (sweeps * period_s()); }
   [[nodiscard]] std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const override;
+  [[nodiscard]] std::shared_ptr<Joiner> joiner(const SearchPlan& plan, double center_hz) const override;
 };
 
 struct RadarMap final : ChainSearch {

@@ -106,6 +106,25 @@ std::vector<double> sidelobes_from_ends(const SearchPlan& plan, const RadarMap& 
   return amplitudes;
 }
 
+/// That fraction is a sawtooth from sweep to sweep, whose harmonics fall as 1 / k.
+std::vector<double> spurs_of_ends(const SearchPlan& plan, const RadarMap& radar) {
+  constexpr int kHarmonics = 16;
+  constexpr int kLobeBins = 2;
+  const RadarSearch& keys = radar.keys;
+  const double rate_hz = plan.stream.sample_rate_hz;
+  const double first_share = std::min(std::abs(keys.rate_hz_per_s) * keys.sweep_s / rate_hz, 1.0) / 2;
+  const double fraction = std::remainder(radar.ambiguity_s * rate_hz, 1.0);
+  std::vector<double> shares(keys.sweeps + 1);
+  for (int k = 1; k <= kHarmonics; ++k) {
+    const std::int64_t middle = std::llround(std::abs(std::remainder(k * fraction, 1.0)) * keys.sweeps);
+    for (std::int64_t bins = middle - kLobeBins; middle > 0 && bins <= middle + kLobeBins; ++bins) {
+      for (const std::int64_t apart : {std::abs(bins), keys.sweeps - std::abs(bins)})
+        shares[apart] = std::max(shares[apart], first_share / k);
+    }
+  }
+  return shares;
+}
+
 PointResponse PointResponse::in_range(const SearchPlan& plan, const RadarMap& radar) {
   std::vector<double> weights = window_points(radar.keys.window);
   if (!radar.keys.deramped) {

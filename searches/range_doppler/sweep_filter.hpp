@@ -14,6 +14,10 @@ void design_sweep_filter(const SearchPlan& plan, const RadarMap& radar, SweepMap
 /// These are their amplitudes over the echo's, for each distance in columns. They are 0 for deramped sweeps.
 std::vector<double> sidelobes_from_ends(const SearchPlan& plan, const RadarMap& radar);
 
+/// If a click is not filtered before it is sampled, it changes with the fraction of a sample at which it falls. These
+/// are the shares of its amplitude that then appear at each distance in Doppler bins, from 0 to `sweeps`.
+std::vector<double> spurs_of_ends(const SearchPlan& plan, const RadarMap& radar);
+
 /// What a point target looks like along one axis of the map. Distances are in cells of resolution.
 class PointResponse {
  public:

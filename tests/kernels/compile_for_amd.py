@@ -24,6 +24,7 @@ SEARCHES = (
     "kind = 'dispersion'\nfft_length = 32768\ndm = [0.2]",
     "kind = 'dispersion'\ndm = { min = 0, max = 3000 }\nmin_width_s = 1e-4",
     "kind = 'replica'\nfft_length = 512\nreplicas = ['sweep:-3e5:3e5:1e-5']",
+    "kind = 'range_doppler'\nrate_hz_per_s = 1e10\nsweep_s = 1.001e-4\nsweeps = 128",
 )
 # A kernel's name, and then the comments that end its assembly.
 USAGE = re.compile(

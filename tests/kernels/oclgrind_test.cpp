@@ -98,6 +98,16 @@ TEST(Oclgrind, CleansAndFoldsChirps) {
   EXPECT_EQ(reports(), "");
 }
 
+/// Oclgrind gets integers of under 8 bits wrong, which the compiler would make of a shorter power of two.
+TEST(Oclgrind, AMapOfFractionalSweeps) {
+  const Settings settings = one_search(
+      "kind = 'range_doppler'\nrate_hz_per_s = 1e11\nsweep_s = 9.7e-6\nsweeps = 9\nderamped = true\n"
+      "remove_clutter = true");
+  const BackendPlan plan = plan_backend(settings.input, {plan_searches(settings).front()}, 0x1p16);
+  self_test(*make_opencl_backend(plan, {.device = "Oclgrind"}), plan);
+  EXPECT_EQ(reports(), "");
+}
+
 TEST(Oclgrind, ReportsAPlantedRace) {
   const ScopedVariable find("CL_SPY_FIND", "barrier(CLK_LOCAL_MEM_FENCE)");
   const ScopedVariable put("CL_SPY_PUT", "barrier(CLK_GLOBAL_MEM_FENCE)");

@@ -2,15 +2,14 @@
 
 import json
 import os
-import shutil
-import subprocess
+
 from pathlib import Path
 
 import dechirp
 import numpy as np
 import pytest
 from dechirp.plot import plot_detection
-from harness import BIN, PATIENCE_S, ROOT, run, search, set_arguments, spy_on_opencl
+from harness import ROOT, run, search, set_arguments, spy_on_opencl
 from radar_scenes import CENTER_HZ, RATE_HZ, C, Radar
 
 TARGETS = [(20.3, 0, 40), (20.3, 9.4, 15), (121.7, -20.2, 10)]
@@ -124,6 +123,15 @@ def test_sweeps_of_no_whole_length_stay_in_step(folder):
     found = radar.search(folder, radar.samples(targets, maps=250))
     assert len(found) == 250
     radar.assert_found(found[-1:], targets, cells=0.1)
+
+
+def test_each_target_is_one_signal(folder):
+    radar = Radar(deramped=True)
+    radar.search(folder, radar.samples(TARGETS, maps=4))
+    arguments = ("--config", folder / "radar.toml", *set_arguments([]), folder / "radar.raw")
+    signals = [json.loads(line) for line in run("dechirp", "search", "--signals", *arguments).stdout.splitlines()]
+    radar.assert_found(signals, TARGETS)
+    assert {(signal["class"], signal["detections"]) for signal in signals} == {("range_doppler", 4)}
 
 
 def test_phase_noise_is_vetoed_as_a_ridge(folder):
@@ -246,16 +254,3 @@ def test_a_real_chips_mover(folder):
     radar = Radar(128, 128, 1, deramped=True)
     found = radar.search(folder, words, "input.format=ci16_le", "input.sideband=lower", remove_clutter=True)
     assert radar.place(found[0]) == pytest.approx((41, 8), abs=0.5)
-
-
-@pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
-def test_the_kernels_have_no_race_and_stay_within_their_buffers(folder):
-    radar = Radar(sweep=16.1, sweeps=8, deramped=True, offset=1)
-    samples = radar.samples([(9.3, 3, 30)])
-    (expected,) = radar.search(folder, samples, "compute.backend=cpu", remove_clutter=True, threshold_db=18)
-    checks = ["oclgrind", "--data-races", "--check-api", "--log", folder / "log"]
-    arguments = ["--config", folder / "radar.toml", "--set=compute.backend=opencl", "--set=compute.failover=false"]
-    command = [*checks, BIN / "dechirp", "search", *arguments, folder / "radar.raw"]
-    found = json.loads(subprocess.run(command, capture_output=True, timeout=PATIENCE_S, check=True).stdout)
-    assert (folder / "log").read_text() == ""
-    assert found["snr_db"] == pytest.approx(expected["snr_db"], abs=0.01)

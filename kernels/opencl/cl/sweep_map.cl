@@ -42,7 +42,7 @@ pick_bins(__global const float2* bins, ulong lead, ulong shift, __global const f
   const ulong step = (-start_of_row(lead, row) << 32) / LENGTH;
   for (uint j = begin + get_local_id(0); j < min(begin + POINTS_PER_GROUP, (uint)PICKED); j += GROUP_SIZE) {
     const int k = FIRST_BIN + (int)j;
-    const float2 x = times(bins[(size_t)row * LENGTH + (k % LENGTH + LENGTH) % LENGTH],
+    const float2 x = times(bins[(size_t)row * LENGTH + (FIRST_BIN % LENGTH + LENGTH + j) % LENGTH],
                            unwind(((long)k * step + row % SWEEPS * shift) >> 32));
     picked[(size_t)row * PICKED + j] = FILTERS ? times(x, response[j]) : x;
   }
