@@ -2,8 +2,8 @@
 
 #include "kernels/opencl/chirp_fold.hpp"
 #include "kernels/opencl/line_bank.hpp"
-#include "kernels/operations/chirp_fold.hpp"
 #include "kernels/opencl/sweep_map.hpp"
+#include "kernels/operations/chirp_fold.hpp"
 
 namespace dechirp::opencl {
 

@@ -66,8 +66,8 @@ std::shared_ptr<Joiner> RadarSearch::joiner(const SearchPlan& plan, double cente
   constexpr double kDopplerCells = 4;
   const double cell_m = dynamic_cast<const RadarMap&>(*plan.chain_search).resolution_s * kMetresPerDelayS;
   const double moved_m = center_hz > 0 ? sweeps * kMetresPerDelayS / center_hz / 2 : 0;
-  return join_by_fields(plan, center_hz,
-                        {{"range_m", kRangeCells * cell_m + moved_m}, {"doppler_hz", kDopplerCells * doppler_bin_hz()}});
+  return join_by_fields(
+      plan, center_hz, {{"range_m", kRangeCells * cell_m + moved_m}, {"doppler_hz", kDopplerCells * doppler_bin_hz()}});
 }
 
 }  // namespace dechirp::range_doppler
