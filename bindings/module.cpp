@@ -88,6 +88,11 @@ class BoundPipeline {
     for (const Signal& signal : open().signals()) lines.push_back(to_json(signal, next_signal_seq_[signal.search]++));
     return lines;
   }
+  std::vector<std::string> take_profiles() {
+    std::vector<std::string> lines;
+    for (const Profile& profile : open().take_profiles()) lines.push_back(to_json(profile, next_profile_++));
+    return lines;
+  }
   Report report() { return open().report(); }
   void close() { pipeline_.reset(); }
 
@@ -109,6 +114,7 @@ class BoundPipeline {
   std::unique_ptr<Pipeline> pipeline_;
   std::map<std::string, std::uint64_t> next_seq_;
   std::map<std::string, std::uint64_t> next_signal_seq_;
+  std::uint64_t next_profile_ = 0;
 };
 
 /// The file of `dechirp search --cutouts`. It keeps the GIL, which keeps HDF5 to one thread.
@@ -167,6 +173,7 @@ void define(py::module_& module) {
           "samples"_a, "index"_a, "time_ns"_a, "center_frequency_hz"_a)
       .def("end", &BoundPipeline::end, WithoutGil())
       .def("signals", &BoundPipeline::signals, WithoutGil())
+      .def("take_profiles", &BoundPipeline::take_profiles, WithoutGil())
       .def("close", &BoundPipeline::close, WithoutGil())
       .def("report", [](BoundPipeline& self) {
         const Report report = self.report();

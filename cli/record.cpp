@@ -59,6 +59,9 @@ class Recorder {
       storage_.store_signal(parse_signal(result), text());
     } else if (result.topic.starts_with("power/")) {
       storage_.on_power(ParsedArray(result).array());
+    } else if (result.topic.starts_with("profile/")) {
+      const Profile heading = parse_profile_heading(result);
+      storage_.store_profile(text(), heading.time_s, heading.open);
     } else if (result.topic == kSpectrumTopic) {
       storage_.on_spectrum(ParsedArray(result).array());
     } else {

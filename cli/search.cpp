@@ -63,6 +63,7 @@ class SearchOutput final : public ResultSink {
   }
   void on_power(const PowerArray& array) override { storage_.on_power(array); }
   void on_spectrum(const PowerArray& array) override { storage_.on_spectrum(array); }
+  void on_profile(const Profile& profile) override { storage_.on_profile(profile); }
   void on_event(const Event& event) override {
     log_search_event(event);
     failed_dumps_ += event.kind == Event::Kind::dump_failed;

@@ -33,9 +33,9 @@ void check_storage_choice(std::string_view flag, std::string_view value, const c
 }
 
 void check_storage_options(const StorageOptions& options) {
-  if (options.folder.empty() &&
-      (!options.detections.empty() || options.cutouts || options.spectra || !options.power.empty() ||
-       !options.searches.empty() || options.rotate_mb || options.rotate_s || !options.source_name.empty())) {
+  if (options.folder.empty() && (!options.detections.empty() || options.cutouts || options.spectra ||
+                                 options.profiles || !options.power.empty() || !options.searches.empty() ||
+                                 options.rotate_mb || options.rotate_s || !options.source_name.empty())) {
     throw InputError("the flags for storing results need a folder.\nAdd --store FOLDER.");
   }
   for (const std::string& format : options.detections) {
@@ -160,6 +160,7 @@ struct Storage::Writers {
   CutoutStore cutouts{shelf, [this](const StorageNotice& notice) { report(notice); }};
   LineWriter events{shelf, "events", ".jsonl"};
   LineWriter json_lines{shelf, "detections", ".jsonl"};
+  LineWriter profiles{shelf, "profiles", ".jsonl"};
   LineWriter csv{shelf, "detections", ".csv", csv_heading()};
   SignalStore signals{shelf, options.detections.empty() || lists(options.detections, "jsonl"),
                       lists(options.detections, "csv")};
@@ -178,6 +179,7 @@ void add_storage_options(Command& command, StorageOptions& options) {
                  "Store them as jsonl (the default), csv, cand (heimdall), hits (turboSETI) or none; repeatable");
   command.flag("--cutouts", options.cutouts, "Store a cut-out of each pulse, as HDF5 for FETCH");
   command.flag("--spectra", options.spectra, "Store the input's spectrum as SIGPROC filterbank");
+  command.flag("--profiles", options.profiles, "Store each span's folded profiles as JSON lines");
   command.option("--power", options.power, "Store the searches' power arrays as npy or sigproc");
   command.option("--search", options.searches, "Store the detections and arrays of this search only; repeatable");
   command.option("--rotate-mb", options.rotate_mb, "Start a new file before one passes this many megabytes");
@@ -253,6 +255,7 @@ std::vector<std::string> Storage::topics() const {
   if (options.cutouts || !lists(options.detections, "none")) add("detection/", detection_topic);
   if (lists(options.detections, "jsonl") || lists(options.detections, "csv")) add("signal/", signal_topic);
   if (!options.power.empty()) add("power/", power_topic);
+  if (options.profiles) add("profile/", profile_topic);
   if (options.spectra) topics.emplace_back(kSpectrumTopic);
   return topics;
 }
@@ -274,6 +277,15 @@ void Storage::on_power(const PowerArray& array) {
 void Storage::on_spectrum(const PowerArray& array) {
   if (writers_ && writers_->options.spectra)
     writers_->write_array(std::string(kSpectrumTopic), ArrayFormat::sigproc, array);
+}
+
+void Storage::on_profile(const Profile& profile) {
+  if (!writers_ || !writers_->options.profiles || !writers_->stores(profile.search)) return;
+  store_profile(to_json(profile, writers_->next_seq[profile_topic(profile.search)]++), profile.time_s, profile.open);
+}
+
+void Storage::store_profile(std::string_view object, double time_s, bool open) {
+  if (writers_ && !open) writers_->profiles.write(json_row(object), time_s);
 }
 
 void Storage::on_event(const Event& event) {
@@ -335,7 +347,8 @@ void Storage::finish() {
     writers_->hits_of(search).write_if_empty(writers_->start_ns, writers_->input, writers_->grids.at(search));
   writers_->cutouts.finish();
   writers_->close_epoch_files();
-  for (LineWriter* lines : {&writers_->json_lines, &writers_->csv, &writers_->events}) lines->close();
+  for (LineWriter* lines : {&writers_->json_lines, &writers_->csv, &writers_->profiles, &writers_->events})
+    lines->close();
   writers_->signals.close();
   if (writers_->notices > 0) {
     spdlog::warn("{} break(s) in the stored results are listed in {}/events_*.jsonl", writers_->notices,

@@ -34,6 +34,7 @@ struct StorageOptions {
   std::vector<std::string> detections;
   bool cutouts = false;
   bool spectra = false;
+  bool profiles = false;
   std::string power;
   std::vector<std::string> searches;
   std::optional<double> rotate_mb;
@@ -65,11 +66,14 @@ class Storage final : public ResultSink {
   void on_signal(const Signal& signal) override;
   void on_power(const PowerArray& array) override;
   void on_spectrum(const PowerArray& array) override;
+  void on_profile(const Profile& profile) override;
   void on_event(const Event& event) override;
 
   /// For a subscriber. JSON lines get the `object` that was published, with any fields that this program does not know.
   void store_detection(const Detection& detection, std::string_view object);
   void store_signal(const Signal& signal, std::string_view object);
+  /// Those that are still open are not stored.
+  void store_profile(std::string_view object, double time_s, bool open);
   void store_event(std::string_view object);
   /// Cuts out the pulses that a service's dump holds.
   void take_dump(const Event& dump);

@@ -40,7 +40,9 @@ double samples_searched(const std::vector<SearchPlan>& searches, const Status& s
   for (std::size_t s = 0; s < searches.size(); ++s) {
     const BankPlan& bank = searches[s].bank;
     const std::uint64_t by_frames = status.searches[s].frames * bank.hop * bank.decimation();
-    least = std::min(least, static_cast<double>(bank.chain && !bank.circular ? by_frames : status.samples_processed));
+    // So do those of a span that takes minutes, where its one trial is no work beside its channeliser.
+    const bool goes_by_frames = bank.chain && (!bank.circular || (bank.channeliser && bank.trial_count() == 1));
+    least = std::min(least, static_cast<double>(goes_by_frames ? by_frames : status.samples_processed));
   }
   return least;
 }

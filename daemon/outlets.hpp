@@ -29,6 +29,7 @@ class Outlets final : public ResultSink {
   void on_signal(const Signal& signal) override { tell(&ServiceSink::on_signal, signal); }
   void on_power(const PowerArray& array) override { tell(&ServiceSink::on_power, array); }
   void on_spectrum(const PowerArray& array) override { tell(&ServiceSink::on_spectrum, array); }
+  void on_profile(const Profile& profile) override { tell(&ServiceSink::on_profile, profile); }
   void on_event(const Event& event) override;
   void on_status(const Status& status);
   void on_reload(const Settings& settings) { tell(&ServiceSink::on_reload, settings); }

@@ -25,6 +25,11 @@ struct Pipeline::State final : ResultSink {
   State(const ConfigOptions& config, const std::optional<std::string>& recording) : search(config, recording) {}
   void on_detection(const Detection& detection) override { found.push_back(detection); }
   void on_signal(const Signal& signal) override { joined.push_back(signal); }
+  void on_profile(const Profile& profile) override {
+    constexpr std::size_t kMostProfiles = 1024;
+    if (profiles.size() == kMostProfiles) profiles.erase(profiles.begin());
+    profiles.push_back(profile);
+  }
   void on_event(const Event& event) override { log_search_event(event); }
 
   std::vector<Detection> hand_over() {
@@ -36,6 +41,7 @@ struct Pipeline::State final : ResultSink {
   std::vector<Detection> found;
   std::vector<Signal> joined;
   std::vector<Signal> signals;
+  std::vector<Profile> profiles;
   OfflineSearch search;
   Engine engine = search.start(*this);
 };
@@ -71,6 +77,7 @@ std::vector<Detection> Pipeline::end() {
 }
 
 const std::vector<Signal>& Pipeline::signals() const { return state_->signals; }
+std::vector<Profile> Pipeline::take_profiles() { return std::exchange(state_->profiles, {}); }
 
 Report Pipeline::report() const {
   const InputSettings& input = state_->search.settings.input;

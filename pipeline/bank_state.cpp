@@ -47,11 +47,12 @@ void BankState::tally(std::span<const FrameReport> inputs) {
 
 std::size_t BankState::make_spans(std::int64_t first_frame, const ChainResults& results) {
   const std::size_t frames = results.shares.size();
+  const std::int64_t integrate = plan_->bank.integrate;
   for (std::uint32_t place = 0; place < frames; ++place) {
     if (first_frame + place < unread_frame_) continue;
     const FrameShares& frame = results.shares[place];
-    spans_.push_back(
-        {.number = first_frame + place, .place = place, .valid_fraction = frame.valid, .excised = frame.excised});
+    if (const std::int64_t span = (first_frame + place) / integrate; (first_frame + place + 1) % integrate == 0)
+      spans_.push_back({.number = span, .place = place, .valid_fraction = frame.valid, .excised = frame.excised});
     ++tally_->status.frames;
     if (frame.valid == 0) continue;
     tally_->samples += plan_->bank.hop;
@@ -92,10 +93,11 @@ std::span<const Span> BankState::read(std::int64_t first_frame, const BankResult
   spans_.clear();
   const std::size_t frames =
       plan_->bank.chain ? make_spans(first_frame, *results.chain) : make_spans(first_frame, results);
-  if (frames > 0) unread_frame_ = std::max(unread_frame_, first_frame + static_cast<std::int64_t>(frames));
+  const bool has_news = frames > 0 && first_frame + static_cast<std::int64_t>(frames) > unread_frame_;
+  if (has_news) unread_frame_ = first_frame + static_cast<std::int64_t>(frames);
   if (tally_ != nullptr && tally_->samples > 0)
     tally_->status.excised_fraction = tally_->excised_samples / static_cast<double>(tally_->samples);
-  if (!spans_.empty()) reader_->read(spans_, results);
+  if (!spans_.empty() || (has_news && plan_->bank.chain)) reader_->read(spans_, results);
   has_read_ |= !spans_.empty();
   return spans_;
 }

@@ -17,9 +17,10 @@ class ChainDetector {
  public:
   virtual ~ChainDetector() = default;
 
-  /// Gives it the results that the next spans come from, which last until those are read.
+  /// Gives it the results that the next spans come from, which last until those are read. A span of several frames
+  /// may not end in them.
   virtual void begin_job(const ChainResults& results) = 0;
-  /// A span is one frame, and its `place` counts the job's frames.
+  /// A span's `place`, which counts the job's frames, and its shares are those of its last frame.
   virtual void read(const Span& span, std::vector<Detection>& found) = 0;
   /// Decides all that is still open.
   virtual void flush(std::vector<Detection>& /*found*/) {}

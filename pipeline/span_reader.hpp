@@ -45,7 +45,7 @@ struct EpochContext {
 class SpanReader {
  public:
   virtual ~SpanReader() = default;
-  /// The last spans of one job, in order; at least one.
+  /// The last spans of one job, in order; at least one, unless a chain has only part of a span to show.
   virtual void read(std::span<const Span> spans, const BankResults& results) = 0;
   /// No more spans will come.
   virtual void flush() = 0;

@@ -6,6 +6,7 @@ set(kinds
   replica
   lora
   range_doppler
+  periodic
 )
 
 # dechirp_kind_list(NAME KIND ...) makes the library dechirp_NAME, whose search_kinds() gives those kinds. A program

@@ -136,6 +136,30 @@ std::string to_json(const PowerArray& array, std::uint64_t seq) {
   return text_of(std::move(object));
 }
 
+std::string to_json(const Profile& profile, std::uint64_t seq) {
+  // A hundredth of the noise keeps the text short.
+  const auto rounded = [](const std::vector<float>& row) {
+    Json values = Json::array();
+    for (const double value : row) values.push_back(std::round(100 * value) / 100);
+    return values;
+  };
+  Json object{{"seq", seq}, {"search", profile.search}, {"epoch", profile.epoch}, {"index", profile.index}};
+  object["time_s"] = profile.time_s;
+  if (profile.time_ns) object["time_ns"] = *profile.time_ns;
+  object["duration_s"] = profile.duration_s;
+  object["open"] = profile.open;
+  object["period_s"] = profile.period_s;
+  object["dm"] = profile.dm;
+  object["sigma"] = profile.sigma;
+  object["width_s"] = profile.width_s;
+  if (!profile.veto.empty()) object["veto"] = profile.veto;
+  object["values"] = rounded(profile.values);
+  for (const auto& [key, rows] : {std::pair{"by_time", &profile.by_time}, {"by_frequency", &profile.by_frequency}})
+    std::ranges::transform(*rows, std::back_inserter(object[key] = Json::array()), rounded);
+  object["frequencies_hz"] = profile.frequencies_hz;
+  return text_of(std::move(object));
+}
+
 std::string to_json(const Status& status, std::uint64_t seq) {
   Json object{{"seq", seq},
               {"backend", status.backend},

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "dechirp/profile.hpp"
 #include "signal/event.hpp"
 #include "signal/results.hpp"
 #include "signal/status.hpp"
@@ -16,6 +17,7 @@ std::string to_json(const Detection& detection, std::uint64_t seq);
 std::string to_json(const Signal& signal, std::uint64_t seq);
 /// Describes the array; the powers travel in a part of their own.
 std::string to_json(const PowerArray& array, std::uint64_t seq);
+std::string to_json(const Profile& profile, std::uint64_t seq);
 std::string to_json(const Status& status, std::uint64_t seq);
 std::string to_json(const Event& event, std::uint64_t seq);
 /// Without what is not known.

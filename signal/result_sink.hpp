@@ -5,6 +5,8 @@
 
 namespace dechirp {
 
+struct Profile;
+
 /// Takes a pipeline's results, on the thread that drives it, from inside its calls. It must not call the pipeline back.
 class ResultSink {
  public:
@@ -13,6 +15,7 @@ class ResultSink {
   virtual void on_signal(const Signal& /*signal*/) {}
   virtual void on_power(const PowerArray& /*array*/) {}
   virtual void on_spectrum(const PowerArray& /*array*/) {}
+  virtual void on_profile(const Profile& /*profile*/) {}
   virtual void on_event(const Event& /*event*/) {}
 };
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kRememberedDetections = 500;
 constexpr std::size_t kRememberedSignals = 200;
+constexpr std::size_t kRememberedProfiles = 4;
 constexpr std::size_t kRememberedEvents = 50;
 constexpr std::chrono::milliseconds kPageTick{40};
 constexpr std::chrono::milliseconds kIdleTick{500};
@@ -92,6 +93,7 @@ void LiveSite::open(const std::shared_ptr<Stream>& stream) {
   if (status_) newcomer.tell("status", [&] { return dechirp::to_json(status_->status, status_seq_); });
   tell_each(newcomer, "event", events_);
   tell_each(newcomer, "detection", detections_);
+  tell_each(newcomer, "profile", profiles_);
   for (const Signal& signal : signals_) {
     const auto make_json = [&] { return dechirp::to_json(signal, 0); };
     newcomer.tell("earlier_signal", make_json, kMaxPageBacklogBytes * 3 / 4);
@@ -139,6 +141,10 @@ void LiveSite::tick() {
   tell_each(audience_, "detection", detections);
   detections_.append(std::move(detections), kRememberedDetections);
   pass_on_signals();
+
+  Numbered<Profile> profiles = inbox_.profiles.take();
+  tell_each(audience_, "profile", profiles, kMaxPageBacklogBytes / 2);
+  profiles_.append(std::move(profiles), kRememberedProfiles);
 
   if (Numbered<TimedStatus> statuses = inbox_.statuses.take(); !statuses.items.empty()) {
     status_ = std::move(statuses.items.back());

@@ -13,6 +13,7 @@
 #include "daemon/http/site.hpp"
 #include "daemon/http/tray.hpp"
 #include "daemon/http/waterfall.hpp"
+#include "dechirp/profile.hpp"
 #include "signal/event.hpp"
 
 namespace dechirp::http {
@@ -22,6 +23,7 @@ namespace dechirp::http {
 struct Inbox {
   Tray<Detection> detections{4096};
   Tray<Signal> signals{1024};
+  Tray<Profile> profiles{32};
   Tray<Event> events{256};
   Tray<WaterfallRow> rows{256};
   Tray<TimedStatus> statuses{1};
@@ -62,6 +64,7 @@ class LiveSite final : public Site {
   /// The latest, for a page that has just opened.
   Numbered<Detection> detections_;
   Numbered<Event> events_;
+  Numbered<Profile> profiles_;
   /// The last report of each, newest first.
   std::list<Signal> signals_;
   std::uint64_t signal_reports_ = 0;

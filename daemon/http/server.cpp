@@ -40,6 +40,8 @@ class LiveServer final : public HttpServer {
     if (std::optional<http::WaterfallRow> row = reducer_.add(array)) inbox_.rows.put(std::move(*row));
   }
 
+  void on_profile(const Profile& profile) override { inbox_.profiles.put(profile); }
+
   void on_event(const Event& event) override {
     ++inbox_.event_counts.at(static_cast<std::size_t>(event.kind));
     Event brief = event;

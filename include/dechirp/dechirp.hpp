@@ -13,6 +13,7 @@
 #include "dechirp/detection.hpp"
 #include "dechirp/error.hpp"
 #include "dechirp/signal.hpp"
+#include "dechirp/profile.hpp"
 
 namespace dechirp {
 
@@ -58,6 +59,8 @@ class __attribute__((visibility("default"))) Pipeline {
   std::vector<Detection> end();
   /// The signals that the last `push` or `end` reported: those that ended, and every 5 s those that are still open.
   [[nodiscard]] const std::vector<Signal>& signals() const;
+  /// The folded profiles since the last call, or the latest 1,024 of them.
+  std::vector<Profile> take_profiles();
   [[nodiscard]] Report report() const;
 
  private:

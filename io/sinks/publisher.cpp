@@ -134,6 +134,11 @@ void Publisher::on_spectrum(const PowerArray& array) {
   publish_array(std::string(kSpectrumTopic), array, std::move(powers));
 }
 
+void Publisher::on_profile(const Profile& profile) {
+  const std::string topic = profile_topic(profile.search);
+  send(topic, to_json(profile, next_seq_[topic]++));
+}
+
 void Publisher::on_event(const Event& event) {
   const std::string topic(kEventTopic);
   send(topic, to_json(event, next_seq_[topic]++));

@@ -36,6 +36,7 @@ class Publisher final : public ServiceSink {
   void on_signal(const Signal& signal) override;
   void on_power(const PowerArray& array) override;
   void on_spectrum(const PowerArray& array) override;
+  void on_profile(const Profile& profile) override;
   void on_event(const Event& event) override;
   void on_status(const Status& status) override;
 

@@ -163,6 +163,13 @@ std::optional<Event> parse_dump_event(const Result& result) {
   return std::nullopt;
 }
 
+Profile parse_profile_heading(const Result& result) {
+  const ResultFields fields(result.object);
+  return {.search = fields.text("search"),
+          .time_s = fields.number("time_s"),
+          .open = fields.has("open") && result.object.at("open") == true};
+}
+
 Detection parse_detection(const Result& result) {
   const ResultFields fields(result.object);
   const Kind* const kind = find_kind(fields.text("kind"));

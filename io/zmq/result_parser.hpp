@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "dechirp/profile.hpp"
 #include "io/zmq/subscriber.hpp"
 #include "signal/event.hpp"
 #include "signal/results.hpp"
@@ -15,6 +16,8 @@ namespace dechirp {
 Detection parse_detection(const Result& result);
 /// Whatever numbers and text the object has beyond the common keys become its `values`.
 Signal parse_signal(const Result& result);
+/// Its search, its time and whether it is open.
+Profile parse_profile_heading(const Result& result);
 /// Of a status, its `input` and its searches' names and grids alone. Empty if it lacks them, as an older service's
 /// does.
 std::optional<Status> parse_description(const Result& result);

@@ -8,6 +8,7 @@
 #include "kernels/host/channeliser.hpp"
 #include "kernels/host/fold_loops.hpp"
 #include "kernels/host/front_end.hpp"
+#include "kernels/host/period_loops.hpp"
 #include "kernels/host/sweep_loops.hpp"
 #include "kernels/host/tree_search.hpp"
 #include "kernels/operations/chain.hpp"
@@ -37,6 +38,7 @@ struct ChainLoops {
   TreeKernels tree = plain_tree_kernels();
   FoldLoops fold = plain_fold_loops();
   SweepLoops sweeps = plain_sweep_loops();
+  PeriodLoops periods = plain_period_loops();
 };
 
 /// What its members refer to must outlive the chain.

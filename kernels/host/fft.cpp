@@ -55,6 +55,27 @@ void Fft<Real>::operator()(const std::complex<Real>* in, std::complex<Real>* out
   }
 }
 
+RealFft::RealFft(std::size_t length) {
+  AlignedVector<float> values;
+  AlignedVector<std::complex<float>> spectrum;
+  values.reserve(length);
+  spectrum.reserve(length / 2 + 1);
+  const int size = static_cast<int>(length);
+  const std::lock_guard lock(planner_mutex);
+  forward_ =
+      own(fftwf_plan_dft_r2c_1d(size, values.data(), as_fftw(spectrum.data()), FFTW_ESTIMATE), fftwf_destroy_plan);
+  inverse_ =
+      own(fftwf_plan_dft_c2r_1d(size, as_fftw(spectrum.data()), values.data(), FFTW_ESTIMATE), fftwf_destroy_plan);
+}
+
+void RealFft::forward(const float* values, std::complex<float>* spectrum) const {
+  fftwf_execute_dft_r2c(static_cast<fftwf_plan>(forward_.get()), const_cast<float*>(values), as_fftw(spectrum));
+}
+
+void RealFft::inverse(std::complex<float>* spectrum, float* values) const {
+  fftwf_execute_dft_c2r(static_cast<fftwf_plan>(inverse_.get()), as_fftw(spectrum), values);
+}
+
 template class Fft<float>;
 template class Fft<double>;
 

@@ -41,4 +41,18 @@ class Fft {
   std::shared_ptr<void> plan_;
 };
 
+/// The same for real values, whose spectrum has length / 2 + 1 bins.
+class RealFft {
+ public:
+  explicit RealFft(std::size_t length);
+
+  void forward(const float* values, std::complex<float>* spectrum) const;
+  /// It spoils the spectrum.
+  void inverse(std::complex<float>* spectrum, float* values) const;
+
+ private:
+  std::shared_ptr<void> forward_;
+  std::shared_ptr<void> inverse_;
+};
+
 }  // namespace dechirp

@@ -130,9 +130,8 @@ void TreeSearch::finish_blocks(const TreeStretch& stretch, const RowsView& from,
   }
 }
 
-void TreeSearch::search(const TreeStretch& stretch, const RowsView& plane, std::vector<LinePeak>& peaks, float* monitor,
-                        float leniency) {
-  const LineTree& tree = trees_[stretch.tree];
+RowsView TreeSearch::sum_parts(std::size_t index, std::uint32_t cells, const RowsView& plane) {
+  const LineTree& tree = trees_[index];
   RowsView from = plane;
   std::size_t s = 0;
   if (tree.stages.size() > 2) {
@@ -142,14 +141,20 @@ void TreeSearch::search(const TreeStretch& stretch, const RowsView& plane, std::
     const std::size_t each = (firsts.size() - 1) / (seconds.size() - 1);
     for (std::size_t g = 0; g + 1 < seconds.size(); ++g) {
       const std::uint32_t first = firsts[g * each];
-      const RowsView part =
-          sum_rows(tree.stages[0], first, firsts[(g + 1) * each], plane, stretch.cells, partial_[0], first);
-      from = sum_rows(tree.stages[1], seconds[g], seconds[g + 1], part, stretch.cells, partial_[1], 0);
+      const RowsView part = sum_rows(tree.stages[0], first, firsts[(g + 1) * each], plane, cells, partial_[0], first);
+      from = sum_rows(tree.stages[1], seconds[g], seconds[g + 1], part, cells, partial_[1], 0);
     }
     s = 2;
   }
   for (; s + 1 < tree.stages.size(); ++s)
-    from = sum_rows(tree.stages[s], 0, tree.stages[s].rows.size(), from, stretch.cells, partial_[s % 2], 0);
+    from = sum_rows(tree.stages[s], 0, tree.stages[s].rows.size(), from, cells, partial_[s % 2], 0);
+  return from;
+}
+
+void TreeSearch::search(const TreeStretch& stretch, const RowsView& plane, std::vector<LinePeak>& peaks, float* monitor,
+                        float leniency) {
+  const LineTree& tree = trees_[stretch.tree];
+  const RowsView from = sum_parts(stretch.tree, stretch.cells, plane);
   const LineStage& last = tree.stages.back();
   for (std::uint32_t trial = 0; trial < last.rows.size(); ++trial) {
     sum_row(last, last.rows[trial], from, stretch.cells, row_.data());

@@ -53,6 +53,8 @@ class TreeSearch {
   /// threshold by that factor.
   void search(const TreeStretch& stretch, const RowsView& plane, std::vector<LinePeak>& peaks, float* monitor,
               float leniency = 1);
+  /// Runs all the stages but the last, and returns the rows that that would add up. They last until the next call.
+  RowsView sum_parts(std::size_t index, std::uint32_t cells, const RowsView& plane);
   [[nodiscard]] std::size_t memory_bytes() const;
 
  private:

@@ -68,36 +68,43 @@ DeviceTreeSearch::DeviceTreeSearch(Device& device, const LineBank& bank, std::ui
   search_lines_ = device.kernel(program, "search_lines");
 }
 
-void DeviceTreeSearch::enqueue(PlaneStretch stretch, const TreeOutput& output) {
+template <class... More>
+void DeviceTreeSearch::launch(Kernel& kernel, const Forest::Stage& stage, const PlaneStretch& from, std::size_t groups,
+                              const More&... more) {
+  const std::uint32_t run = even_piece(groups, kMostGroupsInRun);
+  kernel({std::size_t{stage.tiles} * run, divide_up(groups, run)},
+         TreeStageJob{stage.first_tile, run, from.cells, from.stride, from.length, from.place}, tiles_, rounds_,
+         from.rows, more...);
+}
+
+void DeviceTreeSearch::enqueue_parts(PlaneStretch stretch,
+                                     const std::function<void(const Forest&, const PlaneStretch&)>& take) {
   const auto forest = std::ranges::find_if(
       forests_, [&](const Forest& one) { return one.branch == stretch.branch && one.level == stretch.level; });
   if (forest == forests_.end()) return;
   for (const std::uint32_t end = stretch.first + stretch.cells; stretch.first < end; stretch.first += stretch.cells) {
     stretch.cells = std::min(pieces_[forest - forests_.begin()], end - stretch.first);
-    enqueue_piece(*forest, stretch, output);
+    PlaneStretch from = stretch;
+    for (std::size_t s = 0; s + 1 < forest->stages.size(); ++s) {
+      const Forest::Stage& stage = forest->stages[s];
+      const std::uint32_t stride = partial_stride(stage, from.cells);
+      launch(sum_stage_, stage, from, divide_up(from.cells + stage.most_overhang, kTileCells), stride, partial_[s % 2]);
+      from.rows = partial_[s % 2]();
+      from.stride = from.length = stride;
+      from.place = 0;
+    }
+    take(*forest, from);
     stretch.place = (stretch.place + stretch.cells) % stretch.length;
   }
 }
 
-void DeviceTreeSearch::enqueue_piece(const Forest& forest, PlaneStretch from, const TreeOutput& output) {
-  const auto launch = [&](Kernel& kernel, const Forest::Stage& stage, std::size_t groups, const auto&... more) {
-    const std::uint32_t run = even_piece(groups, kMostGroupsInRun);
-    kernel({std::size_t{stage.tiles} * run, divide_up(groups, run)},
-           TreeStageJob{stage.first_tile, run, from.cells, from.stride, from.length, from.place}, tiles_, rounds_,
-           from.rows, more...);
-  };
-  for (std::size_t s = 0; s + 1 < forest.stages.size(); ++s) {
-    const Forest::Stage& stage = forest.stages[s];
-    const std::uint32_t stride = partial_stride(stage, from.cells);
-    launch(sum_stage_, stage, divide_up(from.cells + stage.most_overhang, kTileCells), stride, partial_[s % 2]);
-    from.rows = partial_[s % 2]();
-    from.stride = from.length = stride;
-    from.place = 0;
-  }
-  const TreeSearchJob search{
-      from.first, frame_cells_ >> from.level, output.frames, output.first_monitored, output.room, output.leniency};
-  launch(search_lines_, forest.stages.back(), divide_up(from.cells, kSearchedCells), search, terms_, gains_,
-         output.summary, output.peaks);
+void DeviceTreeSearch::enqueue(const PlaneStretch& stretch, const TreeOutput& output) {
+  enqueue_parts(stretch, [&](const Forest& forest, const PlaneStretch& from) {
+    const TreeSearchJob search{
+        from.first, frame_cells_ >> from.level, output.frames, output.first_monitored, output.room, output.leniency};
+    launch(search_lines_, forest.stages.back(), from, divide_up(from.cells, kSearchedCells), search, terms_, gains_,
+           output.summary, output.peaks);
+  });
 }
 
 }  // namespace dechirp::opencl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <vector>
 
 #include "kernels/opencl/device.hpp"
@@ -38,10 +39,14 @@ class DeviceTreeSearch {
  public:
   DeviceTreeSearch(Device& device, const LineBank& bank, std::uint32_t max_frames);
 
-  void enqueue(PlaneStretch stretch, const TreeOutput& output);
+  void enqueue(const PlaneStretch& stretch, const TreeOutput& output);
+  /// Runs all the stages but the last, a piece at a time. `take` gets the rows that that would add up, tree after tree.
+  void enqueue_parts(PlaneStretch stretch, const std::function<void(const Forest&, const PlaneStretch&)>& take);
 
  private:
-  void enqueue_piece(const Forest& forest, PlaneStretch from, const TreeOutput& output);
+  template <class... More>
+  void launch(Kernel& kernel, const Forest::Stage& stage, const PlaneStretch& from, std::size_t groups,
+              const More&... more);
 
   std::uint32_t frame_cells_;
   std::vector<Forest> forests_;

@@ -36,7 +36,8 @@ struct ChainDigest {
 };
 
 /// Operations that stand in place of the coherent bank, from a bank's frames to its results. It reads the input's
-/// voltages or a tuner's, or else the input's spectra or a channeliser's. A span is one frame.
+/// voltages or a tuner's, or else the input's spectra or a channeliser's. A span is one frame, or else the bank's
+/// `integrate` frames, which the chain then keeps until it has them all.
 struct Chain {
   std::uint32_t trial_count = 0;
   /// The spectra with which each frame ends, and which the chain reads. 0 if it reads whole frames of voltages.

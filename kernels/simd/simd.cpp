@@ -10,6 +10,7 @@
 #include "kernels/host/channeliser.hpp"
 #include "kernels/simd/bank.hpp"
 #include "kernels/simd/fold_loops.hpp"
+#include "kernels/simd/period_loops.hpp"
 #include "kernels/simd/scheduler.hpp"
 #include "kernels/simd/sweep_loops.hpp"
 
@@ -49,7 +50,7 @@ class SimdBackend final : public Backend, private SteppedWork {
         channelisers_.try_emplace(bank, plan_, bank, front_end_.voltages(), workspaces_.size(), kernels_.filter_tile);
       const HostChainSetup setup{plan_.input,
                                  plan_.banks[bank],
-                                 {.tree = kernels_.tree, .fold = fold_loops(kernels_), .sweeps = sweep_loops()},
+                                 {.tree = kernels_.tree, .fold = fold_loops(kernels_), .sweeps = sweep_loops(), .periods = period_loops(kernels_.target)},
                                  workspaces_.size()};
       chains_[bank] =
           make_host_chain(setup, bank, front_end_, channelisers_.contains(bank) ? &channelisers_.at(bank) : nullptr);

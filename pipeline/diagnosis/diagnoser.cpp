@@ -17,6 +17,7 @@ constexpr double kTrialFaultLifeS = 60;
 
 /// A series pads its frames, so there only the signal has to fit.
 std::int64_t least_samples(const SearchPlan& plan) {
+  if (plan.bank.chain && plan.bank.integrate > 1) return plan.signal_samples * plan.decimation();
   // What a chain reads beyond its hop is a margin, which it can do without.
   if (plan.bank.circular) return (plan.bank.chain ? plan.bank.hop : plan.bank.span_length()) * plan.decimation();
   // A running baseline says nothing of its first frame.
@@ -33,7 +34,7 @@ Diagnosis of_search(const std::string& name, const Diagnosis& diagnosis) {
 Diagnosis too_short(const SearchPlan& plan, std::int64_t samples) {
   const char* remedy = "search for shorter signals";
   if (plan.bank.circular && plan.settings.fft_length) remedy = "lower fft_length";
-  if (plan.bank.integrate > 1) remedy = "lower integrate";
+  if (plan.bank.integrate > 1 && !plan.bank.chain) remedy = "lower integrate";
   if (plan.stream.spectra && !plan.bank.circular) remedy = "check that input.spectra describes the samples";
   const std::int64_t needed = least_samples(plan);
   return of_search(

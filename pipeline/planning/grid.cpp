@@ -14,7 +14,7 @@ SearchGrid grid_of(const SearchPlan& plan) {
   SearchGrid grid;
   if (!plan.trials.empty()) grid = {.min_trial = plan.trials.front(), .max_trial = plan.trials.back()};
   if (bank.chain && bank.chain->spectra > 0) {
-    grid.span_s = bank.chain->spectra * cell_s;
+    grid.span_s = cell_s * bank.chain->spectra * bank.integrate;
     grid.step_s = cell_s;
     grid.bin_hz = bank.channeliser ? stream.sample_rate_hz / bank.channeliser->length
                                    : stream.spectra.value_or(FrequencyChannels{}).step_hz;

@@ -102,10 +102,11 @@ double slot_for_spectra(const BankPlan& bank, const InputPlan& input, double job
   const double weight = bank.channeliser ? 2 : 1;
   // A span of spectra is searched only once it is whole, so small jobs lose nothing, and one's upload hides the next's
   // copy.
-  const double worth = bank.circular && input.carries_powers() ? 0 : job_trial_samples / 16;
+  const bool holds_span = bank.circular && bank.integrate == 1;
+  const double worth = holds_span && input.carries_powers() ? 0 : job_trial_samples / 16;
   double values = std::min(std::max(worth, 0x1p23), share_bytes / kBytesPerValue / weight);
   // Voltages are worth that much memory only to a GPU, whose launches then have more to do.
-  if (bank.channeliser && (bank.circular || job_trial_samples < kGpuJobTrialSamples)) values /= 4;
+  if (bank.channeliser && (holds_span || job_trial_samples < kGpuJobTrialSamples)) values /= 4;
   const double hop = static_cast<double>(bank.hop) * bank.decimation();
   const double frames = std::clamp(4 * values / bank.chain->work_per_frame(), 1.0, kMostFrames);
   const double samples = std::clamp(std::floor(values / input.values()), 1.0, frames * hop);
@@ -209,6 +210,7 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
     BankPlan& bank = plan.banks.emplace_back(search.bank);
     const double hops = std::ceil(slot / (static_cast<double>(bank.hop) * search.decimation()));
     bank.max_frames = static_cast<std::uint32_t>(hops);
+    if (bank.chain && bank.integrate > 1) bank.max_frames = std::min(bank.max_frames, bank.integrate);
     if (bank.chain) continue;
     // A screened bank seldom computes all the rows that it has room for.
     const double rows = bank.screen ? max_rows / 4 : max_rows;

@@ -10,7 +10,6 @@
 #include "pipeline/planning/channels.hpp"
 #include "pipeline/planning/steps.hpp"
 #include "searches/dispersion/wide_band.hpp"
-#include "signal/delay_law.hpp"
 
 namespace dechirp::dispersion {
 namespace {
@@ -54,26 +53,6 @@ void choose_widths(BurstSearch& search, BurstWidths widths) {
   search.base_level =
       std::min<std::uint32_t>({static_cast<std::uint32_t>(level), search.top_level,
                                static_cast<std::uint32_t>(std::countr_zero<std::uint64_t>(search.min_width))});
-}
-
-void place_channels(BurstSearch& search, const SearchPlan& plan, const LineBank& lines) {
-  search.positions.assign(lines.channels, 0);
-  if (lines.channels == 1) return;
-  const auto frequency_hz = [&](std::uint32_t row) {
-    return search.band.channels.frequency_hz(lines.first_channel + row);
-  };
-  const auto [low_hz, high_hz] = std::minmax({frequency_hz(0), frequency_hz(lines.channels - 1)});
-  const double sweep_s = dm_delay_s(1, low_hz, high_hz);
-  if (low_hz <= 0 || !std::isnormal(sweep_s)) {
-    refuse(plan, fmt::format("dispersion needs the sky frequency, but the channels run from {:g} to {:g} Hz. Check the "
-                             "input's frequencies, or give a band that lies above 0 Hz.",
-                             low_hz, high_hz));
-  }
-  for (std::uint32_t row = 0; row < lines.channels; ++row)
-    search.positions[row] = dm_delay_s(1, low_hz, frequency_hz(row)) / sweep_s;
-  search.reference_position = dm_delay_s(1, low_hz, search.band.reference_hz) / sweep_s;
-  search.sweep_per_dm = sweep_s * search.spectra_per_s;
-  search.smear_per_dm = search.sweep_per_dm / (lines.channels - 1);
 }
 
 /// By default, each trial sweeps one cell further than the last.
@@ -185,22 +164,7 @@ void lay_out_frames(const BurstSearch& search, SearchPlan& plan, LineBank& lines
   plan.signal_samples = std::max({plan.trials.front(), -plan.trials.back(), 0.0}) * search.sweep_per_dm * average;
 }
 
-/// A value is clipped where noise never reaches, and where a burst over all channels would still be unmistakable.
-RunningBaseline baseline_for(const BurstSearch& search, bool excises) {
-  if (!excises) return {.excises = false, .removes_common = false};
-  const double root = std::sqrt(std::ssize(search.positions));
-  return {.removes_common = search.has_zero_dm_filter,
-          .clip = static_cast<float>(root > 1 ? std::max(10.0, 200 / root) : kNoLimit),
-          .frame_clip = static_cast<float>(root > 1 ? std::max(5.0, 100 / root) : kNoLimit),
-          .loud = static_cast<float>(1.5 + 6 * std::sqrt(2.0) / root)};
-}
-
 }  // namespace
-
-std::uint32_t BurstSearch::branch_of(double dm) const {
-  const auto above = std::lower_bound(band.branch_dms.begin(), band.branch_dms.end() - 1, dm);
-  return above - band.branch_dms.begin() - (above != band.branch_dms.begin() && dm - above[-1] < *above - dm);
-}
 
 std::uint32_t BurstSearch::level_of(double dm) const {
   const double cell = std::min(smear(dm), 2 * std::abs(dm) * sweep_per_dm / kCheapSweep);
@@ -239,10 +203,10 @@ std::shared_ptr<const ChainSearch> outline_bursts(SearchPlan& plan, const BurstB
   search->spectra_per_s = plan.passband.sample_rate_hz / band.average;
   select_channels(plan, band.channels, *lines);
   search->has_zero_dm_filter = plan.settings.excise && lines->channels >= kLeastFilteredChannels;
-  place_channels(*search, plan, *lines);
+  search->place_channels(plan, *lines);
   choose_widths(*search, widths);
   choose_dms(*search, plan);
-  lines->plane = baseline_for(*search, plan.settings.excise);
+  lines->plane = search->baseline(plan.settings.excise, search->has_zero_dm_filter);
   lines->trial_count = plan.trials.size();
   lay_out_trees(*search, plan, *lines);
   lay_out_frames(*search, plan, *lines);

@@ -6,25 +6,10 @@
 #include <vector>
 
 #include "pipeline/post/line_detector.hpp"
+#include "searches/dispersion/dedispersion.hpp"
 
 // Incoherent dedispersion: the search for bursts in spectra of powers. A cell of the finest plane is one spectrum.
 namespace dechirp::dispersion {
-
-/// The spectra that a search works on, be they the input or a channeliser's.
-struct BurstBand {
-  FrequencyChannels channels{};
-  /// How many of the bank's samples make a spectrum.
-  std::uint32_t average = 1;
-  /// About how many noise powers one value is the sum of.
-  double powers = 1;
-  /// For each branch, the DM that has been removed inside its channels. Rising.
-  std::vector<double> branch_dms{0};
-  /// A burst's time is its centre at this frequency.
-  double reference_hz = 0;
-  /// Of a channeliser: the taps of its prototype, and for `dechirp plan` why there is one.
-  std::uint32_t prototype_taps = 1;
-  std::string why_channelised{};
-};
 
 struct BurstWidths {
   double min_s = 0;
@@ -39,15 +24,7 @@ inline constexpr std::uint32_t kGuardTrial = std::numeric_limits<std::uint32_t>:
 /// The guard also sees what is this much under the threshold.
 inline constexpr double kGuardLeniency = 1;
 
-struct BurstSearch final : ChainSearch {
-  BurstBand band;
-  double spectra_per_s = 0;
-  /// Of each channel that is searched: 0 for the lowest frequency, where a burst arrives last, and 1 for the highest.
-  std::vector<double> positions;
-  double reference_position = 0;
-  /// In spectra: the delay across the band, and the mean of that across one channel.
-  double sweep_per_dm = 0;
-  double smear_per_dm = 0;
+struct BurstSearch final : ChainSearch, Dedispersion {
   /// The narrowest and the widest boxcar in spectra, and the levels of their planes.
   std::int64_t min_width = 1;
   std::int64_t max_width = 1;
@@ -55,8 +32,6 @@ struct BurstSearch final : ChainSearch {
   std::uint32_t top_level = 0;
   bool has_zero_dm_filter = false;
 
-  [[nodiscard]] std::uint32_t branch_of(double dm) const;
-  [[nodiscard]] double smear(double dm) const { return smear_per_dm * std::abs(dm - band.branch_dms[branch_of(dm)]); }
   /// The finest plane in which that DM is searched.
   [[nodiscard]] std::uint32_t level_of(double dm) const;
   [[nodiscard]] bool is_filtered(const LineTree& tree) const { return has_zero_dm_filter && !tree.restores_common; }

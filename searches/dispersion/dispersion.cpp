@@ -88,13 +88,7 @@ BurstWidths DispersionSearch::burst_widths(const SearchPlan& plan) const {
 
 std::shared_ptr<const ChainSearch> DispersionSearch::outline_chain(SearchPlan& plan) const {
   if (!plan.stream.carries_powers()) return outline_wide_band(plan, *this);
-  const FrequencyChannels& channels = plan.stream.spectra.value();
-  const double powers = std::abs(channels.step_hz) / plan.stream.sample_rate_hz * plan.stream.channels;
-  return outline_bursts(plan,
-                        {.channels = channels,
-                         .powers = std::max(powers, 1.0),
-                         .reference_hz = std::max(channels.frequency_hz(0), channels.frequency_hz(channels.count - 1))},
-                        burst_widths(plan));
+  return outline_bursts(plan, band_of_powers(plan.stream), burst_widths(plan));
 }
 
 std::shared_ptr<Joiner> DispersionSearch::joiner(const SearchPlan& plan, double center_hz) const {

@@ -39,8 +39,9 @@ std::optional<std::string_view> coherent_key(const SearchSettings& settings) {
   return std::nullopt;
 }
 
-std::shared_ptr<const ChainSearch> channelise(SearchPlan& plan, const ChannelChoice& choice, BurstWidths widths,
-                                              std::string reason) {
+}  // namespace
+
+BurstBand channelise(SearchPlan& plan, const ChannelChoice& choice, std::string reason) {
   const double reference_hz = plan.settings.band ? plan.settings.band->center_hz : plan.stream.center_frequency_hz;
   const ChannelisedBand band = plan_channeliser(plan, choice.length, choice.average, kPrototypeTaps);
   // Frames start where spectra do.
@@ -49,18 +50,14 @@ std::shared_ptr<const ChainSearch> channelise(SearchPlan& plan, const ChannelCho
   channeliser->branches.clear();
   for (const std::uint32_t taps : choice.taps) channeliser->branches.push_back({.taps = taps});
   plan.bank.channeliser = channeliser;
-  return outline_bursts(plan,
-                        {.channels = band.channels,
-                         .average = choice.average,
-                         .powers = band.powers,
-                         .branch_dms = choice.dms,
-                         .reference_hz = reference_hz,
-                         .prototype_taps = channeliser->taps,
-                         .why_channelised = std::move(reason)},
-                        widths);
+  return {.channels = band.channels,
+          .average = choice.average,
+          .powers = band.powers,
+          .branch_dms = choice.dms,
+          .reference_hz = reference_hz,
+          .prototype_taps = channeliser->taps,
+          .why_channelised = std::move(reason)};
 }
-
-}  // namespace
 
 std::shared_ptr<const ChainSearch> outline_wide_band(SearchPlan& plan, const DispersionSearch& search) {
   const bool has_channels = plan.stream.spectra.has_value();
@@ -83,9 +80,12 @@ std::shared_ptr<const ChainSearch> outline_wide_band(SearchPlan& plan, const Dis
   const auto choice = choose_channels(plan, states_width ? std::optional(widths.min_s) : std::nullopt);
   if (coherent) {
     if (!choice || !choice->is_sharp || kLeastSaving * choice->operations > *coherent) return nullptr;
-    return channelise(plan, *choice, widths,
-                      fmt::format("at this min_width_s that takes 1/{:.0f} of the coherent search's arithmetic",
-                                  *coherent / choice->operations));
+    return outline_bursts(
+        plan,
+        channelise(plan, *choice,
+                   fmt::format("at this min_width_s that takes 1/{:.0f} of the coherent search's arithmetic",
+                               *coherent / choice->operations)),
+        widths);
   }
   const auto [least, most] = dm_range(plan);
   const double largest = std::max(-least, most);
@@ -95,10 +95,13 @@ std::shared_ptr<const ChainSearch> outline_wide_band(SearchPlan& plan, const Dis
                              "or leave it out, or narrow the range of dm.",
                              widths.min_s, largest));
   }
-  return channelise(plan, *choice, widths,
-                    has_channels ? "the input comes in channels"
-                                 : fmt::format("dm {:g} sweeps {:.3g} samples, too many to search coherently", largest,
-                                               plan.passband.sample_rate_hz * dm_delay_s(largest, band.min, band.max)));
+  return outline_bursts(
+      plan,
+      channelise(plan, *choice,
+                 has_channels ? "the input comes in channels"
+                              : fmt::format("dm {:g} sweeps {:.3g} samples, too many to search coherently", largest,
+                                            plan.passband.sample_rate_hz * dm_delay_s(largest, band.min, band.max))),
+      widths);
 }
 
 /// A filter is the middle of the impulse response that undoes the delay law across its channel, and leaves a pulse at

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "searches/dispersion/burst_plan.hpp"
+#include "searches/dispersion/channel_choice.hpp"
 #include "searches/dispersion/dispersion.hpp"
 
 // Bursts in voltages that are too wide to search coherently. A channeliser makes spectra of them.
@@ -13,6 +14,9 @@ namespace dechirp::dispersion {
 
 /// Null if the coherent bank is to search them.
 std::shared_ptr<const ChainSearch> outline_wide_band(SearchPlan& plan, const DispersionSearch& search);
+
+/// Gives the plan that channeliser, but for its filters' values. The reason is for `dechirp plan`.
+BurstBand channelise(SearchPlan& plan, const ChannelChoice& choice, std::string reason);
 
 /// Fills in the channeliser's filters, which remove each branch's DM inside the channels.
 void tabulate_branches(SearchPlan& plan, const BurstBand& band);

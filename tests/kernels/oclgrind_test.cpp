@@ -108,6 +108,16 @@ TEST(Oclgrind, AMapOfFractionalSweeps) {
   EXPECT_EQ(reports(), "");
 }
 
+TEST(Oclgrind, HarmonicSumsAndFoldsOfDedispersedSpectra) {
+  const Settings settings =
+      one_search("kind = 'periodic'\nperiod_s = { min = 0.05, max = 0.17 }\nspan_s = 2.56\ndm = [0, 9]",
+                 {"input.format=rf32_le", "input.sample_rate_hz=100",
+                  "input.spectra={ count = 20, first_frequency_hz = 4e8, step_hz = 2e6 }"});
+  const BackendPlan plan = plan_backend(settings.input, plan_searches(settings), 0x1p16);
+  self_test(*make_opencl_backend(plan, {.device = "Oclgrind"}), plan);
+  EXPECT_EQ(reports(), "");
+}
+
 TEST(Oclgrind, ReportsAPlantedRace) {
   const ScopedVariable find("CL_SPY_FIND", "barrier(CLK_LOCAL_MEM_FENCE)");
   const ScopedVariable put("CL_SPY_PUT", "barrier(CLK_GLOBAL_MEM_FENCE)");

@@ -5,6 +5,7 @@ import { duration, quantity, tuning } from "./format.js";
 import { Health, showMissed } from "./health.js";
 import { Inspector } from "./inspector.js";
 import { colourOf, declareKinds } from "./kinds.js";
+import { keepProfiles, showProfile } from "./profile.js";
 import { SignalList, claimDetections, endS, extentOf, partAt } from "./signals.js";
 import { MAX_ROWS, Spectrogram } from "./spectrogram.js";
 import { follow } from "./stream.js";
@@ -164,6 +165,7 @@ follow({
   setup(message) {
     setup = message;
     declareKinds(setup.kinds);
+    keepProfiles(setup.searches);
     for (const { name } of setup.searches) colourOf(name);
     viewport.setup = table.setup = setup;
     const channels = setup.channels > 1 ? ` × ${setup.channels}` : "";
@@ -184,6 +186,7 @@ follow({
     redrawTable();
     if (!viewport.isHeld) redrawPlots();
   },
+  profile: showProfile,
   signal: addSignal,
   earlier_signal: addSignal,
   event(event) {

@@ -1,13 +1,25 @@
 """Searches in this process, or through dechirpd. Its interface is the names below, and `dechirp.plot`."""
 
-from ._messages import Array, Detection, Event, Message, Signal, Status, parse_detection, parse_signal
+from ._messages import (
+    Array,
+    Detection,
+    Event,
+    Message,
+    Profile,
+    Signal,
+    Status,
+    parse_detection,
+    parse_profile,
+    parse_signal,
+)
 from ._pipeline import Pipeline, Report, search
 from ._sender import Sender
-from ._subscriber import Subscriber, arrays, detections, events, signals, spectra, statuses, subscribe
+from ._subscriber import Subscriber, arrays, detections, events, profiles, signals, spectra, statuses, subscribe
 from .searches.dispersion import Pulse
 from .searches.drift import Chirp
 from .searches.lora import Packet
 from .searches.range_doppler import Target
+from .searches.periodic import Periodic
 from .searches.replica import Match
 
 __version__ = "0.1.0"
@@ -20,7 +32,9 @@ __all__ = [
     "Match",
     "Message",
     "Packet",
+    "Periodic",
     "Pipeline",
+    "Profile",
     "Pulse",
     "Report",
     "Sender",
@@ -33,6 +47,8 @@ __all__ = [
     "events",
     "parse_detection",
     "parse_signal",
+    "parse_profile",
+    "profiles",
     "search",
     "signals",
     "spectra",

@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,12 +50,18 @@ class Detection(Message):
     stream: str = "input"
     members: dict[str, int] | None = None
     """From a search of spectra, the cells that were joined: their `count`, best `trial`, `first` and `last` sample."""
+    profile: "Profile | None" = field(default=None, repr=False)
+    """From a search in this process that folds what it finds."""
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         """`class Name(Detection, kind="name")` has detections of that kind parsed as Name."""
         super().__init_subclass__()
         if kind is not None:
             _DETECTIONS[kind] = cls
+
+    def _keys_to_fold(self) -> dict[str, Any] | None:
+        """For a kind that is drawn by its profile, the keys of a search that folds this one alone."""
+        return None
 
     def _picture(self, scene: "Scene") -> "Comparison":
         """What dechirp-plot draws. Each kind has its own."""
@@ -132,6 +138,35 @@ class Array(Message):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Profile(Message):
+    """A span that has been folded at one period. The pulse is in the middle of each row, and noise has a deviation of 1."""
+
+    search: str
+    epoch: int
+    index: int
+    time_s: float
+    time_ns: int | None = None
+    duration_s: float
+    open: bool
+    """Its span goes on, and a later profile will replace it."""
+    period_s: float
+    dm: float
+    sigma: float
+    width_s: float
+    veto: str | None = None
+    values: NDArray[np.float32] = field(repr=False)
+    """[phase]"""
+    by_time: NDArray[np.float32] = field(repr=False)
+    """[equal part of the duration][phase]"""
+    by_frequency: NDArray[np.float32] = field(repr=False)
+    """[sub-band][phase]. A time series has no rows."""
+    frequencies_hz: list[float] = field(repr=False)
+
+    def is_of(self, detection: Detection) -> bool:
+        return all(self.fields[key] == detection.fields.get(key) for key in ("search", "epoch", "index", "period_s"))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Event(Message):
     kind: str
     epoch: int
@@ -178,6 +213,10 @@ def decode(topic: str, fields: dict[str, Any], payload: Sequence[bytes], missed:
         return _build(Array, topic, fields, values=values, **own)
     if family == "signal":
         return _build(Signal, topic, fields, class_=fields["class"], **own)
+    if family == "profile":
+        values = np.array(fields["values"], np.float32)
+        own |= {key: np.array(fields[key], np.float32).reshape(-1, len(values)) for key in ("by_time", "by_frequency")}
+        return _build(Profile, topic, fields, values=values, **own)
     kind = _DETECTIONS.get(fields["kind"], Detection) if family == "detection" else _TOPICS.get(family, Message)
     return _build(kind, topic, fields, **own)
 
@@ -199,3 +238,12 @@ def parse_signal(line: str | bytes | Mapping[str, Any]) -> Signal:
     except (LookupError, TypeError, ValueError) as error:
         advice = "Give a line of `dechirp search --signals`."
         raise ValueError(f"{line!r:.80} is not a signal ({error!r}). {advice}") from None
+
+
+def parse_profile(line: str | bytes) -> Profile:
+    """Takes a JSON line that --profiles stored."""
+    try:
+        fields = json.loads(line)
+        return cast(Profile, decode(f"profile/{fields['search']}/", fields, (), 0))
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{line!r:.80} is not a profile ({error!r}). Give a line that --profiles stored.") from None

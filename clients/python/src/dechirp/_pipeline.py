@@ -9,8 +9,9 @@ import re
 import threading
 import tomllib
 import weakref
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, overload
 
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 
 from ._formats import Format, check_layout, natural_format, to_wire
 from ._link import FilePath, log
-from ._messages import Detection, Signal, parse_detection, parse_signal
+from ._messages import Detection, Profile, Signal, parse_profile, parse_detection, parse_signal
 from ._sender import LAST_INDEX, LAST_TIME_NS, finite, whole
 from ._toml import toml_document, toml_value
 
@@ -38,6 +39,7 @@ _KEYS = {
 TABLE_OF_KEY = {key: table for table, keys in _KEYS.items() for key in keys.split()}
 # An array goes in pieces, so that one that has to be converted is never in memory twice.
 _PIECE_BYTES = 16 << 20
+_KEPT_PROFILES = 1024
 
 _live: "weakref.WeakSet[Pipeline]" = weakref.WeakSet()
 _exiting = threading.Event()
@@ -105,6 +107,7 @@ class Pipeline:
         self._found: list[str] = []
         self._joined: list[str] = []
         self._signals: list[str] = []
+        self._profiles: deque[Profile] = deque(maxlen=_KEPT_PROFILES)
         _live.add(self)
         with self._turn(warn_once=True):
             # The check must not refer to the pipeline, which could then never be collected.
@@ -152,6 +155,11 @@ class Pipeline:
     def signals(self) -> list[Signal]:
         """The signals that the last `push` or `end` reported: those that ended, and every 5 s those still `open`."""
         return [parse_signal(line) for line in self._signals]
+
+    def profiles(self) -> list[Profile]:
+        """The folded profiles since the last call, or the latest 1,024. Not only those of detections."""
+        with self._lock:
+            return [self._profiles.popleft() for _ in range(len(self._profiles))]
 
     def report(self) -> Report:
         """The counts so far, or the last ones once it is closed."""
@@ -202,6 +210,11 @@ class Pipeline:
     def _hand_over(self) -> list[Detection]:
         found = [parse_detection(line) for line in self._found]
         self._found, self._joined, self._signals = [], [], self._joined
+        assert self._engine is not None
+        profiles = [parse_profile(line) for line in self._engine.take_profiles()]
+        self._profiles += profiles
+        for profile in profiles:
+            found = [replace(each, profile=profile) if profile.is_of(each) else each for each in found]
         return found
 
 
@@ -271,7 +284,10 @@ def _format_of(samples: NDArray[Any], are_spectra: bool) -> str:
 def _facts_of(samples: NDArray[Any], keys: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of [input] that an array states, as a recording would."""
     facts: dict[str, Any] = {}
-    if samples.ndim > 0 and len(samples) > 0 and (samples.ndim > 1 or samples.dtype.kind in "cf"):
+    is_series = (
+        isinstance(keys.get("spectra"), Mapping) and keys["spectra"].get("count") == keys.get("channels", 1) == 1
+    )
+    if samples.ndim > 0 and len(samples) > 0 and (samples.ndim > 1 or samples.dtype.kind in "cf" or is_series):
         facts["recorded_samples"] = len(samples)
     if "spectra" in keys and "format" not in keys:
         facts["format"] = _format_of(samples, are_spectra=True)

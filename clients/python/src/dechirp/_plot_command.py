@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="dechirp-plot", description="Draws a burst, a detection before and after dechirping, or signals."
+        prog="dechirp-plot", description="Draws a burst, a profile, a detection before and after dechirping, or signals."
     )
     add = parser.add_argument
-    add("recording", help="a cut-out, a dump, or the recording that was searched; or signals, in a .jsonl file or as -")
+    add("recording", help="a cut-out, a dump, or the recording that was searched; signals or profiles as .jsonl; signals as -")
     add(
         "detection",
         nargs="?",
@@ -50,6 +50,8 @@ def _draw(options: argparse.Namespace) -> "Figure":
     lines = [line for line in lines if line.strip()]
     if options.ionogram:
         return plot.plot_ionogram(lines, rate_hz_per_s=options.rate, sweep_start_s=options.sweep_start)
+    if lines and source != "-" and detection is None and '"by_time":' in lines[0]:
+        return plot.plot_detection(source)
     if detection != "-" or (lines and '"class":' in lines[0]):
         return plot.plot_tracks(lines)
     if not lines:

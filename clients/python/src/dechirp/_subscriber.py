@@ -10,7 +10,7 @@ from typing import Generic, Self, TypedDict, TypeVar, Unpack, cast
 import zmq
 
 from ._link import ATTEMPT_S, FilePath, Link, log
-from ._messages import Array, Detection, Event, Message, Signal, Status, decode
+from ._messages import Array, Detection, Event, Message, Profile, Signal, Status, decode
 
 _OUTPUT = "tcp://127.0.0.1:5551"
 _STATUS = "status/"
@@ -164,6 +164,11 @@ def signals(endpoint: str = _OUTPUT, *, search: str | None = None, **options: Un
 def arrays(endpoint: str = _OUTPUT, *, search: str | None = None, **options: Unpack[_Options]) -> Subscriber[Array]:
     """The `power` arrays of one search, or of all."""
     return Subscriber(endpoint, [_topic("power", search)], **options)
+
+
+def profiles(endpoint: str = _OUTPUT, *, search: str | None = None, **options: Unpack[_Options]) -> Subscriber[Profile]:
+    """The folded profiles of one search, or of all."""
+    return Subscriber(endpoint, [_topic("profile", search)], **options)
 
 
 def spectra(endpoint: str = _OUTPUT, **options: Unpack[_Options]) -> Subscriber[Array]:

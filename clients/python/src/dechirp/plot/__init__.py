@@ -9,16 +9,17 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from .._link import FilePath
-from .._messages import Detection, parse_detection
+from .._messages import Detection, Profile, parse_detection
 from .._pictures.recording import open_recording
 from .._pictures.scene import Scene
 from ._burst import draw_burst, read_cutout
 from ._cut_out import cut_out
 from ._figure import draw
+from ._profile import draw_profile, fold_again, read_profile
 from ._settings import read_settings
 from ._signals import plot_ionogram, plot_tracks
 
-__all__ = ["dump_detections", "plot_detection", "plot_ionogram", "plot_tracks"]
+__all__ = ["dump_detections", "plot_detection", "plot_ionogram", "plot_profile", "plot_tracks"]
 
 
 def _described(recording: FilePath) -> Path:
@@ -40,6 +41,11 @@ def _number(facts: Mapping[str, Any], key: str, above: float = -math.inf) -> flo
     return float(facts[key])
 
 
+def plot_profile(profile: Profile, *, figure: Figure | None = None) -> Figure:
+    """Draws a folded profile, into `figure` or a new one."""
+    return draw_profile(profile, figure)
+
+
 def plot_detection(
     recording: FilePath,
     detection: Detection | str | Mapping[str, Any] | None = None,
@@ -51,19 +57,26 @@ def plot_detection(
     """Draws a cut-out, or a detection in a dump or a recording, into `figure` or a new one.
 
     A burst from a search of spectra is cut out of its recording by the engine. Other detections need SigMF, WAV or raw.
+    What repeats is folded again by the engine, or drawn from the file of --profiles, given in place of the recording.
 
     `detection` may be a line of `dechirp search`, and is by default a dump's most significant. `config` and `overrides`
     are that search's --config and --set, such as "input.format=ci16_le". A dump needs neither.
     """
     if detection is None and Path(recording).suffix in (".h5", ".hdf5"):
         return draw_burst(read_cutout(recording), figure)
-    recording = _described(recording)
+    if detection is None and Path(recording).suffix == ".jsonl":
+        return draw_profile(read_profile(recording, None), figure)
+    samples, recording = recording, _described(recording)
     if detection is None:
         detection = min(dump_detections(recording), key=lambda each: each.log10_p, default=None)
         if detection is None:
             raise ValueError(f"{recording} is annotated with no detection. Give a line of `dechirp search`.")
     elif not isinstance(detection, Detection):
         detection = parse_detection(detection)
+    if Path(recording).suffix == ".jsonl":
+        return draw_profile(read_profile(recording, detection), figure)
+    if (keys := detection._keys_to_fold()) is not None:
+        return draw_profile(detection.profile or fold_again(samples, detection, keys, config, overrides), figure)
     if detection.members is not None and "reference_frequency_hz" in detection.fields:
         return draw_burst(read_cutout(io.BytesIO(cut_out(recording, detection, config, overrides))), figure)
     if detection.members is not None:

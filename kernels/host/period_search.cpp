@@ -1,0 +1,181 @@
+#include "kernels/host/period_search.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <numbers>
+
+#include "kernels/host/arithmetic.hpp"
+#include "kernels/host/outliers.hpp"
+
+// The fast folding algorithm as a tree. Node k of depth d has the rows from k * rows / 4^d on, and keeps in their place
+// their sums for each slide from 0 to one less than their number. Each is four such sums of the next depth, turned.
+namespace dechirp {
+namespace {
+
+constexpr std::array<float, fold_stride(kMostFoldBins)> kNoRow{};
+/// Their sums stay in the nearest cache.
+constexpr std::uint32_t kTopsAtOnce = 1024;
+
+void add_turned_plainly(const FoldTerms& terms, std::uint32_t bins, float* sums) {
+  for (std::uint32_t j = 0; j < fold_stride(bins); ++j) {
+    const auto term = [&](std::size_t t) { return terms.rows[t][(j + terms.shifts[t]) % bins]; };
+    sums[j] = (term(0) + term(1)) + (term(2) + term(3));
+  }
+}
+
+float best_boxcar_plainly(const float* row, const FastFold& fold) {
+  float best = 0;
+  for (std::uint32_t j = 0; j < fold.bins; ++j) {
+    float sum = 0;
+    for (std::uint32_t w = 0, width = 0; w < kFoldWidths.size(); ++w) {
+      while (width < kFoldWidths[w]) sum += row[j + width++];
+      best = std::max(best, sum * fold.gains[w]);
+    }
+  }
+  return best;
+}
+
+void add_stretched_plainly(const float* powers, std::uint32_t step, std::size_t count, float* sums) {
+  for (std::size_t i = 0; i < count; ++i) sums[i] += powers[(i * step + kMostHarmonics / 2) / kMostHarmonics];
+}
+
+void raise_score(std::span<std::uint32_t> scores, std::uint32_t period, float ratio, std::uint32_t trial) {
+  const std::uint32_t word = PeriodScore{ratio, trial, period % kScorePeriods}.packed();
+  const std::atomic_ref score(scores[period / kScorePeriods]);
+  for (std::uint32_t old = score.load(); old < word && !score.compare_exchange_weak(old, word);) {
+  }
+}
+
+std::uint32_t node_start(const FastFold& fold, std::uint32_t depth, std::uint32_t node) {
+  return std::uint64_t{node} * fold.rows >> 2 * depth;
+}
+
+}  // namespace
+
+PeriodLoops plain_period_loops() { return {add_turned_plainly, best_boxcar_plainly, add_stretched_plainly}; }
+
+PeriodSearch::PeriodSearch(const PeriodBank& bank, const RealFft& fft, PeriodLoops loops)
+    : bank_(bank), fft_(fft), loops_(loops), whitener_(bank.span_cells(), bank.points) {}
+
+/// Many threads never search, so each takes its scratch when it first does.
+std::span<float> PeriodSearch::series() {
+  if (series_.empty()) {
+    series_.resize(bank_.points);
+    spectrum_.resize(bank_.points / 2 + 1);
+    if (bank_.sums_harmonics()) powers_.resize(spectrum_.size() + 2 * kMostHarmonics);
+    std::size_t cells = 0;
+    for (const FoldRung& rung : bank_.rungs) {
+      for (const FastFold& fold : rung.folds) cells = std::max(cells, std::size_t{fold.rows} * fold_stride(fold.bins));
+    }
+    for (AlignedVector<float>& rows : rows_) rows.resize(cells);
+  }
+  return std::span(series_).first(bank_.span_cells());
+}
+
+void PeriodSearch::whiten() {
+  clean_series(series(), bank_.baseline_levels, bank_.series_limit());
+  std::fill(series_.begin() + bank_.span_cells(), series_.end(), 0.0F);
+  fft_.forward(series_.data(), spectrum_.data());
+  whitener_.measure(spectrum_);
+  whitener_.apply(spectrum_);
+  const auto to_unit_cells = static_cast<float>(std::sqrt(bank_.span_cells()) / bank_.points);
+  for (std::size_t k = 0; k < spectrum_.size(); ++k) {
+    const float power = power_of(spectrum_[k]);
+    const float factor = compression(power);
+    spectrum_[k] *= factor * to_unit_cells;
+    if (!powers_.empty()) powers_[k] = power * factor * factor;
+  }
+}
+
+void PeriodSearch::sum_harmonics(const PeriodTask& task, std::span<std::uint32_t> scores) {
+  const std::uint32_t last = (bank_.last_top() + kMostHarmonics - 1) / kMostHarmonics * kMostHarmonics;
+  alignas(64) std::array<float, kTopsAtOnce> sums{};
+  for (std::uint32_t first = 0; first < last; first += kTopsAtOnce) {
+    const std::uint32_t end = std::min(first + kTopsAtOnce, last);
+    sums.fill(0);
+    for (std::uint32_t s = 0; s < kHarmonicStages; ++s) {
+      // The even harmonics are the stage before's.
+      for (std::uint32_t step = kMostHarmonics >> s; step <= kMostHarmonics; step += 2 * kMostHarmonics >> s)
+        loops_.add_stretched(&powers_[std::size_t{first} / kMostHarmonics * step], step, end - first, sums.data());
+      const HarmonicStage& stage = bank_.stages[s];
+      const float gain = task.leniency / stage.bar;
+      if (std::ranges::count_if(sums, [gain](float sum) { return sum * gain >= 1; }) == 0) continue;
+      for (std::uint32_t top = std::max(first, stage.first); top < std::min(end, stage.end); ++top) {
+        if (const float ratio = sums[top - first] * gain; ratio >= 1)
+          raise_score(scores.subspan(stage.first_score), top - stage.first, ratio, task.trial);
+      }
+    }
+  }
+}
+
+float* PeriodSearch::row_at(const FastFold& fold, std::uint32_t depth, std::uint32_t row) {
+  return &rows_[depth % 2][std::size_t{row} * fold_stride(fold.bins)];
+}
+
+/// Calls `take` with each slide of a node and its terms. Slopes are fractions of 2^32, as on a device.
+template <class Take>
+void PeriodSearch::merge(const FastFold& fold, std::uint32_t depth, std::uint32_t node, Take take) {
+  std::array<std::uint32_t, 5> starts{};
+  for (std::uint32_t q = 0; q < starts.size(); ++q) starts[q] = node_start(fold, depth + 1, 4 * node + q);
+  for (std::uint32_t q = 0; q < 4; ++q) fold_node(fold, depth + 1, 4 * node + q);
+  const std::uint32_t rows = starts[4] - starts[0];
+  const std::uint64_t unit = 0xFFFFFFFFU / std::max(rows - 1, 1U);
+  const std::uint32_t end = depth == 0 ? fold.end_slide : rows;
+  for (std::uint32_t slide = depth == 0 ? fold.first_slide : 0; slide < end; ++slide) {
+    const auto delay = [&, slope = slide * unit](std::uint32_t row) {
+      return static_cast<std::uint32_t>((slope * (row - starts[0]) + 0x80000000U) >> 32U);
+    };
+    FoldTerms terms;
+    for (std::uint32_t q = 0; q < 4; ++q) {
+      terms.rows[q] = kNoRow.data();
+      if (starts[q] == starts[q + 1]) continue;
+      const std::uint32_t shift = delay(starts[q]);
+      terms.rows[q] = row_at(fold, depth + 1, starts[q] + delay(starts[q + 1] - 1) - shift);
+      terms.shifts[q] = shift < fold.bins ? shift : shift % fold.bins;
+    }
+    take(slide, terms);
+  }
+}
+
+void PeriodSearch::fold_node(const FastFold& fold, std::uint32_t depth, std::uint32_t node) {
+  const std::uint32_t first = node_start(fold, depth, node);
+  const std::uint32_t rows = node_start(fold, depth, node + 1) - first;
+  if (rows > 1) {
+    merge(fold, depth, node, [&](std::uint32_t slide, const FoldTerms& terms) {
+      loops_.add_turned(terms, fold.bins, row_at(fold, depth, first + slide));
+    });
+  } else if (rows == 1) {
+    const std::uint32_t stride = fold_stride(fold.bins);
+    const float* cells = &series_[std::size_t{first} * fold.bins];
+    for (std::uint32_t j = 0; j < stride; j += fold.bins)
+      std::copy_n(cells, std::min(fold.bins, stride - j), row_at(fold, depth, first) + j);
+  }
+}
+
+void PeriodSearch::fold(const FastFold& fold, const PeriodTask& task, std::span<std::uint32_t> scores) {
+  alignas(64) std::array<float, fold_stride(kMostFoldBins)> row{};
+  merge(fold, 0, 0, [&](std::uint32_t slide, const FoldTerms& terms) {
+    loops_.add_turned(terms, fold.bins, row.data());
+    if (const float ratio = task.leniency * loops_.best_boxcar(row.data(), fold); ratio >= 1)
+      raise_score(scores.subspan(fold.first_score), slide - fold.first_slide, ratio, task.trial);
+  });
+}
+
+void PeriodSearch::search(const PeriodTask& task, std::span<std::uint32_t> scores) {
+  constexpr auto kKeepsVariance = static_cast<float>(1 / std::numbers::sqrt2);
+  whiten();
+  if (task.first == 0) sum_harmonics(task, scores);
+  if (bank_.rungs.empty()) return;
+  fft_.inverse(spectrum_.data(), series_.data());
+  std::uint32_t level = 0;
+  for (const FoldRung& rung : bank_.rungs) {
+    for (; level < rung.level; ++level) {
+      for (std::size_t i = 0; i < bank_.span_cells() >> (level + 1); ++i)
+        series_[i] = (series_[2 * i] + series_[2 * i + 1]) * kKeepsVariance;
+    }
+    const std::size_t end = task.leniency > 1 ? 1 : rung.folds.size();
+    for (std::size_t f = task.first; f < end; f += task.step) fold(rung.folds[f], task, scores);
+  }
+}
+
+}  // namespace dechirp

@@ -1,0 +1,84 @@
+#include "kernels/simd/period_loops.hpp"
+
+// The same targets as in kernels.cpp.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/period_loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/operations/period_bank.hpp"
+#include "kernels/simd/butterflies-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace dechirp::simd::HWY_NAMESPACE {
+namespace {
+
+void add_turned(const FoldTerms& terms, std::uint32_t bins, float* HWY_RESTRICT sums) {
+  const std::array<const float*, 4> rows = terms.rows;
+  std::array<std::size_t, 4> places{0, terms.shifts[1], terms.shifts[2], terms.shifts[3]};
+  const std::size_t step = kLanes < bins ? kLanes : kLanes % bins;
+  for (std::size_t j = 0; j < fold_stride(bins); j += kLanes) {
+    const auto term = [&](std::size_t t) HWY_ATTR { return hn::LoadU(kFloats, rows[t] + places[t]); };
+    hn::Store(hn::Add(hn::Add(hn::LoadU(kFloats, rows[0] + j), term(1)), hn::Add(term(2), term(3))), kFloats, sums + j);
+    // Before it reaches the end, the difference wraps to something larger.
+    DECHIRP_UNROLL for (std::size_t t = 1; t < 4; ++t) places[t] = std::min(places[t] + step, places[t] + step - bins);
+  }
+}
+
+float best_boxcar(const float* row, const FastFold& fold) {
+  std::array<Vector, kFoldWidths.size()> largest;
+  DECHIRP_UNROLL for (Vector& one : largest) one = hn::Zero(kFloats);
+  for (const float* bin = row; bin < row + fold.bins; bin += kLanes) {
+    Vector sum = hn::Load(kFloats, bin);
+    DECHIRP_UNROLL for (std::size_t w = 0; w < largest.size(); ++w) {
+      DECHIRP_UNROLL for (std::uint32_t i = w == 0 ? 1 : kFoldWidths[w - 1]; i < kFoldWidths[w]; ++i) {
+        sum = hn::Add(sum, hn::LoadU(kFloats, bin + i));
+      }
+      largest[w] = hn::Max(largest[w], sum);
+    }
+  }
+  Vector best = hn::Zero(kFloats);
+  DECHIRP_UNROLL for (std::size_t w = 0; w < largest.size(); ++w) {
+    best = hn::Max(best, hn::Mul(largest[w], hn::Set(kFloats, fold.gains[w])));
+  }
+  return largest_lane(best);
+}
+
+/// Which powers a vector of sums takes repeats every kMostHarmonics sums, and they all lie within one vector.
+void add_stretched(const float* powers, std::uint32_t step, std::size_t count, float* sums) {
+  const auto source = [step](std::size_t i) { return (i * step + kMostHarmonics / 2) / kMostHarmonics; };
+  for (std::size_t first = 0; first < kMostHarmonics; first += kLanes) {
+    std::array<std::int32_t, kLanes> lanes{};
+    for (std::size_t i = 0; i < kLanes; ++i) lanes[i] = static_cast<std::int32_t>(source(first + i) - source(first));
+    const auto order = hn::SetTableIndices(kFloats, lanes.data());
+    const float* from = powers + source(first);
+    for (float* to = sums + first; to < sums + count; to += kMostHarmonics, from += step)
+      hn::Store(hn::Add(hn::Load(kFloats, to), hn::TableLookupLanes(hn::LoadU(kFloats, from), order)), kFloats, to);
+  }
+}
+
+}  // namespace
+
+const PeriodLoops kPeriodLoops{add_turned, best_boxcar, add_stretched};
+
+}  // namespace dechirp::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace dechirp::simd {
+
+PeriodLoops period_loops(std::string_view target) {
+  const std::pair<std::int64_t, const PeriodLoops*> compiled[] = {{HWY_AVX3, HWY_CHOOSE_AVX3(kPeriodLoops)},
+                                                                {HWY_AVX2, HWY_CHOOSE_AVX2(kPeriodLoops)},
+                                                                {HWY_SSE4, HWY_CHOOSE_SSE4(kPeriodLoops)},
+                                                                {HWY_NEON, HWY_CHOOSE_NEON(kPeriodLoops)}};
+  for (const auto& [bit, loops] : compiled) {
+    if (loops != nullptr && target == hwy::TargetName(bit)) return *loops;
+  }
+  return *HWY_CHOOSE_FALLBACK(kPeriodLoops);
+}
+
+}  // namespace dechirp::simd
+#endif
