@@ -12,8 +12,8 @@
 #include "dechirp/config.hpp"
 #include "dechirp/detection.hpp"
 #include "dechirp/error.hpp"
-#include "dechirp/signal.hpp"
 #include "dechirp/profile.hpp"
+#include "dechirp/signal.hpp"
 
 namespace dechirp {
 

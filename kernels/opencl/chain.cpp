@@ -2,9 +2,9 @@
 
 #include "kernels/opencl/chirp_fold.hpp"
 #include "kernels/opencl/line_bank.hpp"
+#include "kernels/opencl/period_bank.hpp"
 #include "kernels/opencl/sweep_map.hpp"
 #include "kernels/operations/chirp_fold.hpp"
-#include "kernels/opencl/period_bank.hpp"
 
 namespace dechirp::opencl {
 

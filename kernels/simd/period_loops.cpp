@@ -71,9 +71,9 @@ namespace dechirp::simd {
 
 PeriodLoops period_loops(std::string_view target) {
   const std::pair<std::int64_t, const PeriodLoops*> compiled[] = {{HWY_AVX3, HWY_CHOOSE_AVX3(kPeriodLoops)},
-                                                                {HWY_AVX2, HWY_CHOOSE_AVX2(kPeriodLoops)},
-                                                                {HWY_SSE4, HWY_CHOOSE_SSE4(kPeriodLoops)},
-                                                                {HWY_NEON, HWY_CHOOSE_NEON(kPeriodLoops)}};
+                                                                  {HWY_AVX2, HWY_CHOOSE_AVX2(kPeriodLoops)},
+                                                                  {HWY_SSE4, HWY_CHOOSE_SSE4(kPeriodLoops)},
+                                                                  {HWY_NEON, HWY_CHOOSE_NEON(kPeriodLoops)}};
   for (const auto& [bit, loops] : compiled) {
     if (loops != nullptr && target == hwy::TargetName(bit)) return *loops;
   }

@@ -50,7 +50,10 @@ class SimdBackend final : public Backend, private SteppedWork {
         channelisers_.try_emplace(bank, plan_, bank, front_end_.voltages(), workspaces_.size(), kernels_.filter_tile);
       const HostChainSetup setup{plan_.input,
                                  plan_.banks[bank],
-                                 {.tree = kernels_.tree, .fold = fold_loops(kernels_), .sweeps = sweep_loops(), .periods = period_loops(kernels_.target)},
+                                 {.tree = kernels_.tree,
+                                  .fold = fold_loops(kernels_),
+                                  .sweeps = sweep_loops(),
+                                  .periods = period_loops(kernels_.target)},
                                  workspaces_.size()};
       chains_[bank] =
           make_host_chain(setup, bank, front_end_, channelisers_.contains(bank) ? &channelisers_.at(bank) : nullptr);

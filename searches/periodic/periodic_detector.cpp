@@ -150,7 +150,9 @@ class PeriodicDetector final : public ChainDetector {
     const double pulse_s = static_cast<double>(index) / plan_.stream.sample_rate_hz +
                            std::remainder(source.phase * period_s + delay_s, period_s);
     const double sigma = std::max(source.sigma, 1e-3);
-    Detection detection{.search = plan_.settings.name, .kind = &kKind,
+    Detection detection{
+        .search = plan_.settings.name,
+        .kind = &kKind,
         .index = index,
         .snr_db = 20 * std::log10(sigma),
         .log10_p = log_gaussian_tail(sigma) / std::numbers::ln10,

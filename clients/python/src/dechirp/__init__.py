@@ -18,8 +18,8 @@ from ._subscriber import Subscriber, arrays, detections, events, profiles, signa
 from .searches.dispersion import Pulse
 from .searches.drift import Chirp
 from .searches.lora import Packet
-from .searches.range_doppler import Target
 from .searches.periodic import Periodic
+from .searches.range_doppler import Target
 from .searches.replica import Match
 
 __version__ = "0.1.0"

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from ._formats import Format, check_layout, natural_format, to_wire
 from ._link import FilePath, log
-from ._messages import Detection, Profile, Signal, parse_profile, parse_detection, parse_signal
+from ._messages import Detection, Profile, Signal, parse_detection, parse_profile, parse_signal
 from ._sender import LAST_INDEX, LAST_TIME_NS, finite, whole
 from ._toml import toml_document, toml_value
 

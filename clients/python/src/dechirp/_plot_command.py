@@ -15,10 +15,14 @@ if TYPE_CHECKING:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="dechirp-plot", description="Draws a burst, a profile, a detection before and after dechirping, or signals."
+        prog="dechirp-plot",
+        description="Draws a burst, a profile, a detection before and after dechirping, or signals.",
     )
     add = parser.add_argument
-    add("recording", help="a cut-out, a dump, or the recording that was searched; signals or profiles as .jsonl; signals as -")
+    add(
+        "recording",
+        help="a cut-out, a dump, or the recording that was searched; signals or profiles as .jsonl; signals as -",
+    )
     add(
         "detection",
         nargs="?",
