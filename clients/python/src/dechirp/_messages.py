@@ -139,7 +139,7 @@ class Array(Message):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Profile(Message):
-    """A span that has been folded at one period. The pulse is in the middle of each row, and noise has a deviation of 1."""
+    """A span, folded at one period. The pulse is in the middle of each row, and noise has a deviation of 1."""
 
     search: str
     epoch: int
