@@ -14,6 +14,7 @@ void add_info(Command& program);
 void add_keys(Command& program);
 void add_plan(Command& program);
 void add_record(Command& program);
+void add_scan(Command& program);
 void add_search(Command& program);
 void add_watch(Command& program);
 

@@ -4,18 +4,16 @@
 #include "cli/key_options.hpp"
 #include "cli/playback.hpp"
 #include "cli/progress_bar.hpp"
+#include "cli/radio_options.hpp"
 #include "cli/recording_options.hpp"
 #include "cli/simulated_radio.hpp"
 #include "dechirp/error.hpp"
 #include "io/recordings/file_recording.hpp"
 #include "io/recordings/mirrored_recording.hpp"
-#include "io/sources/radio.hpp"
 #include "program/stop_signal.hpp"
 
 namespace dechirp {
 namespace {
-
-constexpr std::string_view kRadioPrefix = "soapy:";
 
 struct FeedOptions {
   std::string source;
@@ -54,32 +52,16 @@ void check_feed_options(const FeedOptions& options) {
     throw InputError(fmt::format("--sideband is \"{}\", but must be upper or lower.", options.sideband));
   }
   const bool is_simulator = options.source == "sim";
-  const bool is_radio = options.source.starts_with(kRadioPrefix);
+  const bool is_radio = names_a_radio(options.source);
   const SimulationOptions& simulation = options.simulation;
   if (!is_simulator && !(simulation.chirp_rates_hz_per_s.empty() && simulation.pulse_dms.empty())) {
     throw InputError("--chirp and --pulse belong to the simulator.\nGive sim as the source, or drop them.");
   }
-  const RadioOptions& radio = options.radio;
-  if (!is_radio && (radio.gain_db || radio.automatic_gain || radio.bandwidth_hz || !radio.antenna.empty())) {
-    throw InputError(
-        "--gain, --agc, --bandwidth and --antenna belong to a radio.\nGive soapy:driver=NAME as the source, or drop "
-        "them.");
-  }
-  if (radio.gain_db && radio.automatic_gain) throw InputError("--gain and --agc contradict each other.\nGive one.");
+  check_radio_options(options.source, options.radio);
   const ReadOptions& read = options.recording.read;
   if ((is_simulator || is_radio) && (read.start_s != 0 || !read.member.empty() || (is_simulator && read.channel))) {
     throw InputError("--start and --member belong to recordings, and --channel to them and to radios.\nDrop them.");
   }
-}
-
-std::unique_ptr<Source> open_feed_radio(const FeedOptions& options, const ReadOptions& read, const StopSignal& stop) {
-  RadioOptions radio = options.radio;
-  radio.arguments = options.source.substr(kRadioPrefix.size());
-  radio.stream = read.claims.forced;
-  if (read.channel == kAllChannels) throw InputError("--channel all belongs to recordings.\nGive a radio --channels.");
-  radio.first_channel = read.channel.value_or(0);
-  radio.duration_s = read.duration_s;
-  return open_radio(radio, stop.raised());
 }
 
 std::unique_ptr<Source> open_feed_source(const FeedOptions& options, ReadOptions read) {
@@ -104,9 +86,9 @@ int run_feed(const FeedOptions& options) {
   const SenderOptions sender = destination(options);
   const ReadOptions read = options.recording.checked();
   // A driver's threads must inherit the StopSignal's mask, whereas a wait for a pipe's first bytes should not.
-  if (options.source.starts_with(kRadioPrefix)) {
+  if (names_a_radio(options.source)) {
     const StopSignal stop;
-    send_all(*open_feed_radio(options, read, stop), sender, options.speed, stop);
+    send_all(*open_named_radio(options.source, options.radio, read, stop), sender, options.speed, stop);
   } else {
     const auto source = open_feed_source(options, read);
     send_all(*source, sender, options.speed, StopSignal());
@@ -136,10 +118,7 @@ void add_feed(Command& program) {
   add_stretch_options(command, options.recording);
   command.option("--speed", options.speed, "Times real time; 0 sends as fast as the service takes");
 
-  command.option("--gain", options.radio.gain_db, "radio: overall gain in dB");
-  command.flag("--agc", options.radio.automatic_gain, "radio: automatic gain");
-  command.option("--bandwidth", options.radio.bandwidth_hz, "radio: its filter's width in Hz");
-  command.option("--antenna", options.radio.antenna, "radio: which input");
+  add_radio_options(command, options.radio);
 
   SimulationOptions& simulation = options.simulation;
   command.option("--chirp", simulation.chirp_rates_hz_per_s, "sim: plant a chirp of this rate in Hz/s; repeatable");

@@ -5,6 +5,7 @@ int main(int argc, char** argv) {
   return run_program("dechirp", "Searches recordings for chirps, pulses and known waveforms, and works with dechirpd.",
                      argc, argv, [](Command& program) {
                        add_demo(program);
+                       add_scan(program);
                        add_search(program);
                        add_info(program);
                        add_plan(program);

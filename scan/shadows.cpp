@@ -1,0 +1,104 @@
+#include "scan/shadows.hpp"
+
+#include <algorithm>
+
+namespace dechirp::scan {
+namespace {
+
+/// Shares of a signal's power. Harmonics and images are weaker than the first, and spurs than the second.
+constexpr double kDistortion = 0.03;
+constexpr double kSpur = 1e-3;
+constexpr double kMostHarmonic = 15;
+/// A share of its energy, under which nothing is believed while it lasts.
+constexpr double kDynamicRangeShare = 3e-6;
+
+bool lasts_through(const Outline& signal, const Outline& other) {
+  const bool has_carrier = signal.shape == Outline::Shape::carrier || other.shape == Outline::Shape::carrier;
+  const double sweep_length = std::min(signal.band.width() / std::abs(signal.rate), signal.end - signal.start);
+  const double slack = std::max(has_carrier ? kLongestFrame : 0.0, signal.rate != 0 ? sweep_length : 0);
+  return other.start >= signal.start - slack && other.end <= signal.end + slack;
+}
+
+bool covers(Band band, Band other) { return band.overlap(other) >= 0.8 * other.width() - 0.03 * band.width(); }
+
+bool is_harmonic(const Outline& carrier, const Outline& other, double zero_frequency) {
+  constexpr double kMostOrder = 64;
+  const double fundamental = carrier.band.middle() - zero_frequency;
+  const double order = std::round((other.band.middle() - zero_frequency) / fundamental);
+  if (!(std::abs(order) >= 1 && std::abs(order) <= kMostOrder) || order == 1) return false;
+  const double allowed =
+      (std::abs(order) / 4 + 1) / kLongestFrame + (std::abs(order) * carrier.band.width() + other.band.width()) / 2;
+  return std::abs(other.band.middle() - zero_frequency - order * fundamental) <
+             std::min(allowed, std::abs(fundamental) / 8) &&
+         other.best.power < (order > 0 ? 0.25 : kDistortion) * carrier.best.power;
+}
+
+/// Repeated sweeps are a comb of lines, and the ends of any sweep ring.
+bool is_left_over(const Outline& signal, const Outline& carrier) {
+  const Band near{signal.band.low - 0.05 * signal.band.width(), signal.band.high + 0.05 * signal.band.width()};
+  if (near.overlap(carrier.band) < 0) return false;
+  if (!carrier.best.is_slow()) return carrier.best.energy() < (carrier.wanders ? 1 : 0.2) * signal.best.energy();
+  return signal.shape == Outline::Shape::sweeps && carrier.best.power * signal.best.cells() < signal.best.power;
+}
+
+bool is_distortion(const Outline& signal, const Outline& other) {
+  const double order = std::round(other.rate / signal.rate);
+  const double allowed =
+      (signal.is_curved || other.is_curved ? 0.3 : 0.03) * std::abs(other.rate) + 4 / std::pow(other.best.length(), 2);
+  if (order == 0 || std::abs(order) > kMostHarmonic || std::abs(other.rate - order * signal.rate) > allowed)
+    return false;
+  const double share = other.best.power / signal.best.power;
+  if (std::abs(order) > 1) return share < kDistortion;
+  // A packet may have a few sweeps that run the other way.
+  if (covers(signal.band, other.band))
+    return 4 * other.count <= signal.count || share < (order > 0 ? 0.5 : kDistortion);
+  const bool is_image = order < 0 && covers({-signal.band.high, -signal.band.low}, other.band);
+  return share < (is_image ? kDistortion : kSpur);
+}
+
+bool is_shadow_of(const Track& chirp, const Track& other) {
+  const Sweep& weak = other.best();
+  if (weak.middle() < chirp.start() - 0.05 * chirp.length() || weak.middle() > chirp.end() + 0.5 * chirp.length())
+    return false;
+  const double share = weak.power / chirp.best().power;
+  const bool is_blip = weak.is_tone() && other.length() < chirp.length() / 8;
+  if ((share > 0.5 && !is_blip) || weak.energy() > 0.2 * chirp.best().energy() || other.length() > 4 * chirp.length())
+    return false;
+  const bool is_in_band = chirp.band().overlap(other.band()) >= 0;
+  if (weak.cells() < kFewCells || other.wanders) return is_in_band || share < kDistortion;
+  if (other.embedded && share < kSpur) return true;
+  const double ratio = weak.rate / chirp.nearest(weak.middle()).rate;
+  const double order = std::round(ratio);
+  if (order != 0 && std::abs(order) <= kMostHarmonic && std::abs(ratio - order) < 0.03 * std::abs(order)) {
+    return share < (std::abs(order) > 1 ? kDistortion : kSpur);
+  }
+  // A room's reverberation fills the wedge behind a chirp, and lines of nearly its rate fit in there.
+  return is_in_band && ratio > 0.6 && ratio < 1.6;
+}
+
+}  // namespace
+
+std::vector<Track> without_shadows(const std::vector<Track>& tracks) {
+  std::vector<const Track*> chirps;
+  for (const Track& track : tracks) {
+    if (!track.best().is_tone()) chirps.push_back(&track);
+  }
+  std::vector<Track> kept;
+  std::ranges::copy_if(tracks, std::back_inserter(kept), [&](const Track& track) {
+    return std::ranges::none_of(chirps, [&](const Track* chirp) { return is_shadow_of(*chirp, track); });
+  });
+  return kept;
+}
+
+bool explains(const Outline& signal, const Outline& other, double zero_frequency) {
+  using enum Outline::Shape;
+  if (!lasts_through(signal, other)) return false;
+  if (signal.wanders)
+    return other.shape != sweeps && !other.wanders && covers(signal.band, other.band) &&
+           other.best.power < 2 * signal.best.power;
+  if (signal.shape == carrier) return other.shape == carrier && is_harmonic(signal, other, zero_frequency);
+  if (other.best.energy() < kDynamicRangeShare * signal.best.energy()) return true;
+  return other.shape == carrier ? is_left_over(signal, other) : is_distortion(signal, other);
+}
+
+}  // namespace dechirp::scan
