@@ -31,6 +31,13 @@ constexpr std::uint32_t kMostInputs = 64;
 constexpr double kMostChirpSamples = 1U << 21U;
 constexpr double kMostChipSamples = 1024;
 
+void describe_packet(const Detection& packet, Signal& signal) {
+  const Setting setting{static_cast<std::uint32_t>(packet.number("spreading_factor")), packet.number("bandwidth_hz")};
+  signal.class_name = packet.kind->name;
+  signal.rate_hz_per_s = (packet.text("iq") == "normal" ? 1 : -1) * setting.rate_hz_per_s();
+  signal.period_s = setting.chirp_s();
+}
+
 class LoraSearch final : public Search {
  public:
   std::vector<std::uint32_t> spreading_factors{7, 8, 9, 10, 11, 12};
@@ -39,8 +46,7 @@ class LoraSearch final : public Search {
 
   [[nodiscard]] std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const override;
   [[nodiscard]] std::shared_ptr<Joiner> joiner(const SearchPlan& plan, double center_hz) const override {
-    return join_nothing(JoinGrid(plan, center_hz),
-                        [](const Detection& packet, Signal& signal) { signal.class_name = packet.kind->name; });
+    return join_nothing(JoinGrid(plan, center_hz), describe_packet);
   }
 
  private:

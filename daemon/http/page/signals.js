@@ -123,7 +123,7 @@ function compare(a, b) {
   return a.page.run - b.page.run || a.epoch - b.epoch || a.open - b.open || (a.open ? a.id - b.id : endS(a) - endS(b));
 }
 
-/** The last report of each signal, in order of their ends, and then the open ones. What the page adds to one is under `page`. */
+/** The last report of each signal, by their ends and the open ones last. What the page adds is under `page`. */
 export class SignalList {
   all = [];
   total = 0;
