@@ -1,6 +1,6 @@
 // How the page shows a kind of search. All of it follows from the fields and units that the kind declares.
 import { element } from "./dom.js";
-import { brief, duration, fixed, frequency, measured } from "./format.js";
+import { brief, duration, fixed, frequency, measured, tuning } from "./format.js";
 
 const DM_UNIT = "pc/cm^3";
 /** In s MHz² per unit of DM. */
@@ -25,7 +25,8 @@ const MARKS = [
 export const isPrefixed = (unit) => /^(Hz|m$)/.test(unit);
 
 function valueText(name, value, unit, rateHz) {
-  if (name.endsWith("frequency_hz")) return frequency(value, Math.min(rateHz / 1e6, 1));
+  if (name === "frequency_hz") return frequency(value, Math.min(rateHz / 1e6, 1));
+  if (name.endsWith("_frequency_hz")) return tuning(value);
   if (unit === "samples") return duration(value / rateHz);
   if (unit === "s") return duration(value, name === "period_s" ? 7 : 4);
   if (unit === DM_UNIT) return fixed(value, 3);

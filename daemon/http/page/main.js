@@ -94,7 +94,7 @@ function pick(near, timeS) {
 function zoomTo(signal) {
   const timeline = timelines.of(signal.epoch);
   const { startS, endS: lastS, lowHz, highHz } = extentOf(signal);
-  const marginS = (lastS - startS) * (signal.detections > 2 ? 0.15 : 1);
+  const marginS = (lastS - startS) * (signal.period_s || signal.detections > 2 ? 0.15 : 1);
   const marginHz = Math.max((highHz - lowHz) / 2, 8 / (lastS - startS));
   const extent = { startS: startS - marginS, endS: lastS + marginS, lowHz: lowHz - marginHz, highHz: highHz + marginHz };
   if (timeline?.centreHz !== undefined) viewport.frame(timeline, extent);

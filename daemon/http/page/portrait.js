@@ -44,7 +44,9 @@ function alongTrack(signal, setup) {
   const path = points.filter(([timeS], i) => i === 0 || timeS > points[i - 1][0] + 1e-9);
   // About the span in which it was found.
   const frameS = signal.duration_s / Math.max(signal.detections / 2, 1);
-  return path.length > 1 && dechirped(signal, setup, path, frameS, 0);
+  // A match's echoes lie beside it, each as far as it is late.
+  const halfHz = track === ends ? signal.bandwidth_hz / 8 : 0;
+  return path.length > 1 && dechirped(signal, setup, path, frameS, halfHz);
 }
 
 /** One sweep is taken out over and over, so that those which are shifted against it stand higher or lower. */

@@ -39,6 +39,7 @@ export function drawTrials(canvas, timeline, searches, detections, selected) {
     const inset = (high - low) / 20;
     let marks = plot.valueTicks(low + inset, high - inset, laneHeight / 13, factor);
     if (marks.length < 3) marks = [least, (least + most) / 2, most].map((value) => [value, brief(value / factor)]);
+    if (!kind.unit && trials.every(Number.isInteger)) marks = marks.filter(([value]) => Number.isInteger(value));
 
     plot.fill(pen, box, theme.well);
     for (const [value] of marks) plot.ruleAtY(pen, box, y(value), value === 0 ? "#2c3a4b" : "#141d28");
