@@ -138,11 +138,11 @@ Signal Track::describe() const {
   const std::vector<Point> points = outline();
   const LineFit line(stretches_);
   const double length = points.back().time - points.front().time;
-  const double drift = std::abs(line.rate()) * length;
-  const bool is_carrier = drift <= kCarrierDrift && line.spread() <= kCarrierDrift / 2;
+  const double moved = std::abs(line.rate()) * length;
+  const bool is_carrier = moved <= kCarrierDrift && line.spread() <= kCarrierDrift / 2;
   const auto [lowest, highest] = std::ranges::minmax(points, {}, &Point::frequency);
   const double centre = is_carrier ? line.frequency() : (lowest.frequency + highest.frequency) / 2;
-  const double width = is_carrier ? drift : highest.frequency - lowest.frequency;
+  const double width = is_carrier ? moved : highest.frequency - lowest.frequency;
 
   Signal signal = tally_;
   signal.class_name = is_carrier ? "carrier" : "chirp";

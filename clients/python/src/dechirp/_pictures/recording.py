@@ -49,8 +49,8 @@ class Recording:
 
         return min(self.captures, key=lambda capture: (distance(capture), capture.epoch != epoch))
 
-    def read(self, first: int, count: int, epoch: int) -> NDArray[np.complex64]:
-        """Returns [channel][sample], less each channel's mean, with zeros where there are no samples."""
+    def read(self, first: int, count: int, epoch: int, *, remove_mean: bool = True) -> NDArray[np.complex64]:
+        """Returns [channel][sample], with zeros where there are no samples."""
         samples = np.full((self.channels, count), np.nan, np.complex64)
         for capture in self.captures:
             start, stop = max(first, capture.index), min(first + count, capture.index + capture.samples)
@@ -58,7 +58,8 @@ class Recording:
                 samples[:, start - first : stop - first] = self._unpack(capture, start - capture.index, stop - start).T
         valid = np.abs(samples) < 1e10
         samples[~valid] = 0
-        samples -= valid * samples.sum(axis=1, keepdims=True) / np.maximum(valid.sum(axis=1, keepdims=True), 1)
+        if remove_mean:
+            samples -= valid * samples.sum(axis=1, keepdims=True) / np.maximum(valid.sum(axis=1, keepdims=True), 1)
         return samples
 
     def _unpack(self, capture: Capture, skipped: int, count: int) -> NDArray[Any]:

@@ -84,13 +84,13 @@ class Scene:
             int(band.get("decimation") or max(math.floor(self.rate_hz / (1.25 * band["width_hz"])), 1)) if band else 1
         )
 
-    def read(self, first: int, count: int) -> Stretch:
+    def read(self, first: int, count: int, *, remove_mean: bool = True) -> Stretch:
         """`first` counts from the detection's index."""
         if count * self.recording.channels > _MOST_SAMPLES:
             raise ValueError(
                 f"The picture needs {count} samples of each channel, and {_MOST_SAMPLES} is the most in all."
             )
-        samples = self.recording.read(self.detection.index + first, count, self.capture.epoch)
+        samples = self.recording.read(self.detection.index + first, count, self.capture.epoch, remove_mean=remove_mean)
         if not samples.any():
             last = self.capture.index + self.capture.samples - 1
             raise ValueError(

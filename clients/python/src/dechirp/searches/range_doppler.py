@@ -42,7 +42,8 @@ class _Sweeps:
     def cut(self, scene: Scene, count: int, delay: int = 0) -> tuple[NDArray[np.complex64], NDArray[np.float64]]:
         """[input][sweep][sample] from `delay` after each start, and by how much of a sample each is later than that."""
         firsts = np.ceil(self.starts - 1e-6).astype(int)
-        samples = scene.read(firsts[0] + delay, firsts[-1] - firsts[0] + count).samples
+        # A strong echo has a mean of its own, and would leave a ridge without it.
+        samples = scene.read(firsts[0] + delay, firsts[-1] - firsts[0] + count, remove_mean=False).samples
         windows = np.lib.stride_tricks.sliding_window_view(samples, count, axis=1)
         return windows[:, firsts - firsts[0]], (firsts - self.starts)[:, None]
 
