@@ -23,7 +23,8 @@ double squared(double value) { return value * value; }
 
 TrackFilter::TrackFilter(const Sighting& first, const SightingErrors& errors) : errors_(errors), time_(first.time) {
   models_.fill({first.frequency, first.rate, squared(errors.frequency), 0, squared(errors.rate), 1.0 / kModels});
-  const double steadiness = std::exp(-squared(first.rate / errors.rate) / 2);
+  // Strictly, since a carrier is known again across the longest fade.
+  const double steadiness = std::exp(-1.25 * squared(first.rate / errors.rate));
   models_[kSteadyModel] = {first.frequency, 0, squared(errors.frequency), 0, 0, steadiness / kModels};
 }
 

@@ -85,11 +85,30 @@ bool Train::is_over(double time_s) {
   return time_s > close_until_s() && (!is_strict || time_s > tally_.end_s() + grid_->bridge_s);
 }
 
+bool Train::is_around(const Signal& chirp) const {
+  return repeats() && shared_hz(tally_, chirp) > -grid_->bin_hz && chirp.end_s() > tally_.start_s - grid_->span_s &&
+         chirp.start_s < tally_.end_s() + grid_->span_s + rhythm_.period_s;
+}
+
 bool Train::overshadows(const Signal& chirp) const {
-  const double span_s = grid_->span_s;
-  return repeats() && chirp.duration_s <= 2 * span_s && 2 * chirp.sigma < tally_.sigma &&
-         shared_hz(tally_, chirp) > -grid_->bin_hz && chirp.end_s() > tally_.start_s - span_s &&
-         chirp.start_s < tally_.end_s() + std::max(span_s, rhythm_.period_s);
+  return is_around(chirp) && chirp.duration_s <= 2 * grid_->span_s && 2 * chirp.sigma < tally_.sigma;
+}
+
+bool Train::has_blur(const Signal& chirp) {
+  constexpr double kMostRateError = 0.5;
+  if (!is_around(chirp) || chirp.sigma > 2 * tally_.sigma || 2 * sweep_s() > rhythm_.period_s) return false;
+  const bool is_alike = std::abs(chirp.rate_hz_per_s.value() / rate_hz_per_s() - 1) < kMostRateError;
+  if (!is_alike && chirp.duration_s > 2 * grid_->span_s) return false;
+  const double since_s = crossing_s({chirp.track.front(), chirp.track.back()}) - rhythm().last_s;
+  const double late_s = std::remainder(since_s, rhythm_.period_s);
+  return late_s > -sweep_s() / 3 && late_s < sweep_s();
+}
+
+void Train::take_shadow(const Signal& chirp) {
+  add_detections(chirp, tally_);
+  // One that stands for a whole sweep carries the train on.
+  if (2 * chirp.duration_s > sweep_s() && chirp.start_s > tally_.end_s() && has_blur(chirp))
+    tally_.duration_s = chirp.end_s() - tally_.start_s;
 }
 
 std::vector<Signal> Train::add(Signal chirp) {
@@ -126,7 +145,7 @@ std::vector<Signal> Train::release_before(double time_s) {
 
 bool Train::give_scraps_to(Train& other) {
   const auto give = [&](const Signal& chirp) {
-    if (!other.overshadows(chirp)) return false;
+    if (!other.accounts_for(chirp)) return false;
     other.take_shadow(chirp);
     return true;
   };
@@ -190,14 +209,13 @@ std::optional<double> Train::first_period_s() const {
   const std::vector<double> intervals = intervals_of(sweep_times());
   if (intervals.size() < 2) return std::nullopt;
   const double last_s = intervals.back();
-  const double sweep_s = tally_.bandwidth_hz / std::abs(rate_hz_per_s());
   // Parallel tracks that run at the same time may be evenly spaced too.
   const bool are_successive = tally_.duration_s > 2 * last_s + held_.back().duration_s / 2;
   if (are_successive && std::abs(last_s - intervals.end()[-2]) <= tolerance_s(last_s)) return last_s;
-  if (intervals.size() < kUnbroken || tally_.duration_s < 3 * sweep_s) return std::nullopt;
+  if (intervals.size() < kUnbroken || tally_.duration_s < 3 * sweep_s()) return std::nullopt;
   const bool is_unbroken = std::all_of(intervals.end() - kUnbroken, intervals.end(),
-                                       [&](double interval_s) { return interval_s < 1.25 * sweep_s; });
-  return is_unbroken ? std::optional(sweep_s) : std::nullopt;
+                                       [&](double interval_s) { return interval_s < 1.25 * sweep_s(); });
+  return is_unbroken ? std::optional(sweep_s()) : std::nullopt;
 }
 
 /// The period is the commonest interval between sweeps, refined by all that are whole multiples of it.
@@ -251,9 +269,10 @@ Signal Train::describe() {
   signal.rate_hz_per_s = rate_hz_per_s();
   signal.period_s = period_s;
   measure_band(signal);
-  // A sweep's ends are known only to a part of a span. One that seems that much longer than its period is not.
-  if (signal.bandwidth_hz < speed * (period_s + grid_->span_s))
-    signal.bandwidth_hz = std::min(signal.bandwidth_hz, speed * period_s);
+  // A sweep's ends are known only to a part of a span, and one that fills its period is better known by that.
+  const double pause_s = period_s - signal.bandwidth_hz / speed;
+  if (pause_s > -grid_->span_s && pause_s < std::min(grid_->span_s / 2, period_s / 5))
+    signal.bandwidth_hz = speed * period_s;
   // Rising and falling sweeps in like numbers take turns, and a period holds one of each.
   const double sweeps_s = (std::abs(signs_) < strength_ / 4 ? 2 : 1) * signal.bandwidth_hz / speed;
   signal.count = 1 + std::llround((signal.duration_s - std::min(sweeps_s, period_s)) / period_s);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <optional>
 #include <vector>
@@ -24,6 +25,9 @@ class Train {
   [[nodiscard]] bool takes(const Signal& chirp);
   /// Whether a chirp is a weak scrap among its sweeps.
   [[nodiscard]] bool overshadows(const Signal& chirp) const;
+  /// Whether a chirp comes with one of its sweeps and not in a pause, and may be that sweep blurred by its echoes.
+  [[nodiscard]] bool has_blur(const Signal& chirp);
+  [[nodiscard]] bool accounts_for(const Signal& chirp) { return overshadows(chirp) || has_blur(chirp); }
   /// Whether it can take no chirp that starts after this time.
   [[nodiscard]] bool is_over(double time_s);
 
@@ -31,8 +35,8 @@ class Train {
   [[nodiscard]] std::vector<Signal> add(Signal chirp);
   /// Of two that both repeat.
   void merge(const Train& other);
-  void take_shadow(const Signal& chirp) { add_detections(chirp, tally_); }
-  /// Hands over the held chirps that the other overshadows, and returns whether any are left.
+  void take_shadow(const Signal& chirp);
+  /// Hands over the held chirps that the other accounts for, and returns whether any are left.
   bool give_scraps_to(Train& other);
   /// Leaves it of no further use.
   [[nodiscard]] std::vector<Signal> give_up_chirps() { return std::move(held_); }
@@ -61,6 +65,9 @@ class Train {
   void count_afresh();
   [[nodiscard]] std::vector<Signal> release_before(double time_s);
   [[nodiscard]] double rate_hz_per_s() const;
+  /// How long a sweep takes to cross the band.
+  [[nodiscard]] double sweep_s() const { return tally_.bandwidth_hz / std::abs(rate_hz_per_s()); }
+  [[nodiscard]] bool is_around(const Signal& chirp) const;
   [[nodiscard]] double crossing_s(const Stretch& stretch) const;
   [[nodiscard]] double tolerance_s(double period_s) const;
   [[nodiscard]] std::vector<double> sweep_times() const;

@@ -39,8 +39,9 @@ void Trains::take_earliest(SignalReports& reports) {
   std::ranges::stable_sort(takers, std::greater{},
                            [](Place train) { return std::pair(train->identity().id != 0, train->repeats()); });
   if (takers.empty() || !takers.front()->repeats()) {
-    const auto owner = std::ranges::find_if(
-        trains_, [&](const Train& train) { return train.overshadows(chirp) && train.has_rate_of(chirp); });
+    const auto owner = std::ranges::find_if(trains_, [&](Train& train) {
+      return (train.overshadows(chirp) && train.has_rate_of(chirp)) || train.has_blur(chirp);
+    });
     if (owner != trains_.end()) return owner->take_shadow(chirp);
   }
   if (takers.empty()) return begin(std::move(chirp), reports);
@@ -78,7 +79,7 @@ void Trains::gather(Train& into, Place other, SignalReports& reports) {
 
 void Trains::release(std::vector<Signal> chirps, SignalReports& reports) {
   for (Signal& chirp : chirps) {
-    const auto owner = std::ranges::find_if(trains_, [&](const Train& train) { return train.overshadows(chirp); });
+    const auto owner = std::ranges::find_if(trains_, [&](Train& train) { return train.accounts_for(chirp); });
     if (owner != trains_.end()) {
       owner->take_shadow(chirp);
     } else {

@@ -13,6 +13,7 @@ from dechirp._plot_command import main
 from dechirp.plot import plot_ionogram, plot_tracks
 from harness import BACKEND, ROOT, run, set_arguments, wait_until
 from signals import on_the_wire
+from test_plots import pulse
 from test_recordings import CTTC, POCKET_IQ, recording
 
 RATE_HZ = 8000
@@ -176,6 +177,36 @@ def test_three_lora_packets_under_the_released_preset_are_a_handful_of_rows(fold
         assert train["period_s"] == pytest.approx(2**spreading_factor / bandwidth_hz, rel=0.01)
         assert train["bandwidth_hz"] == pytest.approx(bandwidth_hz, rel=0.1)
         assert train["count"] == pytest.approx(28, abs=1)
+
+
+def test_the_recorded_lora_packet_is_one_train():
+    (packet,) = signals_of(ROOT / "config/lora.toml", recording("lora/8gb_0000.wav"))
+    assert packet["index"] == pytest.approx(104_653, abs=2048)
+    measured = [packet[key] for key in ("rate_hz_per_s", "period_s", "bandwidth_hz")]
+    assert measured == pytest.approx([122_070_312.5, 4.096e-3, 500e3], rel=0.005)
+
+
+def test_the_recorded_sonar_is_one_train_with_its_echoes():
+    keys = {"format": "ri16_le", "channels": 2, "fft_length": 2048, "rate_hz_per_s": {"min": 4e4, "max": 5.5e4}}
+    found = joined(recording("sonar/echos_2.wav"), 48_000, **keys)
+    (pings,) = (each for each in found if each.class_ == "sweeps")
+    assert (pings.count, pings.start_s, pings.period_s) == pytest.approx((19, 13_313 / 48e3, 1), abs=0.02)
+    assert (pings.frequency_hz, pings.bandwidth_hz) == pytest.approx((8e3, 14e3), abs=1e3)
+    assert len(found) <= 5
+
+
+def test_a_pulse_is_a_signal_with_its_fields():
+    samples = noise(1 << 16) + 40 * pulse(50)
+    keys = {
+        "sample_rate_hz": 1e6,
+        "center_frequency_hz": 600e6,
+        "kind": "dispersion",
+        "dm": [0, 50],
+        "backend": BACKEND,
+    }
+    (detection,), (found,) = (dechirp.search(samples, signals=wanted, **keys) for wanted in (False, True))
+    assert (found.class_, found.dm, found.fields["time_s"]) == ("pulse", detection.dm, detection.time_s)
+    assert (found.index, found.frequency_hz, found.bandwidth_hz) == (1 << 15, 600e6, 1e6)
 
 
 def test_an_ionosondes_two_paths_are_two_tracks_and_an_ionogram(folder):
