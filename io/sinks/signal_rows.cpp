@@ -17,7 +17,7 @@ namespace {
 /// Whatever any kind's signals may have as `values`. Kinds that share a name share its column.
 const std::vector<std::string_view>& signal_value_columns() {
   static const std::vector<std::string_view> kColumns = [] {
-    std::vector<std::string_view> names;
+    std::vector<std::string_view> names{"time_s"};
     for (const Kind* kind : search_kinds()) {
       for (const std::span<const Field> fields : {kind->fields, kind->signal_fields}) {
         for (const Field& field : fields) {

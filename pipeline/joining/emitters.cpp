@@ -2,15 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <list>
 
 #include "pipeline/planning/plan.hpp"
 
 namespace dechirp {
 namespace {
-
-constexpr double kUnlike = std::numeric_limits<double>::infinity();
 
 class EmitterJoiner final : public Joiner {
  public:
@@ -72,7 +69,7 @@ class EmitterJoiner final : public Joiner {
     Source* found = nullptr;
     double least = std::nextafter(1.0, 2.0);
     for (Source& source : sources_) {
-      const double distance = start_s <= source.deadline_s ? source.emitter->distance(detection) : kUnlike;
+      const double distance = start_s <= source.deadline_s ? source.emitter->distance(detection) : kAnotherEmitter;
       if (!(distance < least)) continue;
       least = distance;
       found = &source;
@@ -113,57 +110,6 @@ class LoneJoiner final : public Joiner {
   std::function<void(const Detection&, Signal&)> describe_;
 };
 
-class FieldEmitter final : public Emitter {
- public:
-  /// The plan and the tolerances must outlive it.
-  FieldEmitter(const SearchPlan& plan, std::span<const FieldTolerance> tolerances, const Detection& first)
-      : plan_(plan), tolerances_(tolerances), best_(first), last_(first) {}
-
-  [[nodiscard]] double distance(const Detection& detection) const override {
-    const Extent& own = last_.extent;
-    const Extent& other = detection.extent;
-    if (other.first == own.first || !is_of_whole_span(other)) return kUnlike;
-    if (other.low_hz - own.high_hz > own.high_hz - own.low_hz || own.low_hz - other.high_hz > own.high_hz - own.low_hz)
-      return kUnlike;
-    for (std::size_t i = 0; i < std::min(last_.values.size(), detection.values.size()); ++i) {
-      if (last_.kind->fields[i].type == Field::Type::text && last_.values[i] != detection.values[i]) return kUnlike;
-    }
-    double farthest = 0;
-    for (const FieldTolerance& tolerance : tolerances_) {
-      if (last_.find(tolerance.field) == nullptr || detection.find(tolerance.field) == nullptr) continue;
-      const double value = last_.number(tolerance.field);
-      const double change = std::abs(detection.number(tolerance.field) - value);
-      if (change > 0) farthest = std::max(farthest, change / (tolerance.within + tolerance.share * std::abs(value)));
-    }
-    return farthest;
-  }
-
-  void add(const Detection& detection) override {
-    last_ = detection;
-    if (detection.log10_p < best_.log10_p) best_ = detection;
-  }
-
-  void describe(Signal& signal) const override {
-    signal.class_name = best_.kind->name;
-    copy_fields(best_, signal);
-  }
-
-  [[nodiscard]] bool is_complete() const override { return !is_of_whole_span(last_.extent); }
-
- private:
-  [[nodiscard]] bool is_of_whole_span(const Extent& extent) const {
-    if (plan_.bank.circular) return true;
-    const auto step = static_cast<double>((plan_.span_start(1) - plan_.span_start(0)) * plan_.decimation());
-    const auto offset = static_cast<double>(extent.first - plan_.span_start(0) * plan_.decimation());
-    return std::abs(std::remainder(offset, step)) <= static_cast<double>(plan_.decimation());
-  }
-
-  const SearchPlan& plan_;
-  std::span<const FieldTolerance> tolerances_;
-  Detection best_;
-  Detection last_;
-};
-
 }  // namespace
 
 std::shared_ptr<Joiner> join_by_emitter(const SearchPlan& plan, double center_hz, EmitterMaker make_emitter) {
@@ -172,19 +118,6 @@ std::shared_ptr<Joiner> join_by_emitter(const SearchPlan& plan, double center_hz
 
 std::shared_ptr<Joiner> join_nothing(const JoinGrid& grid, std::function<void(const Detection&, Signal&)> describe) {
   return std::make_shared<LoneJoiner>(grid, std::move(describe));
-}
-
-FieldTolerance trial_tolerance(const SearchPlan& plan) {
-  const std::vector<double>& trials = plan.trials;
-  const double step = trials.size() > 1 ? (trials.back() - trials.front()) / static_cast<double>(trials.size() - 1) : 0;
-  return {plan.settings.kind->trial, 2 * step};
-}
-
-std::shared_ptr<Joiner> join_by_fields(const SearchPlan& plan, double center_hz,
-                                       std::vector<FieldTolerance> tolerances) {
-  return join_by_emitter(plan, center_hz, [&plan, kept = std::move(tolerances)](const Detection& first) {
-    return std::make_unique<FieldEmitter>(plan, kept, first);
-  });
 }
 
 }  // namespace dechirp

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
-#include <string_view>
-#include <vector>
 
 #include "pipeline/joining/joiner.hpp"
 
 // Joiners for signals that are known again by their fields, and not by a track.
 namespace dechirp {
+
+inline constexpr double kAnotherEmitter = std::numeric_limits<double>::infinity();
 
 /// What one source's detections have shown so far.
 class Emitter {
@@ -30,20 +31,5 @@ std::shared_ptr<Joiner> join_by_emitter(const SearchPlan& plan, double center_hz
 
 /// Each detection is a signal, with its fields for values. `describe` sets the class.
 std::shared_ptr<Joiner> join_nothing(const JoinGrid& grid, std::function<void(const Detection&, Signal&)> describe);
-
-/// How far a field may move from one detection of a source to its next: `within`, and a `share` of itself.
-struct FieldTolerance {
-  std::string_view field;
-  double within = 0;
-  double share = 0;
-};
-
-/// Two steps of the search's trials.
-FieldTolerance trial_tolerance(const SearchPlan& plan);
-
-/// Joins detections of whole spans that overlap in frequency, agree in their text fields, and are within the
-/// tolerances. One that has times of its own, as a packet has, is a signal by itself. The class is the kind's name.
-std::shared_ptr<Joiner> join_by_fields(const SearchPlan& plan, double center_hz,
-                                       std::vector<FieldTolerance> tolerances);
 
 }  // namespace dechirp

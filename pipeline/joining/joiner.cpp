@@ -59,7 +59,7 @@ Signal signal_of(const Detection& detection, const JoinGrid& grid) {
 }
 
 void copy_fields(const Detection& detection, Signal& signal) {
-  signal.values.clear();
+  signal.values = {{"time_s", detection.time_s}};
   for (std::size_t i = 0; i < detection.values.size(); ++i) {
     const Field& field = detection.kind->fields[i];
     if (!is_common_signal_key(field.name)) signal.values.emplace_back(field.name, detection.values[i]);

@@ -65,7 +65,7 @@ class Joiner {
 
 /// The signal that is this detection alone, with no class and no values.
 Signal signal_of(const Detection& detection, const JoinGrid& grid);
-/// Gives a signal the detection's fields, in place of any that it had.
+/// Gives a signal the detection's time and fields, in place of any that it had.
 void copy_fields(const Detection& detection, Signal& signal);
 /// Counts the other's detections as the signal's own.
 void add_detections(const Signal& other, Signal& signal);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/joining/emitters.hpp"
+#include "pipeline/joining/fields.hpp"
 #include "pipeline/search.hpp"
 #include "signal/stamp.hpp"
 
@@ -14,7 +14,7 @@ SignalStage::SignalStage(const SearchPlan& plan, const EpochContext& context, Se
       context_(context),
       joiner_(plan.settings.search->joiner(plan, context.center_frequency_hz)),
       reports_(status) {
-  if (!joiner_) joiner_ = join_by_fields(plan, context.center_frequency_hz, {trial_tolerance(plan)});
+  if (!joiner_) joiner_ = join_by_fields(plan, context.center_frequency_hz);
 }
 
 void SignalStage::join(const std::vector<Detection>& detections, double settled_s) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <limits>
 #include <utility>
 
 namespace dechirp::joining {
@@ -181,25 +182,37 @@ double Train::tolerance_s(double period_s) const {
   return std::clamp(measured_s, 0.01 * period_s, 0.05 * period_s);
 }
 
-/// When each sweep crosses the middle of the band. Chirps that do so at about the same time are the pieces and echoes
-/// of one sweep, and the strongest of them speaks for it.
+/// Chirps that cross the middle of the band at about the same time are the pieces and echoes of one sweep, and the
+/// strongest of them gives its time.
+std::vector<Train::Sweep> Train::sweeps(double least_share, double enough_s) const {
+  const Stretch& strongest = *std::ranges::max_element(stretches_, {}, &Stretch::strength);
+  std::vector<Sweep> pieces;
+  for (const Stretch& one : stretches_) {
+    if (one.rises() != (signs_ >= 0) ||
+        (one.strength < least_share * strongest.strength && one.duration_s() < enough_s))
+      continue;
+    const auto [low_hz, high_hz] = std::minmax(one.start.frequency_hz, one.end.frequency_hz);
+    pieces.push_back({crossing_s(one), one.strength, low_hz, high_hz});
+  }
+  std::ranges::sort(pieces, {}, &Sweep::time_s);
+  std::vector<Sweep> whole;
+  double until_s = 0;
+  for (const Sweep& piece : pieces) {
+    if (whole.empty() || piece.time_s > until_s) {
+      whole.push_back(piece);
+      until_s = piece.time_s + strongest.duration_s() / 2;
+    }
+    Sweep& sweep = whole.back();
+    sweep = {piece.strength > sweep.strength ? piece.time_s : sweep.time_s, std::max(piece.strength, sweep.strength),
+             std::min(piece.low_hz, sweep.low_hz), std::max(piece.high_hz, sweep.high_hz)};
+  }
+  return whole;
+}
+
 std::vector<double> Train::sweep_times() const {
   constexpr double kFaintest = 0.01;
-  const Stretch& strongest = *std::ranges::max_element(stretches_, {}, &Stretch::strength);
-  std::vector<std::pair<double, double>> crossings;
-  for (const Stretch& stretch : stretches_) {
-    if (stretch.rises() == (signs_ >= 0) && stretch.strength >= kFaintest * strongest.strength)
-      crossings.emplace_back(crossing_s(stretch), stretch.strength);
-  }
-  std::ranges::sort(crossings);
-  const double together_s = (strongest.end.time_s - strongest.start.time_s) / 2;
   std::vector<double> times;
-  for (auto first = crossings.begin(); first != crossings.end();) {
-    const auto end =
-        std::find_if(first, crossings.end(), [&](auto one) { return one.first > first->first + together_s; });
-    times.push_back(std::ranges::max_element(first, end, {}, &std::pair<double, double>::second)->first);
-    first = end;
-  }
+  for (const Sweep& sweep : sweeps(kFaintest, std::numeric_limits<double>::infinity())) times.push_back(sweep.time_s);
   return times;
 }
 
@@ -246,19 +259,17 @@ const Train::Rhythm& Train::rhythm() {
   return rhythm_;
 }
 
-/// Weak chirps fall short of the band's edges, and short ones may be drawn past them.
+/// The ends of a chirp that is both weak and short may be drawn well past the band's edges, and a sweep that fades
+/// falls short of them.
 void Train::measure_band(Signal& signal) const {
-  std::vector<double> strengths;
-  std::ranges::transform(stretches_, std::back_inserter(strengths), &Stretch::strength);
-  const double least = quantile_of(std::move(strengths), 0.75);
+  constexpr double kStrong = 0.25;
   std::vector<double> lows;
   std::vector<double> highs;
-  for (const Stretch& stretch : stretches_) {
-    if (stretch.strength < least) continue;
-    lows.push_back(std::min(stretch.start.frequency_hz, stretch.end.frequency_hz));
-    highs.push_back(std::max(stretch.start.frequency_hz, stretch.end.frequency_hz));
+  for (const Sweep& sweep : sweeps(kStrong, 1.5 * grid_->span_s)) {
+    lows.push_back(sweep.low_hz);
+    highs.push_back(sweep.high_hz);
   }
-  set_band(quantile_of(std::move(lows), 0.25), quantile_of(std::move(highs), 0.75), signal);
+  if (!lows.empty()) set_band(quantile_of(std::move(lows), 0.3), quantile_of(std::move(highs), 0.7), signal);
 }
 
 Signal Train::describe() {

@@ -51,7 +51,15 @@ class Train {
     TrackPoint end;
     double strength = 0;
 
+    [[nodiscard]] double duration_s() const { return end.time_s - start.time_s; }
     [[nodiscard]] bool rises() const { return end.frequency_hz > start.frequency_hz; }
+  };
+  struct Sweep {
+    /// When it crosses the middle of the band.
+    double time_s = 0;
+    double strength = 0;
+    double low_hz = 0;
+    double high_hz = 0;
   };
   struct Rhythm {
     double period_s = 0;
@@ -70,6 +78,8 @@ class Train {
   [[nodiscard]] bool is_around(const Signal& chirp) const;
   [[nodiscard]] double crossing_s(const Stretch& stretch) const;
   [[nodiscard]] double tolerance_s(double period_s) const;
+  /// Of the chirps that go the way of most, and have that share of the greatest strength or last long enough.
+  [[nodiscard]] std::vector<Sweep> sweeps(double least_share, double enough_s) const;
   [[nodiscard]] std::vector<double> sweep_times() const;
   [[nodiscard]] std::optional<double> first_period_s() const;
   const Rhythm& rhythm();

@@ -21,7 +21,6 @@ constexpr std::array kFields{Field{"dm", Field::Type::real, "pc/cm^3", "DM", "DM
                              Field{"dm_error", Field::Type::real, "pc/cm^3", "DM error", ""},
                              Field{"reference_frequency_hz", Field::Type::real, "Hz", "Reference frequency", ""},
                              Field{"mjd", Field::Type::real, "d", "MJD", ""}};
-constexpr std::array kSignalFields{Field{"time_s", Field::Type::real, "s", "Time", ""}};
 
 std::uint32_t read_width(const config::Value& value) {
   const std::uint32_t width = value.count(1, kMaxFftLength);
@@ -68,9 +67,8 @@ std::shared_ptr<const Search> read(const config::Value& table, const std::filesy
 
 }  // namespace
 
-const SearchKind kKind{{"dispersion", kFields, "dm", "", kSignalFields},
-                       {"dm", "min_width", "max_width", "min_width_s", "max_width_s"},
-                       read};
+const SearchKind kKind{
+    {"dispersion", kFields, "dm"}, {"dm", "min_width", "max_width", "min_width_s", "max_width_s"}, read};
 
 EdgeDelays delays_per_dm(const SearchPlan& plan) {
   const Passband& band = plan.passband;
@@ -92,10 +90,8 @@ std::shared_ptr<const ChainSearch> DispersionSearch::outline_chain(SearchPlan& p
 }
 
 std::shared_ptr<Joiner> DispersionSearch::joiner(const SearchPlan& plan, double center_hz) const {
-  return join_nothing(JoinGrid(plan, center_hz), [](const Detection& detection, Signal& signal) {
-    signal.class_name = "pulse";
-    signal.values.emplace_back("time_s", detection.time_s);
-  });
+  return join_nothing(JoinGrid(plan, center_hz),
+                      [](const Detection& /*detection*/, Signal& signal) { signal.class_name = "pulse"; });
 }
 
 void DispersionSearch::outline(SearchPlan& plan) const {

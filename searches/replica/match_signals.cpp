@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "pipeline/joining/emitters.hpp"
@@ -50,11 +49,10 @@ class CodeEmitter final : public Emitter {
 
   /// A GPS code names one satellite, whatever its sidelobes show.
   [[nodiscard]] double distance(const Detection& detection) const override {
-    constexpr double kAnother = std::numeric_limits<double>::infinity();
-    if (detection.text("replica") != source_.name) return kAnother;
+    if (detection.text("replica") != source_.name) return kAnotherEmitter;
     if (is_satellite_) return 0;
     const Reading reading = read(detection);
-    return reading.span_s == last_.span_s ? kAnother : departure(reading);
+    return reading.span_s == last_.span_s ? kAnotherEmitter : departure(reading);
   }
 
   void add(const Detection& detection) override {

@@ -274,7 +274,7 @@ def test_a_flood_is_bounded_and_every_detection_is_in_a_signal(write_config):
     overrides = [f"compute.backend={BACKEND}", "search.sky.threshold_db=7", "search.sky.rate_hz_per_s=[0]"]
     overrides += ["search.sky.fft_length=16384", "search.sky.bridge_s=1000", "search.sky.excise=false"]
     with dechirp.Pipeline(write_config(CONFIG), overrides=overrides) as pipeline:
-        detections = pipeline.push(noise(60 * RATE_HZ))
+        detections = pipeline.push(noise(120 * RATE_HZ))
         found = pipeline.signals()
         detections += pipeline.end()
         assert len(pipeline.signals()) <= 1024 + 256 and pipeline.report().signals_cut_short > 0
