@@ -23,7 +23,7 @@ std::string signal_heading(bool with_search) {
 }
 
 std::string signal_row(const Signal& signal, bool with_search) {
-  std::string last = fmt::format("{:.1f} dB", signal.snr_db);
+  std::string last = fmt::format("{:4.1f} dB", signal.snr_db);
   if (const std::string values = value_words(signal); !values.empty()) last += "  " + values;
   if (signal.open) last += "  (still going)";
   std::string row =

@@ -54,7 +54,7 @@ struct Signal {
   /// In order of time, and at most kMaxTrackPoints. That of sweeps has two points for each stretch that it shows, which
   /// are its ends. Empty if its search does not follow frequency.
   std::vector<TrackPoint> track{};
-  /// What else its kind of search knows, such as "dm", or "replica" and "cn0_db_hz".
+  /// What else its kind of search knows, such as "dm" or "cn0_db_hz".
   std::vector<std::pair<std::string, FieldValue>> values{};
 
   [[nodiscard]] double end_s() const { return start_s + duration_s; }

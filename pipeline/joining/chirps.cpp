@@ -41,7 +41,9 @@ class ChirpJoiner final : public Joiner {
     const double time = found_.front().sighting.time;
     end_tracks_before(time, reports);
     pair_up(time);
-    for (const Live& live : live_) carry_on(live, time, reports);
+    for (const Live& live : live_) {
+      if (!live.is_idle) carry_on(live, time, reports);
+    }
     for (Found& found : found_) {
       if (!found.is_taken) settle(found);
     }
@@ -71,6 +73,7 @@ class ChirpJoiner final : public Joiner {
     std::unique_ptr<Track> track;
     TrackFilter expected;
     const Found* found = nullptr;
+    bool is_idle = false;
 
     [[nodiscard]] bool is_established() const { return track->sightings() >= kEstablishedSightings; }
   };
@@ -120,8 +123,13 @@ class ChirpJoiner final : public Joiner {
     pairings_.clear();
     for (std::size_t track = 0; track < live_.size(); ++track) {
       Live& live = live_[track];
-      live.expected = live.track->filter().at(time);
       live.found = nullptr;
+      // In a flood of false alarms nearly every track is such a one, and needs no forecast.
+      const TrackFilter::Lookout& lookout = live.track->lookout();
+      live.is_idle =
+          time > lookout.from + 1 && !live.is_established() && around(lookout.frequency, lookout.reach).empty();
+      if (live.is_idle) continue;
+      live.expected = live.track->filter().at(time);
       for (const std::size_t found : around(live.expected.frequency(), live.expected.reach())) {
         const double likelihood = live.expected.likelihood(found_[found].sighting);
         if (likelihood * grid_.errors.frequency > kLeastLikelihood)
@@ -139,7 +147,7 @@ class ChirpJoiner final : public Joiner {
     // Where two tracks cross they give one detection, which lies on neither.
     contested_.assign(found_.size(), false);
     for (const Live& live : live_) {
-      if (live.found != nullptr || !live.is_established()) continue;
+      if (live.is_idle || live.found != nullptr || !live.is_established()) continue;
       for (const std::size_t found : around(live.expected.frequency(), kUnresolvedBins))
         contested_[found] = contested_[found] || is_crossing(live, found);
     }
@@ -191,7 +199,7 @@ class ChirpJoiner final : public Joiner {
     const Sighting& sighting = found.sighting;
     std::vector<Live*> shadows;
     for (Live& live : live_) {
-      if (!live.track || live.found != nullptr) continue;
+      if (!live.track || live.is_idle || live.found != nullptr) continue;
       Track& track = *live.track;
       const double overlap = std::clamp(track.last_time() + 1 - sighting.time, 0.0, 1.0);
       const bool abuts = sighting.time - track.last_time() < 1.01;

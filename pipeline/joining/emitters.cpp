@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <list>
+#include <optional>
 
 #include "pipeline/planning/plan.hpp"
 
@@ -17,16 +18,18 @@ class EmitterJoiner final : public Joiner {
   void add(std::span<const Detection* const> detections, SignalReports& reports) override {
     for (const Detection* detection : detections) take(*detection, reports);
     for (Source& source : sources_) {
-      if (source.tally.duration_s >= source.identity.due_s) reports.add_open(source.describe(), source.identity);
+      if (source.tally.duration_s >= source.identity.due_s) reports.add_open(describe(source), source.identity);
     }
   }
 
   void advance(double settled_s, SignalReports& reports) override {
+    if (std::isfinite(settled_s)) settled_s_ = settled_s;
+    if (!first_settled_s_) first_settled_s_ = settled_s_;
     sources_.remove_if([&](const Source& source) {
       // A detection that takes many of the search's frames comes only once time has passed them all.
       const double lateness_s = source.length_s > grid_.span_s ? source.length_s : 0;
       if (settled_s <= source.deadline_s + lateness_s) return false;
-      reports.add_ended(source.describe(), source.identity);
+      reports.add_ended(describe(source), source.identity);
       return true;
     });
   }
@@ -39,13 +42,16 @@ class EmitterJoiner final : public Joiner {
     /// Of its last detection, and the latest start of the next.
     double length_s = 0;
     double deadline_s = 0;
-
-    [[nodiscard]] Signal describe() const {
-      Signal signal = tally;
-      emitter->describe(signal);
-      return signal;
-    }
   };
+
+  [[nodiscard]] Signal describe(const Source& source) const {
+    const double from_s =
+        std::max(source.tally.start_s - grid_.bridge_s, first_settled_s_.value_or(settled_s_) - grid_.hop_s);
+    const double until_s = std::min(source.tally.end_s() + grid_.bridge_s, settled_s_);
+    Signal signal = source.tally;
+    source.emitter->describe(std::max({until_s - from_s, source.tally.duration_s, grid_.hop_s}), signal);
+    return signal;
+  }
 
   void take(const Detection& detection, SignalReports& reports) {
     const Signal part = signal_of(detection, grid_);
@@ -56,7 +62,7 @@ class EmitterJoiner final : public Joiner {
       add_extent(part, source->tally);
     } else {
       Source born{make_(detection), part};
-      if (born.emitter->is_complete()) return reports.add_ended(born.describe());
+      if (born.emitter->is_complete()) return reports.add_ended(describe(born));
       if (sources_.size() == kMaxOpenSignals) end_least_established(reports);
       source = &sources_.emplace_back(std::move(born));
     }
@@ -79,7 +85,7 @@ class EmitterJoiner final : public Joiner {
 
   void end_least_established(SignalReports& reports) {
     const auto least = std::ranges::min_element(sources_, {}, [](const Source& one) { return one.tally.detections; });
-    reports.add_ended(least->describe(), least->identity);
+    reports.add_ended(describe(*least), least->identity);
     reports.count_cut_short();
     sources_.erase(least);
   }
@@ -88,6 +94,9 @@ class EmitterJoiner final : public Joiner {
   bool has_own_bridge_;
   EmitterMaker make_;
   std::list<Source> sources_;
+  /// The end of the first span that was searched, and of the latest.
+  std::optional<double> first_settled_s_;
+  double settled_s_ = 0;
 };
 
 class LoneJoiner final : public Joiner {

@@ -18,8 +18,9 @@ class Emitter {
   /// How unlike its own a detection is. Above 1, that is another source's.
   [[nodiscard]] virtual double distance(const Detection& detection) const = 0;
   virtual void add(const Detection& detection) = 0;
-  /// Sets the class and the values, and may correct the band.
-  virtual void describe(Signal& signal) const = 0;
+  /// Sets the class and the values, and may correct the extent. It was looked for during `watched_s`: from a fade's
+  /// length before it was first seen to as long after it was last, as far as the stream went.
+  virtual void describe(double watched_s, Signal& signal) const = 0;
   /// Whether it can have no more detections.
   [[nodiscard]] virtual bool is_complete() const { return false; }
 };

@@ -58,7 +58,7 @@ class FieldEmitter final : public Emitter {
     if (detection.log10_p < best_.log10_p) best_ = detection;
   }
 
-  void describe(Signal& signal) const override {
+  void describe(double /*watched_s*/, Signal& signal) const override {
     signal.class_name = best_.kind->name;
     copy_fields(best_, signal);
   }

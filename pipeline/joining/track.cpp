@@ -12,8 +12,8 @@ constexpr std::size_t kMaxTrackStretches = kMaxTrackPoints - 2;
 constexpr std::size_t kMaxLatestSightings = 16;
 /// A track's end is extrapolated from so many of its stretches.
 constexpr std::size_t kEdgeStretches = 5;
-/// A carrier drifts no further than this in all, in bins.
-constexpr double kCarrierDrift = 3;
+/// A carrier moves no further than this in all.
+constexpr double kCarrierBins = 3;
 /// So many times as long as a fade, a track may lie hidden behind another.
 constexpr double kHiddenBridges = 10;
 
@@ -59,6 +59,7 @@ double Track::energy() const { return std::ranges::max(latest_, {}, &Sighting::e
 
 void Track::set_deadline(double from) {
   const double hop = grid_.hop_s / grid_.span_s;
+  lookout_ = filter_.lookout();
   const double bridged = from + grid_.bridge_s / grid_.span_s + 1.5 * hop;
   deadline_ = std::max(std::min(bridged, filter_.lost_at(grid_.bins())), from + 1.5 * hop);
 }
@@ -138,11 +139,11 @@ Signal Track::describe() const {
   const std::vector<Point> points = outline();
   const LineFit line(stretches_);
   const double length = points.back().time - points.front().time;
-  const double moved = std::abs(line.rate()) * length;
-  const bool is_carrier = moved <= kCarrierDrift && line.spread() <= kCarrierDrift / 2;
+  const double swept = std::abs(line.rate()) * length;
+  const bool is_carrier = swept <= kCarrierBins && line.spread() <= kCarrierBins / 2;
   const auto [lowest, highest] = std::ranges::minmax(points, {}, &Point::frequency);
   const double centre = is_carrier ? line.frequency() : (lowest.frequency + highest.frequency) / 2;
-  const double width = is_carrier ? moved : highest.frequency - lowest.frequency;
+  const double width = is_carrier ? swept : highest.frequency - lowest.frequency;
 
   Signal signal = tally_;
   signal.class_name = is_carrier ? "carrier" : "chirp";

@@ -61,6 +61,7 @@ class Track {
   [[nodiscard]] double energy() const;
   /// The time of the last span in which it could be seen again.
   [[nodiscard]] double deadline() const { return deadline_; }
+  [[nodiscard]] const TrackFilter::Lookout& lookout() const { return lookout_; }
 
   /// `expected` is its filter at the sighting's time. A sighting that may be partly another track's does not steer it.
   void extend(const Sighting& sighting, const Signal& detection, const TrackFilter& expected, bool steers);
@@ -90,6 +91,7 @@ class Track {
   SignalIdentity identity_;
   std::int64_t sightings_ = 1;
   double deadline_ = 0;
+  TrackFilter::Lookout lookout_;
 
   /// Its sightings in order, `per_stretch_` to each but the last. Pairs are merged whenever there are too many.
   std::vector<LineFit> stretches_;

@@ -14,8 +14,10 @@ constexpr std::size_t kLineModel = 1;
 constexpr std::array kRateWander{0.0, 0.0, 2e-4, 1e-2, 0.5};
 /// A model that falls to this weight starts again from the best one, ready for when the track changes its ways.
 constexpr double kLeastModelWeight = 3e-3;
-/// In standard deviations of a sighting's frequency.
+/// These two are in standard deviations of a sighting's frequency.
 constexpr double kVaguestPrediction = 45;
+constexpr double kFarthestSighting = 4.5;
+constexpr double kNeverLost = std::numeric_limits<double>::infinity();
 
 double squared(double value) { return value * value; }
 
@@ -32,6 +34,8 @@ TrackFilter TrackFilter::at(double time) const {
   TrackFilter later = *this;
   later.time_ = time;
   const double dt = time - time_;
+  // A chirp may turn into a carrier, but not unseen.
+  if (dt > 1 && !may_be_steady()) later.models_[kSteadyModel].weight = 0;
   for (std::size_t i = 0; i < kModels; ++i) {
     Model& model = later.models_[i];
     const double wander = kRateWander[i] * dt;
@@ -86,13 +90,12 @@ void TrackFilter::update(const Sighting& sighting) {
 const TrackFilter::Model& TrackFilter::best() const { return *std::ranges::max_element(models_, {}, &Model::weight); }
 
 double TrackFilter::reach() const {
-  constexpr double kDeviations = 4.5;
   const double centre = frequency();
   double reach = 0;
   for (const Model& model : models_) {
-    if (is_vague(model)) continue;
+    if (is_vague(model) || model.weight == 0) continue;
     const double deviation = std::sqrt(model.ff + squared(errors_.frequency));
-    reach = std::max(reach, std::abs(model.frequency - centre) + kDeviations * deviation);
+    reach = std::max(reach, std::abs(model.frequency - centre) + kFarthestSighting * deviation);
   }
   return reach;
 }
@@ -100,14 +103,20 @@ double TrackFilter::reach() const {
 bool TrackFilter::may_be_steady() const { return models_[kSteadyModel].weight > 10 * kLeastModelWeight; }
 
 double TrackFilter::lost_at(double bins) const {
-  constexpr double kNeverLost = std::numeric_limits<double>::infinity();
   if (may_be_steady()) return kNeverLost;
+  const double to_edge = std::max(rate() > 0 ? bins - frequency() : frequency(), 0.0);
+  return std::min(vague_at(), rate() == 0 ? kNeverLost : time_ + 1 + to_edge / std::abs(rate()));
+}
+
+double TrackFilter::vague_at() const {
   const Model& line = models_[kLineModel];
   const double room = std::max(squared(kVaguestPrediction * errors_.frequency) - line.ff, 0.0);
-  const double until_vague =
-      line.rr > 0 ? (std::sqrt(squared(line.fr) + line.rr * room) - line.fr) / line.rr : kNeverLost;
-  const double to_edge = std::max(rate() > 0 ? bins - frequency() : frequency(), 0.0);
-  return time_ + std::min(until_vague, rate() == 0 ? kNeverLost : 1 + to_edge / std::abs(rate()));
+  return line.rr > 0 ? time_ + (std::sqrt(squared(line.fr) + line.rr * room) - line.fr) / line.rr : kNeverLost;
+}
+
+TrackFilter::Lookout TrackFilter::lookout() const {
+  const Model& steady = models_[kSteadyModel];
+  return {vague_at(), steady.frequency, kFarthestSighting * std::sqrt(steady.ff + squared(errors_.frequency))};
 }
 
 }  // namespace dechirp::joining

@@ -25,6 +25,13 @@ struct SightingErrors {
 /// that a straight track is followed far through a fade and a curved one closely round its bend.
 class TrackFilter {
  public:
+  /// From that time on it can be known again only as a carrier, within reach of that frequency.
+  struct Lookout {
+    double from = 0;
+    double frequency = 0;
+    double reach = 0;
+  };
+
   TrackFilter(const Sighting& first, const SightingErrors& errors);
 
   /// The filter as it expects things at a later time.
@@ -41,6 +48,7 @@ class TrackFilter {
   [[nodiscard]] bool may_be_steady() const;
   /// When the prediction becomes too vague to know a sighting by, or leaves the band from 0 to `bins`.
   [[nodiscard]] double lost_at(double bins) const;
+  [[nodiscard]] Lookout lookout() const;
 
  private:
   struct Model {
@@ -56,6 +64,7 @@ class TrackFilter {
 
   [[nodiscard]] const Model& best() const;
   [[nodiscard]] double likelihood(const Model& model, const Sighting& sighting) const;
+  [[nodiscard]] double vague_at() const;
   [[nodiscard]] bool is_vague(const Model& model) const;
 
   std::array<Model, kModels> models_;

@@ -59,12 +59,14 @@ class CodeEmitter final : public Emitter {
     const Reading reading = read(detection);
     end_s_ = reading.span_s + scene_.grid.span_s;
     if (reading.span_s == last_.span_s) return;
-    if (departure(reading) <= 1) return follow(reading);
-    // What came before was weaker and elsewhere: a chance high, or another satellite's cross-correlation.
-    if (reading.cn0_hz > cn0_hz_ / weight_) begin_with(reading);
+    const double gain = reading.cn0_hz * weight_ / cn0_hz_;
+    // One that is as strong elsewhere follows a jump in the samples. Otherwise the weaker of the two is a chance high,
+    // or another satellite's cross-correlation.
+    if (departure(reading) <= 1 || (gain > 0.5 && gain < 2)) return follow(reading);
+    if (gain > 1) begin_with(reading);
   }
 
-  void describe(Signal& signal) const override {
+  void describe(double watched_s, Signal& signal) const override {
     const double doppler_hz = early_doppler_hz_ / early_weight_;
     scene_.describe(source_, doppler_hz, signal);
     signal.start_s = start_s_;
@@ -72,7 +74,7 @@ class CodeEmitter final : public Emitter {
     signal.values = {{"replica", source_.name},
                      {"doppler_hz", doppler_hz},
                      {"delay_s", first_.delay_s},
-                     {"cn0_db_hz", 10 * std::log10(cn0_hz_ / weight_)}};
+                     {"cn0_db_hz", 10 * std::log10(cn0_hz(watched_s))}};
   }
 
  private:
@@ -110,6 +112,26 @@ class CodeEmitter final : public Emitter {
     const double slip_s = kCells * cell_s + kFastestSlip * (reading.span_s - last_.span_s);
     return std::max(std::abs(std::remainder(reading.delay_s - last_.delay_s, period_s_)) / slip_s,
                     std::abs(reading.doppler_hz - last_.doppler_hz) * period_s_);
+  }
+
+  /// A weak code passes the threshold only when noise lifts it, so the mean of its detections overstates it. That is
+  /// lowered until it would give either that mean or the share of spans in which it was seen.
+  [[nodiscard]] double cn0_hz(double watched_s) const {
+    constexpr double kStep = 0.99;
+    constexpr double kLeastShare = 0.25;
+    const double powers = scene_.plan.cell_powers();
+    const double threshold = scene_.plan.bank.boxcars.front().threshold / powers - 1;
+    const double seen_excess = cn0_hz_ / weight_ * period_s_;
+    const double seen_share = weight_ * scene_.grid.hop_s / watched_s;
+    double excess = seen_excess;
+    for (; excess > kLeastShare * seen_excess; excess *= kStep) {
+      const double deviation = std::sqrt((1 + 2 * excess) / powers);
+      const double bar = (threshold - excess) / deviation;
+      const double share = std::erfc(bar / std::numbers::sqrt2) / 2;
+      const double lift = deviation * std::exp(-bar * bar / 2) / std::sqrt(2 * std::numbers::pi) / share;
+      if (share <= seen_share || excess + lift <= seen_excess / kStep) break;
+    }
+    return excess / period_s_;
   }
 
   void begin_with(const Reading& reading) {

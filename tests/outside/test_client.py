@@ -193,7 +193,7 @@ def test_a_new_run_is_counted_from_0_on_every_topic(published, caplog):
 def test_each_start_of_the_service_is_one_run(start_service):
     first, second = (start_service(signals.CONFIG, "output.spectrum_interval_s=0.005", topics=[""]) for _ in range(2))
     first.play(signals.on_the_wire(signals.stream()))
-    assert len({message.topic for message in first.messages}) == 5
+    assert len({message.topic for message in first.messages}) == 6
     (run,) = {message.run for message in first.messages}
     assert 0 < run < 2**53 and run != second.messages[0].run
     with dechirp.statuses(first.output, timeout_s=PATIENCE_S) as statuses:

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import pty
+import select
 import signal
 import wave
 from collections import Counter
@@ -11,7 +13,7 @@ import numpy as np
 import pytest
 from dechirp._plot_command import main
 from dechirp.plot import plot_ionogram, plot_tracks
-from harness import BACKEND, ROOT, run, set_arguments, wait_until
+from harness import BACKEND, ROOT, ctl, run, set_arguments, wait_until
 from signals import on_the_wire
 from test_plots import pulse
 from test_recordings import CTTC, POCKET_IQ, recording
@@ -270,6 +272,25 @@ def test_gps_recordings_give_one_row_for_each_satellite(folder, receiver):
         assert rows[prn]["cn0_db_hz"] == pytest.approx(numpys_cn0_db_hz(samples, prn, doppler), abs=1.5)
 
 
+def test_a_satellite_that_is_seldom_seen_has_its_true_cn0_and_one_that_jumps_its_first_delay():
+    rate, count = 2.046e6, 2046 * 800
+    chips = np.arange(count) // 2
+    strong = gps_code(7)[(chips - np.where(chips < 700_000, 100, 400)) % 1023] * (10**4.5 / rate) ** 0.5
+    weak = gps_code(9)[chips % 1023] * (10**3.45 / rate) ** 0.5
+    keys = {"kind": "replica", "replicas": ["gps-l1ca:7", "gps-l1ca:9"], "integrate": 10, "threshold_db": 7}
+    samples = strong + weak + noise(count)
+    first, second = dechirp.search(samples, signals=True, sample_rate_hz=rate, backend=BACKEND, **keys)
+    assert (first.replica, first.detections >= 80, second.detections < 20) == ("gps-l1ca:7", True, True)
+    assert first.delay_s == pytest.approx(200 / rate)
+    assert (first.cn0_db_hz, second.cn0_db_hz) == pytest.approx((45, 34.5), abs=0.6)
+
+
+def test_a_slow_sawtooth_leaves_no_carrier_at_its_turning_points():
+    time_s = times(20)
+    (found,) = joined(0.4 * tone(500 + 250 * (time_s % 1)) + noise(len(time_s)))
+    assert (found.class_, found.count) == ("sweeps", 20)
+
+
 def test_a_flood_is_bounded_and_every_detection_is_in_a_signal(write_config):
     overrides = [f"compute.backend={BACKEND}", "search.sky.threshold_db=7", "search.sky.rate_hz_per_s=[0]"]
     overrides += ["search.sky.fft_length=16384", "search.sky.bridge_s=1000", "search.sky.excise=false"]
@@ -283,7 +304,23 @@ def test_a_flood_is_bounded_and_every_detection_is_in_a_signal(write_config):
     assert sorted(each.id for each in ended) == list(range(1, len(ended) + 1))
 
 
-def test_the_service_publishes_them_and_its_clients_show_store_and_dump_them(start_service, start_cli, folder):
+def test_watch_shows_a_table_and_a_reload_ends_a_changed_searchs_signals(start_service, start_cli, write_config):
+    service = start_service(CONFIG, topics=("signal/", "event/"))
+    reader, writer = pty.openpty()
+    start_cli("watch", "--endpoint", service.output, "--signals", stdout=writer)
+    with open(reader) as screen, open(writer):
+        assert screen.readline().split() == ["start", "length", "search", "what", "frequency", "rate", "repeats", "SNR"]
+        samples = on_the_wire(burst(6, (0, 6)))
+        # Nothing shows when it has subscribed, so the carrier goes on until it is heard.
+        wait_until(lambda: service.send(samples.tobytes()) or select.select([screen], [], [], 0.1)[0])
+        row = next(line for line in screen if "--" not in line)
+        assert row.split()[4:8] == ["sky", "carrier", "437.0005", "MHz"] and "still going" in row
+    write_config(CONFIG.replace("13.5", "14"))
+    ctl("reload", "--config", service.config)
+    assert service.wait_for(lambda seen: seen.fields.get("open") is False).fields["id"] == 1
+
+
+def test_the_service_publishes_them_and_its_clients_store_and_dump_them(start_service, start_cli, folder):
     service = start_service(CONFIG + '[dump]\nfolder = "dumps"\nsignals = ["carrier"]\n', topics=("signal/", "event/"))
     recorder = start_cli(
         "record", "--endpoint", service.output, "--store", folder, "--detections=csv", "--detections=jsonl"

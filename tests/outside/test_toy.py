@@ -92,7 +92,7 @@ def test_it_goes_through_the_service_and_a_failover_into_csv(start_service, fold
 
     assert (status["backend"], status["failovers"], status["samples_dropped"]) == ("cpu", 1, 0)
     assert_found(service.detections(), frames)
-    (stored,) = (folder / "out").glob("*.csv")
+    (stored,) = (folder / "out").glob("detections_*.csv")
     rows = list(csv.DictReader(stored.read_text().splitlines()))
     assert list(rows[0])[-len(FIELDS) :] == FIELDS
     assert_found(rows, frames)

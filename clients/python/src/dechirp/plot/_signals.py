@@ -52,7 +52,7 @@ def _frequency_scale(axes: Axes, which: str, signals: list[Signal]) -> float:
 
 
 def _add_legend(figure: Figure, title: str) -> None:
-    # A name may be a path, which may hold dollar signs.
+    # A class comes from the input, and may hold dollar signs.
     for text in figure.legend(loc="outside right upper", fontsize="small").get_texts():
         text.set_parse_math(False)
     figure.axes[0].set_title(title)
@@ -69,7 +69,7 @@ def plot_tracks(signals: Signals, *, figure: Figure | None = None) -> Figure:
     for rank, signal in enumerate(found):
         is_named = rank < _NAMED_SIGNALS
         style: dict[str, Any] = {"color": f"C{rank}" if is_named else "0.6", "zorder": 3 if is_named else 2}
-        label = f"{signal.replica or signal.class_} {signal.id}, {signal.snr_db:.1f} dB" if is_named else None
+        label = f"{signal.class_} {signal.id}, {signal.snr_db:.1f} dB" if is_named else None
         if signal.class_ not in ("carrier", "chirp"):
             corner = (signal.start_s, (signal.frequency_hz - signal.bandwidth_hz / 2) * scale)
             axes.add_patch(
@@ -111,7 +111,7 @@ def plot_ionogram(
     chirps = [each for each in chirps if abs((each.rate_hz_per_s or 0) / rate - 1) < 0.05]
     if not chirps:
         raise ValueError(
-            "No signal is a chirp at that rate. Give the signals of a drift search, such as the preset ionosonde."
+            "No signal is a chirp at that rate. Give the signals of a search such as the preset ionosonde."
         )
 
     delays_s = [_lines(each)[0] @ [1, -1 / rate] for each in chirps]
