@@ -26,7 +26,8 @@ double trial_step_at(const std::vector<double>& trials, double value) {
 
 class FieldEmitter final : public Emitter {
  public:
-  FieldEmitter(const SearchPlan& plan, const Detection& first) : plan_(plan), best_(first), last_(first) {
+  FieldEmitter(const SearchPlan& plan, std::span<const FieldTolerance> stated, const Detection& first)
+      : plan_(plan), stated_(stated), best_(first), last_(first) {
     for (std::size_t place = 0; place < first.values.size(); ++place) {
       const Field& field = first.kind->fields[place];
       if (field.type != Field::Type::text && tolerance(field) > 0) followed_.push_back({&field, tolerance(field)});
@@ -76,6 +77,8 @@ class FieldEmitter final : public Emitter {
 
   /// How far a field may move from the last detection's value; 0 if it says nothing of the source.
   [[nodiscard]] double tolerance(const Field& field) const {
+    if (const auto own = std::ranges::find(stated_, field.name, &FieldTolerance::field); own != stated_.end())
+      return own->within;
     constexpr double kErrors = 6;
     constexpr double kCells = 4;
     // An orbit or the Earth's motion stretches a period by less.
@@ -105,6 +108,7 @@ class FieldEmitter final : public Emitter {
   }
 
   const SearchPlan& plan_;
+  std::span<const FieldTolerance> stated_;
   Detection best_;
   Detection last_;
   std::vector<Followed> followed_;
@@ -113,9 +117,10 @@ class FieldEmitter final : public Emitter {
 
 }  // namespace
 
-std::shared_ptr<Joiner> join_by_fields(const SearchPlan& plan, double center_hz) {
-  return join_by_emitter(plan, center_hz,
-                         [&plan](const Detection& first) { return std::make_unique<FieldEmitter>(plan, first); });
+std::shared_ptr<Joiner> join_by_fields(const SearchPlan& plan, double center_hz, std::vector<FieldTolerance> stated) {
+  return join_by_emitter(plan, center_hz, [&plan, kept = std::move(stated)](const Detection& first) {
+    return std::make_unique<FieldEmitter>(plan, kept, first);
+  });
 }
 
 }  // namespace dechirp

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "pipeline/joining/emitters.hpp"
+#include "pipeline/joining/fields.hpp"
 
 namespace dechirp::range_doppler {
 namespace {

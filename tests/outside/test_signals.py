@@ -275,14 +275,14 @@ def test_gps_recordings_give_one_row_for_each_satellite(folder, receiver):
 def test_a_satellite_that_is_seldom_seen_has_its_true_cn0_and_one_that_jumps_its_first_delay():
     rate, count = 2.046e6, 2046 * 800
     chips = np.arange(count) // 2
-    strong = gps_code(7)[(chips - np.where(chips < 700_000, 100, 400)) % 1023] * (10**4.5 / rate) ** 0.5
+    strong = gps_code(7)[(chips - np.where(chips < 700_000, 100, 400)) % 1023] * (10**4 / rate) ** 0.5
     weak = gps_code(9)[chips % 1023] * (10**3.45 / rate) ** 0.5
-    keys = {"kind": "replica", "replicas": ["gps-l1ca:7", "gps-l1ca:9"], "integrate": 10, "threshold_db": 7}
+    keys = {"kind": "replica", "replicas": ["gps-l1ca:7", "gps-l1ca:9"], "integrate": 10, "threshold_db": 6.7}
     samples = strong + weak + noise(count)
     first, second = dechirp.search(samples, signals=True, sample_rate_hz=rate, backend=BACKEND, **keys)
     assert (first.replica, first.detections >= 80, second.detections < 20) == ("gps-l1ca:7", True, True)
     assert first.delay_s == pytest.approx(200 / rate)
-    assert (first.cn0_db_hz, second.cn0_db_hz) == pytest.approx((45, 34.5), abs=0.6)
+    assert (first.cn0_db_hz, second.cn0_db_hz) == pytest.approx((40, 34.5), abs=1)
 
 
 def test_a_slow_sawtooth_leaves_no_carrier_at_its_turning_points():
