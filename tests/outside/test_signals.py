@@ -14,6 +14,7 @@ import pytest
 from dechirp._plot_command import main
 from dechirp.plot import plot_ionogram, plot_tracks
 from harness import BACKEND, ROOT, ctl, run, set_arguments, wait_until
+from pulsar_sky import pulsar, series_config
 from signals import on_the_wire
 from test_plots import pulse
 from test_recordings import CTTC, POCKET_IQ, recording
@@ -209,6 +210,26 @@ def test_a_pulse_is_a_signal_with_its_fields():
     (detection,), (found,) = (dechirp.search(samples, signals=wanted, **keys) for wanted in (False, True))
     assert (found.class_, found.dm, found.fields["time_s"]) == ("pulse", detection.dm, detection.time_s)
     assert (found.index, found.frequency_hz, found.bandwidth_hz) == (1 << 15, 600e6, 1e6)
+
+
+def test_pulsars_seen_span_after_span_are_one_signal_each(write_config, folder):
+    series = (
+        noise(60_000).real * 2**0.5 + pulsar(60_000, 1000, 0.1234, 0.05, 40) + pulsar(60_000, 1000, 0.331, 0.03, 30)
+    )
+    series.astype("<f4").tofile(folder / "series")
+    config = series_config(1000, "period_s = { min = 0.1, max = 1 }\nspan_s = 15\nfalse_alarms_per_hour = 0.01\n")
+    found = sorted(signals_of(write_config(config), folder / "series"), key=lambda each: each["period_s"])
+    assert [(each["class"], each["detections"]) for each in found] == [("periodic", 4)] * 2
+    assert [each["period_s"] for each in found] == pytest.approx([0.1234, 0.331], rel=1e-3)
+
+
+def test_like_packets_in_a_row_are_a_signal_each():
+    samples = np.concatenate([np.pad(lora_packet(7, 125e3, seed, 1e6), 10_000) for seed in range(3)])
+    keys = {"kind": "lora", "spreading_factors": [7], "bandwidths_hz": [125e3], "backend": BACKEND}
+    found = dechirp.search(samples + noise(len(samples)), signals=True, sample_rate_hz=1e6, **keys)
+    assert [(each.class_, each.bandwidth_hz, each.fields["spreading_factor"]) for each in found] == [
+        ("lora", 125e3, 7)
+    ] * 3
 
 
 def test_an_ionosondes_two_paths_are_two_tracks_and_an_ionogram(folder):
