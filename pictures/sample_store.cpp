@@ -124,7 +124,11 @@ void SampleStore::keep_around(const Signal& signal) {
   const double wanted = std::max(least, std::min(16.0 * signal.samples, stream_.sample_rate_hz / 4)) +
                         dispersion_sweep_s(signal) * stream_.sample_rate_hz;
   const std::int64_t margin = std::llround(std::fmin(wanted, most / 2.0));
-  keep({signal.epoch, signal.index - margin, signal.index + std::min(signal.samples, most) + margin}, signals_);
+  const std::int64_t kept = std::min(signal.samples, most);
+  const auto keep_from = [&](std::int64_t first) {
+    return !keep({signal.epoch, first - margin, first + kept + margin}, signals_).empty();
+  };
+  if (!keep_from(signal.index) && !signal.open) keep_from(signal.index + signal.samples - kept);
 }
 
 Recollection SampleStore::recall(const SampleRange& range) {

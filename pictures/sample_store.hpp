@@ -39,7 +39,8 @@ class SampleStore {
   void offer(const HeldEpoch& epoch, const std::vector<Excerpt>& excerpts);
   /// Makes what was offered the latest. Call it a few times a second.
   void take_offers();
-  /// Keeps its start, or all of it if it is short, with what a picture needs on either side.
+  /// Keeps its start, or all of it if it is short, with what a picture needs on either side. If its start has gone, it
+  /// keeps its end.
   void keep_around(const Signal& signal);
   /// What is recalled is kept, so that it can be looked at again.
   Recollection recall(const SampleRange& range);

@@ -44,7 +44,8 @@ export class Inspector {
     byId("zoom-to").hidden = Boolean(page.retired);
     byId("download").hidden = Boolean(page.retired) || !setup.download;
     this.#plan = setup.picture && !page.retired ? planPortrait(part, setup) : undefined;
-    this.#source.want(this.#plan?.request);
+    // The start of a long signal may have gone before it was reported.
+    this.#source.want(this.#plan?.request, this.#plan && planPortrait({ ...part, open: true }, setup).request);
     this.#drawPicture();
   }
 

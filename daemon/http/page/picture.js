@@ -7,6 +7,8 @@ const MOST = { columns: 1024, rows: 512 };
 /** How long a request must stand before it is sent, so that a gesture makes only one. */
 const SETTLE_MS = 120;
 const RETRY_MS = 1000;
+const GONE = 410;
+const BUSY = 503;
 
 class Picture {
   #canvas = document.createElement("canvas");
@@ -83,6 +85,11 @@ export function samplesBetween(epoch, startS, endS, rateHz) {
 /** Its values are numbers and lists of them, which need no escaping. */
 export const queryOf = (request) => Object.entries(request).map((pair) => pair.join("=")).join("&");
 
+function pictureQuery(request) {
+  const sizes = Object.keys(MOST).map((key) => [key, Math.min(Math.max(Math.round(request[key]), 1), MOST[key])]);
+  return queryOf({ ...request, ...Object.fromEntries(sizes) });
+}
+
 /** The longest time that one picture of this bandwidth can cover. */
 export function longestPictureS({ picture, spectra, channels, sample_rate_hz: rateHz }, widthHz) {
   const bins = spectra ? Math.min(widthHz / Math.abs(spectra.step_hz || 1) + 2, 2 * spectra.count) : 1;
@@ -103,26 +110,28 @@ export class PictureSource {
     this.#changed = changed;
   }
 
-  /** `request` has the keys of /picture, or is undefined for none. */
-  want(request) {
-    const sizes = Object.keys(MOST).map((key) => [key, Math.min(Math.max(Math.round(request?.[key]), 1), MOST[key])]);
-    const query = request && queryOf({ ...request, ...Object.fromEntries(sizes) });
+  /** `request` has the keys of /picture, or is undefined for none. If its samples are gone, `second` is tried. */
+  want(request, second) {
+    const [query, secondQuery] = [request, second].map((each) => each && pictureQuery(each));
     if (query === this.#query) return;
     this.#query = query;
     this.#abort?.abort();
     this.#abort = new AbortController();
     Object.assign(this, { isLoading: Boolean(request), refusal: "" });
     if (request?.epoch !== this.picture?.epoch) this.picture = undefined;
-    if (request) this.#fetch(query, request.epoch, this.#abort.signal, SETTLE_MS);
+    if (request) this.#fetch([query, secondQuery], request.epoch, this.#abort.signal, SETTLE_MS);
   }
 
-  async #fetch(query, epoch, signal, delayMs) {
+  async #fetch([query, secondQuery], epoch, signal, delayMs) {
     await new Promise((wake) => setTimeout(wake, delayMs));
     let outcome = { refusal: "The service does not answer." };
     let isFinal = false;
     try {
       const response = await fetch(`picture?${query}`, { signal });
-      isFinal = response.status !== 503;
+      if (response.status === GONE && secondQuery && secondQuery !== query) {
+        return this.#fetch([secondQuery], epoch, signal, 0);
+      }
+      isFinal = response.status !== BUSY;
       outcome = response.ok
         ? { picture: new Picture(await response.arrayBuffer(), epoch), refusal: "" }
         : { picture: undefined, refusal: await refusalIn(response) };
@@ -132,6 +141,6 @@ export class PictureSource {
     if (signal.aborted) return;
     Object.assign(this, outcome, { isLoading: false });
     this.#changed();
-    if (!isFinal) this.#fetch(query, epoch, signal, RETRY_MS);
+    if (!isFinal) this.#fetch([query, secondQuery], epoch, signal, RETRY_MS);
   }
 }

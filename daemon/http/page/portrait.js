@@ -7,7 +7,7 @@ import { clamp } from "./viewport.js";
 
 const { theme } = plot;
 /** Keeps a picture quick, and within what the service saves of a long signal. */
-const MOST_SAMPLES = 2 ** 21;
+const MOST_VALUES = 2 ** 21;
 const MOST_PERIODS = 128;
 const MOST_PATH_POINTS = 64;
 /** On either side of a level line, in bins of the transform or in channels. */
@@ -18,7 +18,8 @@ const SIZE = { columns: 320, rows: 200 };
 
 /** Its start, or of one that is still open and too long for that, its end. */
 function windowOf(signal, setup, marginS, widthHz, mostS = Infinity) {
-  const longestS = Math.min(longestPictureS(setup, widthHz), MOST_SAMPLES / setup.sample_rate_hz, mostS);
+  const quickS = MOST_VALUES / setup.channels / setup.sample_rate_hz;
+  const longestS = Math.min(longestPictureS(setup, widthHz), quickS, mostS);
   const wantedS = signal.duration_s + 2 * marginS;
   const spanS = Math.min(wantedS, longestS);
   const leadS = Math.min(marginS, Math.max(spanS - signal.duration_s, spanS / 10) / 2);
