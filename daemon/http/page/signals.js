@@ -95,7 +95,8 @@ export const lengthText = (signal) => duration(signal.duration_s) + (signal.open
 /** What tells it from others of its class. */
 export function summaryOf(signal, rateHz) {
   const shown = fieldsOf(signal).filter((field) => field.shown);
-  const parts = shown.map((field) => fieldText(field, signal, rateHz, shown.length > 4));
+  const isAmbiguous = ({ unit }) => shown.length > 4 || shown.filter((other) => other.unit === unit).length > 1;
+  const parts = shown.map((field) => fieldText(field, signal, rateHz, isAmbiguous(field)));
   if (signal.count && signal.period_s) parts.push(`${count(signal.count)} every ${duration(signal.period_s)}`);
   return parts.join(", ");
 }
