@@ -74,7 +74,7 @@ void Packet::advance_to(double end_s) {
     preamble_.add(next_, has_preamble_chirp(train_, next_));
     if (++next_ > kLongestPreamble || preamble_.deficit == kPreambleMisses) stage_ = Stage::delimiter;
   }
-  if (stage_ == Stage::delimiter && has_come(preamble_.last + kLongestSyncWord + 2)) find_delimiter();
+  if (stage_ == Stage::delimiter && has_come(preamble_.last + kLongestSyncWord + 2)) start_payload();
   while (stage_ == Stage::payload && has_come(next_)) follow_payload();
 }
 
@@ -114,7 +114,7 @@ double Packet::measure_power() {
 }
 
 /// Sliding a train along the preamble's lines moves it off the delimiter's twice as far, which fixes its ends.
-void Packet::find_delimiter() {
+std::optional<Packet::Delimiter> Packet::find_delimiter() {
   constexpr double kChance = 0.02;
   constexpr double kLeastShare = 0.15;
   const int frequencies = static_cast<int>(2 * train_.setting.chips());
@@ -122,7 +122,7 @@ void Packet::find_delimiter() {
   // Each of the two chirps must do its part, so they count by their geometric mean.
   const double chances = kChancesPerBin * train_.setting.chips() * (kLongestSyncWord + 1);
   double best = std::pow(0.9 * sum_at_chance(2 * inputs, kChance / chances) / 2, 2);
-  double slide = 0;
+  std::optional<Delimiter> found;
   Symbol second;
   receiver_->demodulate(train_, static_cast<double>(preamble_.last + 1), -train_.direction, second);
   for (std::int64_t chirp = preamble_.last + 1; chirp <= preamble_.last + 1 + kLongestSyncWord; ++chirp) {
@@ -133,16 +133,28 @@ void Packet::find_delimiter() {
       if (product(f) <= best || std::min(symbol_.excess(f), second.excess(f)) < kLeastShare * excess_) continue;
       best = product(f);
       const double half_bins = f + peak_offset(std::sqrt(product(f - 1)), std::sqrt(best), std::sqrt(product(f + 1)));
-      slide = train_.direction * half_bins / frequencies / 2;
-      payload_start_ = static_cast<double>(chirp) + kDelimiterChirps;
+      found = Delimiter{chirp, train_.direction * half_bins / frequencies / 2};
     }
   }
-  if (payload_start_)
-    preamble_.last = std::max<std::int64_t>(first_, std::llround(*payload_start_ - kDelimiterChirps) - kSyncWord - 1);
-  train_ = train_.slid(slide);
-  excess_ = measure_power();
+  return found;
+}
+
+/// Another packet's delimiter would slide the train off its own preamble.
+void Packet::start_payload() {
+  constexpr double kLeastKept = 0.5;
+  constexpr std::int64_t kFewestChirps = 4;
+  stage_ = Stage::ended;
+  const std::optional<Delimiter> delimiter = find_delimiter();
+  if (!delimiter || delimiter->chirp - kSyncWord - first_ < kFewestChirps) return;
+  Packet aligned = *this;
+  aligned.train_ = train_.slid(delimiter->slide);
+  aligned.preamble_.last = delimiter->chirp - kSyncWord - 1;
+  aligned.excess_ = aligned.measure_power();
+  if (aligned.excess_ < kLeastKept * excess_) return;
+  *this = std::move(aligned);
+  payload_start_ = static_cast<double>(delimiter->chirp) + kDelimiterChirps;
   next_ = 0;
-  stage_ = payload_start_ ? Stage::payload : Stage::ended;
+  stage_ = Stage::payload;
 }
 
 /// Another packet of the same rate gives tones too. They have another power, or last for part of this one's symbol.
@@ -162,17 +174,23 @@ bool Packet::is_own_tone(int frequency) const {
   return std::min(parts.front(), parts.back()) > expected / Symbol::kParts / 4;
 }
 
+bool Packet::is_repeat(int frequency) const {
+  return repeats_ > 0 && std::abs(std::remainder(frequency - repeated_frequency_, 2.0 * train_.setting.chips())) <= 3;
+}
+
+/// One that repeats comes last, since it may be the preamble of a packet that overlaps this one.
 std::optional<int> Packet::own_tone() const {
   // An error of half a chip, which clocks soon make, leaves a symbol half of its power.
   constexpr double kLeastShare = 0.25;
-  constexpr int kMostTries = 256;
+
   const double expected = excess_ / symbol_.noise + receiver_->inputs();
   const double halfway = std::pow((std::sqrt(expected) + std::sqrt(usual_noise_peak_)) / 2, 2);
   const double least = std::max({kLeastShare * expected, std::min(halfway, rare_noise_peak_), usual_noise_peak_ + 1});
+  const auto rank = [this](int frequency) { return std::pair(!is_repeat(frequency), symbol_.at(frequency)); };
   std::optional<int> best;
-  for (int frequency = 0, tries = 0; frequency < std::ssize(symbol_.powers) && tries < kMostTries; ++frequency) {
-    if (symbol_.powers[frequency] < least || (best && symbol_.at(frequency) < symbol_.at(*best))) continue;
-    ++tries;
+  for (int frequency = 0; frequency < std::ssize(symbol_.powers); ++frequency) {
+    if (symbol_.powers[frequency] < least || (best && rank(frequency) < rank(*best))) continue;
+
     if (is_own_tone(frequency)) best = frequency;
   }
   return best;
@@ -188,8 +206,7 @@ void Packet::follow_payload() {
   drowned_symbols_ = is_drowned ? drowned_symbols_ + 1 : 0;
   if (!is_drowned) {
     const std::optional<int> tone = own_tone();
-    const double frequencies = 2.0 * train_.setting.chips();
-    if (!tone || repeats_ == 0 || std::abs(std::remainder(*tone - repeated_frequency_, frequencies)) > 3) {
+    if (!tone || !is_repeat(*tone)) {
       before_repeats_ = payload_;
       repeats_ = 0;
     }

@@ -47,10 +47,17 @@ class Packet {
  private:
   enum class Stage : std::uint8_t { preamble, delimiter, payload, ended };
 
+  struct Delimiter {
+    std::int64_t chirp;
+    double slide;
+  };
+
   void advance_to(double end_s);
   bool has_preamble_chirp(Train& train, std::int64_t chirp);
   double measure_power();
-  void find_delimiter();
+  std::optional<Delimiter> find_delimiter();
+  void start_payload();
+  [[nodiscard]] bool is_repeat(int frequency) const;
   [[nodiscard]] bool is_own_tone(int frequency) const;
   [[nodiscard]] std::optional<int> own_tone() const;
   void follow_payload();

@@ -189,8 +189,10 @@ class PacketDetector final : public ChainDetector {
       return std::pair(one.has_delimiter(), one.power() * one.train().setting.chirp_s());
     };
     const double bin_hz = std::max(packet.train().setting.bin_hz(), other.train().setting.bin_hz());
+    // A tone's sidelobes fall as the square of the distance.
+    const double bins = std::max(kEchoBins, std::sqrt(other.power() / packet.power()) * 2 / std::numbers::pi);
     return rank(other) > rank(packet) && packet.start_s() < other.preamble_end_s() &&
-           share_lines(packet.train(), other.train(), kEchoBins * bin_hz, rate_hz_);
+           share_lines(packet.train(), other.train(), bins * bin_hz, rate_hz_);
   }
 
   /// A receiver whose I and Q are unbalanced mirrors a packet about its centre frequency.

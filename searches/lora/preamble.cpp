@@ -38,7 +38,7 @@ PreambleTest::Fit PreambleTest::fit(const Train& train, int reach) {
     if (const double score = score_at(frequency); score > found.score)
       std::tie(best, found.score) = std::pair(frequency, score);
   }
-  std::ranges::transform(symbols_, found.powers.begin(), [best](const Symbol& symbol) { return symbol.at(best); });
+  found.powers = of_each([best](const Symbol& symbol) { return symbol.at(best); });
   const double half_bins = best + peak_offset(score_at(best - 1), found.score, score_at(best + 1));
   found.train.center_hz += half_bins * train.setting.bin_hz() / 2;
   return found;
@@ -104,31 +104,40 @@ bool PreambleTest::stands_alone(double middling) const {
     for (const Symbol& symbol : symbols_) sum += std::min<double>(symbol.powers[frequency], middling);
     rivals += sum > bar ? 1 : 0;
   }
-  return rivals <= 12 + frequencies / 64;
+  return rivals <= 16 + frequencies / 256;
+}
+
+/// Where packets overlap, pieces of their symbols come to lie on one line by chance, but with any strength.
+bool PreambleTest::are_equal(Powers powers) const {
+  constexpr double kLeastAmplitude = 0.7;
+  std::ranges::sort(powers);
+  const double inputs = receiver_.inputs();
+  const auto amplitude = [&](double power) { return std::sqrt(std::max(power - inputs + 1, 0.0)); };
+  return amplitude(powers[2]) >= kLeastAmplitude * amplitude(powers[5]) - 0.7 * std::pow(inputs, 0.25);
+}
+
+/// A few strong chirps, such as a delimiter's, must not make up for others that are not there.
+double PreambleTest::limited_sum() const {
+  constexpr double kMostOverMiddle = 3;
+  const Powers contrasts = of_each([](const Symbol& symbol) { return symbol.contrast(0); });
+  const double most = kMostOverMiddle * middle_of(contrasts);
+  return std::transform_reduce(contrasts.begin(), contrasts.end(), 0.0, std::plus{},
+                               [most](double contrast) { return std::min(contrast, most); });
 }
 
 std::optional<Preamble> PreambleTest::examine(const Train& guess, double reach_hz, double least_sum) {
   // Symbols of a payload that chance puts on one line, or a wider channel's chirps, leave some of the eight empty.
   constexpr double kHopelessEvenness = 0.04;
-  constexpr double kLeastEvenness = 0.15;
-  constexpr double kMostOverMiddle = 3;
   Fit best = first_fit(guess, static_cast<int>(2 * reach_hz / guess.setting.bin_hz()));
-  const double base = receiver_.inputs() - std::sqrt(receiver_.inputs());
   if (evenness(best.powers, 0) < kHopelessEvenness) return std::nullopt;
   best = fit(climb(climb(best, 0.25, 4), 0.125, 1).train, 0);
-
-  Preamble preamble{.train = best.train, .sum = std::accumulate(best.powers.begin(), best.powers.end(), 0.0)};
-  // A few strong chirps, such as a delimiter's, must not make up for others that are not there.
-  double limited_sum = 0;
-  for (const double power : best.powers) limited_sum += std::min(power, kMostOverMiddle * middle_of(best.powers));
-  if (limited_sum < least_sum || evenness(best.powers, base) < kLeastEvenness || !fills_its_chirps() ||
+  if (limited_sum() < least_sum || !are_equal(best.powers) || !fills_its_chirps() ||
       !stands_alone(middle_of(best.powers)))
     return std::nullopt;
-  Powers values{};
-  std::ranges::transform(symbols_, values.begin(), [](const Symbol& symbol) { return symbol.excess(0); });
-  preamble.excess = middle_of(values);
-  std::ranges::transform(symbols_, values.begin(), &Symbol::noise);
-  preamble.noise = middle_of(values);
+  const Preamble preamble{.train = best.train,
+                          .sum = std::accumulate(best.powers.begin(), best.powers.end(), 0.0),
+                          .excess = middle_of(of_each([](const Symbol& symbol) { return symbol.excess(0); })),
+                          .noise = middle_of(of_each(&Symbol::noise))};
   return preamble.excess > 0 ? std::optional(preamble) : std::nullopt;
 }
 

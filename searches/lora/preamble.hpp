@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <optional>
 
 #include "pipeline/planning/plan.hpp"
@@ -35,6 +37,12 @@ class PreambleTest {
     Powers powers{};
   };
 
+  template <class Measure>
+  [[nodiscard]] Powers of_each(Measure measure) const {
+    Powers values{};
+    std::ranges::transform(symbols_, values.begin(), measure);
+    return values;
+  }
   /// Demodulates the eight chirps, and tunes to the best frequency within `reach` half bins.
   Fit fit(const Train& train, int reach);
   /// How far the train's channel lies above what is searched, or if negative below.
@@ -42,6 +50,8 @@ class PreambleTest {
   [[nodiscard]] Train within_band(const Train& train) const;
   Fit first_fit(const Train& guess, int reach);
   Fit climb(Fit best, double chirps, int most_steps);
+  [[nodiscard]] double limited_sum() const;
+  [[nodiscard]] bool are_equal(Powers powers) const;
   [[nodiscard]] bool fills_its_chirps() const;
   [[nodiscard]] bool stands_alone(double middling) const;
 

@@ -30,6 +30,19 @@ float noise_in(std::span<const float> powers) {
 
 }  // namespace
 
+double Symbol::contrast(int frequency) const {
+  constexpr int kGuard = 4;
+  // Noise alone seldom has a geometric mean of more.
+  constexpr double kLoud = 1.2;
+  double level = 1;
+  for (const int side : {-1, 1}) {
+    std::array<float, 20> beside{};
+    for (int apart = kGuard; float& power : beside) power = at(frequency + side * apart++);
+    level = std::max(level, geometric_mean(beside) / kLoud / static_cast<double>(noises.size()));
+  }
+  return at(frequency) / level;
+}
+
 int Symbol::strongest(int reach) const {
   int best = 0;
   for (int frequency = -reach; frequency <= reach; ++frequency) best = at(frequency) > at(best) ? frequency : best;

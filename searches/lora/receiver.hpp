@@ -30,6 +30,8 @@ struct Symbol {
   [[nodiscard]] double excess(int frequency) const {
     return (at(frequency) - static_cast<double>(noises.size())) * noise;
   }
+  /// The power there, over the noise or else over the skirts of other tones on its louder side.
+  [[nodiscard]] double contrast(int frequency) const;
   /// The strongest frequency within `reach` of 0.
   [[nodiscard]] int strongest(int reach) const;
   /// The sums of one input's chips at a frequency, in each part of the time.
