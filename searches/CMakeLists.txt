@@ -26,5 +26,7 @@ endfunction()
 list(TRANSFORM kinds APPEND /*.cpp OUTPUT_VARIABLE patterns)
 dechirp_sources(sources ${patterns})
 dechirp_library(searches SOURCES ${sources} PUBLIC dechirp_config dechirp_pipeline PRIVATE fmt::fmt)
+# At -O2 alone, GCC vectorises only loops whose count it knows.
+set_source_files_properties(lora/receiver.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 dechirp_kind_list(kinds ${kinds})
 set(DECHIRP_KINDS ${kinds} PARENT_SCOPE)

@@ -99,7 +99,6 @@ void check_common_keys(const SearchPlan& plan) {
     refuse(plan, fmt::format("a lora search adds {} inputs at most. Give it fewer channels.", kMostInputs));
   if (keys.fft_length) refuse(plan, "a lora search fits its transforms to each chirp. Remove fft_length.");
   if (keys.blank_kurtosis) refuse(plan, "a chirp's kurtosis is not that of noise. Remove blank_kurtosis.");
-  if (!keys.screen) refuse(plan, "a lora search has no exhaustive form. Remove screen = false.");
 }
 
 /// Shortest chirps first.

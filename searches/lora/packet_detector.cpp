@@ -13,7 +13,7 @@ namespace dechirp::lora {
 namespace {
 
 /// Nominations that wait, and packets that are followed, at one time.
-constexpr std::size_t kMostNominations = 512;
+constexpr std::size_t kMostNominations = 2048;
 constexpr std::size_t kMostPackets = 256;
 /// A strong preamble is nominated after two of its chirps, and better as more of them come.
 constexpr double kGatheringChirps = 6;
@@ -27,6 +27,8 @@ struct Nomination {
   std::uint32_t sum;
   /// Until when it takes better peaks.
   double gathers_until_s;
+  /// It then stays for as long again, as a rival of later ones.
+  bool is_examined = false;
 };
 
 struct Followed {
@@ -146,8 +148,25 @@ class PacketDetector final : public ChainDetector {
     });
   }
 
+  /// A very strong preamble is a comb under any other setting, and its teeth make crowds of marginal nominations.
+  [[nodiscard]] bool is_lost_in_a_crowd(const Nomination& nomination) const {
+    constexpr double kMarginal = 1.25;
+    constexpr std::ptrdiff_t kCrowd = 2;
+    if (nomination.sum >= kMarginal * chain_.folds[nomination.fold].threshold) return false;
+    const Train& own = nomination.train;
+    return std::ranges::count_if(nominations_, [&](const Nomination& other) {
+             return other.fold == nomination.fold && other.sum > nomination.sum &&
+                    std::abs(other.train.center_hz - own.center_hz) < 1.25 * own.setting.bandwidth_hz &&
+                    !share_lines(own, other.train, reach_hz(other.fold), rate_hz_);
+           }) >= kCrowd;
+  }
+
   void examine(const Nomination& nomination) {
     if (is_known(nomination.train, reach_hz(nomination.fold))) return;
+    if (plan_.settings.screen && is_lost_in_a_crowd(nomination)) {
+      ++status_.confirmations_skipped;
+      return;
+    }
     const auto preamble = test_.examine(nomination.train, reach_hz(nomination.fold), least_sums_[nomination.fold]);
     if (!preamble || is_known(preamble->train, kEchoBins * preamble->train.setting.bin_hz())) return;
     if (static_cast<std::size_t>(std::ranges::count(packets_, false, &Followed::is_decided)) == kMostPackets) {
@@ -161,11 +180,13 @@ class PacketDetector final : public ChainDetector {
   void work(bool is_last, std::vector<Detection>& found) {
     for (Followed& followed : packets_) followed.packet.advance();
     // An examination may slide the chirps on by one more.
-    const auto due = std::ranges::stable_partition(nominations_, [&](const Nomination& nomination) {
-      return !is_last && nomination.gathers_until_s + 1.2 * nomination.train.setting.chirp_s() > receiver_.end_s();
-    });
-    std::ranges::for_each(due, [this](const Nomination& nomination) { examine(nomination); });
-    nominations_.erase(due.begin(), due.end());
+    const auto has_waited = [&](const Nomination& nomination, double chirps) {
+      return is_last || nomination.gathers_until_s + chirps * nomination.train.setting.chirp_s() <= receiver_.end_s();
+    };
+    for (Nomination& nomination : nominations_) {
+      if (has_waited(nomination, 1.2) && !std::exchange(nomination.is_examined, true)) examine(nomination);
+    }
+    std::erase_if(nominations_, [&](const Nomination& nomination) { return has_waited(nomination, kGatheringChirps); });
     for (Followed& followed : packets_) {
       if (is_last) followed.packet.finish();
     }

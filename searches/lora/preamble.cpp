@@ -38,6 +38,7 @@ PreambleTest::Fit PreambleTest::fit(const Train& train, int reach) {
     if (const double score = score_at(frequency); score > found.score)
       std::tie(best, found.score) = std::pair(frequency, score);
   }
+  found.limited_sum = limited_sum(best);
   found.powers = of_each([best](const Symbol& symbol) { return symbol.at(best); });
   const double half_bins = best + peak_offset(score_at(best - 1), found.score, score_at(best + 1));
   found.train.center_hz += half_bins * train.setting.bin_hz() / 2;
@@ -61,7 +62,8 @@ PreambleTest::Fit PreambleTest::first_fit(const Train& guess, int reach) {
     Train train = guess;
     train.center_hz += alias * band_.sample_rate_hz;
     if (std::abs(overhang_hz(train)) > 0.8 * train.setting.bandwidth_hz) continue;
-    if (const Fit found = fit(within_band(train), reach); found.score > best.score) best = found;
+    const Fit found = fit(within_band(train), reach);
+    if (found.score > best.score) best = found;
   }
   return best;
 }
@@ -117,21 +119,23 @@ bool PreambleTest::are_equal(Powers powers) const {
 }
 
 /// A few strong chirps, such as a delimiter's, must not make up for others that are not there.
-double PreambleTest::limited_sum() const {
+double PreambleTest::limited_sum(int frequency) const {
   constexpr double kMostOverMiddle = 3;
-  const Powers contrasts = of_each([](const Symbol& symbol) { return symbol.contrast(0); });
+  const Powers contrasts = of_each([frequency](const Symbol& symbol) { return symbol.contrast(frequency); });
   const double most = kMostOverMiddle * middle_of(contrasts);
   return std::transform_reduce(contrasts.begin(), contrasts.end(), 0.0, std::plus{},
                                [most](double contrast) { return std::min(contrast, most); });
 }
 
 std::optional<Preamble> PreambleTest::examine(const Train& guess, double reach_hz, double least_sum) {
-  // Symbols of a payload that chance puts on one line, or a wider channel's chirps, leave some of the eight empty.
-  constexpr double kHopelessEvenness = 0.04;
+  // Half a chirp along its lines, a train keeps a quarter of its power.
+  constexpr double kLeastShare = 0.35;
   Fit best = first_fit(guess, static_cast<int>(2 * reach_hz / guess.setting.bin_hz()));
-  if (evenness(best.powers, 0) < kHopelessEvenness) return std::nullopt;
+  const double noise_sum = Fold::kChirps * receiver_.inputs();
+  if (!are_equal(best.powers) || best.limited_sum - noise_sum < kLeastShare * (least_sum - noise_sum))
+    return std::nullopt;
   best = fit(climb(climb(best, 0.25, 4), 0.125, 1).train, 0);
-  if (limited_sum() < least_sum || !are_equal(best.powers) || !fills_its_chirps() ||
+  if (best.limited_sum < least_sum || !are_equal(best.powers) || !fills_its_chirps() ||
       !stands_alone(middle_of(best.powers)))
     return std::nullopt;
   const Preamble preamble{.train = best.train,

@@ -35,6 +35,7 @@ class PreambleTest {
     Train train{};
     double score = -1;
     Powers powers{};
+    double limited_sum = 0;
   };
 
   template <class Measure>
@@ -50,7 +51,7 @@ class PreambleTest {
   [[nodiscard]] Train within_band(const Train& train) const;
   Fit first_fit(const Train& guess, int reach);
   Fit climb(Fit best, double chirps, int most_steps);
-  [[nodiscard]] double limited_sum() const;
+  [[nodiscard]] double limited_sum(int frequency) const;
   [[nodiscard]] bool are_equal(Powers powers) const;
   [[nodiscard]] bool fills_its_chirps() const;
   [[nodiscard]] bool stands_alone(double middling) const;

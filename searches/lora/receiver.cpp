@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "kernels/host/arithmetic.hpp"
 
@@ -127,6 +128,19 @@ const Receiver::Chirp& Receiver::chirp_of(std::uint32_t chips) {
   return chirps_.emplace(chips, std::move(made)).first->second;
 }
 
+const std::vector<Iq>& Receiver::dechirping(std::uint32_t chips, int direction, double turns_a_chip) {
+  const std::tuple wanted(chips, direction, turns_a_chip);
+  if (std::exchange(factor_is_for_, wanted) == wanted) return factor_;
+  factor_ = chirp_of(chips).rising;
+  const Wide turn = turned(-turns_a_chip);
+  Wide phasor = 1;
+  for (Iq& value : factor_) {
+    value = times(Iq(phasor), direction > 0 ? std::conj(value) : value);
+    phasor = times(phasor, turn);
+  }
+  return factor_;
+}
+
 void Receiver::synthesise(const Train& train, std::uint32_t input, std::uint32_t points, std::int64_t first,
                           std::int64_t last) {
   const std::int64_t length = chain_.cleaning.length;
@@ -135,33 +149,36 @@ void Receiver::synthesise(const Train& train, std::uint32_t input, std::uint32_t
   const std::int64_t high = std::min<std::int64_t>(
       std::llround((train.center_hz + train.setting.bandwidth_hz / 2) / bin_hz_), low + length - 1);
   const Channel& made = channel(points);
-  in_.assign(points, {});
-  out_.resize(points);
+  std::fill_n(in_.begin(), points, Iq{});
   samples_.assign((last - first + 2) * points / 2, {});
   for (std::int64_t number = first; number <= last; ++number) {
     const Iq* bins = block(number, input);
     if (bins == nullptr) continue;
+
+    for (std::int64_t bin = low, count = 0; bin <= high; bin += count) {
+      const std::int64_t from = bin & (length - 1);
+      const std::int64_t to = (bin - center) & (points - 1);
+      count = std::min({high + 1 - bin, length - from, points - to});
+      std::copy_n(bins + from, count, &in_[to]);
+    }
+    made.inverse(in_.data(), out_.data());
     // From one block to the next, the centre's phase moves by half a turn for each bin.
     const float sign = center * number % 2 == 0 ? 1 : -1;
-    for (std::int64_t bin = low; bin <= high; ++bin)
-      in_[(bin - center) & (points - 1)] = sign * bins[bin & (length - 1)];
-    made.inverse(in_.data(), out_.data());
     Iq* sum = &samples_[(number - first) * points / 2];
-    for (std::size_t n = 0; n < points; ++n) sum[n] += out_[n] * made.window[n];
+    for (std::size_t n = 0; n < points; ++n) sum[n] += out_[n] * (sign * made.window[n]);
   }
 }
 
 void Receiver::add_powers(std::span<const Iq> chips, Symbol& symbol) {
-  in_.assign(2 * chips.size(), {});
-  out_.resize(in_.size());
-  powers_.resize(in_.size());
-  std::ranges::copy(chips, in_.begin());
+  powers_.resize(2 * chips.size());
+  std::fill_n(std::ranges::copy(chips, in_.begin()).out, chips.size(), Iq{});
   chirp_of(chips.size()).forward(in_.data(), out_.data());
-  std::ranges::transform(out_, powers_.begin(), [](Iq bin) { return power_of(bin); });
+  for (std::size_t i = 0; i < powers_.size(); ++i) powers_[i] = power_of(out_[i]);
   const float measured = noise_in(powers_);
   const float noise = symbol.noises.emplace_back(measured > ChirpFold::kSilence ? measured : 0);
   symbol.noise += noise / static_cast<float>(chain_.inputs);
-  for (std::size_t i = 0; i < powers_.size(); ++i) symbol.powers[i] += noise > 0 ? powers_[i] / noise : 1;
+  const auto [gain, silence] = noise > 0 ? std::pair(1 / noise, 0.0F) : std::pair(0.0F, 1.0F);
+  for (std::size_t i = 0; i < powers_.size(); ++i) symbol.powers[i] += gain * powers_[i] + silence;
 }
 
 void Receiver::demodulate(const Train& train, double chirp, int direction, Symbol& symbol) {
@@ -177,9 +194,10 @@ void Receiver::demodulate(const Train& train, double chirp, int direction, Symbo
   const auto last = static_cast<std::int64_t>(std::floor((start + chips * step + 2) / (points / 2.0))) + 1;
   const double offset = start - static_cast<double>(first - 1) * points / 2;
   const double residue_hz = train.center_hz - std::round(train.center_hz / bin_hz_) * bin_hz_;
-  const Wide turn = turned(-residue_hz / setting.bandwidth_hz);
-  const std::vector<Iq>& rising = chirp_of(chips).rising;
+  const std::vector<Iq>& factor = dechirping(chips, direction, residue_hz / setting.bandwidth_hz);
 
+  for (AlignedVector<Iq>* room : {&in_, &out_})
+    room->resize(std::max<std::size_t>({room->size(), points, 2UL * chips}));
   symbol.chips.resize(std::size_t{chain_.inputs} * chips);
   symbol.powers.assign(std::size_t{2} * chips, 0);
   symbol.noises.clear();
@@ -187,12 +205,11 @@ void Receiver::demodulate(const Train& train, double chirp, int direction, Symbo
   for (std::uint32_t input = 0; input < chain_.inputs; ++input) {
     synthesise(train, input, points, first, last);
     const std::span<Iq> own = std::span(symbol.chips).subspan(std::size_t{input} * chips, chips);
-    Wide phasor = 1;
-    for (std::uint32_t n = 0; n < chips; ++n, phasor = times(phasor, turn)) {
+    for (std::uint32_t n = 0; n < chips; ++n) {
       const double place = offset + n * step;
       const auto whole = static_cast<std::int64_t>(place);
       const Iq sample = interpolate(&samples_[whole - 1], static_cast<float>(place - static_cast<double>(whole)));
-      own[n] = times(sample, times(Iq(phasor), direction > 0 ? std::conj(rising[n]) : rising[n]));
+      own[n] = times(sample, factor[n]);
     }
     add_powers(own, symbol);
   }

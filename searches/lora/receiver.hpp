@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "kernels/host/fft.hpp"
@@ -81,6 +82,8 @@ class Receiver {
   [[nodiscard]] const Iq* block(std::int64_t number, std::uint32_t input) const;
   const Channel& channel(std::uint32_t points);
   const Chirp& chirp_of(std::uint32_t chips);
+  /// What takes a chirp and a frequency out of its chips. One train needs the same many times over.
+  const std::vector<Iq>& dechirping(std::uint32_t chips, int direction, double turns_a_chip);
   /// Leaves the overlap-added blocks [first, last] in `samples_`, with the bin nearest the train's centre at 0 Hz.
   void synthesise(const Train& train, std::uint32_t input, std::uint32_t points, std::int64_t first, std::int64_t last);
   void add_powers(std::span<const Iq> chips, Symbol& symbol);
@@ -95,6 +98,8 @@ class Receiver {
   std::deque<std::vector<float>> floors_;
   std::map<std::uint32_t, Channel> channels_;
   std::map<std::uint32_t, Chirp> chirps_;
+  std::tuple<std::uint32_t, int, double> factor_is_for_{};
+  std::vector<Iq> factor_;
   AlignedVector<Iq> in_;
   AlignedVector<Iq> out_;
   std::vector<Iq> samples_;

@@ -55,13 +55,16 @@ double mean_of(const Distribution& chances) {
 
 /// Each setting and direction has one independent line for each hertz and second. The examination finds a line's best
 /// frequency, which multiplies its chances by Rice's factor, and the best of eight places along it, of which about half
-/// are independent.
+/// are independent. Few of the peaks that this counts are nominated and have a preamble's shape; that share is
+/// measured.
 double chances_per_s(const SearchPlan& plan, const ChirpFold& chain, double sum) {
   constexpr double kPlaces = 4;
+  constexpr double kSurviving = 0.07;
   const std::vector<std::uint8_t>& bins = chain.cleaning.treatments;
   const double masked = static_cast<double>(std::ranges::count(bins, BlockCleaning::masked)) / chain.cleaning.length;
   const double rice = std::sqrt(std::numbers::pi / 3 / sum) * (sum - preamble_powers(plan));
-  return 2.0 * chain.trial_count * plan.passband.sample_rate_hz * (1 - masked) * std::max(rice, 1.0) * kPlaces;
+  return 2.0 * chain.trial_count * plan.passband.sample_rate_hz * (1 - masked) * std::max(rice, 1.0) * kPlaces *
+         kSurviving;
 }
 
 double log_chance_for_rate(const SearchPlan& plan, const ChirpFold& chain) {
@@ -76,8 +79,8 @@ double log_chance_for_rate(const SearchPlan& plan, const ChirpFold& chain) {
 /// The fold nominates far more than pass the threshold, but no more than can be examined.
 double nomination_chance(const SearchPlan& plan, const ChirpFold& chain) {
   constexpr double kLeastPerS = 0.5;
-  constexpr double kMostPerS = 200;
-  constexpr double kPerFalseAlarm = 100;
+  constexpr double kMostPerS = 1000;
+  constexpr double kPerFalseAlarm = 400;
   const double chance = std::exp(plan.log_false_alarm);
   const double false_alarms_per_s = chance * chances_per_s(plan, chain, sum_at_chance(preamble_powers(plan), chance));
   double sums_per_s = 0;

@@ -194,7 +194,7 @@ def test_a_packet_is_followed_across_a_gap_and_dumped_whole(folder, start_servic
     for first in (*range(0, 70_000, 700), *range(91_000, len(samples), 700)):
         service.send(samples[first : first + 700].tobytes(), index=first)
     service.send(end=True)
-    service.wait_for_event("dump")
+    service.wait_for_status(dumps_written=1)
     assert_each_once(service.detections(), [sent])
     (found,) = service.detections()
     assert found["valid_fraction"] == pytest.approx(1 - 21_000 / SMALL_RATE_HZ / sent.duration_s, abs=0.01)
