@@ -50,7 +50,7 @@ class Sent:
         turns[((number >= self.preamble + 2) & (number < self.preamble + 5)) != self.inverted] *= -1
         turns += self.frequency_hz * times_s + random.random()
         radians = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
-        return (np.cos(radians) + 1j * np.sin(radians)).astype(np.complex64)
+        return np.asarray(np.cos(radians) + 1j * np.sin(radians), np.complex64)
 
     def matches(self, found: Found) -> bool:
         return bool(

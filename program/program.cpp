@@ -144,7 +144,7 @@ void Command::option(const std::string& names, std::optional<std::uint32_t>& val
 
 void add_config_options(Command& command, ConfigOptions& options) {
   command.option("-c,--config", options.file, "The configuration, a TOML file");
-  command.option("--preset", options.preset, "A configuration that is built in, such as lora, in place of --config");
+  command.option("--preset", options.preset, "A configuration that is built in, such as sonar, in place of --config");
   command.option("--set", options.overrides, "Overrides it: table.key=value or search.NAME.key=value; repeatable");
 }
 

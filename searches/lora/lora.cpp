@@ -1,6 +1,7 @@
 #include "searches/lora/lora.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -218,13 +219,16 @@ std::vector<std::pair<std::string, std::string>> PacketSearch::explain(const Sea
        fmt::format("{}, with normal and inverted IQ, which share {} chirp rates", settings.size(), chain.rates.size())},
       {"frames", fmt::format("{:.3g} ms, cleaned in bins of {:.4g} Hz", 1e3 * chain.cleaning.hop() / rate_hz,
                              rate_hz / chain.cleaning.length)}};
-  std::vector<Setting> listed = settings;
-  std::ranges::stable_sort(listed, {}, &Setting::bandwidth_hz);
-  for (const Setting& setting : listed) {
-    const double sum = std::max(least_preamble_sum(plan, setting), least_reported_sum(plan));
-    rows.emplace_back(fmt::format("SF{} {:g} kHz", setting.spreading_factor, setting.bandwidth_hz / 1e3),
-                      fmt::format("chirps of {:.4g} ms; the threshold is a channel SNR of {:.1f} dB",
-                                  1e3 * setting.chirp_s(), 10 * std::log10((sum / powers - 1) / setting.chips())));
+  for (const double factor : plan.trials) {
+    std::vector<double> khz;
+    for (const Setting& setting : settings) {
+      if (setting.spreading_factor == factor) khz.insert(khz.begin(), setting.bandwidth_hz / 1e3);
+    }
+    const Setting any{static_cast<std::uint32_t>(factor)};
+    const double sum = std::max(least_preamble_sum(plan, any), least_reported_sum(plan));
+    rows.emplace_back(fmt::format("SF{}", any.spreading_factor),
+                      fmt::format("in {} kHz; the threshold is a channel SNR of {:.1f} dB", fmt::join(khz, ", "),
+                                  10 * std::log10((sum / powers - 1) / any.chips())));
   }
   return rows;
 }

@@ -205,7 +205,11 @@ class PacketDetector final : public ChainDetector {
   /// Whether it is the other's preamble again, under other settings or further along its lines, or its distortion.
   [[nodiscard]] bool is_ghost_of(const Packet& packet, const Packet& other) const {
     if (packet.start_s() >= other.end_s() || packet.preamble_end_s() <= other.start_s()) return false;
-    if (other.power() > packet.power() * std::pow(10, plan_.settings.dynamic_range_db / 10)) return true;
+    // A preamble's distortion repeats as it does, but has no delimiter.
+    constexpr double kDistortionDb = 40;
+    const double range_db = plan_.settings.dynamic_range_db;
+    const double least_db = packet.has_delimiter() ? range_db : std::min(range_db, kDistortionDb);
+    if (other.power() > packet.power() * std::pow(10, least_db / 10)) return true;
     const auto rank = [](const Packet& one) {
       return std::pair(one.has_delimiter(), one.power() * one.train().setting.chirp_s());
     };

@@ -148,9 +148,9 @@ def test_what_cannot_be_searched_is_refused(key, remedy):
     assert remedy in run("dechirpd", "--check", "--config", PRESET, f"--set=search.packets.{key}", status=2).stderr
 
 
-def test_noise_gives_about_the_false_alarms_that_are_asked_for(find):
-    found = find(air([], 8, SMALL_RATE_HZ), *SMALL, false_alarms_per_hour=20 * 3600 / 8, keep_vetoed="true")
-    assert 4 <= len(found) <= 30
+def test_noise_gives_no_more_false_alarms_than_are_asked_for(find):
+    found = find(air([], 16, SMALL_RATE_HZ), *SMALL, false_alarms_per_hour=30 * 3600 / 16, keep_vetoed="true")
+    assert 3 <= len(found) <= 30 and sum("veto" not in one for one in found) <= 4
 
 
 def assert_same(found, expected):

@@ -38,7 +38,7 @@ def test_plan_explains_it(preset):
     if "coherent bank" in text:
         labels += ["fft_length", "overlap", "snr_db", "least latency"]
     if "(lora)" in text:
-        labels = ["clean > dechirp > fold", "SF12 125 kHz", "threshold"]
+        labels = ["clean > dechirp > fold", "in 125, 250, 500 kHz", "threshold"]
     if "line sums" in text:
         labels += ["channels", "sigma"]
     assert [label for label in labels if label not in text] == []
