@@ -32,12 +32,19 @@ float mean_within(const RobustValues& terms, const RobustValues& distances, floa
   return sum / count;
 }
 
-/// Returns the deviation of the finest scale, or 0.
-float clean_scale(std::span<float> values, std::uint32_t levels, float limit) {
-  const std::size_t blocks = (values.size() + kRobustBlock - 1) / kRobustBlock;
-  const auto block = [&](std::size_t b) {
-    return values.subspan(b * kRobustBlock, std::min<std::size_t>(kRobustBlock, values.size() - b * kRobustBlock));
-  };
+/// Sixteen bits that look random.
+std::uint32_t scrambled(std::uint32_t number) {
+  const std::uint32_t mixed = number * 0x9E3779B9U;
+  return (mixed ^ mixed >> 15U) * 0x85EBCA6BU >> 16U;
+}
+
+/// Blocks are up to `unevenness` values short. Returns the deviation of the finest scale, or 0.
+float clean_scale(std::span<float> values, std::uint32_t levels, float limit, std::uint32_t unevenness) {
+  std::vector<std::size_t> edges{0};
+  while (edges.back() < values.size())
+    edges.push_back(std::min(edges.back() + kRobustBlock - scrambled(edges.size()) % (unevenness + 1), values.size()));
+  const std::size_t blocks = edges.size() - 1;
+  const auto block = [&](std::size_t b) { return values.subspan(edges[b], edges[b + 1] - edges[b]); };
   std::vector<float> centres(blocks);
   std::vector<float> spreads(blocks);
   for (std::size_t b = 0; b < blocks; ++b) {
@@ -47,7 +54,7 @@ float clean_scale(std::span<float> values, std::uint32_t levels, float limit) {
   }
   const float deviation = trimmed_mean(spreads, kSpreadCut);
   std::vector<float> slower(blocks);
-  if (levels > 1) clean_scale(slower = centres, levels - 1, limit);
+  if (levels > 1) clean_scale(slower = centres, levels - 1, limit, unevenness);
   const bool tames = deviation > 0 && limit < kNoLimit;
   for (std::size_t b = 0; b < blocks; ++b) {
     const float quiet = tames ? kLoudBlock * deviation / std::max(spreads[b], kLoudBlock * deviation) : 0;
@@ -60,14 +67,18 @@ float clean_scale(std::span<float> values, std::uint32_t levels, float limit) {
   return deviation;
 }
 
+void clean_scales(std::span<float> series, std::uint32_t levels, float limit, std::uint32_t unevenness) {
+  const float deviation = clean_scale(series, levels, limit, unevenness);
+  const float scale = deviation > 0 ? 1 / deviation : 1;
+  for (float& value : series) value = std::isnan(value) ? 0.0F : value * scale;
+}
+
 /// Of one value from each of kRobustBlock equal stretches. Their places must not repeat, or they would make a period.
 RobustCentre sampled_centre(const float* values, std::size_t stride, std::uint32_t cells, std::uint32_t seed) {
   const std::uint32_t stretch = cells / kRobustBlock;
   RobustValues sample{};
-  for (std::uint32_t i = 0; i < kRobustBlock; ++i) {
-    const std::uint32_t mixed = (seed + i) * 0x9E3779B9U;
-    sample[i] = values[(i * stretch + ((mixed ^ mixed >> 15U) * 0x85EBCA6BU >> 16U) % stretch) * stride];
-  }
+  for (std::uint32_t i = 0; i < kRobustBlock; ++i)
+    sample[i] = values[(i * stretch + scrambled(seed + i) % stretch) * stride];
   return robust_centre(sample);
 }
 
@@ -154,9 +165,11 @@ float trimmed_mean(std::span<const float> values, float cut) {
 }
 
 void clean_series(std::span<float> series, std::uint32_t levels, float limit) {
-  const float deviation = clean_scale(series, levels, limit);
-  const float scale = deviation > 0 ? 1 / deviation : 1;
-  for (float& value : series) value = std::isnan(value) ? 0.0F : value * scale;
+  clean_scales(series, levels, limit, 0);
+}
+
+void clean_series_unevenly(std::span<float> series, std::uint32_t levels, float limit) {
+  clean_scales(series, levels, limit, kRobustBlock / 3);
 }
 
 /// Where a spectrum's mean is an outlier, the excess is taken out of every channel. That is the zero-DM filter, which

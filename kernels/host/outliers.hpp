@@ -36,6 +36,8 @@ inline float tamed(float deviations, float limit) {
 /// outliers at every scale, and adds the scales up again without the slowest. Missing values become 0, and the rest are
 /// in units of the finest scale's deviation.
 void clean_series(std::span<float> series, std::uint32_t levels, float limit);
+/// The same with blocks of uneven lengths. Taming a bright source in even ones mixes its harmonics with their rate.
+void clean_series_unevenly(std::span<float> series, std::uint32_t levels, float limit);
 
 /// Makes one frame's cells, [cell][channel], of its spectra. Returns the share of the cells that it took for impulses.
 float make_cells(const PeriodBank& bank, const SpectraRing& spectra, std::int64_t first_spectrum, float* cells);

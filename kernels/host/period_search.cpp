@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
+#include <limits>
 #include <numbers>
 
 #include "kernels/host/arithmetic.hpp"
@@ -12,25 +14,36 @@
 namespace dechirp {
 namespace {
 
-constexpr std::array<float, fold_stride(kMostFoldBins)> kNoRow{};
+constexpr std::array<FoldCell, fold_stride(kMostFoldBins)> kNoRow{};
 /// Their sums stay in the nearest cache.
 constexpr std::uint32_t kTopsAtOnce = 1024;
 
-void add_turned_plainly(const FoldTerms& terms, std::uint32_t bins, float* sums) {
+template <class Number>
+FoldCell saturated(Number value) {
+  constexpr Number kLargest = std::numeric_limits<FoldCell>::max();
+  return static_cast<FoldCell>(std::clamp<Number>(value, -kLargest - 1, kLargest));
+}
+
+void add_turned_plainly(const FoldTerms& terms, std::uint32_t bins, FoldCell* sums) {
   for (std::uint32_t j = 0; j < fold_stride(bins); ++j) {
     const auto term = [&](std::size_t t) { return terms.rows[t][(j + terms.shifts[t]) % bins]; };
-    sums[j] = (term(0) + term(1)) + (term(2) + term(3));
+    sums[j] = saturated(saturated(term(0) + term(1)) + saturated(term(2) + term(3)));
   }
 }
 
-float best_boxcar_plainly(const float* row, const FastFold& fold) {
+bool may_pass_plainly(const FoldCell* /*row*/, std::uint32_t /*bins*/, const FoldCell* /*bars*/) { return true; }
+
+/// The largest of a row's boxcars, each times its gain.
+float best_boxcar(const FoldCell* row, const FastFold& fold) {
+  std::array<std::int32_t, kMostFoldBins> sums{};
   float best = 0;
-  for (std::uint32_t j = 0; j < fold.bins; ++j) {
-    float sum = 0;
-    for (std::uint32_t w = 0, width = 0; w < kFoldWidths.size(); ++w) {
-      while (width < kFoldWidths[w]) sum += row[j + width++];
-      best = std::max(best, sum * fold.gains[w]);
+  for (std::uint32_t w = 0, width = 0; w < kFoldWidths.size(); ++w) {
+    for (; width < kFoldWidths[w]; ++width) {
+      for (std::uint32_t j = 0; j < fold.bins; ++j) sums[j] += row[j + width];
     }
+    std::int32_t largest = 0;
+    for (std::uint32_t j = 0; j < fold.bins; ++j) largest = std::max(largest, sums[j]);
+    best = std::max(best, static_cast<float>(largest) * fold.gains[w]);
   }
   return best;
 }
@@ -52,7 +65,7 @@ std::uint32_t node_start(const FastFold& fold, std::uint32_t depth, std::uint32_
 
 }  // namespace
 
-PeriodLoops plain_period_loops() { return {add_turned_plainly, best_boxcar_plainly, add_stretched_plainly}; }
+PeriodLoops plain_period_loops() { return {add_turned_plainly, may_pass_plainly, add_stretched_plainly}; }
 
 PeriodSearch::PeriodSearch(const PeriodBank& bank, const RealFft& fft, PeriodLoops loops)
     : bank_(bank), fft_(fft), loops_(loops), whitener_(bank.span_cells(), bank.points) {}
@@ -67,7 +80,8 @@ std::span<float> PeriodSearch::series() {
     for (const FoldRung& rung : bank_.rungs) {
       for (const FastFold& fold : rung.folds) cells = std::max(cells, std::size_t{fold.rows} * fold_stride(fold.bins));
     }
-    for (AlignedVector<float>& rows : rows_) rows.resize(cells);
+    for (AlignedVector<FoldCell>& rows : rows_) rows.resize(cells + kFoldRun);
+    if (cells > 0) cells_.resize(bank_.span_cells() + kFoldRun);
   }
   return std::span(series_).first(bank_.span_cells());
 }
@@ -108,7 +122,7 @@ void PeriodSearch::sum_harmonics(const PeriodTask& task, std::span<std::uint32_t
   }
 }
 
-float* PeriodSearch::row_at(const FastFold& fold, std::uint32_t depth, std::uint32_t row) {
+FoldCell* PeriodSearch::row_at(const FastFold& fold, std::uint32_t depth, std::uint32_t row) {
   return &rows_[depth % 2][std::size_t{row} * fold_stride(fold.bins)];
 }
 
@@ -120,18 +134,22 @@ void PeriodSearch::merge(const FastFold& fold, std::uint32_t depth, std::uint32_
   for (std::uint32_t q = 0; q < 4; ++q) fold_node(fold, depth + 1, 4 * node + q);
   const std::uint32_t rows = starts[4] - starts[0];
   const std::uint64_t unit = 0xFFFFFFFFU / std::max(rows - 1, 1U);
+  const std::uint32_t bins = fold.bins;
+  const std::size_t stride = fold_stride(bins);
+  const FoldCell* const parts = row_at(fold, depth + 1, starts[0]);
   const std::uint32_t end = depth == 0 ? fold.end_slide : rows;
+  for (std::uint32_t q = starts.size(); q-- > 0;) starts[q] -= starts[0];
   for (std::uint32_t slide = depth == 0 ? fold.first_slide : 0; slide < end; ++slide) {
-    const auto delay = [&, slope = slide * unit](std::uint32_t row) {
-      return static_cast<std::uint32_t>((slope * (row - starts[0]) + 0x80000000U) >> 32U);
+    const auto delay = [slope = slide * unit](std::uint32_t row) {
+      return static_cast<std::uint32_t>((slope * row + 0x80000000U) >> 32U);
     };
     FoldTerms terms;
+#pragma GCC unroll 4
     for (std::uint32_t q = 0; q < 4; ++q) {
-      terms.rows[q] = kNoRow.data();
-      if (starts[q] == starts[q + 1]) continue;
-      const std::uint32_t shift = delay(starts[q]);
-      terms.rows[q] = row_at(fold, depth + 1, starts[q] + delay(starts[q + 1] - 1) - shift);
-      terms.shifts[q] = shift < fold.bins ? shift : shift % fold.bins;
+      const std::uint32_t shift = q == 0 ? 0 : delay(starts[q]);
+      const bool is_empty = starts[q] == starts[q + 1];
+      terms.rows[q] = is_empty ? kNoRow.data() : parts + (starts[q] + delay(starts[q + 1] - 1) - shift) * stride;
+      terms.shifts[q] = shift < bins ? shift : shift % bins;
     }
     take(slide, terms);
   }
@@ -146,17 +164,35 @@ void PeriodSearch::fold_node(const FastFold& fold, std::uint32_t depth, std::uin
     });
   } else if (rows == 1) {
     const std::uint32_t stride = fold_stride(fold.bins);
-    const float* cells = &series_[std::size_t{first} * fold.bins];
-    for (std::uint32_t j = 0; j < stride; j += fold.bins)
-      std::copy_n(cells, std::min(fold.bins, stride - j), row_at(fold, depth, first) + j);
+    const FoldCell* cells = &cells_[std::size_t{first} * fold.bins];
+    // Whole runs spill into the next row, which has yet to be made.
+    FoldCell* row = row_at(fold, depth, first);
+    for (std::uint32_t start = 0; start < stride; start += fold.bins) {
+      for (std::uint32_t j = 0; j < std::min(fold.bins, stride - start); j += kFoldRun)
+        std::memcpy(row + start + j, cells + j, kFoldRun * sizeof(FoldCell));
+    }
   }
 }
 
-void PeriodSearch::fold(const FastFold& fold, const PeriodTask& task, std::span<std::uint32_t> scores) {
-  alignas(64) std::array<float, fold_stride(kMostFoldBins)> row{};
+/// Rounding then adds a hundredth to the variance with the most rows, and far less with fewer.
+float PeriodSearch::quantise(const FoldRung& rung) {
+  constexpr float kStepsInDeviation = 512;
+  const float scale = kStepsInDeviation / std::sqrt(static_cast<float>(rung.folds.front().rows));
+  for (std::size_t i = 0; i < bank_.span_cells() >> rung.level; ++i)
+    cells_[i] = saturated(series_[i] * scale + std::copysign(0.5F, series_[i]));
+  return scale;
+}
+
+void PeriodSearch::fold(const FastFold& fold, float scale, const PeriodTask& task, std::span<std::uint32_t> scores) {
+  const float gain = task.leniency / scale;
+  std::array<FoldCell, kFoldWidths.size()> bars{};
+  for (std::size_t w = 0; w < bars.size(); ++w)
+    bars[w] = fold.gains[w] > 0 ? saturated(1 / (gain * fold.gains[w])) - 1 : std::numeric_limits<FoldCell>::max();
+  alignas(64) std::array<FoldCell, fold_stride(kMostFoldBins)> row{};
   merge(fold, 0, 0, [&](std::uint32_t slide, const FoldTerms& terms) {
     loops_.add_turned(terms, fold.bins, row.data());
-    if (const float ratio = task.leniency * loops_.best_boxcar(row.data(), fold); ratio >= 1)
+    if (!loops_.may_pass(row.data(), fold.bins, bars.data())) return;
+    if (const float ratio = gain * best_boxcar(row.data(), fold); ratio >= 1)
       raise_score(scores.subspan(fold.first_score), slide - fold.first_slide, ratio, task.trial);
   });
 }
@@ -173,8 +209,9 @@ void PeriodSearch::search(const PeriodTask& task, std::span<std::uint32_t> score
       for (std::size_t i = 0; i < bank_.span_cells() >> (level + 1); ++i)
         series_[i] = (series_[2 * i] + series_[2 * i + 1]) * kKeepsVariance;
     }
+    const float scale = quantise(rung);
     const std::size_t end = task.leniency > 1 ? 1 : rung.folds.size();
-    for (std::size_t f = task.first; f < end; f += task.step) fold(rung.folds[f], task, scores);
+    for (std::size_t f = task.first; f < end; f += task.step) fold(rung.folds[f], scale, task, scores);
   }
 }
 

@@ -32,9 +32,11 @@ class PeriodSearch {
  private:
   void whiten();
   void sum_harmonics(const PeriodTask& task, std::span<std::uint32_t> scores);
-  void fold(const FastFold& fold, const PeriodTask& task, std::span<std::uint32_t> scores);
+  /// Returns the factor that it took the cells by.
+  float quantise(const FoldRung& rung);
+  void fold(const FastFold& fold, float scale, const PeriodTask& task, std::span<std::uint32_t> scores);
   void fold_node(const FastFold& fold, std::uint32_t depth, std::uint32_t node);
-  [[nodiscard]] float* row_at(const FastFold& fold, std::uint32_t depth, std::uint32_t row);
+  [[nodiscard]] FoldCell* row_at(const FastFold& fold, std::uint32_t depth, std::uint32_t row);
   template <class Take>
   void merge(const FastFold& fold, std::uint32_t depth, std::uint32_t node, Take take);
 
@@ -46,7 +48,8 @@ class PeriodSearch {
   AlignedVector<Iq> spectrum_;
   AlignedVector<float> powers_;
   /// The depths of a fold's tree write to these in turn.
-  std::array<AlignedVector<float>, 2> rows_;
+  std::array<AlignedVector<FoldCell>, 2> rows_;
+  AlignedVector<FoldCell> cells_;
 };
 
 }  // namespace dechirp

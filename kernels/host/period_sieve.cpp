@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/host/arithmetic.hpp"
+#include "kernels/host/claimed_lines.hpp"
 #include "kernels/host/source_fold.hpp"
 #include "signal/significance.hpp"
 
@@ -15,8 +16,9 @@ namespace {
 
 constexpr std::size_t kMostCandidates = 1U << 15U;
 constexpr std::size_t kMostSources = 24;
-/// In a row, before the rest are given up.
-constexpr int kMostFailures = 8;
+/// The rest are given up after so many failures in a row. One that needs another trial's series counts for more.
+constexpr int kMostFailures = 128;
+constexpr int kFailuresInLoad = 16;
 /// A ghost's estimate is an upper bound, so a candidate may fall this far under the bar without it.
 constexpr double kGhostAllowance = 2;
 constexpr double kLeastTurns = 3;
@@ -132,21 +134,25 @@ class PeriodSieve {
         look_(look),
         candidates_(std::move(candidates)),
         folder_(bank, read, candidates_.empty() ? bank.trial_count / 2 : candidates_.front().trial, look),
-        owners_(folder_.bins()),
-        explained_(folder_.bins()) {
+        lines_(folder_.bins(), folder_.cells()) {
     std::erase_if(candidates_, [&](const Candidate& one) { return one.frequency * look.valid < kLeastTurns; });
   }
 
   void sift() {
+    for (const double mains_hz : kMainsHz) {
+      if (bank_.excises && !candidates_.empty()) claim_mains(mains_hz / bank_.cells_per_s);
+    }
     for (int failures = 0; !candidates_.empty() && failures < kMostFailures && look_.sources.size() < kMostSources;) {
       const auto best = std::ranges::max_element(candidates_, {}, &Candidate::own_sigma);
-      failures = confirm(*best) ? 0 : failures + 1;
+      const int cost = folder_.holds(best->trial) ? 1 : kFailuresInLoad;
+      failures = confirm(*best) ? 0 : failures + cost;
     }
     look_.skipped +=
         std::ranges::count_if(candidates_, [&](const Candidate& one) { return one.own_sigma >= bank_.bar_sigma; });
     for (std::size_t s = 0; s < look_.sources.size(); ++s)
       folder_.finish(
-          look_.sources[s], [&](std::size_t bin) { return owners_[bin] != 0 && owners_[bin] != s + 1; }, 0, 0.5);
+          look_.sources[s], [&](std::size_t bin) { return lines_.owner(bin) != 0 && lines_.owner(bin) != s + 1; }, 0,
+          0.5);
   }
 
   /// The best candidate is the source, and without one the middle of the range.
@@ -175,14 +181,40 @@ class PeriodSieve {
     return std::ranges::find_if(look_.sources, is_kin) - look_.sources.begin();
   }
 
+  [[nodiscard]] HarmonicFolder::Mask claimed() const {
+    return [this](std::size_t bin) { return lines_.owner(bin) != 0; };
+  }
+
+  /// A harmonic sum that owes nothing to other sources has passed its own test, if it is there to be seen again.
+  [[nodiscard]] bool sum_stands(const HarmonicFolder& folder, const Candidate& candidate) const {
+    if (candidate.sum == 0 || candidate.own_sigma < candidate.sigma) return false;
+    double sum = 0;
+    for (std::uint32_t h = 1; h <= candidate.harmonics; ++h) sum += power_of(folder.amplitude(h * candidate.frequency));
+    return sigma_of_sum(candidate.harmonics, sum) >= bank_.bar_sigma - kGhostAllowance;
+  }
+
+  /// Taming makes a bright pulse and its interpulse alike.
+  PulseFit fundamental_of(HarmonicFolder& folder, const PulseFit& fit, std::uint32_t trial) {
+    const double least = kLeastTurns / look_.valid;
+    if (!folder_.may_be_tamed(fit)) return find_fundamental(folder, fit, least);
+    HarmonicFolder untamed(folder_.whitened(trial, false), folder_.cells(), claimed());
+    const PulseFit whole = untamed.refine(fit.frequency);
+    if (whole.sigma <= fit.sigma) return find_fundamental(folder, fit, least);
+    PulseFit found = find_fundamental(untamed, whole, least);
+    // Its lines are claimed as the search saw them, and taming sharpens a pulse's edges.
+    found.duty = std::min(found.duty, fit.duty * found.frequency / fit.frequency);
+    return found;
+  }
+
   /// Returns whether it led to a new source.
   bool confirm(const Candidate candidate) {
     const std::span<const Iq> spectrum = folder_.whitened(candidate.trial);
-    HarmonicFolder folder(spectrum, folder_.cells(), [&](std::size_t bin) { return owners_[bin] != 0; });
+    HarmonicFolder folder(spectrum, folder_.cells(), claimed());
     const PulseFit first = folder.refine(candidate.frequency);
-    // A harmonic sum that owes nothing to other sources has passed its own test.
-    const bool stands = first.sigma >= bank_.bar_sigma || (candidate.sum > 0 && candidate.own_sigma == candidate.sigma);
-    const PulseFit fit = stands ? find_fundamental(folder, first, kLeastTurns / look_.valid) : first;
+    // Refining gives noise more chances than the search had, so what only a ghost lifted over the bar must do better.
+    const double bar = bank_.bar_sigma + (candidate.own_sigma < bank_.bar_sigma ? 1 : 0);
+    const bool stands = first.sigma >= bar || sum_stands(folder, candidate);
+    const PulseFit fit = stands ? fundamental_of(folder, first, candidate.trial) : first;
     const std::size_t owner = owner_for(fit.frequency);
     const bool is_new = stands && owner == look_.sources.size();
     if (is_new)
@@ -191,40 +223,41 @@ class PeriodSieve {
     if (!is_new || is_near(fit.frequency, first.frequency, 1))
       std::erase_if(candidates_, [&](const Candidate& one) { return is_near(one.frequency, candidate.frequency, 1); });
     if (!stands) return false;
-    claim_lines(folder, spectrum, fit, owner + 1);
-    for (Candidate& one : candidates_) one.own_sigma = own_sigma(folder, one);
-    std::erase_if(candidates_, [&](const Candidate& one) { return one.own_sigma < bank_.bar_sigma - kGhostAllowance; });
+    lines_.claim(folder, spectrum, fit, 0, owner + 1);
+    discount_candidates(folder);
     return is_new;
   }
 
-  /// The harmonics that a pulse so wide has, and any higher one or alias that shows, each with its skirts.
-  void claim_lines(const HarmonicFolder& folder, std::span<const Iq> spectrum, const PulseFit& fit, std::size_t owner) {
-    constexpr double kMostLines = 8192;
-    constexpr double kHighestAlias = 4;
-    constexpr float kShowingPower = 6;
-    constexpr std::int64_t kSkirtBins = 8;
-    constexpr float kSkirtPower = 2.5;
-    const auto power = [&](std::int64_t k) { return k >= 0 && k < std::ssize(spectrum) ? power_of(spectrum[k]) : 0; };
-    const auto core = static_cast<std::int64_t>(std::ceil(folder.bin_of(1.0 / folder_.cells())));
-    const double widest = std::max<double>(folder.bin_of(fit.frequency) / 2, core);
-    for (double h = 1; h <= std::min(kHighestAlias / fit.frequency, kMostLines); ++h) {
-      const std::int64_t line = std::llround(folder.bin_of(h * fit.frequency));
-      if (h * fit.duty > 4 && std::max({power(line - 1), power(line), power(line + 1)}) < kShowingPower) continue;
-      const auto reach = [&](std::int64_t side) {
-        std::int64_t bins = core;
-        for (float sum = 0; static_cast<double>(bins) < widest; bins += kSkirtBins / 2, sum = 0) {
-          for (std::int64_t i = 1; i <= kSkirtBins; ++i) sum += power(line + side * (bins + i));
-          if (sum < kSkirtBins * kSkirtPower) break;
-        }
-        return bins;
-      };
-      const std::int64_t last = std::min(line + reach(1), std::ssize(spectrum) - 1);
-      for (std::int64_t k = std::max<std::int64_t>(line - reach(-1), 0); k <= last; ++k) {
-        if (owners_[k] == 0) owners_[k] = owner;
-        const float strongest = std::max({power(k - 1), power(k), power(k + 1)});
-        explained_[k] = std::max(explained_[k], std::sqrt(strongest) * compression(strongest));
-      }
-    }
+  void discount_candidates(const HarmonicFolder& folder) {
+    for (Candidate& one : candidates_) one.own_sigma = own_sigma(folder, one);
+    std::erase_if(candidates_, [&](const Candidate& one) { return one.own_sigma < bank_.bar_sigma - kGhostAllowance; });
+  }
+
+  /// The mains wander too much to fold well, so they go first, by their line. That must stand alone, as no harmonic of
+  /// a slower pulsar does.
+  void claim_mains(double frequency) {
+    constexpr double kAround = 0.55;
+    constexpr float kAlone = 3;
+    if (frequency * (1 + kMainsWander) >= 0.5 || frequency * look_.valid < 1 / kMainsWander / 2) return;
+    const double turns = 1 + kMainsWander * frequency * folder_.cells();
+    const auto own =
+        std::ranges::find_if(candidates_, [&](auto& one) { return is_near(one.frequency, frequency, turns); });
+    const std::span<const Iq> spectrum =
+        folder_.whitened((own != candidates_.end() ? *own : candidates_.front()).trial);
+    const HarmonicFolder folder(spectrum, folder_.cells(), claimed());
+    const auto strongest = [&](double from, double to) {
+      return lines_.strongest(spectrum, folder.bin_of(from * frequency), folder.bin_of(std::min(to * frequency, 0.5)));
+    };
+    const auto [bin, power] = strongest(1 - kMainsWander, 1 + kMainsWander);
+    const float around = std::max(strongest(1 - kAround, 1 - 3 * kMainsWander).second,
+                                  strongest(1 + 3 * kMainsWander, 1 + kAround).second);
+    if (power < kPowerKnee || power < kAlone * around) return;
+    const PulseFit line{.frequency = static_cast<double>(bin) / folder.bin_of(0.5) / 2, .duty = 0.5};
+    look_.sources.push_back({.frequency = line.frequency,
+                             .trial = own != candidates_.end() ? own->trial : 0,
+                             .score = own != candidates_.end() ? own->sigma : 0});
+    lines_.claim(folder, spectrum, line, kMainsWander / 3, look_.sources.size());
+    discount_candidates(folder);
   }
 
   /// A boxcar weighs its first harmonics about equally, and at worst the explained ones are all in phase.
@@ -233,7 +266,7 @@ class PeriodSieve {
     double powers = 0;
     double ghost = 0;
     for (std::uint32_t h = 1; h <= candidate.harmonics; ++h) {
-      const float amplitude = explained_[std::lround(folder.bin_of(h * candidate.frequency))];
+      const float amplitude = lines_.amplitude(std::lround(folder.bin_of(h * candidate.frequency)));
       if (amplitude == 0) continue;
       amplitudes += amplitude;
       powers += std::max(amplitude * amplitude - 1, 0.01F);
@@ -247,9 +280,7 @@ class PeriodSieve {
   PeriodLook& look_;
   std::vector<Candidate> candidates_;
   SourceFolder folder_;
-  /// For each bin, one more than the source that has it, and the amplitude that the search saw there.
-  std::vector<std::uint8_t> owners_;
-  std::vector<float> explained_;
+  ClaimedLines lines_;
 };
 
 }  // namespace

@@ -81,10 +81,15 @@ SourceFolder::SourceFolder(const PeriodBank& bank, const PartReader& read, std::
       whitener_(std::max(cells(), 1U), points_),
       padded_(points_) {}
 
-void SourceFolder::read_cleaned(std::span<const StoredPart> parts, float limit, std::vector<float>& cleaned) {
-  read_(parts, raw_);
-  clean_series(raw_, bank_.baseline_levels, limit);
-  cleaned.assign(raw_.begin() + look_.first, raw_.begin() + look_.end);
+SourceFolder::Version& SourceFolder::load(std::uint32_t trial, bool tames) {
+  Version& version = versions_[tames ? 1 : 0];
+  if (std::exchange(version.trial, trial) == trial) return version;
+  read_(bank_.parts_of(trial), raw_);
+  clean_series_unevenly(raw_, bank_.baseline_levels, tames ? bank_.series_limit() : kNoLimit);
+  version.cleaned.assign(raw_.begin() + look_.first, raw_.begin() + look_.end);
+  transform(version.cleaned, version.spectrum);
+  version.whitened.clear();
+  return version;
 }
 
 void SourceFolder::transform(std::span<const float> series, AlignedVector<Iq>& spectrum) {
@@ -95,21 +100,27 @@ void SourceFolder::transform(std::span<const float> series, AlignedVector<Iq>& s
   fft_.forward(padded_.data(), spectrum.data());
 }
 
-std::span<const Iq> SourceFolder::whitened(std::uint32_t trial) {
-  if (std::exchange(trial_, trial) == trial) return spectrum_;
-  read_cleaned(bank_.parts_of(trial), bank_.series_limit(), cleaned_);
-  transform(cleaned_, spectrum_);
-  whitener_.measure(spectrum_);
-  whitener_.apply(spectrum_);
-  return spectrum_;
+std::span<const Iq> SourceFolder::whitened(std::uint32_t trial, bool tames) {
+  Version& version = load(trial, tames);
+  if (version.whitened.empty()) {
+    whitener_.measure(version.spectrum);
+    whitener_.apply(version.whitened = version.spectrum);
+  }
+  return version.whitened;
+}
+
+bool SourceFolder::may_be_tamed(const PulseFit& fit) const {
+  constexpr double kPulseSigma = 2;
+  constexpr double kCellSigma = 0.5;
+  return bank_.excises && fit.sigma > std::min(kPulseSigma * std::sqrt(fit.frequency * cells()),
+                                               kCellSigma * std::sqrt(fit.duty * cells()));
 }
 
 /// A source's own lines would count as noise, the more so the fewer turns it has. Its mean profile takes one turn's
 /// worth of the noise with it.
-AlignedVector<Iq> SourceFolder::whiten_without(std::vector<float>& series, double frequency) {
+AlignedVector<Iq> SourceFolder::whiten_without(const Version& version, double frequency) {
   constexpr double kMostBins = 1024;
-  AlignedVector<Iq> spectrum;
-  transform(series, spectrum);
+  std::vector<float> series = version.cleaned;
   const PhaseBins start(frequency, 0, static_cast<std::uint32_t>(std::min(std::round(1 / frequency), kMostBins)));
   PhaseBins bins = start;
   auto [means, counts] = fold_cells(series, bins);
@@ -119,32 +130,25 @@ AlignedVector<Iq> SourceFolder::whiten_without(std::vector<float>& series, doubl
     const double mean = means[bins.next()];
     cell -= cell != 0 ? static_cast<float>(mean) : 0;
   }
-  AlignedVector<Iq> noise;
-  transform(series, noise);
-  whitener_.measure(noise);
+  AlignedVector<Iq> spectrum;
+  transform(series, spectrum);
+  whitener_.measure(spectrum);
+  whitener_.pool();
+  spectrum = version.spectrum;
   whitener_.apply(spectrum, static_cast<float>(std::sqrt(std::max(1 - 1 / (frequency * look_.valid), 0.0))));
   return spectrum;
 }
 
-/// Pulses that show one by one were tamed with the impulses, so such a source is measured without that too.
 void SourceFolder::finish(FoldedSource& source, const HarmonicFolder::Mask& others, double least, double most) {
-  const double one_by_one = std::sqrt(source.frequency * cells());
   AlignedVector<Iq> best;
-  std::vector<float> series;
-  for (const float limit : {bank_.series_limit(), kNoLimit}) {
-    if (limit < kNoLimit && trial_ == source.trial) {
-      series = cleaned_;
-    } else {
-      read_cleaned(bank_.parts_of(source.trial), limit, series);
-    }
-    AlignedVector<Iq> spectrum = whiten_without(series, source.frequency);
+  for (const bool tames : {true, false}) {
+    AlignedVector<Iq> spectrum = whiten_without(load(source.trial, tames), source.frequency);
     const PulseFit fit = HarmonicFolder(spectrum, cells(), others).refine(source.frequency, least, most);
     if (best.empty() || fit.sigma > source.sigma) {
       source = {fit.frequency, source.trial, fit.sigma, fit.duty, fit.phase, fit.broadness, source.score};
       best = std::move(spectrum);
     }
-    if (limit == kNoLimit || (source.sigma < 2 * one_by_one && source.sigma < 0.5 * std::sqrt(source.duty * cells())))
-      break;
+    if (!may_be_tamed(fit)) break;
   }
   draw(source, std::move(best), others);
 }

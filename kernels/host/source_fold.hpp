@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -19,17 +20,28 @@ class SourceFolder {
 
   [[nodiscard]] std::uint32_t cells() const { return look_.end - look_.first; }
   [[nodiscard]] std::size_t bins() const { return points_ / 2 + 1; }
-  /// Of the series as the search cleaned it. It lasts until the next call.
-  std::span<const Iq> whitened(std::uint32_t trial);
+  /// Of the series with its outliers tamed, as in the search, or else with them as they are. It lasts until another
+  /// trial's is asked for.
+  std::span<const Iq> whitened(std::uint32_t trial, bool tames = true);
+  [[nodiscard]] bool holds(std::uint32_t trial) const { return versions_[1].trial == trial; }
+  /// Whether its pulses may show one by one, and so have been tamed with the impulses.
+  [[nodiscard]] bool may_be_tamed(const PulseFit& fit) const;
   /// Measures a source against the noise that is left without it, and draws it. Its frequency stays within the limits.
   void finish(FoldedSource& source, const HarmonicFolder::Mask& others, double least, double most);
 
  private:
-  /// The look's cells of a sum of parts.
-  void read_cleaned(std::span<const StoredPart> parts, float limit, std::vector<float>& cleaned);
+  struct Version {
+    std::optional<std::uint32_t> trial;
+    /// The look's cells, and their transform.
+    std::vector<float> cleaned;
+    AlignedVector<Iq> spectrum;
+    /// Empty until it is asked for.
+    AlignedVector<Iq> whitened;
+  };
+
+  Version& load(std::uint32_t trial, bool tames);
   void transform(std::span<const float> series, AlignedVector<Iq>& spectrum);
-  /// `series` is spoilt.
-  AlignedVector<Iq> whiten_without(std::vector<float>& series, double frequency);
+  AlignedVector<Iq> whiten_without(const Version& version, double frequency);
   void draw(FoldedSource& source, AlignedVector<Iq> spectrum, const HarmonicFolder::Mask& others);
 
   const PeriodBank& bank_;
@@ -40,9 +52,8 @@ class SourceFolder {
   RealFft fft_;
   Whitener whitener_;
   AlignedVector<float> padded_;
-  std::optional<std::uint32_t> trial_;
-  std::vector<float> cleaned_;
-  AlignedVector<Iq> spectrum_;
+  /// Untamed and tamed.
+  std::array<Version, 2> versions_;
 };
 
 }  // namespace dechirp

@@ -7,14 +7,13 @@
 
 namespace dechirp {
 
-Whitener::Whitener(std::uint32_t cells, std::uint32_t points) {
+Whitener::Whitener(std::uint32_t cells, std::uint32_t points) : padding_(static_cast<double>(points) / cells) {
   constexpr double kLeastBlock = 8;
   constexpr double kMostBlock = 4096;
-  const double padding = static_cast<double>(points) / cells;
   const std::uint32_t end = points / 2 + 1;
   while (edges_.back() < end) {
     const auto width =
-        static_cast<std::uint32_t>(std::clamp(edges_.back() / 2.0, kLeastBlock * padding, kMostBlock * padding));
+        static_cast<std::uint32_t>(std::clamp(edges_.back() / 2.0, kLeastBlock * padding_, kMostBlock * padding_));
     edges_.push_back(edges_.back() + width + width / 2 < end ? edges_.back() + width : end);
   }
 }
@@ -27,6 +26,21 @@ void Whitener::measure(std::span<const Iq> spectrum) {
     for (std::size_t k = 0; k < powers.size(); ++k) powers[k] = power_of(spectrum[edges_[b] + k]);
     const float level = trimmed_mean(powers, kPowerCut);
     gains_.push_back(level > kLeastVariance ? std::sqrt(kTrimmedPower / level) : 0);
+  }
+}
+
+void Whitener::pool() {
+  constexpr double kDeviations = 2.5;
+  constexpr double kMostWeight = 4;
+  double level = 0;
+  double pooled = 0;
+  for (std::size_t b = gains_.size(); b-- > 0 && gains_[b] > 0;) {
+    const double own = 1 / (static_cast<double>(gains_[b]) * gains_[b]);
+    const double count = (edges_[b + 1] - edges_[b]) / padding_;
+    pooled = std::abs(own - level) * std::sqrt(count) < kDeviations * level ? std::min(pooled, kMostWeight * count) : 0;
+    level = (pooled * level + count * own) / (pooled + count);
+    pooled += count;
+    gains_[b] = static_cast<float>(1 / std::sqrt(level));
   }
 }
 

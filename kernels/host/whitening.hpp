@@ -22,6 +22,9 @@ class Whitener {
 
   /// Spectra have points / 2 + 1 bins.
   void measure(std::span<const Iq> spectrum);
+  /// Then joins each block's measure with those above it, unless they differ by more than chance. The narrow blocks are
+  /// then far better measured where the noise is white, and a little too low where it is just turning red.
+  void pool();
   void apply(std::span<Iq> spectrum, float scale = 1) const;
   /// Where each block starts, and where the last ends.
   [[nodiscard]] const std::vector<std::uint32_t>& edges() const { return edges_; }
@@ -29,6 +32,7 @@ class Whitener {
  private:
   std::vector<std::uint32_t> edges_{1};
   std::vector<float> gains_;
+  double padding_;
 };
 
 }  // namespace dechirp

@@ -42,12 +42,16 @@ inline constexpr float kTrimmedDistance = 0.505F;
 /// strong line, and a strong source has few ghosts.
 inline constexpr float kPowerKnee = 32;
 
+/// The lines that the mains put into a power, and the share by which they may be off.
+inline constexpr std::array<double, 4> kMainsHz{50, 60, 100, 120};
+inline constexpr double kMainsWander = 5e-3;
+
 /// Stage s sums 2^s harmonics.
 inline constexpr std::uint32_t kHarmonicStages = 6;
 inline constexpr std::uint32_t kMostHarmonics = 1U << (kHarmonicStages - 1);
 inline constexpr std::array<std::uint32_t, 7> kFoldWidths{1, 2, 3, 4, 6, 8, 11};
 /// A fold has fewer bins than this, and at most so many rows.
-inline constexpr std::uint32_t kMostFoldBins = 384;
+inline constexpr std::uint32_t kMostFoldBins = 320;
 inline constexpr std::uint32_t kMostFoldRows = 1U << 15U;
 
 /// Neighbouring trial periods share one word of the table of scores, which keeps the best of them over all trials:
@@ -166,6 +170,8 @@ struct PeriodBank final : Chain {
   double most_frequency = 0;
   /// The range is that of one known source, which is folded however weak it is.
   bool follows = false;
+  /// What the mains are told by.
+  double cells_per_s = 1;
 
   [[nodiscard]] std::uint32_t span_cells() const { return span_frames * lines.cells; }
   [[nodiscard]] bool has_planes() const { return lines.channels > 1; }

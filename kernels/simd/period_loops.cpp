@@ -15,35 +15,40 @@ HWY_BEFORE_NAMESPACE();
 namespace dechirp::simd::HWY_NAMESPACE {
 namespace {
 
-void add_turned(const FoldTerms& terms, std::uint32_t bins, float* HWY_RESTRICT sums) {
-  const std::array<const float*, 4> rows = terms.rows;
+constexpr hn::CappedTag<FoldCell, kFoldRun> kCells;
+constexpr std::size_t kCellLanes = hn::MaxLanes(kCells);
+
+void add_turned(const FoldTerms& terms, std::uint32_t bins, FoldCell* HWY_RESTRICT sums) {
+  const std::array<const FoldCell*, 4> rows = terms.rows;
   std::array<std::size_t, 4> places{0, terms.shifts[1], terms.shifts[2], terms.shifts[3]};
-  const std::size_t step = kLanes < bins ? kLanes : kLanes % bins;
-  for (std::size_t j = 0; j < fold_stride(bins); j += kLanes) {
-    const auto term = [&](std::size_t t) HWY_ATTR { return hn::LoadU(kFloats, rows[t] + places[t]); };
-    hn::Store(hn::Add(hn::Add(hn::LoadU(kFloats, rows[0] + j), term(1)), hn::Add(term(2), term(3))), kFloats, sums + j);
+  const std::size_t step = kCellLanes < bins ? kCellLanes : kCellLanes % bins;
+  for (std::size_t j = 0; j < fold_stride(bins); j += kCellLanes) {
+    const auto first = hn::SaturatedAdd(hn::LoadU(kCells, rows[0] + j), hn::LoadU(kCells, rows[1] + places[1]));
+    const auto second =
+        hn::SaturatedAdd(hn::LoadU(kCells, rows[2] + places[2]), hn::LoadU(kCells, rows[3] + places[3]));
+    hn::Store(hn::SaturatedAdd(first, second), kCells, sums + j);
     // Before it reaches the end, the difference wraps to something larger.
     DECHIRP_UNROLL for (std::size_t t = 1; t < 4; ++t) places[t] = std::min(places[t] + step, places[t] + step - bins);
   }
 }
 
-float best_boxcar(const float* row, const FastFold& fold) {
-  std::array<Vector, kFoldWidths.size()> largest;
-  DECHIRP_UNROLL for (Vector& one : largest) one = hn::Zero(kFloats);
-  for (const float* bin = row; bin < row + fold.bins; bin += kLanes) {
-    Vector sum = hn::Load(kFloats, bin);
+bool may_pass(const FoldCell* row, std::uint32_t bins, const FoldCell* bars) {
+  std::array<hn::Vec<decltype(kCells)>, kFoldWidths.size()> largest;
+  DECHIRP_UNROLL for (auto& one : largest) one = hn::Zero(kCells);
+  for (const FoldCell* bin = row; bin < row + bins; bin += kCellLanes) {
+    auto sum = hn::Load(kCells, bin);
     DECHIRP_UNROLL for (std::size_t w = 0; w < largest.size(); ++w) {
       DECHIRP_UNROLL for (std::uint32_t i = w == 0 ? 1 : kFoldWidths[w - 1]; i < kFoldWidths[w]; ++i) {
-        sum = hn::Add(sum, hn::LoadU(kFloats, bin + i));
+        sum = hn::SaturatedAdd(sum, hn::LoadU(kCells, bin + i));
       }
       largest[w] = hn::Max(largest[w], sum);
     }
   }
-  Vector best = hn::Zero(kFloats);
-  DECHIRP_UNROLL for (std::size_t w = 0; w < largest.size(); ++w) {
-    best = hn::Max(best, hn::Mul(largest[w], hn::Set(kFloats, fold.gains[w])));
+  auto passes = hn::Gt(largest[0], hn::Set(kCells, bars[0]));
+  DECHIRP_UNROLL for (std::size_t w = 1; w < largest.size(); ++w) {
+    passes = hn::Or(passes, hn::Gt(largest[w], hn::Set(kCells, bars[w])));
   }
-  return largest_lane(best);
+  return !hn::AllFalse(kCells, passes);
 }
 
 /// Which powers a vector of sums takes repeats every kMostHarmonics sums, and they all lie within one vector.
@@ -61,7 +66,7 @@ void add_stretched(const float* powers, std::uint32_t step, std::size_t count, f
 
 }  // namespace
 
-const PeriodLoops kPeriodLoops{add_turned, best_boxcar, add_stretched};
+const PeriodLoops kPeriodLoops{add_turned, may_pass, add_stretched};
 
 }  // namespace dechirp::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

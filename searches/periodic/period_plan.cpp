@@ -12,7 +12,7 @@
 // Folding keeps the phases of a pulse's harmonics, which a narrow one needs, but its cost for each second of a series
 // grows as one over the shortest period. Harmonic sums cost the same at any period, and fast pulsars are wide.
 //
-// A period is folded in 192 to 384 bins for the narrowest boxcars, and again in a quarter and a sixteenth of those bins
+// A period is folded in 160 to 320 bins for the narrowest boxcars, and again in a quarter and a sixteenth of those bins
 // for wider ones, which can do with as many times fewer trial periods.
 namespace dechirp::periodic {
 namespace {

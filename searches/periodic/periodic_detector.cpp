@@ -43,11 +43,8 @@ bool is_confined(const Profile::Rows& rows, double duty) {
   return false;
 }
 
-bool is_mains(double frequency_hz, double span_s) {
-  constexpr double kWander = 3e-3;
-  return std::ranges::any_of(std::array{50.0, 60.0, 100.0, 120.0}, [&](double mains_hz) {
-    return std::abs(frequency_hz - mains_hz) < kWander * mains_hz + 0.5 / span_s;
-  });
+bool is_near(double frequency_hz, double line_hz, double share, double span_s) {
+  return std::abs(frequency_hz - line_hz) < share * line_hz + 0.5 / span_s;
 }
 
 class PeriodicDetector final : public ChainDetector {
@@ -63,7 +60,7 @@ class PeriodicDetector final : public ChainDetector {
 
   void read(const Span& /*span*/, std::vector<Detection>& found) override {
     if (!*look_) return;
-    status_.confirmations_skipped += look().skipped;
+    status_.peaks_overflowed += look().skipped;
     std::ranges::move(judge(), std::back_inserter(found));
   }
 
@@ -81,6 +78,20 @@ class PeriodicDetector final : public ChainDetector {
   }
   [[nodiscard]] std::size_t part_row(std::size_t part) const {
     return (2 * part + 1) * bank_.lines.channels / (2 * bank_.part_count());
+  }
+
+  /// Once one of its lines is there, so are all its harmonics, with the sidebands that its wandering gives them.
+  [[nodiscard]] bool is_mains(const FoldedSource& source) const {
+    constexpr double kSidebands = 3 * kMainsWander;
+    const double own_hz = source.frequency / search_.cell_s;
+    return std::ranges::any_of(look().sources, [&](const FoldedSource& other) {
+      return std::ranges::any_of(kMainsHz, [&](double line_hz) {
+        const double mains_hz = line_hz < 100 ? line_hz : line_hz / 2;
+        return is_near(other.frequency / search_.cell_s, line_hz, kMainsWander, duration_s()) &&
+               is_near(own_hz, std::clamp(std::round(own_hz / mains_hz), 1.0, 10.0) * mains_hz,
+                       std::min(kSidebands, 1 / own_hz), duration_s());
+      });
+    });
   }
 
   /// The trial was chosen by the score, which a bright source's sigma far exceeds.
@@ -119,6 +130,7 @@ class PeriodicDetector final : public ChainDetector {
 
   [[nodiscard]] Judged judge(const FoldedSource& source) const {
     constexpr double kLeastBroadness = 0.5;
+    constexpr double kLeastDuty = 0.3;
     constexpr double kShapedFrequency = 0.2;
     const bool tries_dms = search_.sweep_per_dm > 0;
     const bool is_dispersed =
@@ -127,14 +139,15 @@ class PeriodicDetector final : public ChainDetector {
     if (bank_.follows) return verdict("");
     const double slack = 1 / static_cast<double>(look().end - look().first);
     const bool excises = plan_.settings.excise;
-    if (excises && !is_dispersed && is_mains(source.frequency / search_.cell_s, duration_s())) return verdict("mains");
+    if (excises && !is_dispersed && is_mains(source)) return verdict("mains");
     if (source.frequency < bank_.least_frequency - slack || source.frequency > bank_.most_frequency + slack)
       return verdict("out_of_range");
     if (!excises) return verdict("");
     if (is_confined(source.by_part, source.duty)) return verdict("narrowband");
     if (tries_dms && is_undispersed(source)) return verdict("undispersed");
     if (is_confined(source.by_time, source.duty)) return verdict("transient");
-    const bool is_sinusoid = source.broadness > kLeastBroadness && source.frequency < kShapedFrequency;
+    const bool is_sinusoid =
+        source.duty > kLeastDuty && source.broadness > kLeastBroadness && source.frequency < kShapedFrequency;
     return verdict(is_sinusoid && !is_dispersed ? "sinusoid" : "");
   }
 

@@ -14,8 +14,10 @@ namespace dechirp::periodic {
 namespace {
 
 constexpr double kLiveSpanS = 60;
-/// The shortest period has about so many cells, unless the series would then be longer than these, singly or together.
-constexpr double kCellsInPeriod = 256;
+/// The shortest period has the most cells while the series is short, and else those that its folds need. It has fewer
+/// still where the series would be longer than usual, singly or together.
+constexpr double kMostCellsInPeriod = 1024;
+constexpr double kShortCells = 0x1p18;
 constexpr double kLeastCellsInPeriod = 4;
 constexpr double kUsualCells = 0x1p23;
 constexpr double kUsualStoredCells = 0x1p28;
@@ -44,7 +46,8 @@ double count_trials(const SearchPlan& plan, double sweep_s_per_dm, double cell_s
 double wanted_cell_s(const SearchPlan& plan, const PeriodicKeys& keys, double span_s, double sweep_s_per_dm) {
   const double longest_s = keys.min_period_s / kLeastCellsInPeriod;
   if (keys.min_width_s) return *keys.min_width_s;
-  double cell_s = keys.min_period_s / kCellsInPeriod;
+  double cell_s =
+      std::clamp(span_s / kShortCells, keys.min_period_s / kMostCellsInPeriod, 2 * keys.min_period_s / kMostFoldBins);
   while (cell_s < longest_s && (span_s / cell_s > kUsualCells ||
                                 count_trials(plan, sweep_s_per_dm, cell_s) * span_s / cell_s > kUsualStoredCells))
     cell_s *= 2;
@@ -221,13 +224,14 @@ std::shared_ptr<const ChainSearch> PeriodicKeys::outline_chain(SearchPlan& plan)
 
   const double spectra =
       wanted_cell_s(plan, *this, whole_s, search->sweep_per_dm / search->spectra_per_s) * search->spectra_per_s;
-  bank->average = static_cast<std::uint32_t>(std::clamp(spectra + 0.25, 1.0, 0x1p20));
+  bank->average = static_cast<std::uint32_t>(std::clamp(spectra * (1 + 1e-6), 1.0, 0x1p20));
   search->cell_s = bank->average / search->spectra_per_s;
   choose_dms(*search, plan);
   const double filter_s = static_cast<double>(plan.bank.filter_samples()) / plan.stream.sample_rate_hz;
   const double cells = std::floor((whole_s - (is_whole ? 0 : filter_s)) / search->cell_s + 1e-6);
   fit_periods(*search, plan, *this, cells);
 
+  bank->cells_per_s = 1 / search->cell_s;
   bank->excises = plan.settings.excise;
   bank->follows = max_period_s < kFollowedRatio * min_period_s;
   bank->trial_count = lines.trial_count = plan.trials.size();

@@ -1,4 +1,4 @@
-// The fast folding algorithm, as kernels/host/period_search.cpp, and adding in the same order. A team of LANES
+// The fast folding algorithm, as kernels/host/period_search.cpp but in floats. A team of LANES
 // work-items makes one row of one depth, from four of the next. Neighbouring rows share those, so they come from the
 // cache. Rows lie end to end, so the series itself is the deepest depth.
 
