@@ -183,10 +183,10 @@ make_rows(BaselineJob job, __global const float* ring, __global const float2* we
   const uint lane = get_local_id(0) % LANES, team = get_local_id(0) / LANES;
   const uint first_row = get_group_id(0) * LANES, first = get_group_id(1) * TILE_SPECTRA,
              end = job.frames * job.spectra;
-  const uint channel = min(first_row + lane, job.channels - 1), log_spectra = 31 - clz(job.spectra);
+  const uint channel = min(first_row + lane, job.channels - 1);
   UNROLLED(i, TILE_SPECTRA / TEAMS) {
     const uint s = min(first + team + i * TEAMS, end - 1);
-    const float2 weight = weights[(size_t)(s >> log_spectra) * job.channels + channel];
+    const float2 weight = weights[(size_t)(s / job.spectra) * job.channels + channel];
     const float4 spectrum = spectra[s];
     const float value = normalised(spectrum_of(&job, ring, s)[channel], weight, job.clip);
     tile[lane][team + i * TEAMS] =
