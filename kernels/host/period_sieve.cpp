@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/host/claimed_lines.hpp"
@@ -149,10 +150,11 @@ class PeriodSieve {
     }
     look_.skipped +=
         std::ranges::count_if(candidates_, [&](const Candidate& one) { return one.own_sigma >= bank_.bar_sigma; });
-    for (std::size_t s = 0; s < look_.sources.size(); ++s)
-      folder_.finish(
-          look_.sources[s], [&](std::size_t bin) { return lines_.owner(bin) != 0 && lines_.owner(bin) != s + 1; }, 0,
-          0.5);
+    for (std::size_t s = 0; s < look_.sources.size(); ++s) {
+      const auto others = [&](std::size_t bin) { return lines_.owner(bin) != 0 && lines_.owner(bin) != s + 1; };
+      refine_trial(look_.sources[s], others);
+      folder_.finish(look_.sources[s], others, 0, 0.5);
+    }
   }
 
   /// The best candidate is the source, and without one the middle of the range.
@@ -193,6 +195,31 @@ class PeriodSieve {
     return sigma_of_sum(candidate.harmonics, sum) >= bank_.bar_sigma - kGhostAllowance;
   }
 
+  /// Scores are too coarse to tell trials apart that smear a pulse by under half its width, and a fold is not.
+  void refine_trial(FoldedSource& source, const HarmonicFolder::Mask& others) {
+    constexpr int kMostSteps = 4;
+    std::vector<double> sweeps;
+    for (const LineTree& tree : bank_.lines.trees)
+      std::ranges::transform(tree.trials, std::back_inserter(sweeps), &LineTrial::sweep);
+    if (sweeps.size() == 1 || source.duty == 0) return;
+    std::map<std::uint32_t, double> sigmas;
+    const auto sigma_at = [&](std::uint32_t trial) {
+      if (!sigmas.contains(trial))
+        sigmas[trial] = HarmonicFolder(folder_.whitened(trial), folder_.cells(), others).fit(source.frequency).sigma;
+      return sigmas[trial];
+    };
+    double step = source.duty / source.frequency / 4;
+    for (int round = 0; round < kMostSteps; ++round) {
+      const std::uint32_t from = source.trial;
+      for (const double sweep : {sweeps[from] - step, sweeps[from] + step}) {
+        const auto nearest = std::ranges::min_element(sweeps, {}, [&](double one) { return std::abs(one - sweep); });
+        const auto trial = static_cast<std::uint32_t>(nearest - sweeps.begin());
+        if (trial != source.trial && sigma_at(source.trial) < sigma_at(trial)) source.trial = trial;
+      }
+      if (source.trial == from) step /= 2;
+    }
+  }
+
   /// Taming makes a bright pulse and its interpulse alike.
   PulseFit fundamental_of(HarmonicFolder& folder, const PulseFit& fit, std::uint32_t trial) {
     const double least = kLeastTurns / look_.valid;
@@ -218,7 +245,8 @@ class PeriodSieve {
     const std::size_t owner = owner_for(fit.frequency);
     const bool is_new = stands && owner == look_.sources.size();
     if (is_new)
-      look_.sources.push_back({.frequency = fit.frequency, .trial = candidate.trial, .score = candidate.sigma});
+      look_.sources.push_back(
+          {.frequency = fit.frequency, .trial = candidate.trial, .duty = fit.duty, .score = candidate.sigma});
     // A candidate that another source had drawn away is tried again without that.
     if (!is_new || is_near(fit.frequency, first.frequency, 1))
       std::erase_if(candidates_, [&](const Candidate& one) { return is_near(one.frequency, candidate.frequency, 1); });

@@ -98,7 +98,7 @@ double harmonic_chances(const PeriodBank& bank, const std::map<double, double>& 
   constexpr int kPieces = 8;
   const double next_bin = band_correlation(1.0 * bank.span_cells() / bank.points, 1);
   double chances = 0;
-  for (std::uint32_t s = 0; s < kHarmonicStages; ++s) {
+  for (std::uint32_t s = 0; s < kHarmonicStages && bank.stages[s].end > 0; ++s) {
     const HarmonicStage& stage = bank.stages[s];
     const double harmonics = 1U << s;
     const double bar = bar_for(harmonics, sigma);

@@ -13,6 +13,8 @@ namespace {
 
 /// The error of a pulse's drift across a span or a band, in widths, times its S/N.
 constexpr double kDriftError = 2;
+/// Beyond this S/N, taming shifts a DM by more than noise does.
+constexpr double kMostTrustedSigma = 15;
 /// Almost no pulsar has a lower DM.
 constexpr double kLeastPulsarDm = 2;
 
@@ -94,11 +96,12 @@ class PeriodicDetector final : public ChainDetector {
     });
   }
 
-  /// The trial was chosen by the score, which a bright source's sigma far exceeds.
-  [[nodiscard]] double dm_error(const FoldedSource& source) const {
+  /// Taming blurs a bright source, so its error goes by its score.
+  [[nodiscard]] double dm_error(const FoldedSource& source, double most_sigma = kMostTrustedSigma) const {
     const std::vector<double>& dms = plan_.trials;
     const std::size_t above = std::min<std::size_t>(source.trial + 1, dms.size() - 1);
-    const double sigma = std::max(source.score > 0 ? std::min(source.score, source.sigma) : source.sigma, 1.0);
+    const double sigma =
+        std::clamp(source.score > 0 ? std::min(source.score, source.sigma) : source.sigma, 1.0, most_sigma);
     return std::max(kDriftError * source.duty / source.frequency / sigma / search_.sweep(1),
                     above > 0 ? (dms[above] - dms[above - 1]) / 2 : 0);
   }
@@ -109,7 +112,8 @@ class PeriodicDetector final : public ChainDetector {
     constexpr double kLeastGain = 1.1;
     constexpr double kLeastPowerGain = 16;
     const double dm = plan_.trials[source.trial];
-    const double error = dm_error(source);
+    // The benefit of the doubt goes to the nearest pulsars, which are bright.
+    const double error = dm_error(source, kNoLimit);
     if (error < kTellingError && std::abs(dm) < std::max(3 * error, kLeastPulsarDm)) return true;
     double with = 0;
     double without = 0;

@@ -245,7 +245,9 @@ std::shared_ptr<const ChainSearch> PeriodicKeys::outline_chain(SearchPlan& plan)
 }
 
 void PeriodicSearch::tabulate(SearchPlan& plan) const {
-  // A stated threshold is for a source's own sigma, which its score may be well under.
+  // A stated threshold is for a source's own sigma. Its score is less by the coarseness of the trials, and by far
+  // more if it is bright.
+  constexpr double kCoarseness = 0.92;
   constexpr double kHighestBar = 7;
   auto& bank = plan.bank.edit_chain<PeriodBank>();
   if (plan.bank.channeliser) dispersion::tabulate_branches(plan, band);
@@ -256,7 +258,7 @@ void PeriodicSearch::tabulate(SearchPlan& plan) const {
   }
   bank.list_parts();
   const std::optional<double> stated = stated_sigma(plan.settings);
-  set_bars(bank, stated ? std::clamp(*stated, 1.0, kHighestBar) : false_alarm_sigma(*this, plan));
+  set_bars(bank, stated ? std::clamp(kCoarseness * *stated, 1.0, kHighestBar) : false_alarm_sigma(*this, plan));
 }
 
 }  // namespace dechirp::periodic

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from browser import Page, start_browser
 from harness import run, wait_until
+from pulsar_sky import pulsar, series_config
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
@@ -196,6 +197,18 @@ def test_the_table_pauses_filters_keeps_nanoseconds_and_fits_a_narrow_window(sta
     width = page.browser.execute_script("return document.documentElement.scrollWidth")
     page.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     assert width <= 360
+
+
+def test_a_pulsars_profile_grows_until_its_span_ends(start_service, page):
+    service = start_service(series_config(1024, "period_s = 0.7145\nspan_s = 32"), ANY_PORT, "input.on_overload=wait")
+    page.open(service)
+    series = (np.random.default_rng(1).standard_normal(32768) + pulsar(32768, 1024, 0.7145, 0.03, 30)).astype("<f4")
+    service.send(series[:16384].tobytes())
+    wait_until(lambda: "in 16 s so far" in page.text("main"))
+    service.send(series[16384:].tobytes())
+    wait_until(lambda: page.text(".profile .bar span").endswith("in 32 s"))
+    assert page.text(".profile .bar span").startswith("period 714.5 ms, DM 0, S/N 2")
+    assert page.find(".profile canvas").size["height"] > 100
 
 
 def test_a_diagnosis_shows_until_it_is_mended(start_service, page):

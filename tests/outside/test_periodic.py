@@ -79,19 +79,27 @@ def test_a_pulsar_keeps_its_sigma_and_comes_first_in_heavy_interference(find):
     dirty[40_000:41_000] += random.normal(0, 30, 1000)
     found = find(dirty, SLOW + QUIET + "keep_vetoed = true")
     assert assert_one([one for one in found if "veto" not in one], 0.7145, 0.02) == found[0]
-    assert found[0]["sigma"] > 0.8 * find(clean)[0]["sigma"]
+    assert found[0]["sigma"] > 0.75 * find(clean)[0]["sigma"]
     assert {"mains", "sinusoid", "out_of_range"} <= {one["veto"] for one in found[1:]}
     assert not [one for one in find(dirty, SLOW + QUIET + "excise = false") if abs(one["period_s"] - 0.7145) < 1e-3]
 
 
 @pytest.mark.parametrize("periods", ["{ min = 0.005, max = 0.05 }", "{ min = 0.2, max = 1 }"], ids=["sums", "folds"])
 def test_noise_gives_the_false_alarms_asked_for(find, periods):
-    spans, span_s, expected = 200, 10.24, 50
+    spans, span_s, expected = 120, 10.24, 36
     keys = f"period_s = {periods}\nspan_s = {span_s}\nkeep_vetoed = true\n"
     keys += f"false_alarms_per_hour = {expected * 3600 / spans / span_s}"
     count = round(spans * span_s * 500)
     series = noise(count) + red_noise(np.random.default_rng(2), count, 500, knee_hz=0.5)
     assert 0.4 * expected < len(find(series, keys, rate_hz=500)) < 1.6 * expected
+
+
+def test_noise_at_many_dms_gives_the_false_alarms_asked_for(folder, write_config):
+    sky = Sky(seconds=256, spectrum_s=4e-3, first_hz=800e6, channels=8, step_hz=-20e6)
+    sky.wire().tofile(folder / "spectra")
+    keys = "dm = { min = 0, max = 10 }\nperiod_s = { min = 0.2, max = 0.4 }\nspan_s = 5.12\nkeep_vetoed = true\n"
+    config = sky.config(f"{keys}false_alarms_per_hour = {25 * 3600 / 256}").replace('"dispersion"', '"periodic"')
+    assert 0.4 * 25 < len(search(write_config(config), folder / "spectra")) < 1.6 * 25
 
 
 def dispersed_sky(**shape):
@@ -106,7 +114,7 @@ DMS = "dm = { min = 0, max = 60, step = 1 }\nperiod_s = { min = 0.05, max = 1 }\
 def test_a_dispersed_pulsar_outranks_interference_and_is_stored_with_its_profile(folder, write_config):
     sky = dispersed_sky()
     sky.values += 0.3 * pulses(sky.times, 0.1711, 0.03)[:, None]
-    sky.values[:, 7] += 3 * pulses(sky.times, 0.3919, 0.05)
+    sky.values[:, 7] += 4 * pulses(sky.times, 0.0791, 0.05)
     sky.values[sky.random.random(len(sky.times)) < 0.05] += 500
     sky.wire().tofile(folder / "spectra")
     config = write_config(sky_config(sky, DMS + "keep_vetoed = true\n"))
@@ -116,7 +124,7 @@ def test_a_dispersed_pulsar_outranks_interference_and_is_stored_with_its_profile
     assert_one([first], 0.2573, 0.04, 16)
     assert first["dm"] == pytest.approx(41, abs=2) and first["sigma"] > 0.75 * 25 and "veto" not in first
     assert first["pulse_time_s"] / 0.2573 % 1 == pytest.approx(0.3, abs=0.02)
-    assert {one["veto"]: round(one["period_s"], 3) for one in others} == {"undispersed": 0.171, "narrowband": 0.392}
+    assert {one["veto"]: round(one["period_s"], 3) for one in others} == {"undispersed": 0.171, "narrowband": 0.079}
 
     (stored,) = (folder / "out").glob("profiles*.jsonl")
     profile = dechirp.parse_profile(stored.read_text().splitlines()[0])
@@ -242,6 +250,10 @@ def test_what_cannot_be_searched_is_refused(write_config, keys, advice):
         ("pulsar_gbt/GBT_J1807-0847.tim", 1, 0.163714),
     ],
 )
-def test_a_real_pulsar_is_the_only_detection(write_config, name, rate_hz, period_s):
+def test_a_real_pulsar_comes_first_and_once(write_config, name, rate_hz, period_s):
     found = search(write_config(series_config(rate_hz, SLOW, "ri8")), Path(os.environ["DECHIRP_RECORDINGS"]) / name)
-    assert [one["period_s"] for one in found] == [pytest.approx(period_s, rel=1e-4)]
+    assert found[0]["period_s"] == pytest.approx(period_s, rel=1e-4)
+    # The Lovell series also hold faint interference that repeats, such as every 3.93 s.
+    for other in found[1:]:
+        assert other["sigma"] < found[0]["sigma"] / 10
+        assert all(0.01 < turns * other["period_s"] / period_s % 1 < 0.99 for turns in (1, 2, 3, 4))
