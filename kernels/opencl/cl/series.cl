@@ -15,7 +15,7 @@ typedef struct {
 
 INLINE void raise_score(__global uint* scores, uint period, float ratio, uint trial) {
   const uint word = clamp((as_uint(ratio) - as_uint(1.0f)) >> 13, 1U, 0x3FFFU) << 18 | trial << 4 | period % 16;
-  if (scores[period / 16] < word) atomic_max(scores + period / 16, word);
+  atomic_max(scores + period / 16, word);
 }
 
 /// Here the first dimension counts rows. Each has its place among the partial sums, its extra cells and its place in
