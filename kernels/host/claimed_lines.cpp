@@ -48,7 +48,7 @@ void ClaimedLines::claim(const HarmonicFolder& folder, std::span<const Iq> spect
   const double turn = folder.bin_of(1 / cells_);
   const double spacing = folder.bin_of(fit.frequency);
   float loudest = 0;
-  for (double h = 1; h <= std::min(kHighestAlias / fit.frequency, wander > 0 ? kMostWandering : kMostLines); ++h) {
+  for (int h = 1; h <= std::min(kHighestAlias / fit.frequency, wander > 0 ? kMostWandering : kMostLines); ++h) {
     const double centre = folder.bin_of(h * fit.frequency);
     const double off = wander * h * spacing;
     const float power = strongest(spectrum, centre - off - 1, centre + off + 1).second;

@@ -131,7 +131,8 @@ PulseFit HarmonicFolder::fit(double frequency) {
 PulseFit HarmonicFolder::refine(double frequency, double least, double most) {
   constexpr double kStepsInWidth = 24;
   PulseFit best = fit(std::clamp(frequency, least, most));
-  for (double turns = 0.25; least < most && turns * kStepsInWidth > best.duty; turns /= 2) {
+  for (int halvings = 2; least < most && std::ldexp(kStepsInWidth, -halvings) > best.duty; ++halvings) {
+    const double turns = std::ldexp(1, -halvings);
     const double middle = best.frequency;
     for (const int steps : {-2, -1, 1, 2}) {
       const PulseFit other = fit(std::clamp(middle + steps * turns / cells_, least, most));

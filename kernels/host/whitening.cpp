@@ -34,7 +34,8 @@ void Whitener::pool() {
   constexpr double kMostWeight = 4;
   double level = 0;
   double pooled = 0;
-  for (std::size_t b = gains_.size(); b-- > 0 && gains_[b] > 0;) {
+  for (std::size_t b = gains_.size(); b-- > 0;) {
+    if (gains_[b] == 0) return;
     const double own = 1 / (static_cast<double>(gains_[b]) * gains_[b]);
     const double count = (edges_[b + 1] - edges_[b]) / padding_;
     pooled = std::abs(own - level) * std::sqrt(count) < kDeviations * level ? std::min(pooled, kMostWeight * count) : 0;

@@ -128,6 +128,7 @@ class DevicePeriodBank final : public DeviceChain {
 
   void make_planes(const InputPlan& input) {
     std::vector<const DeviceSpectra*> cells;
+    cells.reserve(cells_.size());
     for (const DeviceSpectra& branch : cells_) cells.push_back(&branch);
     const auto& lines = plane_bank_.chain_of<LineBank>();
     planes_ =

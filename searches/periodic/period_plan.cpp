@@ -152,6 +152,7 @@ void lay_out_periods(PeriodicSearch& search, PeriodBank& bank) {
 double false_alarm_sigma(const PeriodicSearch& search, const SearchPlan& plan) {
   const auto& bank = plan.bank.chain_of<PeriodBank>();
   std::vector<double> sweeps;
+  sweeps.reserve(plan.trials.size());
   for (const double dm : plan.trials) sweeps.push_back(search.sweep(dm));
   const std::map<double, double> gaps = trial_gaps(sweeps);
   const double wanted = plan.settings.false_alarms_per_hour * bank.span_cells() * search.cell_s / 3600;

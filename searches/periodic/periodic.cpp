@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "pipeline/joining/emitters.hpp"
 #include "searches/dispersion/wide_band.hpp"
 
 namespace dechirp::periodic {
@@ -49,12 +48,6 @@ std::shared_ptr<const Search> read(const config::Value& table, const std::filesy
 }  // namespace
 
 const SearchKind kKind{{"periodic", kFields, "dm"}, {"period_s", "dm", "span_s", "min_width_s"}, read};
-
-/// A source's best DM scatters from span to span, and its period hardly does.
-std::shared_ptr<Joiner> PeriodicKeys::joiner(const SearchPlan& plan, double center_hz) const {
-  constexpr double kPeriodShare = 3e-3;
-  return join_by_fields(plan, center_hz, {{.field = "period_s", .share = kPeriodShare}});
-}
 
 std::vector<std::pair<std::string, std::string>> PeriodicSearch::explain(const SearchPlan& plan) const {
   const auto& bank = plan.bank.chain_of<PeriodBank>();

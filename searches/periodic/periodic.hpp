@@ -21,7 +21,6 @@ struct PeriodicKeys final : Search {
 
   [[nodiscard]] std::shared_ptr<const ChainSearch> outline_chain(SearchPlan& plan) const override;
   [[nodiscard]] bool depends_on_center() const override { return true; }
-  [[nodiscard]] std::shared_ptr<Joiner> joiner(const SearchPlan& plan, double center_hz) const override;
 };
 
 /// A source needs this many turns in a span.

@@ -24,8 +24,8 @@ double pulse_sum(const std::vector<float>& row, double duty, double turns = 0) {
   const double half = std::max(duty * bins, 1.0) / 2;
   const double centre = (0.5 + turns - std::floor(turns)) * bins;
   double sum = 0;
-  for (double bin = std::floor(centre - half); bin < centre + half; ++bin) {
-    const double share = std::min(bin + 1, centre + half) - std::max(bin, centre - half);
+  for (auto bin = static_cast<int>(std::floor(centre - half)); bin < centre + half; ++bin) {
+    const double share = std::min<double>(bin + 1, centre + half) - std::max<double>(bin, centre - half);
     sum += share * row[static_cast<std::size_t>(bin + bins) % row.size()];
   }
   return sum;

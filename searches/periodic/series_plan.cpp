@@ -80,8 +80,9 @@ dispersion::BurstBand channelise_voltages(SearchPlan& plan, const PeriodicKeys& 
     const double length = plan.stream.spectra ? 1 : samples >= 4 * 64 ? 64 : samples >= 3 * 15 ? 15 : 3;
     choice = {static_cast<std::uint32_t>(length), static_cast<std::uint32_t>(samples / length), {0}, {0}};
   }
-  for (double width = samples; !choice && width <= std::max(keys.min_period_s * rate_hz / 2, samples); width *= 2)
-    choice = dispersion::choose_channels(plan, width / rate_hz);
+  const double widest = std::max(keys.min_period_s * rate_hz / 2, samples);
+  for (int doublings = 0; !choice && std::ldexp(samples, doublings) <= widest; ++doublings)
+    choice = dispersion::choose_channels(plan, std::ldexp(samples, doublings) / rate_hz);
   if (!choice) {
     refuse(plan, fmt::format("its band cannot be cut into channels that resolve a period of {:g} s at these DMs. Raise "
                              "period_s.min or min_width_s, or narrow the range of dm.",
