@@ -149,16 +149,34 @@ def test_a_recording_that_describes_itself_needs_no_configuration(write, folder,
     assert_gathered(plot_detection(write(folder), chirp), chirp)
 
 
+@pytest.mark.parametrize("name", ["g001_100M_1000k.cf32", "a_100MHz_1Msps.npy"])
+def test_a_files_name_outranks_the_configuration_as_in_the_search(name, folder, write_config):
+    samples = signals.stream().astype("c8")
+    (np.save if name.endswith(".npy") else lambda path, values: values.tofile(path))(folder / name, samples)
+    other = '[input]\nformat = "cu8"\nsample_rate_hz = 2.4e6\n'
+    config = write_config(other + signals.CONFIG[signals.CONFIG.index("[[search]]") :])
+    found = strongest(config, folder / name)
+    assert_gathered(plot_detection(folder / name, found, config=config), found)
+
+
+def test_the_command_takes_a_preset(folder, chirp, capsys):
+    arguments = [str(folder / "capture.cf32"), json.dumps(chirp), "-o", str(folder / "a.svg")]
+    assert main([*arguments, "--preset=lora", "--set=input.center_frequency_hz=1e8"]) == 0
+    assert main([*arguments, "--preset=lorra"]) == 2
+    assert "lorra" in capsys.readouterr().err
+
+
 def test_the_command_names_what_is_wrong(folder, chirp, capsys):
+    (folder / "capture.raw").write_bytes((folder / "capture.cf32").read_bytes())
     (folder / "cut.wav").write_bytes(write_wav(folder, 2).read_bytes()[:30])
     line, raw = (
         json.dumps(chirp),
         ["--set=input.format=cf32_le", "--set=input.sample_rate_hz=1e6", "--set=input.center_frequency_hz=1e8"],
     )
     for name, arguments, cause in [
-        ("capture.cf32", [line], "does not state its format"),
+        ("capture.raw", [line], "does not state its format"),
         ("capture.cf32", [line, *raw[:2]], "outside the band"),
-        ("capture.cf32", [line, raw[0]], "input.sample_rate_hz is None"),
+        ("capture.cf32", [json.dumps(chirp | {"index": 0, "time_s": 0}), raw[0]], "input.sample_rate_hz is None"),
         ("capture.cf32", raw, "annotated with no detection"),
         ("capture.cf32", ["{}", *raw], "is not a detection"),
         ("capture.cf32", [json.dumps(chirp | {"index": 10**9, "time_s": 1e3}), *raw], "are 0 to 20479"),

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,12 +31,24 @@ def _parser() -> argparse.ArgumentParser:
         "dump's most significant",
     )
     add("-o", "--output", required=True, metavar="FILE", help="the picture: .png, .svg or .pdf")
-    add("-c", "--config", metavar="FILE", help="the configuration that the search ran with; a dump needs none")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("-c", "--config", metavar="FILE", help="the configuration that the search ran with; a dump needs none")
+    either("--preset", metavar="NAME", help="or the preset that it ran with")
     add("--set", dest="overrides", action="append", default=[], metavar="KEY=VALUE", help="overrides it; repeatable")
     add("--ionogram", action="store_true", help="draw signals as delay against frequency, and not as tracks in time")
     add("--rate", type=float, metavar="HZ_PER_S", help="the ionosonde's; by default a round number near the chirp's")
     add("--sweep-start", type=float, metavar="SECONDS", help="when its sweep left 0 Hz; without it delays are relative")
     return parser
+
+
+def _write_preset(name: str, folder: Path) -> Path:
+    try:
+        import _dechirp
+    except ModuleNotFoundError:
+        raise ImportError("The presets come with the package's engine. Install that, or give --config.") from None
+    path = folder / "preset.toml"
+    path.write_text(_dechirp.preset_text(name), encoding="utf-8")
+    return path
 
 
 def _draw(options: argparse.Namespace) -> "Figure":
@@ -74,7 +87,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error}. Install it, or this package as dechirp[plot].", 1)
 
     try:
-        figure = _draw(options)
+        with tempfile.TemporaryDirectory() as folder:
+            if options.preset is not None:
+                options.config = _write_preset(options.preset, Path(folder))
+            figure = _draw(options)
     except ImportError as error:
         return _fail(error if error.name != "h5py" else f"{error}. Install it, or this package as dechirp[plot].", 1)
     except (OSError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Stretches of a SigMF, WAV or raw recording, addressed by the index that detections use."""
+"""Stretches of a SigMF, WAV, NumPy or raw recording, addressed by the index that detections use."""
 
 import json
 import re
@@ -16,6 +16,15 @@ from numpy.typing import NDArray
 from .._formats import Format
 
 _WAV_COMPONENTS = {(1, 8): "u8", (1, 16): "i16", (1, 24): "i24", (1, 32): "i32", (3, 32): "f32", (3, 64): "f64"}
+_EXTENSIONS = {
+    "cu8": (".cu8", ".complex16u"),
+    "ci8": (".cs8", ".ci8", ".sc8", ".c8", ".complex16s"),
+    "cu16_le": (".cu16", ".complex32u"),
+    "ci16_le": (".cs16", ".ci16", ".sc16", ".c16", ".complex32s"),
+    "ci32_le": (".cs32", ".ci32", ".sc32"),
+    "cf32_le": (".cf32", ".fc32", ".cfile", ".complex"),
+    "cf64_le": (".cf64", ".fc64"),
+}
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,11 @@ class Recording:
         return values.view(np.complex64) if self.format.is_complex else values
 
 
+def format_in_name(path: Path) -> str | None:
+    """What an extension says of bare samples."""
+    return next((name for name, extensions in _EXTENSIONS.items() if path.suffix.lower() in extensions), None)
+
+
 def open_recording(path: Path, format: str | None, channels: int) -> Recording:
     """`format` and `channels` describe bare samples. A real `format` makes a stereo WAV two real channels."""
     try:
@@ -83,11 +97,13 @@ def open_recording(path: Path, format: str | None, channels: int) -> Recording:
             start = file.read(80)
         if start[:4] in (b"RIFF", b"RF64"):
             return _open_wav(path, format)
+        if start.startswith(b"\x93NUMPY"):
+            return _open_npy(path)
     except (LookupError, TypeError, StopIteration, json.JSONDecodeError, struct.error, tarfile.TarError) as error:
         raise ValueError(f"{path} has a damaged header ({error!r}). See what `dechirp info` says of it.") from None
     if len(start) == 80 and all(32 <= letter < 127 or letter in b"\t\r\n" for letter in start) and b"  " in start:
         raise ValueError(f"{path} starts with text, as PSRDADA and GUPPI do. Only SigMF, WAV and raw can be plotted.")
-    if start.startswith((b"\x93NUMPY", b"\x09\x07\x02\x00")) or path.suffix in (".sdriq", ".gz", ".xz", ".bz2", ".zst"):
+    if start.startswith(b"\x09\x07\x02\x00") or path.suffix in (".sdriq", ".gz", ".xz", ".bz2", ".zst"):
         raise ValueError(f"{path} holds more than bare samples. Only SigMF, WAV and raw can be plotted.")
     return _open_raw(path, format, channels)
 
@@ -99,9 +115,11 @@ def _sample_bytes(format: Format, channels: int) -> int:
 
 
 def _frequency_in_name(path: Path) -> float | None:
-    """As SDR# and HDSDR write it."""
-    match = re.search(r"_(\d+)(k?)Hz", path.name)
-    return float(match[1]) * (1000 if match[2] else 1) if match else None
+    """As SDR# and HDSDR write it, or as rtl_433 and others do just before the rate."""
+    match = re.search(r"_(\d+)(k?)Hz", path.name) or re.search(
+        r"[_-](\d+(?:\.\d+)?)([MG])(?:Hz)?[_-][\d.]+(?:k\b|[kM][Ss]ps)", path.name
+    )
+    return float(match[1] + {"": "", "k": "e3", "M": "e6", "G": "e9"}[match[2]]) if match else None
 
 
 def _open_raw(path: Path, name: str | None, channels: int) -> Recording:
@@ -113,6 +131,15 @@ def _open_raw(path: Path, name: str | None, channels: int) -> Recording:
     format = Format.parse(name)
     capture = Capture(0, path.stat().st_size // _sample_bytes(format, channels), 0, 0, center_hz)
     return Recording(path, format, channels, [capture], rate_hz)
+
+
+def _open_npy(path: Path) -> Recording:
+    array = np.load(path, mmap_mode="r")
+    if array.dtype.kind != "c" or array.ndim not in (1, 2) or len(array) < max(array.shape) or np.isfortran(array):
+        raise ValueError(f"{path} can be plotted only if it is complex, and stored as (samples) or (samples, inputs).")
+    format = Format.parse(f"cf{4 * array.itemsize}_{'be' if array.dtype.str[0] == '>' else 'le'}")
+    capture = Capture(0, len(array), array.offset, 0, _frequency_in_name(path))
+    return Recording(path, format, array.shape[1] if array.ndim == 2 else 1, [capture])
 
 
 def _open_wav(path: Path, name: str | None) -> Recording:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from .._link import FilePath
 from .._messages import Detection, Profile, parse_detection
-from .._pictures.recording import open_recording
+from .._pictures.recording import format_in_name, open_recording
 from .._pictures.scene import Scene
 from ._burst import draw_burst, read_cutout
 from ._cut_out import cut_out
@@ -41,6 +41,11 @@ def _number(facts: Mapping[str, Any], key: str, above: float = -math.inf) -> flo
     return float(facts[key])
 
 
+def _searched_rate(detection: Detection) -> float | None:
+    """It may have come from the recording's name or from --rate, and then the configuration's is another."""
+    return float(f"{detection.index / detection.time_s:.14g}") if detection.index > 0 and detection.time_s > 0 else None
+
+
 def plot_profile(profile: Profile, *, figure: Figure | None = None) -> Figure:
     """Draws a folded profile, into `figure` or a new one."""
     return draw_profile(profile, figure)
@@ -56,8 +61,9 @@ def plot_detection(
 ) -> Figure:
     """Draws a cut-out, or a detection in a dump or a recording, into `figure` or a new one.
 
-    A burst from a search of spectra is cut out of its recording by the engine. Other detections need SigMF, WAV or raw.
-    What repeats is folded again by the engine, or drawn from the file of --profiles, given in place of the recording.
+    A burst from a search of spectra is cut out of its recording by the engine. What repeats is folded again by the
+    engine, or drawn from the file of --profiles, given in place of the recording. Other detections need SigMF, WAV,
+    NumPy or raw.
 
     `detection` may be a line of `dechirp search`, and is by default a dump's most significant. `config` and `overrides`
     are that search's --config and --set, such as "input.format=ci16_le". A dump needs neither.
@@ -86,7 +92,8 @@ def plot_detection(
 
     text = "" if config is None else Path(config).read_text(encoding="utf-8")
     forced = read_settings("", [each for each in overrides if each.startswith("input.")]).get("input", {})
-    stated = read_settings(text, []).get("input", {}) | forced
+    named = {"format": name} if (name := format_in_name(Path(recording))) else {}
+    stated = read_settings(text, []).get("input", {}) | named | forced
     source = open_recording(Path(recording), stated.get("format"), stated.get("channels", 1))
     own = source.metadata.get("global", {})
     if config is None and "dechirp:settings" in own:
@@ -94,7 +101,7 @@ def plot_detection(
     searches = read_settings(text, overrides).get("search", [])
     capture = source.locate(detection.index, detection.epoch)
     recorded = {
-        "sample_rate_hz": source.sample_rate_hz,
+        "sample_rate_hz": source.sample_rate_hz or _searched_rate(detection),
         "center_frequency_hz": capture.center_frequency_hz,
         "sideband": own.get("dechirp:sideband"),
     }
