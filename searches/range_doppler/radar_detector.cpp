@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "kernels/host/arithmetic.hpp"
+#include "searches/range_doppler/late_echo.hpp"
 #include "searches/range_doppler/map_publisher.hpp"
 #include "searches/range_doppler/ordered_cfar.hpp"
 #include "searches/range_doppler/ridge_cfar.hpp"
@@ -23,6 +24,7 @@ struct Echo {
   double amplitude = 0;
   /// How many cells it is spread over to either side, by moving through the map's time.
   double smear = 0;
+  LateEcho late;
   bool is_ridge = false;
 };
 
@@ -111,7 +113,8 @@ class RadarDetector final : public ChainDetector {
                         in_doppler_.envelope(std::abs(bins) * run_share_);
     const double turns = std::abs(std::remainder(peak.bin, map_.sweeps)) * run_share_;
     const double smear = carrier_hz_ > 0 ? turns / carrier_hz_ / radar_.resolution_s / 2 : 0;
-    return {peak.column + columns, peak.bin + bins, std::sqrt(peak.power) / kept, std::min(smear, kWidestSmear)};
+    return {peak.column + columns, peak.bin + bins, std::sqrt(peak.power) / kept, std::min(smear, kWidestSmear),
+            LateEcho(plan_, radar_, peak.column + columns)};
   }
 
   /// The most amplitude that an echo puts into a cell.
@@ -128,7 +131,8 @@ class RadarDetector final : public ChainDetector {
     const double bins = std::abs(bin - echo.bin);
     const double in_doppler = in_doppler_.envelope(bins * run_share_ - slack) +
                               in_doppler_.envelope((map_.sweeps - bins) * run_share_ - slack);
-    return echo.amplitude * std::max(in_range * in_doppler + ends * spurs_[std::lround(bins)], distortion_);
+    const double late = echo.late.amplitude_at(column, bin - echo.bin, in_doppler_, run_share_);
+    return echo.amplitude * std::max(in_range * in_doppler + ends * spurs_[std::lround(bins)] + late, distortion_);
   }
 
   /// Of all the echoes so far. Their phases are unrelated, so their powers add.

@@ -37,6 +37,15 @@ def test_strong_clutter_a_mover_in_its_cell_and_a_faint_far_one(folder, sweep, d
     assert found[1]["velocity_m_s"] == pytest.approx(-5.5 * radar.bin_hz * C / CENTER_HZ / 2, rel=0.01)
 
 
+@pytest.mark.parametrize(("sweep", "swept"), [(2048, 0.5), (1920.4, 0.5), (1920.4, -0.8)])
+def test_a_late_echo_has_no_ghosts_where_the_mixer_still_hears_the_sweep_before(folder, sweep, swept):
+    radar = Radar(sweep, 64, swept)
+    targets = [(420.5, 0, 55), (420.5, 5.5, 25), (780.2, -20.3, 20)]
+    sent = np.exp(1j * np.pi * swept / sweep * ((np.arange(65 * sweep) + 1e-9) % sweep - sweep / 2) ** 2)
+    found = radar.search(folder, (radar.samples(targets) * sent.conj()).astype("c8"), deramped=True)
+    radar.assert_found(in_map(found), targets)
+
+
 def test_a_faint_echo_that_stands_still_is_found_in_the_clutters_sidelobes(folder):
     radar, targets = Radar(2048, 64, 0.5), [(60.4, 0, 50), (900.5, 0, 10)]
     radar.assert_found(radar.search(folder, radar.samples(targets)), targets)
@@ -92,10 +101,10 @@ def test_noise_gives_the_false_alarms_that_are_asked_for(folder, radar, channels
 
 
 def test_a_crowd_masks_nobody(folder):
-    radar = Radar(512, 128, 1, deramped=True)
+    radar = Radar(512, 128, 20, deramped=True)
     random = np.random.default_rng(4)
     places = [(100 + 7 * i, -38 + 7 * j) for i in range(10) for j in range(12)]
-    targets = [(*(place + random.uniform(-0.5, 0.5, 2)), random.uniform(8, 30)) for place in places]
+    targets = [(*(place + random.uniform(-0.5, 0.5, 2)) / (radar.swept, 1), random.uniform(8, 30)) for place in places]
     radar.assert_found(radar.search(folder, radar.samples(targets)), targets)
 
 
