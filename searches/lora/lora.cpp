@@ -78,7 +78,7 @@ std::vector<std::uint32_t> read_spreading_factors(const config::Value& value) {
 std::vector<double> read_bandwidths(const config::Value& value) {
   std::vector<double> bandwidths_hz = value.numbers();
   sort_distinct(bandwidths_hz);
-  if (bandwidths_hz.front() < 1e3) value.reject("1000 Hz or more", "It is in hertz, such as [125e3, 250e3].");
+  if (bandwidths_hz.front() < 1e3) value.fail("has one under 1000 Hz", "It is in hertz, such as [125e3, 250e3].");
   if (bandwidths_hz.size() > kMostBandwidths)
     value.fail("has too many", fmt::format("List {} at most.", kMostBandwidths));
   return bandwidths_hz;

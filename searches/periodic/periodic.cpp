@@ -22,6 +22,8 @@ constexpr double kLongestPeriodS = 1e4;
 constexpr double kLongestSpanS = 1e6;
 
 void read_periods(const config::Value& value, PeriodicKeys& keys) {
+  if (value.is(config::Node::Type::list))
+    value.fail("is a list, but must be a range or one period", "Write it as { min = 0.1, max = 5 }.");
   if (!value.is(config::Node::Type::table)) {
     keys.min_period_s = keys.max_period_s = value.positive(kLongestPeriodS);
     return;

@@ -56,6 +56,24 @@ double wanted_cell_s(const SearchPlan& plan, const PeriodicKeys& keys, double sp
 
 bool has_no_dm(const SearchPlan& plan) { return dispersion::dm_range(plan) == std::pair(0.0, 0.0); }
 
+/// A time series that is taken for voltages is squared, and then gives wrong periods or none.
+void check_voltages(const SearchPlan& plan, const PeriodicKeys& keys, double least_cell_samples) {
+  constexpr double kSlowestReceiverHz = 20e3;
+  constexpr std::string_view kIfPowers =
+      "If they are a time series of powers, say so with input.spectra = { count = 1, first_frequency_hz = 1400e6, "
+      "step_hz = 1e6 }.";
+  const double rate_hz = plan.stream.sample_rate_hz;
+  if (keys.min_period_s * rate_hz < kLeastCellsInPeriod * least_cell_samples) {
+    refuse(plan, fmt::format("a period of {:g} s is only {:.3g} of these voltages. Raise period_s.min. {}",
+                             keys.min_period_s, keys.min_period_s * rate_hz, kIfPowers));
+  }
+  if (!plan.stream.format.is_complex && rate_hz < kSlowestReceiverHz && plan.stream.center_frequency_hz == 0) {
+    refuse(plan, fmt::format("{:g} real samples a second are few for voltages. {} If they are voltages, give "
+                             "input.center_frequency_hz.",
+                             rate_hz, kIfPowers));
+  }
+}
+
 /// Without a DM, channels only serve to leave out interference.
 dispersion::BurstBand channelise_voltages(SearchPlan& plan, const PeriodicKeys& keys, double span_s) {
   constexpr double kLeastCellSamples = 9;
@@ -67,12 +85,7 @@ dispersion::BurstBand channelise_voltages(SearchPlan& plan, const PeriodicKeys& 
                              band.min));
   }
   const double rate_hz = plan.stream.sample_rate_hz;
-  if (keys.min_period_s * rate_hz < kLeastCellsInPeriod * kLeastCellSamples && !plan.stream.spectra) {
-    refuse(plan, fmt::format("a period of {:g} s is only {:.3g} of these voltages. Raise period_s.min. If they are a "
-                             "time series of powers, say so with input.spectra = {{ count = 1, first_frequency_hz = "
-                             "1400e6, step_hz = 1e6 }}.",
-                             keys.min_period_s, keys.min_period_s * rate_hz));
-  }
+  if (!plan.stream.spectra) check_voltages(plan, keys, kLeastCellSamples);
   const double cell_s = wanted_cell_s(plan, keys, span_s, has_no_dm(plan) ? 0 : dm_delay_s(1, band.min, band.max));
   const double samples = std::clamp(cell_s * rate_hz, plan.stream.spectra ? 1 : kLeastCellSamples, kMostFrameSamples);
   std::optional<dispersion::ChannelChoice> choice;

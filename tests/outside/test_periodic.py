@@ -228,6 +228,7 @@ def test_the_self_test_rejects_a_device_that_folds_wrongly(folder, write_config)
     [
         ("period_s = { min = 2, max = 1 }", "Swap them"),
         ("period_s = 0", "period_s"),
+        ("period_s = [0.1, 5]", "{ min = 0.1, max = 5 }"),
         ("period_s = 1e-3", "cannot show a period"),
         ("period_s = { min = 20, max = 30 }", "4 turns"),
         ("span_s = 1e6", "Lower span_s"),
@@ -238,6 +239,11 @@ def test_the_self_test_rejects_a_device_that_folds_wrongly(folder, write_config)
 def test_what_cannot_be_searched_is_refused(write_config, keys, advice):
     config = write_config(series_config(RATE, keys))
     assert advice in run("dechirp", "plan", "--config", config, "--seconds=0", status=2).stderr
+
+
+def test_a_time_series_is_not_taken_for_voltages():
+    with pytest.raises(ValueError, match="time series of powers"):
+        dechirp.search(noise(), sample_rate_hz=RATE, kind="periodic", period_s={"min": 0.1, "max": 5})
 
 
 @pytest.mark.skipif("DECHIRP_RECORDINGS" not in os.environ, reason="DECHIRP_RECORDINGS is not set")
