@@ -14,8 +14,8 @@ if(NOT pybind11_FOUND)
 endif()
 
 Python_add_library(dechirp_python MODULE WITH_SOABI module.cpp)
-target_link_libraries(dechirp_python PRIVATE dechirp_cutouts dechirp_library dechirp_kinds pybind11::headers
-  spdlog::spdlog)
+target_link_libraries(dechirp_python PRIVATE dechirp_cutouts dechirp_library dechirp_kinds dechirp_scan
+  pybind11::headers spdlog::spdlog)
 # No arithmetic is here, and pybind11 is slow to optimise.
 target_compile_options(dechirp_python PRIVATE -O1)
 target_link_options(dechirp_python PRIVATE LINKER:--exclude-libs,ALL)

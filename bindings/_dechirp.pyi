@@ -8,6 +8,16 @@ from numpy.typing import NDArray
 
 def take_log() -> list[tuple[int, str]]: ...
 def preset_text(name: str) -> str: ...
+def scan(
+    source: bytes | NDArray[np.uint8],
+    format: str | None,
+    sample_rate_hz: float | None,
+    center_frequency_hz: float | None,
+    channels: int | None,
+    effort: float,
+    threads: int,
+    check: Callable[[], None],
+) -> list[str]: ...
 def cut_out(
     file: bytes,
     toml: bytes,

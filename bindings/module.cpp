@@ -13,8 +13,12 @@
 
 #include "config/presets.hpp"
 #include "dechirp/dechirp.hpp"
+#include "dechirp/error.hpp"
 #include "io/cutouts/fetch_file.hpp"
+#include "io/recordings/file_recording.hpp"
+#include "io/sources/memory_source.hpp"
 #include "library/offline.hpp"
+#include "scan/scan.hpp"
 #include "signal/json.hpp"
 
 namespace py = pybind11;
@@ -124,6 +128,43 @@ py::bytes cut_out(const ConfigOptions& config, const std::string& path, const Fo
   return fetch_file(cutter.cut(pulse, search.settings.searches));
 }
 
+/// The lines of `dechirp scan`. It runs without the GIL.
+std::vector<std::string> scan_lines(Source& source, const ScanSettings& settings, py::handle check) {
+  std::vector<std::string> lines;
+  const std::function<void()> heed = heed_python(check);
+  const auto on_start = [&](const Stream& stream) {
+    const SampleFormat stored = source.info().format;
+    if (stream.format != stored) spdlog::warn("{}; to read I and Q, give format=\"{}\"", kStereoNotice, stored.name());
+  };
+  scan_source(source, settings,
+              {.on_start = on_start,
+               .on_signal = [&](const Finding& finding) { lines.push_back(to_json(finding.signal, lines.size())); },
+               .keep_going = [&] { return heed(), true; }});
+  return lines;
+}
+
+/// `source` is a recording's path as bytes, or else samples in the format.
+std::vector<std::string> scan_any(const py::buffer& source, const std::optional<std::string>& format,
+                                  std::optional<double> rate_hz, std::optional<double> center_hz,
+                                  std::optional<std::uint32_t> channels, double effort, std::uint32_t threads,
+                                  const py::function& check) {
+  const StreamFacts facts{format ? parse_sample_format(*format) : std::nullopt, rate_hz, center_hz, channels};
+  if (format && !facts.format) throw InputError("format must be one of " + sample_format_names() + ".");
+  if (rate_hz.value_or(1) <= 0) throw InputError("sample_rate_hz must be above 0.");
+  const bool is_path = py::isinstance<py::bytes>(source);
+  const py::buffer_info bytes = source.request();
+  const auto size = static_cast<std::size_t>(bytes.size);
+  const py::gil_scoped_release released;
+  if (is_path) {
+    const ReadOptions read{.claims = {.forced = facts}};
+    const auto recording = open_recording({static_cast<const char*>(bytes.ptr), size}, read);
+    return scan_lines(*recording, {effort, threads, may_be_stereo(recording->layout().kind, read.claims)}, check);
+  }
+  MemorySource array({facts.format.value_or(SampleFormat{}), channels.value_or(1), rate_hz, center_hz},
+                     {{.samples = {static_cast<const std::byte*>(bytes.ptr), size}}});
+  return scan_lines(array, {effort, threads}, check);
+}
+
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(std::move(thrown));
@@ -146,6 +187,8 @@ void define(py::module_& module) {
     return lines;
   });
   module.def("preset_text", preset_text, "name"_a);
+  module.def("scan", scan_any, "source"_a, "format"_a, "sample_rate_hz"_a, "center_frequency_hz"_a, "channels"_a,
+             "effort"_a, "threads"_a, "check"_a);
   module.def(
       "cut_out",
       [](Text file, Text toml, const std::vector<std::string>& overrides, Text recording, Text search,

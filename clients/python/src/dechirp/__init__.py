@@ -13,6 +13,7 @@ from ._messages import (
     parse_signal,
 )
 from ._pipeline import Pipeline, Report, search
+from ._scan import scan
 from ._sender import Sender
 from ._subscriber import Subscriber, arrays, detections, events, profiles, signals, spectra, statuses, subscribe
 from .searches.dispersion import Pulse
@@ -49,6 +50,7 @@ __all__ = [
     "parse_signal",
     "parse_profile",
     "profiles",
+    "scan",
     "search",
     "signals",
     "spectra",
