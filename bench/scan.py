@@ -5,6 +5,7 @@ import json
 import resource
 import subprocess
 import time
+import wave
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -90,16 +91,29 @@ def measure_speed(options: argparse.Namespace, random: np.random.Generator) -> N
         print(f"a second of {name} at 2.4 MS/s: {elapsed_s:.2f} s, {core_s:.2f} s of cores, {len(signals)} signal(s)")
 
 
+def write_example(_: argparse.Namespace, random: np.random.Generator) -> None:
+    """The manual's recording."""
+    times = np.arange(1_200_000)
+    samples = noise(random, len(times)) + (0.2 * np.exp(-2j * np.pi * 0.375 * times)).astype(np.complex64)
+    for start in range(120_000, 700_000, 48_000):
+        Chirp(start, 38_400, 0.25, 0.2083 / 38_400).add_to(samples, 42)
+    Chirp(840_000, 60_000, 0.22, -0.3 / 60_000).add_to(samples, 21)
+    samples[400_000:1_100_000] += 0.5 * np.exp(2j * np.pi * np.cumsum(np.geomspace(0.4, 0.04, 700_000) - 0.35))
+    with wave.open("example.wav", "wb") as file:
+        file.setparams((2, 2, int(RATE_HZ), 0, "NONE", ""))
+        file.writeframes((1000 * samples.view(np.float32)).astype("<i2").tobytes())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measures", nargs="*", default=["chirps", "noise", "speed"], help="chirps, noise or speed")
+    parser.add_argument("measures", nargs="*", default=["chirps", "noise", "speed"], help="some of these, or example")
     parser.add_argument("--program", default=Path(__file__).resolve().parents[1] / "build/release/bin/dechirp")
     parser.add_argument("--effort", type=float, default=1)
     parser.add_argument("--snr-db", type=float, default=19.5)
     for name, default in {"chirps": 200, "shortest": 256, "longest": 65536, "noise": 10, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
-    measures = {"chirps": measure_chirps, "noise": measure_noise, "speed": measure_speed}
+    measures = {"chirps": measure_chirps, "noise": measure_noise, "speed": measure_speed, "example": write_example}
     for name in options.measures:
         measures[name](options, np.random.default_rng(options.seed))
 

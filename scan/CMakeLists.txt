@@ -4,7 +4,7 @@ dechirp_sources(sources *.cpp)
 dechirp_library(scan
   SOURCES ${sources}
   PUBLIC dechirp_signal
-  PRIVATE dechirp_simd fmt::fmt PkgConfig::HWY Threads::Threads)
+  PRIVATE dechirp_pipeline dechirp_simd PkgConfig::HWY spdlog::spdlog Threads::Threads)
 # At -O2 alone, GCC vectorises only loops whose count it knows.
 target_compile_options(dechirp_scan PRIVATE -ftree-vectorize)
 # Highway includes this file again for each instruction set.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "scan/combs.hpp"
 #include "scan/shadows.hpp"
 
 namespace dechirp::scan {
@@ -53,7 +54,7 @@ std::vector<Outline> Linker::add(std::vector<Track> tracks, double end) {
     return is_over;
   });
   if (ended.empty()) return {};
-  std::vector<Outline> signals = unexplained(ended, all_open());
+  std::vector<Outline> signals = unexplained(fold_combs(std::move(ended)), all_open());
   recent_.insert(recent_.end(), signals.begin(), signals.end());
   while (recent_.size() > kMostRecent) recent_.pop_front();
   return signals;
@@ -67,7 +68,7 @@ std::vector<Outline> Linker::all_open() const {
   for (const Path& path : paths_.open()) {
     if (!path.embedded || path.wanders) outlines.push_back(outline_of(path));
   }
-  return outlines;
+  return fold_combs(std::move(outlines));
 }
 
 /// Chirps come before carriers, each in order of time.

@@ -33,6 +33,12 @@ bool is_harmonic(const Outline& carrier, const Outline& other, double zero_frequ
          other.best.power < (order > 0 ? 0.25 : kDistortion) * carrier.best.power;
 }
 
+bool is_tooth(const Outline& comb, const Outline& other) {
+  const double apart = std::abs(other.best.frequency - comb.best.frequency);
+  return other.best.power < comb.best.power && apart < 2 * comb.band.width() &&
+         std::abs(std::remainder(apart, 1 / comb.period)) < 2 / other.best.length();
+}
+
 /// Repeated sweeps are a comb of lines, and the ends of any sweep ring.
 bool is_left_over(const Outline& signal, const Outline& carrier) {
   const Band near{signal.band.low - 0.05 * signal.band.width(), signal.band.high + 0.05 * signal.band.width()};
@@ -96,7 +102,7 @@ bool explains(const Outline& signal, const Outline& other, double zero_frequency
   if (signal.wanders)
     return other.shape != sweeps && !other.wanders && covers(signal.band, other.band) &&
            other.best.power < 2 * signal.best.power;
-  if (signal.shape == carrier) return other.shape == carrier && is_harmonic(signal, other, zero_frequency);
+  if (signal.shape == carrier) return other.shape == carrier && (signal.period > 0 ? is_tooth(signal, other) : is_harmonic(signal, other, zero_frequency));
   if (other.best.energy() < kDynamicRangeShare * signal.best.energy()) return true;
   return other.shape == carrier ? is_left_over(signal, other) : is_distortion(signal, other);
 }
