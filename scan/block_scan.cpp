@@ -40,13 +40,15 @@ std::vector<Track> peel_all(Samples& samples, std::span<const Rung> ladder, cons
   Peeler peeler(samples, ladder, crew);
   const std::vector<float> levels = background_of(samples, kFineBins);
   peeler.whiten(levels);
-  peeler.peel({kShortestFineFrame, kLongestFrame});
-  if (is_crowded(levels)) {
+  const bool may_hide_sweeps = is_crowded(levels);
+  peeler.peel({.shortest = kShortestFineFrame, .tones_wait = may_hide_sweeps});
+  if (may_hide_sweeps) {
     for (const CoarseView& view : kCoarseViews) {
       peeler.whiten(background_of(samples, view.bins));
       peeler.peel(view.frames);
     }
     peeler.whiten(background_of(samples, kFineBins));
+    peeler.settle_tones();
   }
   peeler.peel({kShortestFrame, kShortestFineFrame / 2});
   peeler.look_again();

@@ -108,12 +108,13 @@ std::vector<Track> find_carriers(std::span<const Iq> samples, std::size_t first,
   if (length < 4 * kReferenceBins) return {};
   Periodogram periodogram(length);
   std::vector<Track> tracks;
-  for (std::size_t start = first; start < last; start += length / 2) {
+  for (std::size_t start = first, end = 0; start < last; start = end) {
+    end = start + length * 3 / 4 > last ? last : start + length / 2;
     const std::size_t frame = std::min(start - std::min(start, length / 4), samples.size() - length);
     for (Sweep line : lines_in(periodogram(&samples[frame]))) {
       if (std::abs(std::remainder(line.frequency - offset_frequency, 1.0)) * length < kLineBins) continue;
       line.start = start;
-      line.end = std::min(start + length / 2, last);
+      line.end = end;
       tracks.push_back({{line}});
     }
   }

@@ -176,13 +176,17 @@ bool is_signal(std::span<const Iq> samples, const Sweep& sweep) {
   return is_thin && around.evenness >= kLeastEvenness && (sweep.is_tone() || beats_tones(samples, sweep));
 }
 
-Track follow(std::span<const Iq> samples, const Sweep& seed) {
+double clutter_around(std::span<const Iq> samples, const Sweep& sweep) {
+  return neighbourhood_of(samples, sweep).level;
+}
+
+Track follow(std::span<const Iq> samples, const Sweep& seed, std::size_t most_sweeps) {
   constexpr double kLeastWindow = 32;
   constexpr double kDeepestFade = 1e-4;
   Track track{{seed}};
   Band band{seed.low(), seed.high()};
   for (const bool forwards : {false, true}) {
-    for (bool goes_on = true; goes_on;) {
+    for (bool goes_on = true; goes_on && track.sweeps.size() < most_sweeps;) {
       const Sweep last = track.sweeps.back();
       std::optional<Sweep> next;
       for (double length = last.length() / 2; !next && length >= std::max(kLeastWindow, last.length() / 32);
@@ -207,7 +211,7 @@ bool is_embedded(std::span<const Iq> samples, const Track& track) {
   const double width = std::max(track.band().width(), kLeastChirpCells / length);
   const Band band{track.band().middle() - width / 2, track.band().middle() + width / 2};
   // Whitening takes a signal that is always there down to 1, and the noise around it far lower.
-  const double quiet = std::min(2 * neighbourhood_of(samples, track.best()).level, 1.0);
+  const double quiet = std::min(2 * clutter_around(samples, track.best()), 1.0);
   const double gap = length / 8;
   const double before = level_in(samples, band, track.start() - gap - 2 * length, track.start() - gap, quiet);
   const double after = level_in(samples, band, track.end() + gap, track.end() + gap + 2 * length, quiet);

@@ -10,8 +10,12 @@ namespace dechirp::scan {
 /// Whether a refined sweep is strong, thin, even, and better than any steady tone.
 bool is_signal(std::span<const Iq> samples, const Sweep& sweep);
 
-/// Follows a chirp both ways from `seed`, for as long as it goes on, curving or fading.
-Track follow(std::span<const Iq> samples, const Sweep& seed);
+/// The energy that lines parallel to the sweep gather, in its own times and frequencies. Any samples will do.
+double clutter_around(std::span<const Iq> samples, const Sweep& sweep);
+
+/// Follows a chirp both ways from `seed`, for as long as it goes on, curving or fading, or until it has
+/// `most_sweeps`.
+Track follow(std::span<const Iq> samples, const Sweep& seed, std::size_t most_sweeps);
 
 /// See Track::embedded. Only signals that stand alone have been subtracted from `samples`.
 bool is_embedded(std::span<const Iq> samples, const Track& track);

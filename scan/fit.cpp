@@ -223,7 +223,11 @@ Sweep sharpen(std::span<const Iq> samples, const Sweep& sweep) {
   return sweep.between(first + interval.first, first + interval.last);
 }
 
-double subtract(std::span<Iq> samples, const Sweep& sweep) {
+double energy_along(std::span<const Iq> samples, const Sweep& sweep) {
+  return power_of(Sum(sum_of(ribbon(samples, sweep, 1)))) / sweep.length();
+}
+
+void subtract(std::span<Iq> samples, const Sweep& sweep) {
   // Each knot takes a cell of noise with it, and what is wider than a quarter of the sweep is not the sweep.
   const double most_knots = std::min(std::clamp(sweep.cells() / 4, 4.0, 32.0), sweep.length() / 4);
   const auto knots = static_cast<std::size_t>(std::max(std::min(sweep.snr / 50, most_knots), 1.0));
@@ -231,12 +235,10 @@ double subtract(std::span<Iq> samples, const Sweep& sweep) {
   Samples envelope(points.size());
   // The second round restores most of what the straight lines smoothed away.
   for (int round = 0; round < 2; ++round) add_envelope(points, knots, envelope);
-  const double power = power_of(Sum(sum_of(points)) / sweep.length());
   const Oscillator down = oscillator_of(sweep);
   mix(envelope, {0, -down.frequency, -down.rate}, envelope.data());
   const std::span<Iq> stretch = samples.subspan(static_cast<std::size_t>(sweep.start), envelope.size());
   std::ranges::transform(stretch, envelope, stretch.begin(), std::minus{});
-  return power;
 }
 
 }  // namespace dechirp::scan

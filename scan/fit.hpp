@@ -31,7 +31,10 @@ std::optional<Sweep> refine(std::span<const Iq> samples, Sweep sweep, Bounds bou
 /// Finds the ends of a refined sweep to the sample.
 Sweep sharpen(std::span<const Iq> samples, const Sweep& sweep);
 
-/// Subtracts what lies along the sweep, with an amplitude and phase that may wander, and returns its power.
-double subtract(std::span<Iq> samples, const Sweep& sweep);
+/// Of the matched filter's output.
+double energy_along(std::span<const Iq> samples, const Sweep& sweep);
+
+/// Subtracts what lies along the sweep, with an amplitude and phase that may wander.
+void subtract(std::span<Iq> samples, const Sweep& sweep);
 
 }  // namespace dechirp::scan

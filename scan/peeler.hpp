@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,6 +20,8 @@ class Peeler {
     std::size_t longest = kLongestFrame;
     /// Coarse whitening distorts tones and long chirps, so they are left alone.
     bool short_chirps_only = false;
+    /// Tones may be the lines of sweeps that are yet to be found, so they wait for `settle_tones`.
+    bool tones_wait = false;
   };
 
   Peeler(Samples& samples, std::span<const Rung> ladder, const Crew& crew)
@@ -27,6 +30,7 @@ class Peeler {
   /// Chooses the background that what is left is seen against.
   void whiten(std::span<const float> background);
   void peel(Frames frames) { peel(frames, 0, samples_.size()); }
+  void settle_tones();
   /// Tries every rung again where a strong signal may have hidden another.
   void look_again() { peel({}, hidden_first_, hidden_last_); }
   [[nodiscard]] std::vector<Track> tracks() const;
@@ -39,8 +43,9 @@ class Peeler {
   };
 
   void peel(Frames frames, double first, double last);
-  void settle(std::span<const Sweep> wave, const Rung& rung, Frames frames);
-  [[nodiscard]] Verdict judge(const Sweep& nominee, const Rung& rung, Frames frames) const;
+  void settle(std::span<const Sweep> nominees, const Rung& rung, Frames frames);
+  void settle_wave(std::span<const Sweep> wave, const Rung& rung, Frames frames);
+  [[nodiscard]] Verdict judge(const Sweep& nominee, const Rung& rung, Frames frames, std::size_t most_sweeps) const;
   void take(Track track);
 
   Samples& samples_;
@@ -51,6 +56,12 @@ class Peeler {
   Samples surroundings_;
   double hidden_first_ = samples_.size();
   double hidden_last_ = 0;
+  /// The middling level of the background.
+  double floor_ = 1;
+  /// Found, but still in `samples_`.
+  std::vector<Sweep> left_in_;
+  /// For each rung.
+  std::map<const Rung*, std::vector<Sweep>> waiting_;
   std::vector<Track> tracks_;
   std::vector<Sweep> rejected_;
 };

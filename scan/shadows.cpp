@@ -12,6 +12,13 @@ constexpr double kMostHarmonic = 15;
 /// A share of its energy, under which nothing is believed while it lasts.
 constexpr double kDynamicRangeShare = 3e-6;
 
+/// The harmonic that a ratio of rates stands for, or 0.
+double order_of(double ratio, double unsure) {
+  const double order = std::round(ratio);
+  const double allowed = unsure + (std::abs(order) > 3 ? 0.05 : 0.03 * std::abs(order));
+  return std::abs(order) <= kMostHarmonic && std::abs(ratio - order) < allowed ? order : 0;
+}
+
 bool lasts_through(const Outline& signal, const Outline& other) {
   const bool has_carrier = signal.shape == Outline::Shape::carrier || other.shape == Outline::Shape::carrier;
   const double sweep_length = std::min(signal.band.width() / std::abs(signal.rate), signal.end - signal.start);
@@ -33,6 +40,13 @@ bool is_harmonic(const Outline& carrier, const Outline& other, double zero_frequ
          other.best.power < (order > 0 ? 0.25 : kDistortion) * carrier.best.power;
 }
 
+/// A modulated carrier may by chance make a chirp, or a few alike.
+bool is_moment_of(const Outline& modulated, const Outline& other) {
+  const bool is_too_many = other.shape == Outline::Shape::sweeps && 8 * other.detections > modulated.detections;
+  return !other.wanders && !is_too_many && modulated.band.overlap(other.band) >= other.band.width() / 2 &&
+         other.best.power < 2 * modulated.best.power;
+}
+
 bool is_tooth(const Outline& comb, const Outline& other) {
   const double apart = std::abs(other.best.frequency - comb.best.frequency);
   return other.best.power < comb.best.power && apart < 2 * comb.band.width() &&
@@ -44,15 +58,13 @@ bool is_left_over(const Outline& signal, const Outline& carrier) {
   const Band near{signal.band.low - 0.05 * signal.band.width(), signal.band.high + 0.05 * signal.band.width()};
   if (near.overlap(carrier.band) < 0) return false;
   if (!carrier.best.is_slow()) return carrier.best.energy() < (carrier.wanders ? 1 : 0.2) * signal.best.energy();
-  return signal.shape == Outline::Shape::sweeps && carrier.best.power * signal.best.cells() < signal.best.power;
+  return signal.shape == Outline::Shape::sweeps && carrier.best.power * signal.best.cells() < 4 * signal.best.power;
 }
 
 bool is_distortion(const Outline& signal, const Outline& other) {
-  const double order = std::round(other.rate / signal.rate);
-  const double allowed =
-      (signal.is_curved || other.is_curved ? 0.3 : 0.03) * std::abs(other.rate) + 4 / std::pow(other.best.length(), 2);
-  if (order == 0 || std::abs(order) > kMostHarmonic || std::abs(other.rate - order * signal.rate) > allowed)
-    return false;
+  const double unsure = 4 / std::pow(other.best.length(), 2) / std::abs(signal.rate);
+  const double order = order_of(other.rate / signal.rate, unsure + (signal.is_curved && other.is_curved ? 0.3 : 0));
+  if (order == 0) return false;
   const double share = other.best.power / signal.best.power;
   if (std::abs(order) > 1) return share < kDistortion;
   // A packet may have a few sweeps that run the other way.
@@ -74,8 +86,7 @@ bool is_shadow_of(const Track& chirp, const Track& other) {
   if (weak.cells() < kFewCells || other.wanders) return is_in_band || share < kDistortion;
   if (other.embedded && share < kSpur) return true;
   const double ratio = weak.rate / chirp.nearest(weak.middle()).rate;
-  const double order = std::round(ratio);
-  if (order != 0 && std::abs(order) <= kMostHarmonic && std::abs(ratio - order) < 0.03 * std::abs(order)) {
+  if (const double order = order_of(ratio, 0); order != 0) {
     return share < (std::abs(order) > 1 ? kDistortion : kSpur);
   }
   // A room's reverberation fills the wedge behind a chirp, and lines of nearly its rate fit in there.
@@ -99,12 +110,14 @@ std::vector<Track> without_shadows(const std::vector<Track>& tracks) {
 bool explains(const Outline& signal, const Outline& other, double zero_frequency) {
   using enum Outline::Shape;
   if (!lasts_through(signal, other)) return false;
-  if (signal.wanders)
-    return other.shape != sweeps && !other.wanders && covers(signal.band, other.band) &&
-           other.best.power < 2 * signal.best.power;
-  if (signal.shape == carrier) return other.shape == carrier && (signal.period > 0 ? is_tooth(signal, other) : is_harmonic(signal, other, zero_frequency));
+  if (signal.wanders) return is_moment_of(signal, other);
+  if (signal.shape == carrier)
+    return other.shape == carrier &&
+           (signal.period > 0 ? is_tooth(signal, other) : is_harmonic(signal, other, zero_frequency));
   if (other.best.energy() < kDynamicRangeShare * signal.best.energy()) return true;
-  return other.shape == carrier ? is_left_over(signal, other) : is_distortion(signal, other);
+  const bool is_line =
+      other.shape == carrier || (other.best.is_slow() && other.band.width() < 0.01 * signal.band.width());
+  return is_line ? is_left_over(signal, other) : is_distortion(signal, other);
 }
 
 }  // namespace dechirp::scan

@@ -27,24 +27,28 @@ double Track::snr() const {
 double Track::rate() const {
   const Sweep& model = best();
   if (sweeps.size() == 1 || !(model.is_tone() || is_curved())) return model.rate;
-  return (sweeps.back().at(end()) - sweeps.front().at(start())) / length();
+  return chord_rate();
 }
+
+double Track::chord_rate() const { return (sweeps.back().at(end()) - sweeps.front().at(start())) / length(); }
 
 bool Track::is_curved() const {
   const double model = best().rate;
   double astray = 0;
+  double bend = 0;
   for (const Sweep& sweep : sweeps) {
     const double allowed = 0.1 * std::abs(model) + kLeastChirpCells / std::pow(sweep.length(), 2);
     if (std::abs(sweep.rate - model) > allowed) astray += sweep.length();
+    if (!sweep.is_tone()) bend += (sweep.rate - model) * sweep.snr;
   }
-  return astray > 0.25 * length();
+  return astray > 0.25 * length() || (!best().is_tone() && std::abs(bend) > 0.1 * std::abs(model) * snr());
 }
 
 bool Track::is_chirp() const {
   if (wanders) return false;
   if (sweeps.size() == 1) return !sweeps.front().is_tone();
   const double covered = band().width();
-  const double net = std::abs(sweeps.back().at(end()) - sweeps.front().at(start()));
+  const double net = std::abs(chord_rate()) * length();
   // Movement the other way, beyond each sweep's own uncertainty.
   const double sign = std::copysign(1.0, rate());
   double furthest = sign * sweeps.front().frequency;

@@ -85,7 +85,9 @@ struct Track {
   [[nodiscard]] Band band() const;
   /// Of all its sweeps together.
   [[nodiscard]] double snr() const;
-  /// Of the whole, from end to end.
+  /// Of the straight line between its ends.
+  [[nodiscard]] double chord_rate() const;
+  /// That, or its best sweep's if it does not curve.
   [[nodiscard]] double rate() const;
   [[nodiscard]] bool is_curved() const;
   /// Whether it moves one way, by several times what it can resolve.

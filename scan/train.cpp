@@ -45,12 +45,12 @@ double commonest_step(std::span<const double> times) {
   return std::accumulate(steps.begin(), steps.end(), 0.0) / steps.size();
 }
 
-/// A sweep whose middle has faded counts too, if it keeps time with the others.
+/// A sweep that has faded, in its middle or altogether, counts too if it keeps time with the others.
 void add_if_missing(std::vector<double>& times, double time, double period) {
   const auto after = std::ranges::lower_bound(times, time);
   const double to_next = after != times.end() ? *after - time : HUGE_VAL;
   const double nearest = std::min(to_next, after != times.begin() ? time - after[-1] : HUGE_VAL);
-  if (nearest > period / 2 && std::abs(std::remainder(nearest, period)) < 0.02 * period) times.insert(after, time);
+  if (nearest > period / 2 && std::abs(std::remainder(nearest, period)) < 0.05 * period) times.insert(after, time);
 }
 
 }  // namespace
@@ -152,7 +152,8 @@ std::optional<Outline> Train::sweeps() const {
   if (whole.size() < kLeastIrregularSweeps && !outline.is_curved && !is_unbroken &&
       !std::ranges::all_of(times, keeps_time))
     return std::nullopt;
-  for (const Member& member : direct) add_if_missing(times, member.line.time_at(outline.band.middle()), outline.period);
+  for (const Member& member : members_)
+    add_if_missing(times, member.line.time_at(outline.band.middle()), outline.period);
   outline.count = forgotten_ + std::ssize(times);
   outline.detections = detections_;
   outline.points.clear();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <numbers>
 
 namespace dechirp::scan {
@@ -15,15 +16,28 @@ constexpr float kLeastBackground = 1e-6F;
 constexpr std::size_t kMostFrames = 2048;
 constexpr std::size_t kSmoothedBins = 17;
 
-/// [bin][frame]. Frames lie at irregular steps, so that they do not keep time with a signal that repeats.
-std::vector<float> spectrogram(std::span<const Iq> samples, std::size_t bins, std::size_t frames) {
+/// Frames lie at irregular steps, so that they do not keep time with a signal that repeats. Digital silence says
+/// nothing of the noise, and gets none.
+std::vector<const Iq*> choose_frames(std::span<const Iq> samples, std::size_t bins) {
+  const std::size_t count = std::min(2 * samples.size() / bins, kMostFrames);
+  const double step = static_cast<double>(samples.size() - bins) / count;
+  std::vector<const Iq*> frames;
+  for (std::size_t i = 0; i < count; ++i) {
+    const double jitter = std::fmod(i * std::numbers::phi, 1.0);
+    const std::span<const Iq> frame = samples.subspan(static_cast<std::size_t>((i + jitter) * step), bins);
+    if (std::ranges::adjacent_find(frame, std::not_equal_to{}) != frame.end()) frames.push_back(frame.data());
+  }
+  if (frames.empty()) frames.push_back(samples.data());
+  return frames;
+}
+
+/// [bin][frame]
+std::vector<float> spectrogram(std::span<const Iq* const> frames, std::size_t bins) {
   Periodogram periodogram(bins);
-  std::vector<float> powers(bins * frames);
-  const double step = static_cast<double>(samples.size() - bins) / frames;
-  for (std::size_t frame = 0; frame < frames; ++frame) {
-    const double jitter = std::fmod(frame * std::numbers::phi, 1.0);
-    const std::span<const float> spectrum = periodogram(&samples[static_cast<std::size_t>((frame + jitter) * step)]);
-    for (std::size_t bin = 0; bin < bins; ++bin) powers[bin * frames + frame] = spectrum[bin];
+  std::vector<float> powers(bins * frames.size());
+  for (std::size_t frame = 0; frame < frames.size(); ++frame) {
+    const std::span<const float> spectrum = periodogram(frames[frame]);
+    for (std::size_t bin = 0; bin < bins; ++bin) powers[bin * frames.size() + frame] = spectrum[bin];
   }
   return powers;
 }
@@ -43,8 +57,8 @@ std::vector<float> running_median(std::span<const float> values, std::size_t wid
 /// Each bin takes the steadiest estimate that it agrees with: the whole band's, its neighbours' or its own. The scatter
 /// of its own would otherwise cost sensitivity.
 std::vector<float> background(std::span<const Iq> samples, std::size_t bins) {
-  const std::size_t frames = std::min(2 * samples.size() / bins, kMostFrames);
-  std::vector<float> powers = spectrogram(samples, bins, frames);
+  std::vector<float> powers = spectrogram(choose_frames(samples, bins), bins);
+  const std::size_t frames = powers.size() / bins;
   const double quiet_power = -std::log(1 - kQuietShare);
   std::vector<float> own(bins);
   for (std::size_t bin = 0; bin < bins; ++bin) {

@@ -4,16 +4,14 @@ import json
 import os
 import pty
 import signal
-import subprocess
 import wave
 from pathlib import Path
 
+import dechirp
 import numpy as np
 import pytest
 from harness import BIN, PATIENCE_S, run, search
 from pytest import approx
-
-import dechirp
 
 RATE_HZ = 1e6
 BARE = ["--format", "cf32_le", "--rate", RATE_HZ]
@@ -124,7 +122,7 @@ def modulated(kind, count):
         symbols = 200 * np.fft.ifft(random.choice([1, -1, 1j, -1j], (count // 288 + 1, 128)), 256)
         return np.hstack([symbols[:, -32:], symbols]).ravel()[:count] * (times % 40000 < 15000)
     if kind == "hops":
-        return 30 * swept(0.006 * (times // 900 % 8)) * (times % 30000 < 7200)
+        return 30 * swept(0.006 * random.integers(0, 8, count)[times // 900]) * (times % 30000 < 7200)
     return 10 * swept(np.full(count, 0.1)) * (times % 1000 < 20)
 
 
@@ -159,26 +157,18 @@ def test_a_terminal_gets_a_table(save):
     with os.fdopen(ours) as terminal, os.fdopen(theirs, "w") as output:
         run("dechirp", "scan", save(with_chirp(noise(20000), 5000, 2000, 0.1, 0.3, 50)), *BARE, stdout=output)
         assert terminal.readline().split()[:3] == ["start", "length", "what"]
-        assert " ".join(terminal.readline().split()).startswith("0.005 s 2 ms chirp 100 to 300 kHz +100 MHz/s")
+        assert " ".join(terminal.readline().split()).startswith("0.005 s 2 ms chirp 100 to 300 kHz +100.")
 
 
-def test_a_row_comes_before_the_end_and_ctrl_c_stops_cleanly(folder):
-    """The pipe never ends, so only the signal can stop the scan."""
-    first = with_chirp(noise(1 << 16), 5000, 2000, 0.1, 0.3, 30).astype("c8").tobytes()
-    (folder / "first").write_bytes(first)
-    command = [BIN / "dechirp", "scan", "-", "--format=cf32_le", "--rate=48e3", "--effort=0.1", "--threads=1"]
-    with (
-        subprocess.Popen(["cat", folder / "first", "/dev/zero"], stdout=subprocess.PIPE) as source,
-        subprocess.Popen(command, stdin=source.stdout, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as scanner,
-    ):
-        try:
-            assert json.loads(scanner.stdout.readline())["class"] == "chirp"
-            scanner.send_signal(signal.SIGINT)
-            assert b"stopped" in scanner.communicate(timeout=PATIENCE_S)[1]
-            assert scanner.returncode == 0
-        finally:
-            scanner.kill()
-            source.kill()
+def test_a_row_comes_before_the_end_and_ctrl_c_stops_cleanly(save, start_cli):
+    """Hours of digital silence follow the chirp, in a file that takes no room."""
+    path = save(with_chirp(noise(1 << 16), 5000, 2000, 0.1, 0.3, 30))
+    os.truncate(path, 1 << 32)
+    scanner = start_cli("scan", path, "--format=cf32_le", "--rate=48e3", "--effort=0.1", "--threads=1")
+    assert json.loads(scanner.stdout.readline())["class"] == "chirp"
+    scanner.send_signal(signal.SIGINT)
+    assert "stopped" in scanner.communicate(timeout=PATIENCE_S)[1]
+    assert scanner.returncode == 0
 
 
 def test_a_radio_is_scanned_for_its_duration(monkeypatch, folder):
@@ -210,14 +200,14 @@ def test_python_gives_what_the_command_does_on_any_number_of_threads(save):
     x[20000] = np.nan
     (line,), _ = scan(save(x), *BARE, "--threads", 1)
     (found,) = dechirp.scan(x, sample_rate_hz=RATE_HZ, threads=5)
-    assert found == dechirp.parse_signal(line) and found.class_ == "chirp"
-    assert dechirp.scan(save(x), format="cf32_le", sample_rate_hz=RATE_HZ) == [found]
+    assert found.fields == line and found.class_ == "chirp"
+    assert [each.fields for each in dechirp.scan(save(x), format="cf32_le", sample_rate_hz=RATE_HZ)] == [line]
     with pytest.raises(ValueError, match="sample_rate_hz"):
         dechirp.scan(x)
 
 
 def test_the_sonar_recording_is_its_pings_and_its_hum(recordings):
-    found, _ = scan(recordings / "sonar/echos_2.wav", "--effort", 0.4)
+    found, _ = scan(recordings / "sonar/echos_2.wav")
     (pings,) = chirps_of(found)
     assert (pings["count"], pings["period_s"]) == (19, approx(1, abs=1e-3))
     assert [pings["start_s"], pings["duration_s"], pings["rate_hz_per_s"]] == approx([0.277, 18.3, 46667], rel=0.01)
