@@ -200,8 +200,7 @@ void add_scan(Command& program) {
   command.required("recording", options.source, std::string(kRecordingHelp) + "; or soapy:driver=NAME");
   add_stream_options(command, options.reading);
   add_stretch_options(command, options.reading);
-  command.option("--effort", options.settings.effort,
-                 "From 0.1 to 16; four times as much finds chirps about 1 dB fainter");
+  command.option("--effort", options.settings.effort, "From 0.1 to 16; more takes longer, and finds fainter chirps");
   command.option("--threads", options.settings.threads, "How many to use; 0 means all cores");
   command.option("--plot", options.plot, "Draw a waterfall with the signals marked: a .png, .svg or .pdf file");
   command.flag("--annotate", options.annotate, "Mark the signals in the recording's SigMF metadata");

@@ -11,6 +11,8 @@
 namespace dechirp::scan {
 namespace {
 
+constexpr double kManyCells = 512;
+
 /// A sweep against the parallel lines that pass through its own times and frequencies.
 struct Neighbourhood {
   /// Their mean power, and how many cells that is as sure as.
@@ -74,7 +76,6 @@ int count_tones(std::span<const Iq> stretch, Band band, double snr) {
 /// lines does. To make a chirp of many cells takes many lines, so one or two that merely cross it do not count.
 bool beats_tones(std::span<const Iq> samples, const Sweep& sweep) {
   constexpr double kMostShare = 0.6;
-  constexpr double kManyCells = 512;
   const std::span<const Iq> whole =
       samples.subspan(static_cast<std::size_t>(sweep.start), static_cast<std::size_t>(sweep.length()));
   const auto tones_in = [&](std::span<const Iq> stretch) {
@@ -125,7 +126,8 @@ double ridge_length(std::span<const Iq> samples, const Sweep& chirp, double join
   int score = 0;
   int best_score = kSureWindows - 1;
   double length = 0;
-  for (double far = window; far <= std::abs(limit - joint) && score > best_score - 2 * kSureWindows; far += window) {
+  for (int count = 1; count * window <= std::abs(limit - joint) && score > best_score - 2 * kSureWindows; ++count) {
+    const double far = count * window;
     const double start = limit > joint ? joint + far - window : joint - far;
     const auto powers = periodogram(ribbon(samples, chirp.between(start, start + window), step).data());
     const auto side = [&](std::size_t first) { return std::accumulate(&powers[first], &powers[first + 4], 0.0) / 4; };
@@ -189,9 +191,9 @@ Track follow(std::span<const Iq> samples, const Sweep& seed, std::size_t most_sw
     for (bool goes_on = true; goes_on && track.sweeps.size() < most_sweeps;) {
       const Sweep last = track.sweeps.back();
       std::optional<Sweep> next;
-      for (double length = last.length() / 2; !next && length >= std::max(kLeastWindow, last.length() / 32);
-           length /= 4) {
-        next = carry_on(samples, last, forwards, std::round(length));
+      for (const int parts : {2, 8, 32}) {
+        const double length = last.length() / parts;
+        if (!next && length >= kLeastWindow) next = carry_on(samples, last, forwards, std::round(length));
       }
       if (next) band = band.with({next->low(), next->high()});
       goes_on = next && band.width() < 1.02 && next->snr / next->length() > kDeepestFade * seed.snr / seed.length();
@@ -237,7 +239,8 @@ bool stands_out(const Track& track, std::span<const Sweep> rejected) {
   constexpr double kSureMargin = 5;
   const Sweep& best = track.best();
   const double margin = track.snr() / least_snr(best.cells());
-  if (margin >= kSureMargin) return true;
+  // A sum over many cells is Gaussian, whatever each of them is.
+  if (margin >= kSureMargin || best.cells() >= kManyCells) return true;
   const auto is_within = [](double a, double b, double ratio) { return a < ratio * b && b < ratio * a; };
   const auto doubts = std::ranges::count_if(rejected, [&](const Sweep& other) {
     return is_within(other.length(), best.length(), 16) && is_within(other.cells() + 8, best.cells() + 8, 16) &&

@@ -19,7 +19,8 @@ class Rung {
   Rung(std::size_t length, double effort);
 
   [[nodiscard]] std::size_t length() const { return length_; }
-  [[nodiscard]] std::size_t pieces() const { return pieces_; }
+  /// How many cells a nominee may be from its chirp's frequency.
+  [[nodiscard]] std::size_t reach() const { return std::max(pieces_, std::min<std::size_t>(length_ / 8, 32)); }
   /// The frames and lines that are worth a closer look, brightest first. The noise in `samples` is white, of power 1.
   [[nodiscard]] std::vector<Sweep> nominate(std::span<const Iq> samples, const Crew& crew) const;
 

@@ -12,8 +12,8 @@ namespace {
 
 /// What is this strong may have hidden something else.
 constexpr double kHidingSnr = 300;
-/// Noise seldom gives this, though it is under every threshold.
-constexpr double kNearMiss = 28;
+/// Noise seldom comes this near to the threshold.
+constexpr double kNearMiss = 10;
 constexpr double kClearOfClutter = 20;
 /// Every nominee of a wave may lie on one long track, which is then followed to its ends only once.
 constexpr std::size_t kMostSweepsInWave = 6;
@@ -94,9 +94,10 @@ Peeler::Verdict Peeler::judge(const Sweep& nominee, const Rung& rung, Frames fra
   const double size = rest_.size();
   const Bounds bounds{0, size, std::max(kShortestSweep, rung.length() / 4.0),
                       frames.short_chirps_only ? 1.5 * frames.longest : size};
-  std::optional<Sweep> sweep = search_near(rest_, nominee, rung.pieces());
+  std::optional<Sweep> sweep = search_near(rest_, nominee, rung.reach());
   if (sweep) sweep = refine(rest_, *sweep, bounds);
-  if (!sweep || sweep->snr < kNearMiss || (frames.short_chirps_only && sweep->is_tone())) return {};
+  if (!sweep || sweep->snr < least_snr(sweep->cells()) - kNearMiss || (frames.short_chirps_only && sweep->is_tone()))
+    return {};
   if (!is_signal(rest_, *sweep)) return {sweep, std::nullopt};
   Track track = sweep->is_tone() ? Track{{*sweep}} : follow(rest_, sharpen(rest_, *sweep), most_sweeps);
   track.embedded = is_embedded(surroundings_, track);

@@ -135,6 +135,7 @@ std::optional<Outline> Train::sweeps() const {
   });
   if (whole.size() < kLeastSweeps) return std::nullopt;
   std::vector<double> times;
+  times.reserve(whole.size());
   for (const Member& member : whole) times.push_back(member.line.time_at(outline.band.middle()));
   std::ranges::sort(times);
 
