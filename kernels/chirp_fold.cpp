@@ -29,11 +29,17 @@ std::uint32_t ChirpRate::most_windows(double samples) const {
   return static_cast<std::uint32_t>(samples / window_samples()) + 1;
 }
 
+/// Sheer ends would spread a strong signal over the channels beside it. Sloping them (a Tukey window) costs 0.1 dB.
 std::vector<Iq> ChirpRate::factor() const {
+  constexpr double kSlopeShare = 1.0 / 32;
   std::vector<Iq> values(window_samples());
   const double size = window_samples();
-  for (std::uint32_t n = 0; n < values.size(); ++n)
-    values[n] = Iq(std::polar(1 / std::sqrt(size), -std::numbers::pi * rate * std::pow(n - size / 2, 2)));
+  const double scale = 1 / std::sqrt(size * (1 - 1.25 * kSlopeShare));
+  for (std::uint32_t n = 0; n < values.size(); ++n) {
+    const double risen = std::min(std::min(n + 0.5, size - n - 0.5) / (kSlopeShare * size), 1.0);
+    const double weight = scale * std::pow(std::sin(std::numbers::pi / 2 * risen), 2);
+    values[n] = Iq(std::polar(weight, -std::numbers::pi * rate * std::pow(n - size / 2, 2)));
+  }
   return values;
 }
 

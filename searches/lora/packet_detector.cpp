@@ -138,13 +138,15 @@ class PacketDetector final : public ChainDetector {
     }
   }
 
-  /// Whether those eight chirps belong to a preamble that is already known.
+  /// Whether those eight chirps belong to a preamble that is already known. The lines of one with other settings must
+  /// be nearer, since a packet that overlaps it is lost if theirs meet by chance.
   [[nodiscard]] bool is_known(const Train& train, double tolerance_hz) const {
     return std::ranges::any_of(packets_, [&](const Followed& followed) {
       const Packet& packet = followed.packet;
-      return (packet.train().setting == train.setting || packet.has_delimiter()) &&
-             train.start_s < packet.preamble_end_s() && train.time_s(Fold::kChirps) > packet.start_s() &&
-             share_lines(train, packet.train(), tolerance_hz, rate_hz_);
+      const bool is_alike = packet.train().setting == train.setting;
+      return (is_alike || packet.has_delimiter()) && train.start_s < packet.preamble_end_s() &&
+             train.time_s(Fold::kChirps) > packet.start_s() &&
+             share_lines(train, packet.train(), is_alike ? tolerance_hz : tolerance_hz / 2, rate_hz_);
     });
   }
 

@@ -132,8 +132,10 @@ std::optional<Preamble> PreambleTest::examine(const Train& guess, double reach_h
   constexpr double kLeastShare = 0.35;
   Fit best = first_fit(guess, static_cast<int>(2 * reach_hz / guess.setting.bin_hz()));
   const double noise_sum = Fold::kChirps * receiver_.inputs();
-  if (!are_equal(best.powers) || best.limited_sum - noise_sum < kLeastShare * (least_sum - noise_sum))
-    return std::nullopt;
+  if (best.limited_sum - noise_sum < kLeastShare * (least_sum - noise_sum)) return std::nullopt;
+  // A guess that is far along the lines may have so little of each chirp that noise alone makes them unequal.
+  constexpr double kNoisyPower = 20;
+  if (std::ranges::max(best.powers) > kNoisyPower * receiver_.inputs() && !are_equal(best.powers)) return std::nullopt;
   best = fit(climb(climb(best, 0.25, 4), 0.125, 1).train, 0);
   if (best.limited_sum < least_sum || !are_equal(best.powers) || !fills_its_chirps() ||
       !stands_alone(middle_of(best.powers)))

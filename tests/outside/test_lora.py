@@ -72,6 +72,10 @@ SCENES = {
     ],
     "other rates in one channel": [Sent(factor, 125e3, 0.03 + factor / 1e3, -7e5, 0) for factor in (7, 8, 9, 10)],
     "one start in three channels": [Sent(8, 125e3, 0.03, hz, db) for hz, db in ((0, 30), (250e3, 0), (-200e3, 10))],
+    "faint ones beside a strong one": [
+        Sent(10, 125e3, 0.01, -1e5, 50),
+        *(Sent(7, 125e3, 0.02 + 0.0403 * i, 1e5, 0) for i in range(4)),
+    ],
     "a collision": one_after(Sent(9, 125e3, 0.03, 1e5, 0, symbols=20), 5.4, frequency_hz=103e3, snr_db=2, symbols=30),
     "back to back": one_after(Sent(8, 250e3, 0.03, -4e5, 10), 24.25),
     "both ways at once": one_after(Sent(9, 500e3, 0.03, 9e5, 0), 3.3, inverted=True),
