@@ -102,9 +102,9 @@ def open_recording(path: Path, format: str | None, channels: int) -> Recording:
     except (LookupError, TypeError, StopIteration, json.JSONDecodeError, struct.error, tarfile.TarError) as error:
         raise ValueError(f"{path} has a damaged header ({error!r}). See what `dechirp info` says of it.") from None
     if len(start) == 80 and all(32 <= letter < 127 or letter in b"\t\r\n" for letter in start) and b"  " in start:
-        raise ValueError(f"{path} starts with text, as PSRDADA and GUPPI do. Only SigMF, WAV and raw can be plotted.")
+        raise ValueError(f"{path} starts with text, as PSRDADA and GUPPI do. Plots need SigMF, WAV, NumPy or raw.")
     if start.startswith(b"\x09\x07\x02\x00") or path.suffix in (".sdriq", ".gz", ".xz", ".bz2", ".zst"):
-        raise ValueError(f"{path} holds more than bare samples. Only SigMF, WAV and raw can be plotted.")
+        raise ValueError(f"{path} holds more than bare samples. Plots need SigMF, WAV, NumPy or raw.")
     return _open_raw(path, format, channels)
 
 
