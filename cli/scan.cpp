@@ -39,7 +39,8 @@ struct ScanOptions {
 /// Prints each signal as it ends, and keeps them for the files.
 class ScanOutput {
  public:
-  explicit ScanOutput(const SourceInfo& source) : progress_(source) {}
+  explicit ScanOutput(const SourceInfo& source)
+      : progress_(source), samples_left_(source.samples.value_or(kMaxIndex)) {}
 
   void on_signal(const Finding& finding) {
     progress_.hide();
@@ -55,7 +56,8 @@ class ScanOutput {
   /// A signal's row comes only when it ends, so a long scan also tells of those that are still going.
   void on_progress(std::int64_t samples, const std::function<std::vector<Signal>()>& open) {
     constexpr std::size_t kMostTold = 5;
-    if (const auto now = Clock::now(); now >= started_ + quiet_for_) {
+    samples_left_ -= samples;
+    if (const auto now = Clock::now(); samples_left_ > 0 && now >= started_ + quiet_for_) {
       const std::vector<Signal> signals = open();
       for (const Signal& signal : std::span(signals).first(std::min(signals.size(), kMostTold))) {
         spdlog::info("{}", signal_row(signal));
@@ -71,7 +73,8 @@ class ScanOutput {
                  report.stopped ? "stopped: " : "", count_, report.samples,
                  report.samples / report.stream.sample_rate_hz,
                  std::chrono::duration<double>(Clock::now() - started_).count(), report.threads);
-    if (chirps_ == 0) spdlog::info("no chirps. {}", describe_reach(report, settings));
+    if (chirps_ > 0 || (report.stopped && report.samples == 0)) return;
+    spdlog::info("no chirps{}. {}", report.stopped ? " in that part" : "", describe_reach(report, settings));
   }
 
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
@@ -82,6 +85,7 @@ class ScanOutput {
   static constexpr std::size_t kMostKept = 50000;
 
   ProgressBar progress_;
+  std::int64_t samples_left_;
   Clock::time_point started_ = Clock::now();
   Clock::duration quiet_for_ = std::chrono::seconds(1);
   std::uint64_t count_ = 0;

@@ -67,8 +67,10 @@ double normalise(Samples& samples) {
 }  // namespace
 
 std::vector<Track> scan_block(ScanBlock block, std::span<const Rung> ladder, const Crew& crew) {
+  block.first = std::max(block.first, block.heard_first);
+  block.last = std::min(block.last, block.heard_last);
   const double power = normalise(block.samples);
-  if (power == 0 || block.samples.size() < kShortestFrame) return {};
+  if (power == 0 || block.first >= block.last || block.samples.size() < kShortestFrame) return {};
   std::vector<Track> tracks = without_shadows(peel_all(block.samples, ladder, crew));
   std::ranges::move(find_carriers(block.samples, block.first, block.last, block.offset_frequency),
                     std::back_inserter(tracks));

@@ -16,6 +16,9 @@ struct ScanBlock {
   std::size_t last = 0;
   /// Where the receiver's offset lies.
   double offset_frequency = 0;
+  /// Outside these there is only digital silence.
+  std::size_t heard_first = 0;
+  std::size_t heard_last = 0;
 };
 
 /// The chirps and tones that reach into the block's own samples, timed from the start of its margin.

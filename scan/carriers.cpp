@@ -91,7 +91,9 @@ void add_narrow_bands(std::span<const Iq> samples, Sweep extent, double offset_f
     const auto is_inside = [&](const Track& line) {
       return std::abs(line.best().frequency - band.frequency) < band.width / 2 + 1.0 / kBins;
     };
-    if (std::ranges::any_of(tracks, [&](const Track& line) { return is_inside(line) && line.snr() > 4 * band.snr; }))
+    // A clean line's SNR stops at the dynamic range, in fine bins as in coarse ones.
+    const double better = std::min(4 * band.snr, 0.25 / kDynamicRange);
+    if (std::ranges::any_of(tracks, [&](const Track& line) { return is_inside(line) && line.snr() > better; }))
       continue;
     std::erase_if(tracks, is_inside);
     band.start = extent.start;

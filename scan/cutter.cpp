@@ -13,6 +13,31 @@ namespace {
 constexpr std::size_t kMarginSamples = kLongestFrame - kFilterRoom / 2;
 constexpr std::size_t kOwnSamples = 6 * kLongestFrame;
 
+/// The stretches between digital silences, which a squelch, a lost packet or padding leaves.
+std::vector<std::span<Iq>> heard_in(std::span<Iq> samples) {
+  std::vector<std::span<Iq>> stretches;
+  for (auto first = samples.begin(); first != samples.end();) {
+    const auto last = std::search_n(first, samples.end(), kShortestFrame, Iq{});
+    if (last != first) stretches.emplace_back(first, last);
+    first = std::find_if(last, samples.end(), [](Iq sample) { return sample != Iq{}; });
+  }
+  return stretches;
+}
+
+/// Silence has no offset, and would become a tone if one were taken from it.
+void remove_offset(std::span<const std::span<Iq>> stretches) {
+  std::complex<double> sum;
+  double count = 0;
+  for (const std::span<Iq> stretch : stretches) {
+    for (const Iq sample : stretch) sum += sample;
+    count += stretch.size();
+  }
+  for (const std::span<Iq> stretch : stretches) {
+    const Iq mean(sum / count);
+    for (Iq& sample : stretch) sample -= mean;
+  }
+}
+
 }  // namespace
 
 void Cutter::fill(std::size_t samples) {
@@ -71,19 +96,20 @@ ScanBlock block_of(const Cut& cut, const Stream& stream, std::size_t input) {
   Samples samples(cut.bytes.size() / stream.format.bytes());
   unpack(stream.format, cut.bytes, samples);
   const std::size_t count = samples.size() / stream.channels;
-  std::complex<double> sum;
   for (std::size_t n = 0; n < count; ++n) {
     const Iq sample = samples[n * stream.channels + input];
     samples[n] = std::abs(sample.real()) < kLargestValue && std::abs(sample.imag()) < kLargestValue ? sample : Iq{};
-    sum += samples[n];
   }
   samples.resize(count);
-  const Iq mean(sum / static_cast<double>(count));
-  for (Iq& sample : samples) sample -= mean;
+  const std::vector<std::span<Iq>> heard = heard_in(samples);
+  remove_offset(heard);
+  const std::size_t heard_first = heard.empty() ? 0 : heard.front().data() - samples.data();
+  const std::size_t heard_last = heard.empty() ? 0 : heard.back().data() - samples.data() + heard.back().size();
   const std::size_t decimation = stream.format.is_complex ? 1 : 2;
   if (!stream.format.is_complex) samples = analytic(samples);
   if (stream.is_lower_sideband()) std::ranges::transform(samples, samples.begin(), [](Iq z) { return std::conj(z); });
-  return {std::move(samples), cut.first / decimation, cut.last / decimation, stream.format.is_complex ? 0 : 0.5};
+  return {std::move(samples),       cut.first / decimation, cut.last / decimation, stream.format.is_complex ? 0 : 0.5,
+          heard_first / decimation, heard_last / decimation};
 }
 
 }  // namespace dechirp::scan

@@ -10,7 +10,7 @@ Outline outline_of(const Path& path) {
   Outline outline{.shape = is_chirp ? Outline::Shape::chirp : Outline::Shape::carrier,
                   .start = path.start(),
                   .end = path.end(),
-                  .band = path.band(),
+                  .band = path.wanders ? path.covered : path.band(),
                   .rate = rate,
                   .is_curved = is_chirp && path.is_curved(),
                   .wanders = path.wanders,
@@ -24,6 +24,11 @@ Outline outline_of(const Path& path) {
     outline.rates = {std::min(outline.rates.first, sweep.rate), std::max(outline.rates.second, sweep.rate)};
   }
   outline.points.emplace_back(path.end(), path.sweeps.back().at(path.end()));
+  if (outline.is_curved) {
+    // A tight bend is followed in stretches that are each too short to count as moving.
+    const auto [low, high] = std::minmax(outline.points.front().second, outline.points.back().second);
+    outline.band = outline.band.with({low, high});
+  }
   return outline;
 }
 

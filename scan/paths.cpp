@@ -132,12 +132,13 @@ void Paths::add(const Track& track) {
   }
   const auto detections = std::ssize(track.sweeps);
   if (joined == nullptr) {
-    std::vector<Sweep>& sweeps = open_.emplace_back(Path{track, detections}).sweeps;
+    std::vector<Sweep>& sweeps = open_.emplace_back(Path{track, detections, track.band()}).sweeps;
     if (sweeps.size() > kMostPathSweeps) thin_out(sweeps);
     return;
   }
   joined->detections += detections;
   joined->wanders |= track.wanders;
+  joined->covered = joined->covered.with(track.band());
   if (track.best().weight() > joined->best().weight()) {
     joined->embedded = track.embedded;
     const std::vector<Sweep> weaker = std::exchange(joined->sweeps, track.sweeps);
@@ -145,6 +146,25 @@ void Paths::add(const Track& track) {
   } else {
     extend(joined->sweeps, track.sweeps, best.delay);
   }
+  if (joined->wanders) gather_swings(joined - open_.data());
+}
+
+/// A modulated carrier's swings may each begin a path, until they are seen to share a band and a power.
+void Paths::gather_swings(std::size_t place) {
+  constexpr double kMostPowerRatio = 4;
+  const Path& path = open_[place];
+  const auto other = std::ranges::find_if(open_, [&](const Path& each) {
+    if (&each == &path || !each.wanders || each.covered.overlap(path.covered) <= 0) return false;
+    const double ratio = each.best().power / path.best().power;
+    return ratio < kMostPowerRatio && ratio > 1 / kMostPowerRatio;
+  });
+  if (other == open_.end()) return;
+  Path& kept = open_[place];
+  if (other->best().weight() > kept.best().weight()) std::swap(kept, *other);
+  extend(kept.sweeps, other->sweeps, 0);
+  kept.detections += other->detections;
+  kept.covered = kept.covered.with(other->covered);
+  open_.erase(other);
 }
 
 std::vector<Path> Paths::retire(double now) {

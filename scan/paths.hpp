@@ -10,6 +10,8 @@ namespace dechirp::scan {
 /// Tracks that have been joined.
 struct Path : Track {
   std::int64_t detections = 0;
+  /// Of all its tracks, as the sweeps that are kept may miss a modulated carrier's furthest swings.
+  Band covered{};
 };
 
 /// Joins tracks that carry one another on, or are one chirp seen twice: in two blocks, on two inputs, or as its echo.
@@ -24,6 +26,8 @@ class Paths {
   [[nodiscard]] const std::vector<Path>& open() const { return open_; }
 
  private:
+  void gather_swings(std::size_t place);
+
   double patience_;
   std::vector<Path> open_;
 };

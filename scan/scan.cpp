@@ -208,17 +208,17 @@ void heed_stereo(std::span<const std::byte> bytes, Stream& stream) {
 
 /// "No chirps" must not hide a wrong format or a dead receiver. A fault counts if the start, the middle and the end of
 /// the first samples all show it.
-void warn_of_faults(std::span<const std::byte> bytes, const Stream& stream) {
+std::optional<Diagnosis> fault_in(std::span<const std::byte> bytes, const Stream& stream) {
   const std::size_t size = ExcerptFaults::kFullSamples * stream.sample_bytes();
-  if (bytes.size() < size) return;
+  if (bytes.size() < size) return std::nullopt;
   const ExcerptFaults faults(stream);
   const std::optional<Diagnosis> fault = faults.find(bytes.first(size));
-  if (!fault) return;
+  if (!fault) return std::nullopt;
   const auto shows_it = [&, cause = fault->cause](std::span<const std::byte> excerpt) {
     return faults.find(excerpt).value_or(Diagnosis{}).cause == cause;
   };
-  if (shows_it(bytes.subspan(bytes.size() / size / 2 * size, size)) && shows_it(bytes.last(size)))
-    spdlog::warn("{}", fault->message);
+  const bool lasts = shows_it(bytes.subspan(bytes.size() / size / 2 * size, size)) && shows_it(bytes.last(size));
+  return lasts ? fault : std::nullopt;
 }
 
 }  // namespace
@@ -250,13 +250,18 @@ ScanReport scan_source(Source& source, const ScanSettings& settings, const ScanL
   if (info.lower_sideband.value_or(false)) report.stream.sideband = Stream::Sideband::lower;
   scan::Cutter cutter(source);
   if (settings.may_be_stereo) scan::heed_stereo(cutter.peek(), report.stream);
-  scan::warn_of_faults(cutter.peek(), report.stream);
+  const std::optional<Diagnosis> fault = scan::fault_in(cutter.peek(), report.stream);
+  // A signal may lie anywhere in digital silence, so only the whole recording can show that it is dead.
+  bool is_dead = fault && fault->cause == kConstantSamples;
+  if (fault && !is_dead) spdlog::warn("{}", fault->message);
+  const ExcerptFaults faults(report.stream);
   if (settings.draws_waterfall) report.waterfall.emplace(info.samples.value_or(kMaxIndex));
   report.axes = scan::axes_of(report.stream, {.center_frequency_hz = report.stream.center_frequency_hz});
   listener.on_start(report.stream);
   scan::Scanner scanner(settings, listener, report);
   try {
     while (std::optional<scan::Cut> cut = cutter.next(report.axes.decimation)) {
+      is_dead = is_dead && faults.is_constant(cut->bytes);
       if (!scanner.add(std::move(*cut))) break;
     }
   } catch (const InputError&) {
@@ -265,6 +270,7 @@ ScanReport scan_source(Source& source, const ScanSettings& settings, const ScanL
     throw;
   }
   scanner.finish();
+  if (fault && is_dead) spdlog::warn("{}", fault->message);
   return report;
 }
 

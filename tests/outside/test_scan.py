@@ -113,6 +113,39 @@ def test_curved_calls_with_a_harmonic_are_one_row(save):
     assert edges_hz(found) == approx([88e3, 300e3], rel=0.15)
 
 
+def test_a_bats_calls_have_the_band_of_their_whole_curve(save):
+    call_hz = 45e3 + 40e3 * np.exp(-4 * np.linspace(0, 1, 1920))
+    x = noise(30_000).real
+    for start in (3000, 12000, 22000):
+        x[start : start + len(call_hz)] += 14 * np.hanning(len(call_hz)) ** 0.5 * swept(call_hz / 384e3).real
+    for count in (9000, len(x)):
+        (found,) = dechirp.scan(x[:count], sample_rate_hz=384e3)
+        assert edges_hz(found.fields) == [approx(45.7e3, abs=1.5e3), approx(82e3, abs=4e3)]
+
+
+def test_wide_fm_is_one_row_as_wide_as_its_swings(save):
+    voice = np.convolve(np.random.default_rng(3).standard_normal(60_000), np.hanning(200), "same")
+    swings = 0.1 + 0.025 * voice / voice.std()
+    (found,), _ = scan(save(5 * swept(swings) + noise(len(swings))), *BARE)
+    assert edges_hz(found) == approx([swings.min() * RATE_HZ, swings.max() * RATE_HZ], abs=25e3)
+
+
+def test_digital_silence_is_no_signal_and_no_fault_unless_it_is_all_there_is(save):
+    x = np.zeros(40_000, complex)
+    assert "all zeros" in scan(save(x), *BARE)[1]
+    x[10000:13000] = swept(np.full(3000, 0.1))
+    (found,), log = scan(save(x), *BARE)
+    assert [found["index"], found["samples"]] == approx([10000, 3000], abs=50) and "all zeros" not in log
+    lossy = noise(40_000) + 3
+    lossy[20000:24096] = 0
+    assert scan(save(lossy), *BARE)[0] == []
+
+
+def test_a_tone_without_noise_has_its_exact_frequency(save):
+    (found,), _ = scan(save(swept(np.full(70_000, 0.1234))), *BARE)
+    assert found["frequency_hz"] == approx(123_400, abs=5)
+
+
 def modulated(kind, count):
     random, times = np.random.default_rng(3), np.arange(count)
     if kind == "fm":

@@ -251,6 +251,9 @@ def test_an_ionosondes_two_paths_are_two_tracks_and_an_ionogram(folder):
         assert np.ptp(megahertz) == pytest.approx(0.24, abs=0.02)
         assert milliseconds == pytest.approx(1e3 * delay_s(path, 1e6 * (megahertz - 10)), abs=0.1)
 
+    found[0]["track"][-1][1] += 100
+    assert np.median(plot_ionogram(found).axes[0].lines[0].get_ydata()) == pytest.approx(0, abs=0.1)
+
     (folder / "found.jsonl").write_text("\n".join(map(json.dumps, found)))
     for flags in ([], ["--ionogram"]):
         assert main([str(folder / "found.jsonl"), "-o", str(folder / "picture.png"), *flags]) == 0

@@ -92,6 +92,12 @@ def _roundest(value: float, share: float) -> float:
     return next(r for more in range(17) if abs((r := round(value, places + more)) / value - 1) <= share)
 
 
+def _earliest(delays_s: NDArray[np.float64]) -> float:
+    """A running median passes over the stray points at a track's ends, which would shift every delay."""
+    windows = np.lib.stride_tricks.sliding_window_view(delays_s, min(len(delays_s), 7))
+    return float(np.median(windows, axis=1).min())
+
+
 def plot_ionogram(
     signals: Signals,
     *,
@@ -119,7 +125,7 @@ def plot_ionogram(
     paths = [
         pair for pair in zip(chirps, delays_s, strict=True) if abs(np.median(pair[1]) - middle_s) < _LONGEST_DELAY_S
     ]
-    origin_s = min(delay.min() for _, delay in paths) if sweep_start_s is None else sweep_start_s
+    origin_s = min(_earliest(delay) for _, delay in paths) if sweep_start_s is None else sweep_start_s
     figure, axes = _canvas(figure)
     scale = _frequency_scale(axes, "x", chirps)
     for rank, (signal, delay) in enumerate(paths):
