@@ -16,6 +16,7 @@ Outline outline_of(const Path& path) {
                   .wanders = path.wanders,
                   .rates = {rate, rate},
                   .best = path.best(),
+                  .peak_power = path.peak_power,
                   .detections = path.detections};
   outline.points.emplace_back(path.start(), path.sweeps.front().at(path.start()));
   for (const Sweep& sweep : path.sweeps) {

@@ -24,6 +24,7 @@ struct Outline {
   double period = 0;
   std::int64_t count = 1;
   Sweep best{};
+  double peak_power = 0;
   std::int64_t detections = 0;
   /// Times and frequencies, as Signal::track has them.
   std::vector<std::pair<double, double>> points{};

@@ -132,12 +132,13 @@ void Paths::add(const Track& track) {
   }
   const auto detections = std::ssize(track.sweeps);
   if (joined == nullptr) {
-    std::vector<Sweep>& sweeps = open_.emplace_back(Path{track, detections, track.band()}).sweeps;
+    std::vector<Sweep>& sweeps = open_.emplace_back(Path{track, detections, track.band(), track.best().power}).sweeps;
     if (sweeps.size() > kMostPathSweeps) thin_out(sweeps);
     return;
   }
   joined->detections += detections;
   joined->wanders |= track.wanders;
+  joined->peak_power = std::max(joined->peak_power, track.best().power);
   joined->covered = joined->covered.with(track.band());
   if (track.best().weight() > joined->best().weight()) {
     joined->embedded = track.embedded;
@@ -155,7 +156,7 @@ void Paths::gather_swings(std::size_t place) {
   const Path& path = open_[place];
   const auto other = std::ranges::find_if(open_, [&](const Path& each) {
     if (&each == &path || !each.wanders || each.covered.overlap(path.covered) <= 0) return false;
-    const double ratio = each.best().power / path.best().power;
+    const double ratio = each.peak_power / path.peak_power;
     return ratio < kMostPowerRatio && ratio > 1 / kMostPowerRatio;
   });
   if (other == open_.end()) return;
@@ -163,6 +164,7 @@ void Paths::gather_swings(std::size_t place) {
   if (other->best().weight() > kept.best().weight()) std::swap(kept, *other);
   extend(kept.sweeps, other->sweeps, 0);
   kept.detections += other->detections;
+  kept.peak_power = std::max(kept.peak_power, other->peak_power);
   kept.covered = kept.covered.with(other->covered);
   open_.erase(other);
 }

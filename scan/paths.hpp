@@ -12,6 +12,8 @@ struct Path : Track {
   std::int64_t detections = 0;
   /// Of all its tracks, as the sweeps that are kept may miss a modulated carrier's furthest swings.
   Band covered{};
+  /// Of its strongest track. Whitening takes some of a modulated carrier's power from the others.
+  double peak_power = 0;
 };
 
 /// Joins tracks that carry one another on, or are one chirp seen twice: in two blocks, on two inputs, or as its echo.

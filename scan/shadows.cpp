@@ -37,14 +37,19 @@ bool is_harmonic(const Outline& carrier, const Outline& other, double zero_frequ
       (std::abs(order) / 4 + 1) / kLongestFrame + (std::abs(order) * carrier.band.width() + other.band.width()) / 2;
   return std::abs(other.band.middle() - zero_frequency - order * fundamental) <
              std::min(allowed, std::abs(fundamental) / 8) &&
-         other.best.power < (order > 0 ? 0.25 : kDistortion) * carrier.best.power;
+         (other.wanders ? other.peak_power : other.best.power) < (order > 0 ? 0.25 : kDistortion) * carrier.best.power;
 }
 
 /// A modulated carrier may by chance make a chirp, or a few alike.
 bool is_moment_of(const Outline& modulated, const Outline& other) {
   const bool is_too_many = other.shape == Outline::Shape::sweeps && 8 * other.detections > modulated.detections;
-  return !other.wanders && !is_too_many && modulated.band.overlap(other.band) >= other.band.width() / 2 &&
-         other.best.power < 2 * modulated.best.power;
+  // Where it turns, at the ends of its furthest swings, it is a brief tone.
+  const bool is_brief_tone = other.shape == Outline::Shape::carrier && !other.best.is_slow();
+  const double reach = is_brief_tone ? 0.15 * modulated.band.width() : 0;
+  const Band swings{modulated.band.low - reach, modulated.band.high + reach};
+  const bool is_rival = other.wanders && 2 * other.detections >= modulated.detections;
+  return !is_rival && !is_too_many && swings.overlap(other.band) >= other.band.width() / 2 &&
+         other.best.power < 2 * modulated.peak_power;
 }
 
 bool is_tooth(const Outline& comb, const Outline& other) {
@@ -57,6 +62,8 @@ bool is_tooth(const Outline& comb, const Outline& other) {
 bool is_left_over(const Outline& signal, const Outline& carrier) {
   const Band near{signal.band.low - 0.05 * signal.band.width(), signal.band.high + 0.05 * signal.band.width()};
   if (near.overlap(carrier.band) < 0) return false;
+  // What a brief chirp leaves cannot go on swinging long before or after it.
+  if (carrier.wanders && carrier.end - carrier.start > 4 * (signal.end - signal.start)) return false;
   if (!carrier.best.is_slow()) return carrier.best.energy() < (carrier.wanders ? 1 : 0.2) * signal.best.energy();
   return signal.shape == Outline::Shape::sweeps && carrier.best.power * signal.best.cells() < 4 * signal.best.power;
 }

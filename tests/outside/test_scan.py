@@ -123,10 +123,12 @@ def test_a_bats_calls_have_the_band_of_their_whole_curve(save):
         assert edges_hz(found.fields) == [approx(45.7e3, abs=1.5e3), approx(82e3, abs=4e3)]
 
 
-def test_wide_fm_is_one_row_as_wide_as_its_swings(save):
-    voice = np.convolve(np.random.default_rng(3).standard_normal(60_000), np.hanning(200), "same")
+@pytest.mark.parametrize("seed", [0, 12, 13])
+def test_wide_fm_is_one_row_as_wide_as_its_swings(save, seed):
+    voice = np.convolve(np.random.default_rng(seed).standard_normal(60_000), np.hanning(200), "same")
     swings = 0.1 + 0.025 * voice / voice.std()
     (found,), _ = scan(save(5 * swept(swings) + noise(len(swings))), *BARE)
+    assert found["class"] == "carrier"
     assert edges_hz(found) == approx([swings.min() * RATE_HZ, swings.max() * RATE_HZ], abs=25e3)
 
 
