@@ -76,7 +76,7 @@ fs::path find_control_socket(const CtlOptions& options) {
   // The file is read last, since it may have been spoilt since its service started.
   if (!options.config.file.empty()) {
     const Settings settings =
-        Configuration::load(options.config.file, options.config.overrides).settings(search_kinds());
+        Configuration::load(options.config.file, options.config.overrides).streams(search_kinds()).front();
     if (!settings.service.control.empty()) return settings.service.control;
   }
   if (!running.empty()) throw std::runtime_error("no such service is running. These are:" + list_services(running));

@@ -12,8 +12,9 @@ namespace {
 int run_devices() {
   std::string automatic;
   try {
+    std::size_t index = 0;
     for (const OpenClDevice& device : opencl_devices()) {
-      fmt::print("opencl  {}\n        {}, {} compute units, {} MiB, {} KiB local; {}, driver {}\n", device.name,
+      fmt::print("opencl  {}\n        device = {}: {}, {} compute units, {} MiB, {} KiB local; {}, driver {}\n", device.name, index++,
                  device.is_gpu ? "GPU" : "not a GPU", device.compute_units, device.global_memory_bytes >> 20,
                  device.local_memory_bytes >> 10, device.platform, device.driver);
       if (!device.unfit.empty()) fmt::print("        passed over: {}\n", device.unfit);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -10,7 +11,7 @@
 #include "config/limits.hpp"
 #include "config/mask_file.hpp"
 #include "config/search.hpp"
-#include "config/value.hpp"
+#include "config/tables/streams.hpp"
 #include "dechirp/error.hpp"
 
 namespace dechirp {
@@ -24,7 +25,7 @@ constexpr std::uint32_t kMaxThreads = 1024;
 
 Value top_level(const Node& document) {
   Value top(document, "the configuration", "");
-  top.expect_keys({"input", "output", "compute", "service", "security", "http", "dump", "search"});
+  top.expect_keys({"input", "output", "compute", "service", "security", "http", "dump", "search", "stream", "coincidence"});
   return top;
 }
 
@@ -38,7 +39,7 @@ ComputeSettings read_compute(const Value& table) {
     }
     compute.backend = ComputeSettings::Backend(value->choice({"auto", "opencl", "cpu", "reference"}));
   }
-  if (const auto value = table.find("device")) compute.device = value->text();
+  config::read_device(table, compute);
   if (const auto value = table.find("threads")) compute.threads = value->count(0, kMaxThreads);
   if (const auto value = table.find("compare")) compute.compare = value->boolean();
   if (const auto value = table.find("failover")) compute.failover = value->boolean();
@@ -68,13 +69,11 @@ std::vector<SearchSettings> read_searches(const Value& list, const std::filesyst
 
 /// Only the input tells which channels there are.
 void read_mask_files(const Value& list, const std::filesystem::path& folder, Settings& settings) {
-  auto search = settings.searches.begin();
   for (const Value& item : list.items()) {
-    const std::string label = fmt::format("search \"{}\"", search->name);
-    if (const auto value = Value(item.node(), label, label + ": ").find("mask_file")) {
+    const Value table = config::search_table(item.node());
+    const auto search = std::ranges::find(settings.searches, item.node().find("name")->text, &SearchSettings::name);
+    if (const auto value = table.find("mask_file"); value && search != settings.searches.end())
       search->masked_channels = config::read_mask_file(*value, folder, settings.input);
-    }
-    ++search;
   }
 }
 
@@ -97,22 +96,61 @@ Configuration::Configuration(std::string_view toml, const std::filesystem::path&
       text_(toml),
       overrides_(overrides) {
   // A recording may state all that [input] would.
-  if (document_.find("input") == nullptr) document_.children.push_back({.key = "input", .origin = file.string()});
+  if (document_.find("input") == nullptr && document_.find("stream") == nullptr) document_.children.push_back({.key = "input", .origin = file.string()});
   for (const std::string& assignment : overrides) config::apply_override(document_, assignment);
 }
 
-StreamClaims Configuration::claims() const { return config::read_stream_claims(top_level(document_)); }
+void Configuration::choose_stream(const std::string& name) {
+  const std::vector<std::string> names = config::stream_names(document_);
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    throw InputError(fmt::format("there is no stream \"{}\".\n{}", config::shown(name),
+                                 config::suggest(name, {names.begin(), names.end()})));
+  }
+  chosen_ = found - names.begin();
+}
+
+std::size_t Configuration::chosen_stream() const {
+  const std::vector<std::string> names = config::stream_names(document_);
+  if (chosen_ || names.size() == 1) return chosen_.value_or(0);
+  throw InputError(fmt::format("the configuration has {} streams.\nChoose one, as with --stream {}.", names.size(), names.front()));
+}
+
+StreamClaims Configuration::claims() const {
+  return config::read_stream_claims(top_level(config::with_one_stream(document_, chosen_stream())));
+}
 
 Settings Configuration::settings(SearchKinds kinds, const StreamFacts& recording) const {
-  const Value top = top_level(document_);
+  return read(chosen_stream(), config::stream_names(document_), kinds, recording);
+}
+
+std::vector<Settings> Configuration::streams(SearchKinds kinds) const {
+  const std::vector<std::string> names = config::stream_names(document_);
+  std::vector<Settings> all;
+  for (std::size_t stream = 0; stream < names.size(); ++stream) {
+    all.push_back(read(stream, names, kinds, {}));
+    config::share_dumps(names.size(), all.back());
+  }
+  config::check_endpoints_differ(all);
+  return all;
+}
+
+Settings Configuration::read(std::size_t stream, const std::vector<std::string>& names, SearchKinds kinds,
+                             const StreamFacts& recording) const {
+  const Node document = config::with_one_stream(document_, stream);
+  const Value top = top_level(document);
+  const std::optional<Value> searches = top.find("search");
   Settings settings{.text = text_, .overrides = overrides_};
   if (const auto table = top.find("compute")) settings.compute = read_compute(*table);
-  if (const auto list = top.find("search")) settings.searches = read_searches(*list, folder_, kinds);
+  if (searches) settings.searches = read_searches(*searches, folder_, kinds);
   config::read_sockets(top, folder_, recording, settings);
-  if (const auto list = top.find("search")) read_mask_files(*list, folder_, settings);
+  config::read_device(config::stream_table(top), settings.compute);
   config::read_service(top, folder_, settings);
   config::read_http(top, folder_, settings);
   config::read_dump(top, folder_, settings);
+  config::read_coincidence(top, names.size(), settings);
+  if (searches) config::keep_own_searches(*searches, names, settings);
+  if (searches) read_mask_files(*searches, folder_, settings);
   return settings;
 }
 

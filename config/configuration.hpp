@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,16 +20,25 @@ class Configuration {
   Configuration(std::string_view toml, const std::filesystem::path& file,
                 const std::vector<std::string>& overrides = {});
 
+  /// The next two are of one stream, which must be chosen if there are several.
+  void choose_stream(const std::string& name);
   /// What [input] says of the stream, for opening a recording.
   [[nodiscard]] StreamClaims claims() const;
   /// The facts of an opened recording replace those in [input]; a difference is logged.
   [[nodiscard]] Settings settings(SearchKinds kinds, const StreamFacts& recording = {}) const;
+  /// Of every stream, for a service.
+  [[nodiscard]] std::vector<Settings> streams(SearchKinds kinds) const;
 
  private:
+  [[nodiscard]] std::size_t chosen_stream() const;
+  [[nodiscard]] Settings read(std::size_t stream, const std::vector<std::string>& names, SearchKinds kinds,
+                              const StreamFacts& recording) const;
+
   config::Node document_;
   std::filesystem::path folder_;
   std::string text_;
   std::vector<std::string> overrides_;
+  std::optional<std::size_t> chosen_;
 };
 
 }  // namespace dechirp

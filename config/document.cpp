@@ -22,24 +22,24 @@ Node& child_of(Node& table, std::string_view key, const std::string& source) {
   return table.children.emplace_back(Node{.key = std::string(key), .origin = source, .from_command_line = true});
 }
 
-/// Finds the search whose name starts `path`, and removes the name. Names may hold dots, so the longest wins.
-Node& take_search(Node& searches, std::string_view& path, const std::string& source) {
+/// Finds the search or stream whose name starts `path`, and removes the name. Names may hold dots, so the longest wins.
+Node& take_named(Node& list, std::string_view& path, const std::string& source) {
   Node* best = nullptr;
   std::size_t best_length = 0;
   Words names;
-  for (Node& search : searches.children) {
-    const Node* name = search.find("name");
+  for (Node& table : list.children) {
+    const Node* name = table.find("name");
     if (name == nullptr) continue;
     names.emplace_back(name->text);
     if (path.starts_with(name->text + ".") && name->text.size() >= best_length) {
-      best = &search;
+      best = &table;
       best_length = name->text.size() + 1;
     }
   }
   if (best == nullptr) {
     const std::string_view name = path.substr(0, path.find('.'));
-    throw InputError(fmt::format("{}: expected search.NAME.key=value, with the name of a [[search]] in the file.\n{}",
-                                 source, names.empty() ? "The file has none." : suggest(name, names)));
+    throw InputError(fmt::format("{0}: expected {1}.NAME.key=value, with the name of a [[{1}]] in the file.\n{2}",
+                                 source, list.key, names.empty() ? "The file has none." : suggest(name, names)));
   }
   path.remove_prefix(best_length);
   return *best;
@@ -71,9 +71,9 @@ void apply_override(Node& document, const std::string& assignment) {
   }
 
   Node* node = &document;
-  if (path.starts_with("search.")) {
-    path.remove_prefix(path.find('.') + 1);
-    node = &take_search(child_of(document, "search", source), path, source);
+  if (const std::string_view list = path.substr(0, path.find('.')); list == "search" || list == "stream") {
+    path.remove_prefix(list.size() + 1);
+    node = &take_named(child_of(document, list, source), path, source);
     remove_rival(*node, path);
   }
   const Words keys = split(path, '.');

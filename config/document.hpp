@@ -29,7 +29,7 @@ struct Node {
 /// Throws InputError for text that is not TOML, or is beyond the limits.
 Node parse_document(std::string_view toml, const std::string& file_name);
 
-/// Applies `table.key=value` or `search.NAME.key=value`. A value that is not TOML is text.
+/// Applies `table.key=value`, `search.NAME.key=value` or `stream.NAME.key=value`. A value that is not TOML is text.
 void apply_override(Node& document, const std::string& assignment);
 
 }  // namespace dechirp::config

@@ -20,5 +20,6 @@ inline constexpr std::size_t kMaxValues = 1U << 18U;
 /// Of tables and lists within one another. The keys that exist need 5.
 inline constexpr std::size_t kMaxNesting = 16;
 inline constexpr std::size_t kMaxSearches = 1024;
+inline constexpr std::size_t kMaxStreams = 256;
 
 }  // namespace dechirp::config

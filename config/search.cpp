@@ -22,20 +22,9 @@ constexpr double kMaxBridgeS = 86'400;
 const Words kCommonKeys{
     "name", "kind", "fft_length", "frame_offset", "band", "power", "screen", "excise", "keep_vetoed",
     "threshold_db", "threshold_sigma", "false_alarms_per_hour", "dynamic_range_db", "sharp_only",
-    "max_detections_per_s", "bridge_s",
+    "max_detections_per_s", "bridge_s", "streams",
     "remove_dc", "flatten", "flatten_keep", "mask_hz", "mask_file", "blank_impulses_db", "blank_kurtosis"};
 // clang-format on
-
-std::string read_name(const Value& value) {
-  std::string name = value.text();
-  const auto is_safe = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
-  if (name.empty() || name.size() > kMaxNameLength || name[0] == '.' ||
-      !std::all_of(name.begin(), name.end(), is_safe)) {
-    value.reject(fmt::format("1 to {} ASCII letters, digits, '_', '-' or '.', with no '.' first", kMaxNameLength),
-                 "It becomes part of the topic detection/NAME/.");
-  }
-  return name;
-}
 
 FrequencyRange read_ends(const Value& table) {
   const FrequencyRange ends{table.require("min", "-100").number(), table.require("max", "100").number()};
@@ -137,6 +126,25 @@ void read_conditioning(const Value& table, SearchSettings& search) {
 
 }  // namespace
 
+std::string read_name(const Value& value) {
+  std::string name = value.text();
+  const auto is_safe = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
+  if (name.empty() || name.size() > kMaxNameLength || name[0] == '.' ||
+      !std::all_of(name.begin(), name.end(), is_safe)) {
+    value.reject(fmt::format("1 to {} ASCII letters, digits, '_', '-' or '.', with no '.' first", kMaxNameLength),
+                 "It becomes part of topics and of the names of files.");
+  }
+  return name;
+}
+
+std::vector<std::string> read_search_names(const Value& list, const std::vector<SearchSettings>& searches) {
+  Words known;
+  for (const SearchSettings& search : searches) known.emplace_back(search.name);
+  std::vector<std::string> names;
+  for (const Value& name : list.items()) names.emplace_back(known[name.choice(known)]);
+  return names;
+}
+
 TrialRange read_trials(const Value& value) {
   if (!value.is(Node::Type::table)) return value.numbers();
   value.expect_keys({"min", "max", "step"});
@@ -146,10 +154,14 @@ TrialRange read_trials(const Value& value) {
   return grid;
 }
 
-SearchSettings read_search(const Node& node, const std::filesystem::path& folder, SearchKinds kinds) {
+Value search_table(const Node& node) {
   const Node* name = node.find("name");
   const std::string label = name != nullptr ? fmt::format("search \"{}\"", shown(name->text)) : "[[search]]";
-  const Value table(node, label, label + ": ");
+  return {node, label, label + ": "};
+}
+
+SearchSettings read_search(const Node& node, const std::filesystem::path& folder, SearchKinds kinds) {
+  const Value table = search_table(node);
   const SearchKind& kind = check_keys(table, kinds);
 
   SearchSettings search{.name = read_name(table.require("name", "\"chirps\"")), .origin = node.origin, .kind = &kind};

@@ -24,9 +24,16 @@ namespace config {
 /// Of any count in a search.
 inline constexpr std::uint32_t kMaxCount = 1U << 30;
 
+/// Of a search or a stream.
+std::string read_name(const Value& value);
+/// Each must be the name of one of `searches`.
+std::vector<std::string> read_search_names(const Value& list, const std::vector<SearchSettings>& searches);
+
 /// A number, a list, or { min, max, step }.
 TrialRange read_trials(const Value& value);
 
+/// A [[search]] table, as messages name it.
+Value search_table(const Node& node);
 /// Reads one [[search]] table of a file in `folder`.
 SearchSettings read_search(const Node& table, const std::filesystem::path& folder, SearchKinds kinds);
 

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "config/tables/coincidence.hpp"
 #include "config/tables/dump.hpp"
 #include "config/tables/http.hpp"
 #include "config/tables/service.hpp"
@@ -28,7 +29,12 @@ struct ComputeSettings {
   Backend backend = Backend::automatic;
   /// Part of an OpenCL device's name; empty takes the best.
   std::string device{};
-  /// 0 means all cores.
+  /// Its place in `dechirp devices`.
+  std::optional<std::uint32_t> device_index{};
+  /// How many streams share the device, and how many the processor, once they have been placed.
+  std::uint32_t streams_on_device = 1;
+  std::uint32_t streams_on_host = 1;
+  /// 0 means the stream's share of the cores.
   std::uint32_t threads = 0;
   /// Reruns a sample of the live frames and trials on the CPU.
   bool compare = false;
@@ -143,6 +149,7 @@ struct SearchSettings {
   bool operator==(const SearchSettings&) const = default;
 };
 
+/// Of one stream, with the searches that run on it. All the streams of a service have the same other tables.
 struct Settings {
   InputSettings input{};
   OutputSettings output{};
@@ -151,6 +158,7 @@ struct Settings {
   SecuritySettings security{};
   std::optional<HttpSettings> http{};
   std::optional<DumpSettings> dump{};
+  std::optional<CoincidenceSettings> coincidence{};
   std::vector<SearchSettings> searches{};
   /// The file's text and its `--set` arguments, for whoever keeps a record of the settings.
   std::string text{};

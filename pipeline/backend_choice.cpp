@@ -14,11 +14,15 @@ namespace {
 
 using Choice = ComputeSettings::Backend;
 
+std::uint32_t threads_for(const ComputeSettings& compute) {
+  return compute.threads > 0 ? compute.threads : std::max(usable_cores() / compute.streams_on_host, 1U);
+}
+
 Compute prepare(const BuildOrder& order, Compute::Place place,
                 double device_bytes = std::numeric_limits<double>::infinity()) {
   const Settings& settings = *order.settings;
   const double job = place == Compute::Place::gpu ? kGpuJobTrialSamples : kCpuJobTrialSamples;
-  const std::uint32_t threads = settings.compute.threads > 0 ? settings.compute.threads : usable_cores();
+  const std::uint32_t threads = threads_for(settings.compute);
   const double samples = place == Compute::Place::host ? threads * kThreadJobSamples : kLargestJobSamples;
   BackendPlan plan = plan_backend(settings.input, *order.searches, job, device_bytes, samples);
   if (settings.compute.compare) plan = with_probes(std::move(plan));
@@ -30,7 +34,7 @@ Compute prepare_for_device(const BuildOrder& order, const OpenClOptions& options
   if (order.make_device) return prepare(order, Compute::Place::other_device);
   const OpenClDevice device = choose_opencl_device(options);
   return prepare(order, device.is_gpu ? Compute::Place::gpu : Compute::Place::other_device,
-                 static_cast<double>(device.global_memory_bytes));
+                 static_cast<double>(device.global_memory_bytes) / options.streams);
 }
 
 Compute start_on_host(const BuildOrder& order, const std::string& device_failure) {
@@ -38,7 +42,7 @@ Compute start_on_host(const BuildOrder& order, const std::string& device_failure
   Compute compute = prepare(order, Compute::Place::host);
   compute.device_failure = device_failure;
   compute.backend = choice.backend == Choice::reference ? make_reference_backend(compute.plan)
-                                                        : make_simd_backend(compute.plan, {.threads = choice.threads});
+                                                        : make_simd_backend(compute.plan, {.threads = threads_for(choice)});
   // A stand-in has no time to lose, and nothing to fall back on.
   if (choice.backend != Choice::reference && device_failure.empty()) self_test(*compute.backend, compute.plan);
   return compute;
@@ -50,7 +54,7 @@ Compute start_chosen(const BuildOrder& order) {
   if (!is_auto && choice.backend != Choice::opencl) return start_on_host(order, "");
   if (!order.device_failure.empty()) return start_on_host(order, order.device_failure);
 
-  const OpenClOptions options{.device = choice.device, .require_gpu = is_auto};
+  const OpenClOptions options{.device = choice.device, .index = choice.device_index, .require_gpu = is_auto, .streams = choice.streams_on_device, .failed_at = order.device_failed_at};
   Compute compute;
   try {
     compute = prepare_for_device(order, options);

@@ -43,6 +43,7 @@ struct BuildOrder {
   bool device_only = false;
   /// The device has been seen, so its absence is a failure.
   bool had_device = false;
+  std::chrono::steady_clock::time_point device_failed_at{};
 
   [[nodiscard]] bool tries_device() const {
     using enum ComputeSettings::Backend;

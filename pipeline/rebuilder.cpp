@@ -34,6 +34,7 @@ void Rebuilder::start(Purpose purpose, BuildOrder order) {
   cancel();
   purpose_ = purpose;
   order_ = std::move(order);
+  order_.device_failed_at = device_failed_at_;
   deadline_ = Clock::now() + to_clock(longest_build_s());
   build_ = order_.workers->run([order = order_] { return start_backend(order); });
 }
@@ -85,6 +86,7 @@ double Rebuilder::device_failed(const ComputeSettings& settings) {
   const auto started = std::exchange(device_started_, std::nullopt);
   if (started && Seconds(now - *started).count() > std::max(kProvenAfterS, retry_wait_s_)) retry_wait_s_ = 0;
   retry_wait_s_ = std::max(settings.retry_s, std::min(2 * retry_wait_s_, kLongestRetryWaitS));
+  device_failed_at_ = now;
   next_retry_ = now + to_clock(retry_wait_s_);
   return retry_wait_s_;
 }

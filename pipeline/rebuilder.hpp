@@ -56,6 +56,7 @@ class Rebuilder {
   std::vector<std::future<void>> left_;
 
   std::optional<Clock::time_point> device_started_;
+  Clock::time_point device_failed_at_;
   Clock::time_point next_retry_;
   double retry_wait_s_ = 0;
 };

@@ -189,6 +189,7 @@ void Runner::build(Purpose purpose, const Settings& settings, double center_hz) 
   }
   order.had_device = compute_.place != Compute::Place::host &&
                      settings.compute.device == compute_.settings->compute.device &&
+                     settings.compute.device_index == compute_.settings->compute.device_index &&
                      settings.compute.backend == compute_.settings->compute.backend;
   order.device_only = purpose == Purpose::retry;
   if (!order.device_only) order.device_failure = compute_.device_failure;

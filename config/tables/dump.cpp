@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "config/settings.hpp"
-#include "config/value.hpp"
+#include "config/search.hpp"
 
 namespace dechirp::config {
 namespace {
@@ -16,14 +15,6 @@ double read_dump_seconds(const Value& value) {
   const double seconds = value.number();
   if (seconds < 0 || seconds > kMaxDumpSeconds) value.reject(fmt::format("from 0 to {} seconds", kMaxDumpSeconds));
   return seconds;
-}
-
-std::vector<std::string> read_trigger_names(const Value& list, const std::vector<SearchSettings>& searches) {
-  Words known;
-  for (const SearchSettings& search : searches) known.emplace_back(search.name);
-  std::vector<std::string> names;
-  for (const Value& name : list.items()) names.emplace_back(known[name.choice(known)]);
-  return names;
 }
 
 /// `true` is every class, and `false` leaves the triggering to detections.
@@ -44,7 +35,7 @@ DumpSettings read_dump_table(const Value& table, const std::string& folder, cons
   const Value path = table.require("folder", "\"dumps\"");
   if (path.text().empty() || path.text().find('\0') != std::string::npos) path.reject("the path of a folder");
   dump.folder = std::filesystem::absolute(std::filesystem::path(folder) / path.text()).lexically_normal();
-  if (const auto list = table.find("searches")) dump.searches = read_trigger_names(*list, settings.searches);
+  if (const auto list = table.find("searches")) dump.searches = read_search_names(*list, settings.searches);
   if (const auto list = table.find("signals")) dump.signals = read_trigger_classes(*list, settings);
   if (const auto value = table.find("max_log10_p")) {
     dump.max_log10_p = value->number();

@@ -6,7 +6,7 @@
 
 #include "config/settings.hpp"
 #include "config/tables/spectra.hpp"
-#include "config/value.hpp"
+#include "config/tables/streams.hpp"
 #include "dechirp/error.hpp"
 
 namespace dechirp::config {
@@ -16,8 +16,8 @@ constexpr double kMaxHz = 1e15;
 constexpr double kMaxSeconds = 3600;
 
 Value input_table(const Value& top) {
-  Value table = top.require("input", R"({ format = "ci16_le", sample_rate_hz = 2.5e6 })");
-  table.expect_keys({"endpoint",
+  Value table = stream_table(top);
+  Words keys({"endpoint",
                      "socket",
                      "bind",
                      "framing",
@@ -37,6 +37,8 @@ Value input_table(const Value& top) {
                      "spectra",
                      "observation",
                      "recorded_samples"});
+  if (table.node().key == "stream") keys.insert(keys.end(), {"name", "device"});
+  table.expect_keys(keys);
   return table;
 }
 
@@ -115,11 +117,15 @@ void read_framing(const Value& table, InputSettings& input) {
 
 InputSettings read_input(const Value& table, const std::string& folder, const StreamFacts& recording) {
   InputSettings input;
+  if (const auto value = table.find("name")) {
+    input.name = value->text();
+    input.listed = true;
+  }
   if (!settle(table, "format", &StreamFacts::format, recording, input.format)) {
-    table.fail("has no format", R"(Add it under [input], such as format = "ci16_le".)");
+    table.fail("has no format", R"(Add it to that table, such as format = "ci16_le".)");
   }
   if (!settle(table, "sample_rate_hz", &StreamFacts::sample_rate_hz, recording, input.sample_rate_hz)) {
-    table.fail("has no sample_rate_hz", "Add it under [input], such as sample_rate_hz = 2.5e6.");
+    table.fail("has no sample_rate_hz", "Add it to that table, such as sample_rate_hz = 2.5e6.");
   }
   if (!recording.spectra)
     settle(table, "center_frequency_hz", &StreamFacts::center_frequency_hz, recording, input.center_frequency_hz);

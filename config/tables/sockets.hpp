@@ -16,6 +16,9 @@ struct InputSettings : Stream {
   enum class Framing { native, gnuradio };
   enum class Overload { drop, wait };
 
+  std::string name = "input";
+  /// Whether it is a [[stream]], and not [input].
+  bool listed = false;
   std::string endpoint = "tcp://127.0.0.1:5550";
   Socket socket = Socket::pull;
   bool bind = true;

@@ -15,6 +15,8 @@ struct ConfigOptions {
   std::string toml{};
   /// As `--set` takes them: "table.key=value" or "search.NAME.key=value".
   std::vector<std::string> overrides{};
+  /// Which [[stream]] is meant, if there are several.
+  std::string stream{};
 
   /// What messages call it.
   [[nodiscard]] std::string name() const { return toml.empty() ? file + preset : "<configuration>"; }

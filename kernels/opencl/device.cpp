@@ -111,15 +111,15 @@ Device::Device(const OpenClOptions& options, std::size_t banks) {
   const Candidate chosen = choose(options);
   info_ = chosen.info;
   device_ = chosen.device;
-  context_ = cl::Context(device_);
-  queue_ = cl::CommandQueue(context_, device_);
+  context_ = SharedContext::of(device_, options.failed_at);
+  queue_ = cl::CommandQueue(context(), device_);
   max_group_size_ = device_.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>();
   local_bytes_to_try_ =
       gives_more_than_it_reports(device_) ? kLargestLocalBytes : std::min(info_.local_memory_bytes, kLargestLocalBytes);
   if (options.local_memory_bytes != 0) local_bytes_to_try_ = std::min(local_bytes_to_try_, options.local_memory_bytes);
   // A GPU idles for microseconds between launches, which long launches make negligible.
   batch_bytes_ = info_.is_gpu ? std::clamp(info_.global_memory_bytes / 64, 32 * kMiB, 1024 * kMiB) : 16 * kMiB;
-  batch_bytes_ = std::min(batch_bytes_, std::max(info_.global_memory_bytes / 8 / banks, 2 * kMiB));
+  batch_bytes_ = std::min(batch_bytes_, std::max(info_.global_memory_bytes / 8 / banks / options.streams, 2 * kMiB));
   if (options.batch_bytes != 0) batch_bytes_ = options.batch_bytes;
 
   merges_conditioning_ = options.merge_conditioning.value_or(info_.is_gpu);
@@ -135,7 +135,7 @@ bool Device::trig_is_accurate() const {
   constexpr std::uint32_t kGoldenStep = 0x9E3779B9;
   constexpr double kTolerance = 2e-6;
   std::vector<Iq> phasors(kSamples);
-  const cl::Buffer buffer(context_, CL_MEM_WRITE_ONLY, kSamples * sizeof(Iq));
+  const cl::Buffer buffer(context(), CL_MEM_WRITE_ONLY, kSamples * sizeof(Iq));
   kernel(build({"trig_check"}, {}), "sample_circle")({kSamples}, buffer, kGoldenStep);
   queue_.enqueueReadBuffer(buffer, CL_TRUE, 0, kSamples * sizeof(Iq), phasors.data());
   for (std::uint32_t i = 0; i < kSamples; ++i) {
@@ -152,14 +152,7 @@ cl::Program Device::build(std::initializer_list<std::string_view> files, const D
   text += preamble;
   text += kernel_source("common");
   for (const std::string_view file : files) text += kernel_source(file);
-  cl::Program program(context_, text);
-  try {
-    program.build("-cl-std=CL1.2 -w");
-  } catch (const cl::BuildError&) {
-    throw BackendError(fmt::format("a kernel failed to build for \"{}\":\n{}", info_.name,
-                                   program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_)));
-  }
-  return program;
+  return *programs_.emplace_back(context_->build(text));
 }
 
 bool Device::has_local_memory_for(const cl::Program& program, const char* name) const {
@@ -178,7 +171,7 @@ cl::Buffer Device::allocate_bytes(std::size_t bytes) {
     throw BackendError(fmt::format("there is not enough memory for this plan: it needs more than the {} MB of \"{}\"",
                                    info_.global_memory_bytes / kMiB, info_.name));
   }
-  cl::Buffer buffer(context_, CL_MEM_READ_WRITE, std::max<std::size_t>(bytes, 1));
+  cl::Buffer buffer(context(), CL_MEM_READ_WRITE, std::max<std::size_t>(bytes, 1));
   // Drivers find the memory at a buffer's first use, which must not be a job.
   queue_.enqueueFillBuffer(buffer, cl_uchar{0}, 0, 1);
   memory_bytes_ += bytes;
@@ -187,7 +180,7 @@ cl::Buffer Device::allocate_bytes(std::size_t bytes) {
 
 HostMemory Device::pinned(std::size_t bytes) {
   bytes = std::max<std::size_t>(bytes, 1);
-  const cl::Buffer buffer(context_, CL_MEM_ALLOC_HOST_PTR, bytes);
+  const cl::Buffer buffer(context(), CL_MEM_ALLOC_HOST_PTR, bytes);
   void* memory = queue_.enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes);
   memory_bytes_ += bytes;
   return {static_cast<std::byte*>(memory), [buffer, queue = queue_](std::byte* mapped) {

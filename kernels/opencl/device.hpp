@@ -1,9 +1,5 @@
 #pragma once
 
-#define CL_HPP_ENABLE_EXCEPTIONS
-#define CL_HPP_MINIMUM_OPENCL_VERSION 120
-#define CL_HPP_TARGET_OPENCL_VERSION 120
-#include <CL/opencl.hpp>
 #include <algorithm>
 #include <bit>
 #include <cstddef>
@@ -15,6 +11,7 @@
 #include <vector>
 
 #include "kernels/opencl/opencl.hpp"
+#include "kernels/opencl/shared_context.hpp"
 #include "kernels/opencl/sources.hpp"
 
 namespace dechirp::opencl {
@@ -96,7 +93,7 @@ class Device {
 
   [[nodiscard]] const OpenClDevice& info() const { return info_; }
   [[nodiscard]] const cl::Device& handle() const { return device_; }
-  [[nodiscard]] const cl::Context& context() const { return context_; }
+  [[nodiscard]] const cl::Context& context() const { return context_->handle(); }
   /// Keep the reference, not a copy: `use_queue` changes the queue behind it.
   [[nodiscard]] const cl::CommandQueue& queue() const { return queue_; }
   void use_queue(const cl::CommandQueue& queue) { queue_ = queue; }
@@ -147,7 +144,9 @@ class Device {
 
   OpenClDevice info_;
   cl::Device device_;
-  cl::Context context_;
+  std::shared_ptr<SharedContext> context_;
+  /// Held, so that like back ends find them compiled.
+  mutable std::vector<std::shared_ptr<const cl::Program>> programs_;
   cl::CommandQueue queue_;
   std::size_t max_group_size_ = 0;
   std::size_t local_bytes_to_try_ = 0;

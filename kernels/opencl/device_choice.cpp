@@ -94,6 +94,15 @@ Survey survey() {
 
 Candidate choose(const OpenClOptions& options) {
   const Survey found = survey();
+  if (options.index && *options.index < found.candidates.size()) {
+    const Candidate& candidate = found.candidates[*options.index];
+    if (candidate.info.unfit.empty()) return candidate;
+    throw BackendError(fmt::format("OpenCL device {} cannot be used: {}", *options.index, candidate.info.unfit));
+  }
+  if (options.index && options.device.empty()) {
+    throw BackendError(fmt::format("there is no OpenCL device {}: `dechirp devices` lists {}, counted from 0",
+                                   *options.index, found.candidates.size()));
+  }
   std::string names;
   for (const Candidate& candidate : found.candidates) {
     const OpenClDevice& info = candidate.info;

@@ -26,6 +26,7 @@ class OpenClBackend final : public Backend {
  public:
   OpenClBackend(BackendPlan plan, const OpenClOptions& options)
       : plan_(std::move(plan)),
+        spin_time_(kSpinTime / (options.streams * options.streams)),
         device_(options, std::max<std::size_t>(plan_.banks.size(), 1)),
         front_end_(device_, plan_),
         layout_(plan_),
@@ -126,7 +127,7 @@ class OpenClBackend final : public Backend {
   void enqueue(const Job& job) {
     const std::size_t index = submitted_ % kSlots;
     Slot& slot = slots_[index];
-    slot.spin_until = Clock::now() + kSpinTime;
+    slot.spin_until = Clock::now() + spin_time_;
     slot.reading_more = false;
     slot.samples = job.samples;
 
@@ -172,7 +173,7 @@ class OpenClBackend final : public Backend {
       for (auto& [b, chain] : chains_) more |= chain->read_more_peaks(index, queues_.prompt(), slot.done);
       if (more) {
         queues_.prompt().flush();
-        slot.spin_until = Clock::now() + kSpinTime;
+        slot.spin_until = Clock::now() + spin_time_;
         if (!await(slot, start, patience)) return nullptr;
       }
     }
@@ -199,6 +200,8 @@ class OpenClBackend final : public Backend {
   }
 
   BackendPlan plan_;
+  /// Many streams have not a core each to spin on, and their jobs wait for one another.
+  std::chrono::microseconds spin_time_;
   Device device_;
   FrontEnd front_end_;
   SummaryLayout layout_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -30,7 +31,13 @@ std::vector<OpenClDevice> opencl_devices();
 struct OpenClOptions {
   /// Part of the device's name; empty takes the best.
   std::string device{};
+  /// A place in `opencl_devices`. If there is one so far down, it stands in for the name.
+  std::optional<std::uint32_t> index{};
   bool require_gpu = false;
+  /// How many streams use the device at once.
+  std::uint32_t streams = 1;
+  /// When the device was last seen to fail. What was set up on it before then is not used.
+  std::chrono::steady_clock::time_point failed_at{};
   /// Keeps to the kernel variants of a device with this much local memory; 0 is no limit.
   std::uint64_t local_memory_bytes = 0;
   /// The size of each buffer that a bank works through, which sets how many rows a launch takes; 0 suits the device.
