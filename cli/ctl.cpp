@@ -85,8 +85,11 @@ fs::path find_control_socket(const CtlOptions& options) {
 }
 
 ControlRequest make_control_request(ControlRequest::Command command, const CtlOptions& options) {
-  ControlRequest request{
-      .command = command, .epoch = options.epoch, .duration_s = options.duration_s, .comment = options.comment};
+  ControlRequest request{.command = command,
+                         .epoch = options.epoch,
+                         .duration_s = options.duration_s,
+                         .comment = options.comment,
+                         .stream = options.config.stream};
   if (const std::optional<double> index = options.index) {
     if (*index < 0 || *index > static_cast<double>(kMaxIndex) || *index != std::floor(*index)) {
       throw InputError(fmt::format("--index is {}, but must be a whole number from 0 to {}.", *index, kMaxIndex));
@@ -154,6 +157,7 @@ void add_ctl(Command& program) {
       .flag("--json", options->json, "Print one JSON object instead");
   add_request(ControlRequest::Command::reload, "reload", "Read the configuration again, and wait for the result");
   Command dump = add_request(ControlRequest::Command::dump, "dump", "Write recent samples to disk, and print the path");
+  dump.option("--stream", options->config.stream, "Whose samples, if the service has several streams");
   dump.option("--index", options->index, "The sample in the middle. By default the dump ends at the latest");
   dump.option("--time", options->time, "The middle as UTC, such as 2031-05-17T09:30:00.25Z");
   dump.option("--epoch", options->epoch, "The epoch of --index; the default is the latest");

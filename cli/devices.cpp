@@ -14,9 +14,9 @@ int run_devices() {
   try {
     std::size_t index = 0;
     for (const OpenClDevice& device : opencl_devices()) {
-      fmt::print("opencl  {}\n        device = {}: {}, {} compute units, {} MiB, {} KiB local; {}, driver {}\n", device.name, index++,
-                 device.is_gpu ? "GPU" : "not a GPU", device.compute_units, device.global_memory_bytes >> 20,
-                 device.local_memory_bytes >> 10, device.platform, device.driver);
+      fmt::print("opencl  {}\n        device = {}: {}, {} compute units, {} MiB, {} KiB local; {}, driver {}\n",
+                 device.name, index++, device.is_gpu ? "GPU" : "not a GPU", device.compute_units,
+                 device.global_memory_bytes >> 20, device.local_memory_bytes >> 10, device.platform, device.driver);
       if (!device.unfit.empty()) fmt::print("        passed over: {}\n", device.unfit);
       if (device.is_gpu && device.unfit.empty() && automatic.empty()) automatic = device.name;
     }

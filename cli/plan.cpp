@@ -180,6 +180,7 @@ void add_plan(Command& program) {
   Command command = program.subcommand("plan", "Explain a configuration, and measure whether this machine keeps up");
   PlanOptions& options = command.runs(run_plan);
   add_config_options(command, options.config);
+  command.option("--stream", options.config.stream, "Which [[stream]] of the configuration, if it has several");
   command.option("--seconds", options.seconds, "How long to measure; 0 only explains");
 }
 

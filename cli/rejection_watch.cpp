@@ -51,12 +51,20 @@ bool may_be_same_endpoint(const std::string& ours, const std::string& theirs) {
                                     : place(ours) == place(theirs);
 }
 
+/// The part of a status that concerns the stream at that endpoint, if it has one.
+std::optional<nlohmann::json> stream_at(const std::string& endpoint, const nlohmann::json& status) {
+  if (!status.contains("streams")) return std::nullopt;
+  for (const nlohmann::json& stream : status.at("streams")) {
+    if (stream.is_object() && may_be_same_endpoint(endpoint, stream.value("endpoint", ""))) return stream;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 RejectionWatch::RejectionWatch(const Sender& sender, const SenderOptions& destination)
     : sender_(sender),
-      read_(destination.status_endpoint.empty() ? find_local_service(destination)
-                                                : subscribe(destination.status_endpoint, destination.keys)) {
+      read_(destination.status_endpoint.empty() ? find_local_service(destination) : subscribe(destination)) {
   const std::optional<Tally> first = read_ ? read_() : std::nullopt;
   if (!first && !destination.status_endpoint.empty()) {
     spdlog::warn("no status comes from {}, so rejections will go unnoticed", destination.status_endpoint);
@@ -80,9 +88,10 @@ std::optional<RejectionWatch::Tally> RejectionWatch::tally_of(const nlohmann::js
   }
 }
 
-RejectionWatch::Reader RejectionWatch::subscribe(const std::string& endpoint, const ClientKeys& keys) {
-  const auto subscriber = std::make_shared<Subscriber>(endpoint, std::vector{std::string(kStatusTopic)}, keys);
-  return [subscriber] {
+RejectionWatch::Reader RejectionWatch::subscribe(const SenderOptions& destination) {
+  const auto subscriber = std::make_shared<Subscriber>(destination.status_endpoint,
+                                                       std::vector{std::string(kStatusTopic)}, destination.keys);
+  return [subscriber, endpoint = destination.endpoint] {
     const WatchClock::time_point deadline = WatchClock::now() + kStatusPatience;
     std::optional<Result> latest;
     while (WatchClock::now() < deadline) {
@@ -90,7 +99,7 @@ RejectionWatch::Reader RejectionWatch::subscribe(const std::string& endpoint, co
       if (!result && latest) break;
       if (result) latest = std::move(result);
     }
-    return latest ? tally_of(latest->object) : std::nullopt;
+    return latest ? tally_of(stream_at(endpoint, latest->object).value_or(latest->object)) : std::nullopt;
   };
 }
 
@@ -99,8 +108,12 @@ RejectionWatch::Reader RejectionWatch::find_local_service(const SenderOptions& d
     if (!service.permitted) continue;
     const nlohmann::json status = ask_for_status(service.socket);
     const nlohmann::json::json_pointer input("/service/input_endpoint");
-    if (status.contains(input) && may_be_same_endpoint(destination.endpoint, status.value(input, ""))) {
-      return [socket = service.socket] { return tally_of(ask_for_status(socket)); };
+    if (stream_at(destination.endpoint, status) ||
+        (status.contains(input) && may_be_same_endpoint(destination.endpoint, status.value(input, "")))) {
+      return [socket = service.socket, endpoint = destination.endpoint] {
+        const nlohmann::json latest = ask_for_status(socket);
+        return tally_of(stream_at(endpoint, latest).value_or(latest));
+      };
     }
   }
   return {};

@@ -38,7 +38,7 @@ class RejectionWatch {
   using Reader = std::function<std::optional<Tally>()>;
 
   static std::optional<Tally> tally_of(const nlohmann::json& status);
-  static Reader subscribe(const std::string& endpoint, const ClientKeys& keys);
+  static Reader subscribe(const SenderOptions& destination);
   static Reader find_local_service(const SenderOptions& destination);
   void keep_reading(const std::stop_token& stop);
   void judge(const std::optional<Tally>& tally);

@@ -15,6 +15,11 @@ namespace {
 
 using Json = nlohmann::json;
 
+std::string in_stream(const Json& result) {
+  const std::string stream = result.value("stream", "input");
+  return stream == "input" ? "" : ", in " + stream;
+}
+
 /// One of a kind that only a newer service knows is shown as it came.
 std::string describe_fields(const Json& detection) {
   for (const Kind* kind : search_kinds()) {
@@ -28,8 +33,7 @@ std::string describe_fields(const Json& detection) {
       if (field.type == Field::Type::text) text += fmt::format(shown, detection.value(key, ""));
     }
     if (detection.contains("sigma")) text += fmt::format(", {:.1f} sigma", detection.value("sigma", 0.0));
-    if (const std::string stream = detection.value("stream", "input"); stream != "input") text += ", in " + stream;
-    return text;
+    return text + in_stream(detection);
   }
   return detection.dump();
 }
@@ -69,12 +73,12 @@ std::string event_row(const Json& event) {
     text += (text.empty() ? "" : ": ") + detail;
   std::ranges::replace(text, '\n', ' ');
   const std::string kind = "-- " + event.value("kind", "event");
-  return fmt::format("{:>12} {:>12}  {:<12} {}", "", event.value("index", 0L), kind, text);
+  return fmt::format("{:>12} {:>12}  {:<12} {}", "", event.value("index", 0L), kind, text + in_stream(event));
 }
 
 std::string published_signal_row(const Result& result) {
   try {
-    return signal_row(parse_signal(result), true);
+    return signal_row(parse_signal(result), true) + in_stream(result.object);
   } catch (const InputError&) {
     return result.topic + " " + result.object.dump();
   }

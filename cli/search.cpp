@@ -194,6 +194,7 @@ void add_search(Command& program) {
   Command command = program.subcommand("search", "Search a recording, and print one JSON detection a line");
   SearchOptions& options = command.runs(run_search);
   add_config_options(command, options.config);
+  command.option("--stream", options.config.stream, "Which [[stream]] of the configuration, if it has several");
   add_trace_option(command, options.trace);
   add_stream_options(command, options.reading);
   add_stretch_options(command, options.reading);

@@ -29,6 +29,9 @@ std::string describe_latency(double latency_us) {
 }
 
 std::string describe_state(const Json& status) {
+  for (const Json& stream : status.value("streams", Json::array())) {
+    if (stream.contains("error")) return "a stream has STOPPED";
+  }
   if (!status.at("healthy").get<bool>()) return "STALLED: samples wait, and the searches make no progress";
   return status.at("input_silent").get<bool>() ? "healthy, but the input is silent" : "healthy";
 }
@@ -59,6 +62,22 @@ std::string describe_search(const Json& search) {
                      vetoed.empty() ? "none" : vetoed);
 }
 
+std::string describe_streams(const Json& streams) {
+  constexpr auto kRow = "{:<17}{:>19} {:>14} {:>14} {:>6}  {}\n";
+  std::string text = '\n' + fmt::format(kRow, "Streams", "received", "dropped", "lost", "epoch", "state");
+  for (const Json& stream : streams) {
+    const std::string device = stream.contains("device_index") ? ", device " + stream.at("device_index").dump() : "";
+    const std::string state = stream.contains("error")
+                                  ? "STOPPED: " + stream.value("error", "")
+                                  : fmt::format("{}; {}{}; {}", describe_state(stream), describe_compute(stream),
+                                                device, stream.value("endpoint", ""));
+    text += fmt::format(kRow, "  " + stream.value("name", ""), with_commas(stream.at("samples_received")),
+                        with_commas(stream.at("samples_dropped")), with_commas(stream.at("samples_lost")),
+                        with_commas(stream.at("epoch")), state);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string summarise_status(const std::string& status_json) {
@@ -74,9 +93,11 @@ std::string summarise_status(const std::string& status_json) {
   const bool is_spectra = status.contains("input") && status.at("input").contains("spectra");
   const std::string rate =
       is_spectra ? fmt::format("{:g} spectra/s", rate_hz) : fmt::format("{:g} MS/s", rate_hz / 1e6);
-  row("Input",
-      fmt::format("{}, {} at {}; epoch {}, index {}", service.value("input_endpoint", ""), service.value("format", ""),
-                  rate, with_commas(status.at("epoch")), with_commas(status.at("index"))));
+  const Json streams = status.value("streams", Json::array());
+  if (streams.size() <= 1)
+    row("Input", fmt::format("{}, {} at {}; epoch {}, index {}", service.value("input_endpoint", ""),
+                             service.value("format", ""), rate, with_commas(status.at("epoch")),
+                             with_commas(status.at("index"))));
   row("Output", service.value("output_endpoint", ""));
   row("Compute", describe_compute(status));
   const Json& latency = status.at("latency_us");
@@ -87,9 +108,12 @@ std::string summarise_status(const std::string& status_json) {
                             with_commas(status.at("messages_rejected")), with_commas(status.at("dumps_written")),
                             with_commas(status.at("dumps_failed"))));
 
-  text += "\nSamples\n";
-  for (const char* part : {"received", "processed", "pending", "dropped", "lost"}) {
-    row(part, describe_samples(status, fmt::format("samples_{}", part).c_str()));
+  if (streams.size() > 1) {
+    text += describe_streams(streams);
+  } else {
+    text += "\nSamples\n";
+    for (const char* part : {"received", "processed", "pending", "dropped", "lost"})
+      row(part, describe_samples(status, fmt::format("samples_{}", part).c_str()));
   }
   text +=
       fmt::format("\n{:<17}{:>15} {:>14} {:>9} {:>9}  vetoed\n", "Searches", "frames", "detections", "excised", "loss");

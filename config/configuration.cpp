@@ -25,7 +25,8 @@ constexpr std::uint32_t kMaxThreads = 1024;
 
 Value top_level(const Node& document) {
   Value top(document, "the configuration", "");
-  top.expect_keys({"input", "output", "compute", "service", "security", "http", "dump", "search", "stream", "coincidence"});
+  top.expect_keys(
+      {"input", "output", "compute", "service", "security", "http", "dump", "search", "stream", "coincidence"});
   return top;
 }
 
@@ -96,7 +97,8 @@ Configuration::Configuration(std::string_view toml, const std::filesystem::path&
       text_(toml),
       overrides_(overrides) {
   // A recording may state all that [input] would.
-  if (document_.find("input") == nullptr && document_.find("stream") == nullptr) document_.children.push_back({.key = "input", .origin = file.string()});
+  if (document_.find("input") == nullptr && document_.find("stream") == nullptr)
+    document_.children.push_back({.key = "input", .origin = file.string()});
   for (const std::string& assignment : overrides) config::apply_override(document_, assignment);
 }
 
@@ -113,7 +115,8 @@ void Configuration::choose_stream(const std::string& name) {
 std::size_t Configuration::chosen_stream() const {
   const std::vector<std::string> names = config::stream_names(document_);
   if (chosen_ || names.size() == 1) return chosen_.value_or(0);
-  throw InputError(fmt::format("the configuration has {} streams.\nChoose one, as with --stream {}.", names.size(), names.front()));
+  throw InputError(
+      fmt::format("the configuration has {} streams.\nChoose one, as with --stream {}.", names.size(), names.front()));
 }
 
 StreamClaims Configuration::claims() const {

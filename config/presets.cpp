@@ -21,9 +21,10 @@ Configuration load_configuration(const ConfigOptions& options) {
   if (!options.file.empty() + !options.preset.empty() + !options.toml.empty() != 1) {
     throw InputError("one configuration is required.\nGive either --config FILE or --preset NAME.");
   }
-  Configuration configuration =
-      options.file.empty() ? Configuration(options.preset.empty() ? options.toml : preset_text(options.preset), options.name(), options.overrides)
-                           : Configuration::load(options.file, options.overrides);
+  Configuration configuration = options.file.empty()
+                                    ? Configuration(options.preset.empty() ? options.toml : preset_text(options.preset),
+                                                    options.name(), options.overrides)
+                                    : Configuration::load(options.file, options.overrides);
   if (!options.stream.empty()) configuration.choose_stream(options.stream);
   return configuration;
 }

@@ -126,11 +126,14 @@ void read_conditioning(const Value& table, SearchSettings& search) {
 
 }  // namespace
 
+bool is_name(std::string_view text) {
+  const auto is_safe = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
+  return !text.empty() && text.size() <= kMaxNameLength && text[0] != '.' && std::ranges::all_of(text, is_safe);
+}
+
 std::string read_name(const Value& value) {
   std::string name = value.text();
-  const auto is_safe = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
-  if (name.empty() || name.size() > kMaxNameLength || name[0] == '.' ||
-      !std::all_of(name.begin(), name.end(), is_safe)) {
+  if (!is_name(name)) {
     value.reject(fmt::format("1 to {} ASCII letters, digits, '_', '-' or '.', with no '.' first", kMaxNameLength),
                  "It becomes part of topics and of the names of files.");
   }

@@ -25,6 +25,7 @@ namespace config {
 inline constexpr std::uint32_t kMaxCount = 1U << 30;
 
 /// Of a search or a stream.
+bool is_name(std::string_view text);
 std::string read_name(const Value& value);
 /// Each must be the name of one of `searches`.
 std::vector<std::string> read_search_names(const Value& list, const std::vector<SearchSettings>& searches);

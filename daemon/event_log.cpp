@@ -42,7 +42,7 @@ std::string headline(const Event& event) {
 
 }  // namespace
 
-EventLog::EventLog() {
+EventLog::EventLog(std::string prefix) : prefix_(std::move(prefix)) {
   for (std::size_t kind = 0; kind < kEventNames.size(); ++kind) events_.emplace_back(level_of(Event::Kind(kind)));
 }
 
@@ -53,14 +53,15 @@ void EventLog::flush() {
 
 void EventLog::add(const Event& event) {
   RationedLog& log = events_.at(static_cast<std::size_t>(event.kind));
-  log.add(fmt::format("{} (epoch {}, index {}){}{}", headline(event), event.epoch, event.index,
+  log.add(fmt::format("{}{} (epoch {}, index {}){}{}", prefix_, headline(event), event.epoch, event.index,
                       event.detail.empty() ? "" : ": ", event.detail));
   // Whoever asked for a reload is looking for the answer.
   if (is_reload_outcome(event)) log.renew();
 }
 
 void EventLog::add_rejection(const std::string& sender, const std::string& why) {
-  rejections_.add(fmt::format("rejected a message: {}{}", why, sender.empty() ? "" : " (from " + sender + ")"));
+  rejections_.add(
+      fmt::format("{}rejected a message: {}{}", prefix_, why, sender.empty() ? "" : " (from " + sender + ")"));
   last_rejection_ = {sender, why};
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/tables/sockets.hpp"
 #include "daemon/rationed_log.hpp"
 #include "signal/event.hpp"
 #include "signal/status.hpp"
@@ -14,10 +15,15 @@ inline bool is_reload_outcome(const Event& event) {
   return event.kind == Event::Kind::reload || event.kind == Event::Kind::reload_failed;
 }
 
+/// What stands before a line about the stream.
+inline std::string log_prefix(const InputSettings& input) {
+  return input.listed ? "stream \"" + input.name + "\": " : "";
+}
+
 /// Logs and counts events and rejected messages. Each kind has its own ration, so a flood of one hides no other.
 class EventLog {
  public:
-  EventLog();
+  explicit EventLog(std::string prefix);
 
   void add(const Event& event);
   void add_rejection(const std::string& sender, const std::string& why);
@@ -31,6 +37,7 @@ class EventLog {
   [[nodiscard]] const std::optional<Rejection>& last_rejection() const { return last_rejection_; }
 
  private:
+  std::string prefix_;
   /// By kind.
   std::vector<RationedLog> events_;
   RationedLog rejections_{RationedLog::Level::warning};

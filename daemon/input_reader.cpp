@@ -8,8 +8,8 @@
 
 namespace dechirp {
 
-InputReader::InputReader(LiveSource& source, Engine& pipeline, Outlets& outlets)
-    : source_(source), pipeline_(pipeline), outlets_(outlets) {}
+InputReader::InputReader(LiveSource& source, Engine& pipeline, StreamOutlet& outlet)
+    : source_(source), pipeline_(pipeline), outlet_(outlet) {}
 
 bool InputReader::read(bool busy) {
   const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(1);
@@ -23,7 +23,7 @@ bool InputReader::read(bool busy) {
     }
     busy |= !unpushed_.empty();
     if (!push_rest()) return false;
-    if (!refusal_.empty()) outlets_.log().add_rejection(source_.sender(), std::exchange(refusal_, {}));
+    if (!refusal_.empty()) outlet_.log().add_rejection(source_.sender(), std::exchange(refusal_, {}));
     if (Clock::now() > deadline) return true;
   }
   return false;
@@ -48,11 +48,11 @@ void InputReader::push(const Block& block, Clock::time_point received) {
   ended_ |= block.end;
   if (resumes) {
     silent_ = false;
-    outlets_.on_event({.kind = Event::Kind::resumed, .epoch = pipeline_.status().epoch, .index = index});
+    outlet_.on_event({.kind = Event::Kind::resumed, .epoch = pipeline_.status().epoch, .index = index});
   }
   if (block.samples.empty()) return;
   last_block_ = std::max(last_block_, received);
-  outlets_.on_samples(pipeline_, index);
+  outlet_.on_samples(pipeline_, index);
 }
 
 void InputReader::check_silence(double silence_s) {
@@ -61,10 +61,10 @@ void InputReader::check_silence(double silence_s) {
   if (holds() || source_.has_message()) return;
   silent_ = true;
   const Status status = pipeline_.status();
-  outlets_.on_event({.kind = Event::Kind::silence,
-                     .epoch = status.epoch,
-                     .index = status.index,
-                     .detail = fmt::format("no samples for {} s", silence_s)});
+  outlet_.on_event({.kind = Event::Kind::silence,
+                    .epoch = status.epoch,
+                    .index = status.index,
+                    .detail = fmt::format("no samples for {} s", silence_s)});
 }
 
 }  // namespace dechirp

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/outlets.hpp"
+#include "daemon/stream_outlet.hpp"
 #include "io/live_source.hpp"
 
 namespace dechirp {
@@ -10,7 +10,7 @@ class InputReader {
  public:
   using Clock = Engine::Clock;
 
-  InputReader(LiveSource& source, Engine& pipeline, Outlets& outlets);
+  InputReader(LiveSource& source, Engine& pipeline, StreamOutlet& outlet);
 
   /// Reads for a millisecond at most, and returns whether it stopped only for that reason. `busy` is whether the
   /// pipeline has work in hand.
@@ -33,7 +33,7 @@ class InputReader {
 
   LiveSource& source_;
   Engine& pipeline_;
-  Outlets& outlets_;
+  StreamOutlet& outlet_;
   /// What is left of the message last taken, and why any of the rest of it was refused.
   std::span<const Block> unpushed_;
   std::string refusal_;

@@ -4,7 +4,7 @@
 
 int main(int argc, char** argv) {
   using namespace dechirp;
-  return run_program("dechirpd", "Searches a stream of samples from ZeroMQ, and publishes what it finds.", argc, argv,
+  return run_program("dechirpd", "Searches streams of samples, and publishes what it finds.", argc, argv,
                      [](Command& command) {
                        ServiceOptions& options = command.runs(run_service);
                        add_config_options(command, options.config);

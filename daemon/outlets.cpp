@@ -1,31 +1,34 @@
 #include "daemon/outlets.hpp"
 
-#include <algorithm>
+#include "io/zmq/socket.hpp"
 
 namespace dechirp {
 
-Outlets::Outlets(const Settings& settings) : publisher_(settings), server_(start_http_server(settings)) {
-  add(&publisher_);
-  add(server_.get());
-}
-
-void Outlets::on_event(const Event& event) {
-  log_.add(event);
-  tell(&ServiceSink::on_event, event);
-  if (is_reload_outcome(event)) reload_event_ = event;
-}
+Outlets::Outlets(const Settings& settings, std::function<void(News)> on_news)
+    : publisher_(settings),
+      descriptor_(publisher_.socket().get(zmq::sockopt::fd)),
+      endpoint_(publisher_.socket().get(zmq::sockopt::last_endpoint)),
+      on_news_(std::move(on_news)),
+      server_(start_http_server(settings)) {}
 
 void Outlets::on_status(const Status& status) {
-  // Backwards, so that whoever has seen a status published finds none older over HTTP.
-  std::for_each(sinks_.rbegin(), sinks_.rend(), [&](ServiceSink* sink) { sink->on_status(status); });
+  // First, so that whoever has seen a status published finds none older over HTTP.
+  if (server_) server_->on_status(status);
+  publish(&Publisher::on_status, status);
 }
 
-void Outlets::order_arrays(const Settings& settings, Engine& pipeline) const {
+void Outlets::tend_subscribers() {
+  const std::lock_guard lock(mutex_);
+  const News news = publisher_.take_subscriptions();
+  if (news.changed || news.status_wanted || has_message(publisher_.socket())) on_news_(news);
+}
+
+void Outlets::order_arrays(const Settings& settings, bool page_wants_spectrum, Engine& pipeline) {
+  const std::lock_guard lock(mutex_);
   for (const SearchSettings& search : settings.searches) {
-    const auto wants = [&](const ServiceSink* sink) { return sink->wants_power(search.name); };
-    if (search.power) pipeline.want_power(search.name, std::ranges::any_of(sinks_, wants));
+    if (search.power) pipeline.want_power(search.name, publisher_.wants_power(search.name));
   }
-  pipeline.want_spectrum(std::ranges::any_of(sinks_, &ServiceSink::wants_spectrum));
+  pipeline.want_spectrum(page_wants_spectrum || publisher_.wants_spectrum(settings.input.name));
 }
 
 }  // namespace dechirp

@@ -8,6 +8,7 @@
 #include "dechirp/error.hpp"
 #include "io/recordings/waveforms.hpp"
 #include "io/zmq/access.hpp"
+#include "pipeline/placement.hpp"
 #include "pipeline/planning/dump_window.hpp"
 #include "pipeline/planning/plan.hpp"
 #include "program/workers.hpp"
@@ -16,52 +17,44 @@
 namespace dechirp {
 namespace {
 
-std::shared_ptr<const Settings> load_successor(const ConfigOptions& config, const Settings& running) {
-  auto wanted = std::make_shared<const Settings>(load_settings(config));
-  // Searches that were written for another input could be wrong for this one, so it is all or nothing.
-  if (const std::vector<std::string> keys = restart_keys(running, *wanted); !keys.empty()) {
-    throw InputError(fmt::format("{}: a change of {} needs a restart.\nRestart the service, or undo that and reload.",
-                                 config.name(), fmt::join(keys, ", ")));
-  }
-  plan_searches(*wanted);
+std::vector<Settings> load_successors(const ConfigOptions& config, const std::vector<Settings>& running) {
+  std::vector<Settings> wanted = load_streams(config, running);
+  for (const Settings& stream : wanted) plan_searches(stream);
   return wanted;
 }
 
-/// Logs the warning in it too, since nobody waits for the answer to a signal.
-std::string announce_reload(const Settings& settings, double history_s) {
+std::string announce_reload(const std::vector<Settings>& streams) {
   std::vector<std::string_view> names;
-  names.reserve(settings.searches.size());
-  for (const SearchSettings& search : settings.searches) names.push_back(search.name);
-  std::string text = names.empty() ? "reloaded, with no search" : fmt::format("reloaded: {}", fmt::join(names, ", "));
-  if (settings.input.history_s > history_s) {
-    const std::string warning =
-        fmt::format("Dumps now ask for {:.4g} s of history, but it stays at {:.4g} s until a restart.",
-                    settings.input.history_s, history_s);
-    spdlog::warn("{}", warning);
-    text += "\n" + warning;
+  for (const Settings& stream : streams) {
+    for (const SearchSettings& search : stream.searches) {
+      if (std::ranges::count(names, search.name) == 0) names.push_back(search.name);
+    }
   }
-  return text;
+  const std::string text =
+      names.empty() ? "reloaded, with no search" : fmt::format("reloaded: {}", fmt::join(names, ", "));
+  return streams.size() > 1 ? fmt::format("{}, in {} streams", text, streams.size()) : text;
 }
 
 }  // namespace
 
-Settings load_settings(const ConfigOptions& config) {
-  Settings settings = load_configuration(config).settings(search_kinds());
-  check_access(settings);
-  load_waveforms(settings);
-  plan_dumps(settings);
-  if (settings.searches.empty()) spdlog::warn("{} has no [[search]], so nothing will be detected", config.name());
-  return settings;
+std::vector<Settings> load_streams(const ConfigOptions& config, const std::vector<Settings>& running) {
+  std::vector<Settings> streams = load_configuration(config).streams(search_kinds());
+  for (Settings& stream : streams) {
+    check_access(stream);
+    load_waveforms(stream);
+    plan_dumps(stream);
+    if (!stream.searches.empty()) continue;
+    spdlog::warn("{}{} has no [[search]], so nothing will be detected", log_prefix(stream.input), config.name());
+  }
+  // Searches that were written for another input could be wrong for this one, so it is all or nothing.
+  if (const auto keys = running.empty() ? std::vector<std::string>{} : restart_keys(running.front(), streams.front());
+      !keys.empty()) {
+    throw InputError(fmt::format("{}: a change of {} needs a restart.\nRestart the service, or undo that and reload.",
+                                 config.name(), fmt::join(keys, ", ")));
+  }
+  place_streams(streams, running);
+  return streams;
 }
-
-Reloader::Reloader(ConfigOptions config, std::shared_ptr<const Settings> settings, Engine& pipeline, Outlets& outlets,
-                   ServiceManager& manager)
-    : config_(std::move(config)),
-      settings_(std::move(settings)),
-      history_s_(settings_->input.history_s),
-      pipeline_(pipeline),
-      outlets_(outlets),
-      manager_(manager) {}
 
 void Reloader::request(const ControlAnswer& answer) {
   if (!next_askers_) next_askers_.emplace();
@@ -75,28 +68,25 @@ void Reloader::start() {
   next_askers_.reset();
   manager_.reloading();
   // A file on a dead mount must not hold up the exit, so the thread owns all that it uses.
-  reading_ =
-      program_workers().run([config = config_, running = settings_] { return load_successor(config, *running); });
+  reading_ = program_workers().run(
+      [config = config_, running = streams_.settings()] { return load_successors(config, running); });
 }
 
 void Reloader::poll() {
   if (reading_.valid()) {
     if (is_ready(reading_)) hand_over();
-  } else if (const std::optional<Event> outcome = outlets_.take_reload_event(); outcome && building_) {
-    const std::shared_ptr<const Settings> built = std::move(building_);
-    if (outcome->kind == Event::Kind::reload_failed) return finish({ControlReply::Result::failed, outcome->detail});
-    outlets_.on_reload(*built);
-    outlets_.order_arrays(*built, pipeline_);
-    settings_ = built;
-    finish({ControlReply::Result::done, announce_reload(*built, history_s_)});
+  } else if (std::optional<ControlReply> outcome = changing_ ? streams_.poll_change() : std::nullopt) {
+    changing_ = false;
+    if (outcome->result == ControlReply::Result::done)
+      outcome->detail = announce_reload(streams_.settings()) + (outcome->detail.empty() ? "" : "\n" + outcome->detail);
+    finish(*outcome);
   }
 }
 
 void Reloader::hand_over() {
   try {
-    std::shared_ptr<const Settings> wanted = reading_.get();
-    pipeline_.reload(*wanted);
-    building_ = std::move(wanted);
+    streams_.change(reading_.get());
+    changing_ = true;
   } catch (const InputError& error) {
     fail(ControlReply::Result::refused, error.what());
   } catch (const std::exception& error) {
@@ -105,9 +95,7 @@ void Reloader::hand_over() {
 }
 
 void Reloader::fail(ControlReply::Result result, const std::string& why) {
-  const Status status = pipeline_.status();
-  outlets_.on_event({.kind = Event::Kind::reload_failed, .epoch = status.epoch, .index = status.index, .detail = why});
-  outlets_.take_reload_event();
+  streams_.report_failed_reload(why);
   finish({result, why});
 }
 

@@ -42,6 +42,13 @@ Keys rewritten_keys(const std::string& table, const Settings& running, const Set
 
 }  // namespace
 
+bool has_same_input(const Settings& running, const Settings& wanted) {
+  // [dump] raises the history to suit the searches, and warns if a reload leaves it short.
+  InputSettings input = wanted.input;
+  input.history_s = running.input.history_s;
+  return input == running.input;
+}
+
 std::vector<std::string> restart_keys(const Settings& running, const Settings& wanted) {
   std::vector<std::string> changed;
   // The settings show that a table differs, and its text shows where, which needs no list of every key.
@@ -57,10 +64,9 @@ std::vector<std::string> restart_keys(const Settings& running, const Settings& w
     if (rewritten_keys(table, running, wanted).contains(key)) changed.push_back(fmt::format("{}.{}", table, key));
   };
 
-  // [dump] raises the history to suit the searches, and warns if a reload leaves it short.
-  InputSettings input = wanted.input;
-  input.history_s = running.input.history_s;
-  if (input != running.input) add_table("input", {"history_s"});
+  // A [[stream]] starts afresh by itself.
+  if (!running.input.listed && !wanted.input.listed && !has_same_input(running, wanted))
+    add_table("input", {"history_s"});
   add_key("input", "history_s");
   add_key("dump", "history_s");
   add_key("dump", "folder");

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -62,6 +63,11 @@ void tune_process(const ServiceSettings& service) {
   // ZeroMQ allocates every message. Memory that went back to the system would cost a fault for each page of the next.
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  // Each stream has a dozen descriptors, and the usual soft limit is there only for programs that call select.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   if (!service.cpus.empty()) pin_to_cpus(service.cpus);
 }
 

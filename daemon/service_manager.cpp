@@ -54,7 +54,8 @@ void ServiceManager::report(const Status& status, bool reload_failed) {
     sd_notifyf(0, "%sSTATUS=%s", summary_.empty() ? "READY=1\n" : "", summary.c_str());
     summary_ = std::move(summary);
   }
-  if (status.healthy && Clock::now() >= next_feed_) {
+  // A restart would cost the healthy streams their samples.
+  if ((status.healthy || std::ranges::any_of(status.streams, &Status::healthy)) && Clock::now() >= next_feed_) {
     next_feed_ = Clock::now() + feed_interval_;
     sd_notify(0, "WATCHDOG=1");
   }

@@ -14,7 +14,7 @@ class ServiceManager {
 
   ServiceManager();
 
-  /// The first says that the service is ready. Only a healthy one feeds the watchdog.
+  /// The first says that the service is ready. Only one with a healthy stream feeds the watchdog.
   void report(const Status& status, bool reload_failed);
   /// The longest that the watchdog allows between reports.
   [[nodiscard]] Clock::duration report_interval() const { return feed_interval_; }

@@ -41,8 +41,9 @@ Compute start_on_host(const BuildOrder& order, const std::string& device_failure
   const ComputeSettings& choice = order.settings->compute;
   Compute compute = prepare(order, Compute::Place::host);
   compute.device_failure = device_failure;
-  compute.backend = choice.backend == Choice::reference ? make_reference_backend(compute.plan)
-                                                        : make_simd_backend(compute.plan, {.threads = threads_for(choice)});
+  compute.backend = choice.backend == Choice::reference
+                        ? make_reference_backend(compute.plan)
+                        : make_simd_backend(compute.plan, {.threads = threads_for(choice)});
   // A stand-in has no time to lose, and nothing to fall back on.
   if (choice.backend != Choice::reference && device_failure.empty()) self_test(*compute.backend, compute.plan);
   return compute;
@@ -54,7 +55,11 @@ Compute start_chosen(const BuildOrder& order) {
   if (!is_auto && choice.backend != Choice::opencl) return start_on_host(order, "");
   if (!order.device_failure.empty()) return start_on_host(order, order.device_failure);
 
-  const OpenClOptions options{.device = choice.device, .index = choice.device_index, .require_gpu = is_auto, .streams = choice.streams_on_device, .failed_at = order.device_failed_at};
+  const OpenClOptions options{.device = choice.device,
+                              .index = choice.device_index,
+                              .require_gpu = is_auto,
+                              .streams = choice.streams_on_device,
+                              .failed_at = order.device_failed_at};
   Compute compute;
   try {
     compute = prepare_for_device(order, options);

@@ -35,9 +35,10 @@ void check_total_memory(const std::vector<StreamCost>& costs) {
   for (const StreamCost& cost : costs) bytes += cost.host_bytes;
   const MemoryLimit limit = machine_memory();
   if (bytes <= limit.bytes) return;
-  throw InputError(fmt::format("the {} streams need about {} of memory, more than the {} that {}.\n"
-                               "Lower their buffer_s, or share them among several machines.",
-                               costs.size(), show_bytes(bytes), show_bytes(limit.bytes), limit.imposed_by));
+  throw InputError(
+      fmt::format("the {} streams need about {} of memory, more than the {} that {}.\n"
+                  "Lower their buffer_s, or share them among several machines.",
+                  costs.size(), show_bytes(bytes), show_bytes(limit.bytes), limit.imposed_by));
 }
 
 /// Each stream's own start says what is wrong if there is none.
@@ -106,7 +107,8 @@ void place_streams(std::vector<Settings>& streams, const std::vector<Settings>& 
         }));
   }
   for (Settings& stream : streams) {
-    if (stream.compute.device_index) stream.compute.streams_on_device = std::max(users[*stream.compute.device_index], 1U);
+    if (stream.compute.device_index)
+      stream.compute.streams_on_device = std::max(users[*stream.compute.device_index], 1U);
   }
 }
 

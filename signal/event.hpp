@@ -38,6 +38,7 @@ struct Event {
   std::optional<double> center_frequency_hz{};
   /// The cause, for people; of a dump, its path.
   std::string detail{};
+  std::string stream = "input";
 };
 
 inline constexpr std::array kEventNames{"gap",           "drop",    "epoch",   "failover", "recovery",   "reload",

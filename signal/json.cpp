@@ -65,104 +65,8 @@ Json describe(const SearchGrid& grid) {
           {"bin_hz", grid.bin_hz}};
 }
 
-}  // namespace
-
-std::string to_json(const Observation& observation) { return text_of(describe(observation)); }
-
-std::string to_json(const Detection& detection, std::uint64_t seq) {
-  Json object{{"seq", seq}, {"search", detection.search}, {"kind", detection.kind->name}};
-  for (std::size_t i = 0; i < detection.values.size(); ++i) {
-    object[std::string(detection.kind->fields[i].name)] = describe(detection.values[i]);
-  }
-  object["epoch"] = detection.epoch;
-  object["index"] = detection.index;
-  object["time_s"] = detection.time_s;
-  if (detection.time_ns) object["time_ns"] = *detection.time_ns;
-  object["snr_db"] = detection.snr_db;
-  object["log10_p"] = detection.log10_p;
-  object["valid_fraction"] = detection.valid_fraction;
-  object["sigma"] = detection.sigma;
-  object["stream"] = detection.stream;
-  if (const std::optional<Members>& members = detection.members) {
-    object["members"] = {
-        {"count", members->count}, {"trial", members->trial}, {"first", members->first}, {"last", members->last}};
-  }
-  if (!detection.veto.empty()) object["veto"] = detection.veto;
-  return text_of(std::move(object));
-}
-
-std::string to_json(const Signal& signal, std::uint64_t seq) {
-  Json object{{"seq", seq},          {"search", signal.search}, {"id", signal.id},       {"class", signal.class_name},
-              {"open", signal.open}, {"epoch", signal.epoch},   {"index", signal.index}, {"samples", signal.samples}};
-  if (signal.time_ns) object["time_ns"] = *signal.time_ns;
-  object["start_s"] = signal.start_s;
-  object["duration_s"] = signal.duration_s;
-  object["frequency_hz"] = signal.frequency_hz;
-  object["bandwidth_hz"] = signal.bandwidth_hz;
-  if (signal.rate_hz_per_s) object["rate_hz_per_s"] = *signal.rate_hz_per_s;
-  if (signal.period_s) object["period_s"] = *signal.period_s;
-  if (signal.count) object["count"] = *signal.count;
-  object["snr_db"] = signal.snr_db;
-  object["sigma"] = signal.sigma;
-  object["log10_p"] = signal.log10_p;
-  object["detections"] = signal.detections;
-  object["stream"] = signal.stream;
-  for (const auto& [key, value] : signal.values) object[key] = describe(value);
-  Json& track = object["track"] = Json::array();
-  for (const TrackPoint& point : signal.track) track.push_back({point.time_s, point.frequency_hz});
-  return text_of(std::move(object));
-}
-
-std::string to_json(const PowerArray& array, std::uint64_t seq) {
-  Json object{{"seq", seq}, {"epoch", array.epoch}, {"index", array.index}};
-  object["time_s"] = static_cast<double>(array.index) / array.sample_rate_hz;
-  if (array.time_ns) object["time_ns"] = *array.time_ns;
-  object["sample_rate_hz"] = array.sample_rate_hz;
-  object["center_frequency_hz"] = array.center_frequency_hz;
-  if (array.search.empty()) {
-    object["shape"] = std::array{array.power.size()};
-  } else {
-    const std::size_t rows = std::max<std::size_t>(array.trials.size(), 1);
-    object["search"] = array.search;
-    object["trials"] = array.trials;
-    if (!array.labels.empty()) object[array.labels_key] = array.labels;
-    object["shape"] = std::array{rows, array.power.size() / rows};
-  }
-  if (const auto* axis = std::get_if<FrequencyAxis>(&array.axis)) {
-    object["first_frequency_hz"] = axis->first_frequency_hz;
-    object["bin_hz"] = axis->bin_hz;
-  }
-  object["index_step"] = std::visit([](const auto& axis) { return axis.index_step; }, array.axis);
-  return text_of(std::move(object));
-}
-
-std::string to_json(const Profile& profile, std::uint64_t seq) {
-  // A hundredth of the noise keeps the text short.
-  const auto rounded = [](const std::vector<float>& row) {
-    Json values = Json::array();
-    for (const double value : row) values.push_back(std::round(100 * value) / 100);
-    return values;
-  };
-  Json object{{"seq", seq}, {"search", profile.search}, {"epoch", profile.epoch}, {"index", profile.index}};
-  object["time_s"] = profile.time_s;
-  if (profile.time_ns) object["time_ns"] = *profile.time_ns;
-  object["duration_s"] = profile.duration_s;
-  object["open"] = profile.open;
-  object["period_s"] = profile.period_s;
-  object["dm"] = profile.dm;
-  object["sigma"] = profile.sigma;
-  object["width_s"] = profile.width_s;
-  if (!profile.veto.empty()) object["veto"] = profile.veto;
-  object["values"] = rounded(profile.values);
-  for (const auto& [key, rows] : {std::pair{"by_time", &profile.by_time}, {"by_frequency", &profile.by_frequency}})
-    std::ranges::transform(*rows, std::back_inserter(object[key] = Json::array()), rounded);
-  object["frequencies_hz"] = profile.frequencies_hz;
-  return text_of(std::move(object));
-}
-
-std::string to_json(const Status& status, std::uint64_t seq) {
-  Json object{{"seq", seq},
-              {"backend", status.backend},
+Json describe(const Status& status) {
+  Json object{{"backend", status.backend},
               {"device", status.device},
               {"epoch", status.epoch},
               {"samples_received", status.samples_received},
@@ -221,6 +125,117 @@ std::string to_json(const Status& status, std::uint64_t seq) {
                         {"vetoed", search.vetoed},
                         {"grid", describe(search.grid)}});
   }
+  object["detections_held"] = status.detections_held;
+  if (!status.name.empty()) object.update({{"name", status.name}, {"endpoint", status.endpoint}});
+  if (status.device_index) object["device_index"] = *status.device_index;
+  if (!status.error.empty()) object["error"] = status.error;
+  return object;
+}
+
+}  // namespace
+
+std::string to_json(const Observation& observation) { return text_of(describe(observation)); }
+
+std::string to_json(const Detection& detection, std::uint64_t seq) {
+  Json object{{"seq", seq}, {"search", detection.search}, {"kind", detection.kind->name}};
+  for (std::size_t i = 0; i < detection.values.size(); ++i) {
+    object[std::string(detection.kind->fields[i].name)] = describe(detection.values[i]);
+  }
+  object["epoch"] = detection.epoch;
+  object["index"] = detection.index;
+  object["time_s"] = detection.time_s;
+  if (detection.time_ns) object["time_ns"] = *detection.time_ns;
+  object["snr_db"] = detection.snr_db;
+  object["log10_p"] = detection.log10_p;
+  object["valid_fraction"] = detection.valid_fraction;
+  object["sigma"] = detection.sigma;
+  object["stream"] = detection.stream;
+  if (const std::optional<Members>& members = detection.members) {
+    object["members"] = {
+        {"count", members->count}, {"trial", members->trial}, {"first", members->first}, {"last", members->last}};
+  }
+  if (!detection.veto.empty()) object["veto"] = detection.veto;
+  return text_of(std::move(object));
+}
+
+std::string to_json(const Signal& signal, std::uint64_t seq) {
+  Json object{{"seq", seq},          {"search", signal.search}, {"id", signal.id},       {"class", signal.class_name},
+              {"open", signal.open}, {"epoch", signal.epoch},   {"index", signal.index}, {"samples", signal.samples}};
+  if (signal.time_ns) object["time_ns"] = *signal.time_ns;
+  object["start_s"] = signal.start_s;
+  object["duration_s"] = signal.duration_s;
+  object["frequency_hz"] = signal.frequency_hz;
+  object["bandwidth_hz"] = signal.bandwidth_hz;
+  if (signal.rate_hz_per_s) object["rate_hz_per_s"] = *signal.rate_hz_per_s;
+  if (signal.period_s) object["period_s"] = *signal.period_s;
+  if (signal.count) object["count"] = *signal.count;
+  object["snr_db"] = signal.snr_db;
+  object["sigma"] = signal.sigma;
+  object["log10_p"] = signal.log10_p;
+  object["detections"] = signal.detections;
+  object["stream"] = signal.stream;
+  for (const auto& [key, value] : signal.values) object[key] = describe(value);
+  Json& track = object["track"] = Json::array();
+  for (const TrackPoint& point : signal.track) track.push_back({point.time_s, point.frequency_hz});
+  return text_of(std::move(object));
+}
+
+std::string to_json(const PowerArray& array, std::uint64_t seq) {
+  Json object{{"seq", seq}, {"epoch", array.epoch}, {"index", array.index}};
+  object["time_s"] = static_cast<double>(array.index) / array.sample_rate_hz;
+  object["stream"] = array.stream;
+  if (array.time_ns) object["time_ns"] = *array.time_ns;
+  object["sample_rate_hz"] = array.sample_rate_hz;
+  object["center_frequency_hz"] = array.center_frequency_hz;
+  if (array.search.empty()) {
+    object["shape"] = std::array{array.power.size()};
+  } else {
+    const std::size_t rows = std::max<std::size_t>(array.trials.size(), 1);
+    object["search"] = array.search;
+    object["trials"] = array.trials;
+    if (!array.labels.empty()) object[array.labels_key] = array.labels;
+    object["shape"] = std::array{rows, array.power.size() / rows};
+  }
+  if (const auto* axis = std::get_if<FrequencyAxis>(&array.axis)) {
+    object["first_frequency_hz"] = axis->first_frequency_hz;
+    object["bin_hz"] = axis->bin_hz;
+  }
+  object["index_step"] = std::visit([](const auto& axis) { return axis.index_step; }, array.axis);
+  return text_of(std::move(object));
+}
+
+std::string to_json(const Profile& profile, std::uint64_t seq) {
+  // A hundredth of the noise keeps the text short.
+  const auto rounded = [](const std::vector<float>& row) {
+    Json values = Json::array();
+    for (const double value : row) values.push_back(std::round(100 * value) / 100);
+    return values;
+  };
+  Json object{{"seq", seq}, {"search", profile.search}, {"epoch", profile.epoch}, {"index", profile.index}};
+  object["stream"] = profile.stream;
+  object["time_s"] = profile.time_s;
+  if (profile.time_ns) object["time_ns"] = *profile.time_ns;
+  object["duration_s"] = profile.duration_s;
+  object["open"] = profile.open;
+  object["period_s"] = profile.period_s;
+  object["dm"] = profile.dm;
+  object["sigma"] = profile.sigma;
+  object["width_s"] = profile.width_s;
+  if (!profile.veto.empty()) object["veto"] = profile.veto;
+  object["values"] = rounded(profile.values);
+  for (const auto& [key, rows] : {std::pair{"by_time", &profile.by_time}, {"by_frequency", &profile.by_frequency}})
+    std::ranges::transform(*rows, std::back_inserter(object[key] = Json::array()), rounded);
+  object["frequencies_hz"] = profile.frequencies_hz;
+  return text_of(std::move(object));
+}
+
+std::string to_json(const Status& status, std::uint64_t seq) {
+  Json object{{"seq", seq}};
+  object.update(describe(status));
+  for (const Status& stream : status.streams) {
+    Json& own = object["streams"].emplace_back(describe(stream));
+    for (const char* key : {"stages_us", "uptime_s"}) own.erase(key);
+  }
   return text_of(std::move(object));
 }
 
@@ -229,6 +244,7 @@ std::string to_json(const Event& event, std::uint64_t seq) {
   if (event.samples) object["samples"] = *event.samples;
   if (event.center_frequency_hz) object["center_frequency_hz"] = *event.center_frequency_hz;
   if (!event.detail.empty()) object["detail"] = event.detail;
+  object["stream"] = event.stream;
   return text_of(std::move(object));
 }
 

@@ -46,6 +46,7 @@ struct PowerArray {
   double center_frequency_hz = 0;
   /// What JSON calls the labels.
   std::string labels_key{};
+  std::string stream = "input";
 };
 
 }  // namespace dechirp

@@ -143,6 +143,17 @@ struct Status {
   std::uint64_t dumps_written = 0;
   std::uint64_t dumps_failed = 0;
   double uptime_s = 0;
+  /// Those that wait to be compared with other streams'.
+  std::uint64_t detections_held = 0;
+
+  /// Of one stream of a service: its name, where its senders reach it, its place in `dechirp devices` if it was given
+  /// one, and why it has stopped if it has.
+  std::string name{};
+  std::string endpoint{};
+  std::optional<std::uint32_t> device_index{};
+  std::string error{};
+  /// Of a service, whose other members are their totals.
+  std::vector<Status> streams{};
 };
 
 /// What a pipeline was built with.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <string_view>
@@ -25,6 +26,8 @@ struct Health {
 inline Health judge_health(const std::optional<TimedStatus>& last, std::chrono::steady_clock::time_point now) {
   if (!last) return {false, "starting: the searches are not ready yet"};
   if (now - last->at > kMaxStatusAge) return {false, "unresponsive: the service's loop has stopped reporting"};
+  const auto has_failed = [](const Status& stream) { return !stream.error.empty(); };
+  if (std::ranges::any_of(last->status.streams, has_failed)) return {false, "failed: a stream has stopped"};
   if (!last->status.healthy) return {false, "stuck: samples are waiting and the searches make no progress"};
   return {true, "ok"};
 }

@@ -2,41 +2,21 @@
 
 #include <spdlog/spdlog.h>
 
+#include <ranges>
+
 #include "daemon/http/access.hpp"
 #include "daemon/http/metrics.hpp"
 #include "daemon/http/page_files.hpp"
+#include "daemon/http/query.hpp"
 #include "signal/json.hpp"
 
 namespace dechirp::http {
 namespace {
 
-constexpr std::size_t kRememberedDetections = 500;
-constexpr std::size_t kRememberedSignals = 200;
-constexpr std::size_t kRememberedProfiles = 4;
-constexpr std::size_t kRememberedEvents = 50;
 constexpr std::chrono::milliseconds kPageTick{40};
 constexpr std::chrono::milliseconds kIdleTick{500};
-constexpr std::chrono::milliseconds kHeartbeatInterval{500};
-
-template <class Item>
-void tell_each(Audience& audience, std::string_view name, const Numbered<Item>& news,
-               std::size_t max_backlog_bytes = kMaxPageBacklogBytes) {
-  std::uint64_t seq = news.first();
-  for (const Item& item : news.items) {
-    const auto make_json = [&] { return to_json(item, seq); };
-    audience.tell(name, make_json, max_backlog_bytes);
-    ++seq;
-  }
-}
 
 }  // namespace
-
-LiveSite::LiveSite(Inbox& inbox, SampleRoutes& samples, HttpSettings settings, std::string setup)
-    : inbox_(inbox),
-      samples_(samples),
-      settings_(std::move(settings)),
-      setup_(std::move(setup)),
-      run_(std::chrono::system_clock::now().time_since_epoch().count()) {}
 
 Response LiveSite::respond(const Request& request) {
   tick();
@@ -44,14 +24,10 @@ Response LiveSite::respond(const Request& request) {
   const std::string_view path = request.path();
   if (path == "/metrics") return metrics();
   if (path == "/status") return status();
-  if (path == kPicturePath || path == kSamplesPath) return from_samples(request);
+  if (path == kPicturePath || path == kSamplesPath || path == "/stream") return of_stream(request);
   if (path == "/healthz") {
     const Health now = health();
     return {now.good ? 200U : 503U, std::string(now.text) + '\n'};
-  }
-  if (path == "/stream") {
-    if (audience_.count() < settings_.max_clients) return {.content_type = "text/event-stream", .endless = true};
-    return {503, "Too many pages are open. Close one, or raise http.max_clients.\n"};
   }
   if (path.starts_with('/')) {
     if (const auto file = page_file(path == "/" ? "index.html" : path.substr(1))) {
@@ -62,8 +38,8 @@ Response LiveSite::respond(const Request& request) {
 }
 
 Response LiveSite::metrics() {
-  ServerFigures figures{.healthy = health().good, .pages = audience_.count()};
-  std::copy(inbox_.event_counts.begin(), inbox_.event_counts.end(), figures.events.begin());
+  ServerFigures figures{.healthy = health().good, .pages = open_pages_};
+  std::copy(event_counts_.begin(), event_counts_.end(), figures.events.begin());
   return {200, metrics_text(figures, status_ ? &status_->status : nullptr), "text/plain; version=0.0.4; charset=utf-8"};
 }
 
@@ -75,91 +51,67 @@ Response LiveSite::status() const {
   return {200, dechirp::to_json(latest, status_seq_) + '\n', "application/json"};
 }
 
-Response LiveSite::from_samples(const Request& request) {
-  if (request.path() == kSamplesPath) {
-    return samples_.samples(request, {.detections = {detections_.items.begin(), detections_.items.end()},
-                                      .signals = {signals_.begin(), signals_.end()}});
+Response LiveSite::of_stream(const Request& request) {
+  const std::shared_ptr<StreamPage> page = page_of(Query(request.target).text("stream"));
+  if (!page) return {404, "No such stream is running. /status lists the streams.\n"};
+  asked_for_ = page;
+  if (request.path() == "/stream") {
+    if (open_pages_ < settings_.max_clients) return {.content_type = "text/event-stream", .endless = true};
+    return {503, "Too many pages are open. Close one, or raise http.max_clients.\n"};
   }
-  return samples_.picture(request, status_ ? &status_->status : nullptr);
+  Response response = page->from_samples(request);
+  // Its stream may go meanwhile.
+  if (response.later) response.later = [page, later = std::move(response.later)] { return later(); };
+  return response;
+}
+
+std::shared_ptr<StreamPage> LiveSite::page_of(std::string_view stream) const {
+  if (stream.empty() && status_) {
+    const auto running = std::ranges::find(status_->status.streams, "", &Status::error);
+    if (running != status_->status.streams.end()) stream = running->name;
+  }
+  for (const std::weak_ptr<StreamPage>& weak : pages_ | std::views::reverse) {
+    std::shared_ptr<StreamPage> page = weak.lock();
+    if (page && (stream.empty() || page->name() == stream)) return page;
+  }
+  return nullptr;
 }
 
 void LiveSite::open(const std::shared_ptr<Stream>& stream) {
-  Audience newcomer;
-  newcomer.add(stream);
-  newcomer.tell("hello", [&] {
-    return hello_json(run_, {detections_.first(), events_.first(), rows_, signal_reports_});
-  });
-  newcomer.tell("setup", [&] { return setup_; });
-  if (status_) newcomer.tell("status", [&] { return dechirp::to_json(status_->status, status_seq_); });
-  tell_each(newcomer, "event", events_);
-  tell_each(newcomer, "detection", detections_);
-  tell_each(newcomer, "profile", profiles_);
-  for (const Signal& signal : signals_) {
-    const auto make_json = [&] { return dechirp::to_json(signal, 0); };
-    newcomer.tell("earlier_signal", make_json, kMaxPageBacklogBytes * 3 / 4);
-  }
-  audience_.add(stream);
-  inbox_.page_open = true;
-  next_heartbeat_ = {};
+  const std::shared_ptr<StreamPage> page = asked_for_.lock();
+  if (!page) return;
+  page->open(stream);
+  ++open_pages_;
 }
 
-void LiveSite::pass_on_signals() {
-  Numbered<Signal> reports = inbox_.signals.take();
-  signal_reports_ = reports.end;
-  // Their samples were offered before they were reported.
-  SampleStore* const store = samples_.store();
-  if (store != nullptr) store->take_offers();
-  tell_each(audience_, "signal", reports);
-  for (Signal& signal : reports.items) {
-    if (store != nullptr) store->keep_around(signal);
-    std::erase_if(signals_, [&](const Signal& earlier) {
-      return earlier.id == signal.id && earlier.epoch == signal.epoch && earlier.search == signal.search;
-    });
-    signals_.push_front(std::move(signal));
-    if (signals_.size() > kRememberedSignals) signals_.pop_back();
+void LiveSite::take_status() {
+  Numbered<TimedStatus> statuses = statuses_.take();
+  if (statuses.items.empty()) return;
+  status_ = std::move(statuses.items.back());
+  status_seq_ = statuses.first();
+  const Status& whole = status_->status;
+  for (const Status& stream : whole.streams) {
+    const std::shared_ptr<StreamPage> page = page_of(stream.name);
+    if (!page) continue;
+    page->inbox().statuses.put({stream, status_->at});
+    if (whole.streams.size() > 1) page->audience().tell("streams", [&] { return streams_json(whole); });
   }
 }
 
 void LiveSite::tick() {
-  inbox_.page_open = audience_.count() > 0;
-  for (std::string& setup : inbox_.setups.take().items) {
-    setup_ = std::move(setup);
-    // A page cannot do without it, so it may pass the limit that holds other messages back.
-    const auto make_json = [&] { return setup_; };
-    audience_.tell("setup", make_json, 2 * kMaxPageBacklogBytes);
-  }
-
-  const Numbered<WaterfallRow> rows = inbox_.rows.take();
-  tell_each(audience_, "spectrum", rows, kMaxSpectrumBacklogBytes);
-  rows_ = rows.end;
-
-  Numbered<Event> events = inbox_.events.take();
-  tell_each(audience_, "event", events);
-  events_.append(std::move(events), kRememberedEvents);
-
-  Numbered<Detection> detections = inbox_.detections.take();
-  tell_each(audience_, "detection", detections);
-  detections_.append(std::move(detections), kRememberedDetections);
-  pass_on_signals();
-
-  Numbered<Profile> profiles = inbox_.profiles.take();
-  tell_each(audience_, "profile", profiles, kMaxPageBacklogBytes / 2);
-  profiles_.append(std::move(profiles), kRememberedProfiles);
-
-  if (Numbered<TimedStatus> statuses = inbox_.statuses.take(); !statuses.items.empty()) {
-    status_ = std::move(statuses.items.back());
-    status_seq_ = statuses.first();
-    audience_.tell("status", [&] { return dechirp::to_json(status_->status, status_seq_); });
-  }
-  if (Clock::now() >= next_heartbeat_) {
-    next_heartbeat_ = Clock::now() + kHeartbeatInterval;
-    audience_.tell("heartbeat", [&] {
-      return heartbeat_json(health(), {detections_.end, events_.end, rows_, signal_reports_});
-    });
+  std::erase_if(pages_, [](const std::weak_ptr<StreamPage>& page) { return page.expired(); });
+  for (std::weak_ptr<StreamPage>& page : arrivals_.take().items) pages_.push_back(std::move(page));
+  take_status();
+  open_pages_ = 0;
+  for (const std::weak_ptr<StreamPage>& weak : pages_) {
+    const std::shared_ptr<StreamPage> page = weak.lock();
+    if (!page) continue;
+    page->tick();
+    open_pages_ += page->audience().count();
   }
 }
 
-std::chrono::milliseconds LiveSite::tick_interval() const { return inbox_.page_open ? kPageTick : kIdleTick; }
+std::chrono::milliseconds LiveSite::tick_interval() const { return open_pages_ > 0 ? kPageTick : kIdleTick; }
 
 void LiveSite::on_failure(const char* what) { spdlog::error("the HTTP server could not answer: {}", what); }
 

@@ -2,41 +2,25 @@
 
 #include <array>
 #include <atomic>
-#include <list>
+#include <memory>
 #include <optional>
+#include <vector>
 
+#include "config/limits.hpp"
 #include "config/tables/http.hpp"
-#include "daemon/http/audience.hpp"
-#include "daemon/http/health.hpp"
-#include "daemon/http/messages.hpp"
-#include "daemon/http/sample_routes.hpp"
-#include "daemon/http/site.hpp"
-#include "daemon/http/tray.hpp"
-#include "daemon/http/waterfall.hpp"
-#include "dechirp/profile.hpp"
-#include "signal/event.hpp"
+#include "daemon/http/stream_page.hpp"
 
 namespace dechirp::http {
 
-/// All that the service's thread and the listener's share. The service only copies into it and wakes nobody.
-/// Its items are of bounded size, so it is bounded in bytes: a few megabytes.
-struct Inbox {
-  Tray<Detection> detections{4096};
-  Tray<Signal> signals{1024};
-  Tray<Profile> profiles{32};
-  Tray<Event> events{256};
-  Tray<WaterfallRow> rows{256};
-  Tray<TimedStatus> statuses{1};
-  /// From `setup_json`.
-  Tray<std::string> setups{1};
-  std::array<std::atomic<std::uint64_t>, kEventNames.size()> event_counts{};
-  std::atomic<bool> page_open = false;
-};
-
-/// Answers requests, and passes what the inbox holds to the open pages.
+/// Answers requests. Those that concern one stream name it as `?stream=NAME`, or else mean the first.
 class LiveSite final : public Site {
  public:
-  LiveSite(Inbox& inbox, SampleRoutes& samples, HttpSettings settings, std::string setup);
+  explicit LiveSite(HttpSettings settings) : settings_(std::move(settings)) {}
+
+  /// Any thread may call these three. A page is shown for as long as its stream holds it.
+  void add(const std::shared_ptr<StreamPage>& page) { arrivals_.put(page); }
+  void report(TimedStatus status) { statuses_.put(std::move(status)); }
+  void count(Event::Kind kind) { ++event_counts_.at(static_cast<std::size_t>(kind)); }
 
   Response respond(const Request& request) override;
   void open(const std::shared_ptr<Stream>& stream) override;
@@ -45,31 +29,25 @@ class LiveSite final : public Site {
   void on_failure(const char* what) override;
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   Response metrics();
   [[nodiscard]] Response status() const;
-  Response from_samples(const Request& request);
-  void pass_on_signals();
-  [[nodiscard]] Health health() const { return judge_health(status_, Clock::now()); }
+  Response of_stream(const Request& request);
+  void take_status();
+  /// Null if there is none.
+  [[nodiscard]] std::shared_ptr<StreamPage> page_of(std::string_view stream) const;
+  [[nodiscard]] Health health() const { return judge_health(status_, std::chrono::steady_clock::now()); }
 
-  Inbox& inbox_;
-  SampleRoutes& samples_;
   HttpSettings settings_;
-  std::string setup_;
-  std::int64_t run_;
-  Audience audience_;
+  Tray<std::weak_ptr<StreamPage>> arrivals_{2 * config::kMaxStreams};
+  Tray<TimedStatus> statuses_{1};
+  std::array<std::atomic<std::uint64_t>, kEventNames.size()> event_counts_{};
+
+  std::vector<std::weak_ptr<StreamPage>> pages_;
+  /// The one that the last request was for.
+  std::weak_ptr<StreamPage> asked_for_;
+  std::size_t open_pages_ = 0;
   std::optional<TimedStatus> status_;
   std::uint64_t status_seq_ = 0;
-  /// The latest, for a page that has just opened.
-  Numbered<Detection> detections_;
-  Numbered<Event> events_;
-  Numbered<Profile> profiles_;
-  /// The last report of each, newest first.
-  std::list<Signal> signals_;
-  std::uint64_t signal_reports_ = 0;
-  std::uint64_t rows_ = 0;
-  Clock::time_point next_heartbeat_;
 };
 
 }  // namespace dechirp::http

@@ -48,7 +48,8 @@ int tenths_of_db(float power) {
 
 std::string setup_json(const Settings& settings) {
   const InputSettings& input = settings.input;
-  Json setup{{"format", input.format.name()},
+  Json setup{{"stream", input.name},
+             {"format", input.format.name()},
              {"sample_rate_hz", input.sample_rate_hz},
              {"channels", input.channels},
              {"searches", Json::array()}};
@@ -66,6 +67,19 @@ std::string setup_json(const Settings& settings) {
         {"trial", kind->trial}, {"fields", describe(kind->fields)}, {"signal_fields", describe(kind->signal_fields)}};
   }
   return setup.dump();
+}
+
+std::string streams_json(const Status& status) {
+  Json streams = Json::array();
+  for (const Status& stream : status.streams) {
+    streams.push_back({{"name", stream.name},
+                       {"healthy", stream.healthy},
+                       {"failed", !stream.error.empty()},
+                       {"on_fallback", stream.on_fallback},
+                       {"input_silent", stream.input_silent || stream.samples_received == 0},
+                       {"missing", stream.samples_dropped + stream.samples_lost}});
+  }
+  return Json{{"streams", streams}}.dump();
 }
 
 std::string hello_json(std::int64_t run, const MessageCounts& counts) {

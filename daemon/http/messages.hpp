@@ -20,6 +20,8 @@ struct MessageCounts {
 
 /// The input, the searches, the fields of every kind, and what may be asked of the samples.
 std::string setup_json(const Settings& settings);
+/// How each stream fares, in brief.
+std::string streams_json(const Status& status);
 /// `run` differs each time that the service starts. `counts` are the numbers of the next messages.
 std::string hello_json(std::int64_t run, const MessageCounts& counts);
 std::string heartbeat_json(const Health& health, const MessageCounts& counts);

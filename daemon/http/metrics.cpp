@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <functional>
+
 namespace dechirp::http {
 namespace {
 
@@ -129,6 +131,31 @@ void add_search_metrics(Exposition& out, const Status& status) {
   }
 }
 
+void add_stream_metrics(Exposition& out, const Status& status) {
+  const auto add = [&](std::string_view name, std::string_view help, auto figure) {
+    out.metric(name, help);
+    for (const Status& stream : status.streams)
+      out.value(std::invoke(figure, stream), metric_label("stream", stream.name));
+  };
+  add("stream_samples_received_total", "Samples that a stream has taken in.", &Status::samples_received);
+  add("stream_samples_processed_total", "Those that every search has finished.", &Status::samples_processed);
+  add("stream_samples_dropped_total", "Those shed in an overload.", &Status::samples_dropped);
+  add("stream_samples_pending", "Those waiting or in work.", &Status::samples_pending);
+  add("stream_samples_lost_total", "Samples in a stream's gaps.", &Status::samples_lost);
+  add("stream_messages_rejected_total", "A stream's messages that could not be used.", &Status::messages_rejected);
+  add("stream_epoch", "A stream's epoch, counted from 0.", &Status::epoch);
+  add("stream_healthy", "0 while a stream is stuck, or has stopped.", &Status::healthy);
+  add("stream_input_silent", "1 while no samples reach a stream.", &Status::input_silent);
+  add("stream_on_fallback", "1 while the CPU stands in for a stream's device.", &Status::on_fallback);
+  add("stream_headroom_ratio", "Seconds of a stream searched for each second of work.",
+      [](const Status& stream) { return stream.load.headroom; });
+  out.metric("stream_detections_total", "Detections published from a stream.");
+  for (const Status& stream : status.streams) {
+    for (const SearchStatus& search : stream.searches)
+      out.value(search.detections, metric_label("stream", stream.name) + ',' + metric_label("search", search.name));
+  }
+}
+
 }  // namespace
 
 std::string metrics_text(const ServerFigures& server, const Status* status) {
@@ -144,6 +171,7 @@ std::string metrics_text(const ServerFigures& server, const Status* status) {
     add_service_metrics(out, *status);
     add_latency_metrics(out, *status);
     add_search_metrics(out, *status);
+    add_stream_metrics(out, *status);
   }
   return out.text();
 }

@@ -15,11 +15,16 @@ constexpr double kLargestQueryNumber = 1e16;
 
 }  // namespace
 
-std::vector<double> Query::numbers(std::string_view key) const {
+std::optional<std::string_view> Query::find(std::string_view key) const {
   const std::size_t place = std::min(target_.find(fmt::format("?{}=", key)), target_.find(fmt::format("&{}=", key)));
-  if (place == std::string_view::npos) return {};
-  std::string_view text = target_.substr(place + key.size() + 2);
-  text = text.substr(0, text.find('&'));
+  if (place == std::string_view::npos) return std::nullopt;
+  const std::string_view rest = target_.substr(place + key.size() + 2);
+  return rest.substr(0, rest.find('&'));
+}
+
+std::vector<double> Query::numbers(std::string_view key) const {
+  if (!find(key)) return {};
+  const std::string_view text = this->text(key);
   const char* const end = text.data() + text.size();
   std::vector<double> values;
   for (const char* next = text.data();;) {

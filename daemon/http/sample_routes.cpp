@@ -21,6 +21,10 @@ constexpr std::int64_t kMaxPictureRows = 512;
 constexpr double kShortestPathStepS = 1e-12;
 constexpr const char* kNoSamplesKept = "The service keeps no samples for the page. Raise http.memory_mb.\n";
 
+double bytes_to_keep(const Settings& settings) {
+  return settings.http.value().memory_mb * 1e6 / settings.compute.streams_on_host;
+}
+
 struct SamplesGone : std::exception {};
 
 /// Turns the refusals of `respond` into answers.
@@ -117,12 +121,12 @@ Response download(SampleStore& store, Dump& dump) {
 }  // namespace
 
 bool keeps_samples(const Settings& settings) {
-  return settings.http && SampleStore::suits(settings.input, settings.http->memory_mb * 1e6);
+  return settings.http && SampleStore::suits(settings.input, bytes_to_keep(settings));
 }
 
 SampleRoutes::SampleRoutes(const Settings& settings)
     : settings_(std::make_shared<const Settings>(Settings{.input = settings.input, .dump = settings.dump})) {
-  if (keeps_samples(settings)) store_ = std::make_unique<SampleStore>(settings.input, settings.http->memory_mb * 1e6);
+  if (keeps_samples(settings)) store_ = std::make_unique<SampleStore>(settings.input, bytes_to_keep(settings));
 }
 
 Response SampleRoutes::picture(const Request& request, const Status* status) {

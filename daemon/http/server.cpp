@@ -15,14 +15,12 @@ namespace {
 /// A failover's cause may be a whole build log.
 constexpr std::size_t kMaxShownDetailBytes = 2000;
 
-/// The service's side of the inbox.
-class LiveServer final : public HttpServer {
+/// A stream's side of the inbox.
+class InboxSink final : public PageSink {
  public:
-  LiveServer(const Settings& settings, const HttpSettings& http)
-      : samples_(settings),
-        site_(inbox_, samples_, http, http::setup_json(settings)),
-        listener_(http.listen.host, http.listen.port.value_or(0), site_) {
-    spdlog::info("live page on http://{}/", Authority{http.listen.host, listener_.port()}.text());
+  InboxSink(const Settings& settings, http::LiveSite& site)
+      : site_(site), page_(std::make_shared<http::StreamPage>(settings)), inbox_(page_->inbox()) {
+    site.add(page_);
   }
 
   void on_detection(const Detection& detection) override { inbox_.detections.put(detection); }
@@ -30,9 +28,9 @@ class LiveServer final : public HttpServer {
   void on_signal(const Signal& signal) override { inbox_.signals.put(signal); }
 
   void on_samples(const Engine& pipeline, std::int64_t index) override {
-    if (samples_.store() == nullptr) return;
+    if (page_->store() == nullptr) return;
     const std::vector<HeldEpoch> held = pipeline.held();
-    if (!held.empty()) samples_.store()->offer(held.back(), pipeline.recall(held.back().epoch, index, held.back().end));
+    if (!held.empty()) page_->store()->offer(held.back(), pipeline.recall(held.back().epoch, index, held.back().end));
   }
 
   void on_spectrum(const PowerArray& array) override {
@@ -43,24 +41,38 @@ class LiveServer final : public HttpServer {
   void on_profile(const Profile& profile) override { inbox_.profiles.put(profile); }
 
   void on_event(const Event& event) override {
-    ++inbox_.event_counts.at(static_cast<std::size_t>(event.kind));
+    site_.count(event.kind);
     Event brief = event;
     brief.detail = event.detail.substr(0, kMaxShownDetailBytes);
     inbox_.events.put(std::move(brief));
   }
-
-  void on_status(const Status& status) override { inbox_.statuses.put({status, std::chrono::steady_clock::now()}); }
 
   void on_reload(const Settings& settings) override { inbox_.setups.put(http::setup_json(settings)); }
 
   [[nodiscard]] bool wants_spectrum() const override { return inbox_.page_open; }
 
  private:
+  http::LiveSite& site_;
+  std::shared_ptr<http::StreamPage> page_;
+  http::Inbox& inbox_;
   http::WaterfallReducer reducer_;
-  http::Inbox inbox_;
-  http::SampleRoutes samples_;
+};
+
+class LiveServer final : public HttpServer {
+ public:
+  explicit LiveServer(const HttpSettings& http)
+      : site_(http), listener_(http.listen.host, http.listen.port.value_or(0), site_) {
+    spdlog::info("live page on http://{}/", Authority{http.listen.host, listener_.port()}.text());
+  }
+
+  std::unique_ptr<PageSink> add_page(const Settings& stream) override {
+    return std::make_unique<InboxSink>(stream, site_);
+  }
+  void on_status(const Status& status) override { site_.report({status, std::chrono::steady_clock::now()}); }
+
+ private:
   http::LiveSite site_;
-  /// Last, because its thread uses the others.
+  /// Last, because its thread uses the site.
   http::Listener listener_;
 };
 
@@ -69,7 +81,7 @@ class LiveServer final : public HttpServer {
 std::unique_ptr<HttpServer> start_http_server(const Settings& settings) {
   if (!settings.http) return nullptr;
   try {
-    return std::make_unique<LiveServer>(settings, *settings.http);
+    return std::make_unique<LiveServer>(*settings.http);
   } catch (const std::system_error& error) {
     const std::string cause =
         fmt::format("cannot listen on {}: {}.", settings.http->listen.text(), error.code().message());

@@ -51,6 +51,7 @@ class Site {
  public:
   virtual ~Site() = default;
   virtual Response respond(const Request& request) = 0;
+  /// Follows the `respond` that gave an endless response, at once.
   virtual void open(const std::shared_ptr<Stream>& stream) = 0;
   /// Called at its interval, and after each `open`.
   virtual void tick() = 0;

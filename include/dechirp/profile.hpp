@@ -35,6 +35,7 @@ struct Profile {
   /// [sub-band][phase], lowest first, and the middle of each. A time series has none.
   Rows by_frequency{};
   std::vector<double> frequencies_hz{};
+  std::string stream = "input";
 };
 
 }  // namespace dechirp

@@ -78,6 +78,7 @@ std::uint64_t draw_run() {
 Publisher::Publisher(const Settings& settings)
     : port_(output_rules(settings), zmq::socket_type::xpub, kLinger),
       vector_length_(settings.output.spectrum_length),
+      vectors_stream_(settings.input.name),
       ending_(fmt::format(R"(,"run":{}}})", draw_run())) {
   // Reports every subscription, but only the last departure from each prefix.
   socket().set(zmq::sockopt::xpub_verbose, 1);
@@ -107,7 +108,9 @@ Publisher::SubscriptionNews Publisher::take_subscriptions() {
 
 bool Publisher::wants_power(const std::string& search) const { return subscriptions_.cover(power_topic(search)); }
 
-bool Publisher::wants_spectrum() const { return vectors_wanted_ || subscriptions_.cover(kSpectrumTopic); }
+bool Publisher::wants_spectrum(const std::string& stream) const {
+  return (vectors_wanted_ && stream == vectors_stream_) || subscriptions_.cover(kSpectrumTopic);
+}
 
 void Publisher::on_detection(const Detection& detection) {
   const std::string topic = detection_topic(detection.search);
@@ -123,7 +126,7 @@ void Publisher::on_power(const PowerArray& array) { publish_array(power_topic(ar
 
 void Publisher::on_spectrum(const PowerArray& array) {
   std::optional<zmq::message_t> powers = pack(array);
-  if (vectors_port_ && vectors_wanted_ && powers) {
+  if (vectors_port_ && vectors_wanted_ && array.stream == vectors_stream_ && powers) {
     if (std::exchange(vector_length_, array.power.size()) != array.power.size()) {
       spdlog::warn("output.vectors_endpoint now sends {} floats at a time; its readers need that vlen", vector_length_);
     }

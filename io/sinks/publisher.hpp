@@ -8,14 +8,15 @@
 #include <string_view>
 #include <zmq.hpp>
 
-#include "io/service_sink.hpp"
 #include "io/sinks/subscriptions.hpp"
 #include "io/zmq/port.hpp"
+#include "signal/result_sink.hpp"
+#include "signal/status.hpp"
 
 namespace dechirp {
 
 /// The service's output sockets. It never blocks: a subscriber that falls behind loses messages, and sees it in `seq`.
-class Publisher final : public ServiceSink {
+class Publisher final : public ResultSink {
  public:
   struct SubscriptionNews {
     bool changed = false;
@@ -23,14 +24,15 @@ class Publisher final : public ServiceSink {
     bool status_wanted = false;
   };
 
+  /// The settings are the first stream's.
   explicit Publisher(const Settings& settings);
 
   [[nodiscard]] zmq::socket_t& socket() { return port_.socket(); }
   /// Call it when `socket` is readable, and a few times a second besides: it also sees to the output of vectors, and to
   /// subscribers that hold too much.
   SubscriptionNews take_subscriptions();
-  [[nodiscard]] bool wants_power(const std::string& search) const override;
-  [[nodiscard]] bool wants_spectrum() const override;
+  [[nodiscard]] bool wants_power(const std::string& search) const;
+  [[nodiscard]] bool wants_spectrum(const std::string& stream) const;
 
   void on_detection(const Detection& detection) override;
   void on_signal(const Signal& signal) override;
@@ -38,7 +40,7 @@ class Publisher final : public ServiceSink {
   void on_spectrum(const PowerArray& array) override;
   void on_profile(const Profile& profile) override;
   void on_event(const Event& event) override;
-  void on_status(const Status& status) override;
+  void on_status(const Status& status);
 
  private:
   /// Nothing if the queues hold too much already.
@@ -55,6 +57,8 @@ class Publisher final : public ServiceSink {
   bool skipping_ = false;
   bool vectors_wanted_ = false;
   std::size_t vector_length_;
+  /// A bare vector cannot say whose it is, so only one stream has them.
+  std::string vectors_stream_;
   std::map<std::string, std::uint64_t> next_seq_;
   /// The last field of every object, and the closing brace.
   std::string ending_;

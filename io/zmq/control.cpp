@@ -68,9 +68,11 @@ void read_dump_field(const std::string& key, const ControlJson& value, ControlRe
     request.duration_s = value.get<double>();
   } else if (key == "comment") {
     request.comment = read_control_string(key, value);
+  } else if (key == "stream") {
+    request.stream = read_control_string(key, value);
   } else {
     throw InputError(
-        fmt::format("a dump takes index, time_ns, epoch, duration_s and comment, not {}", control_text(key)));
+        fmt::format("a dump takes stream, index, time_ns, epoch, duration_s and comment, not {}", control_text(key)));
   }
 }
 
@@ -83,6 +85,7 @@ std::string to_line(const ControlRequest& request) {
   if (request.epoch) object["epoch"] = *request.epoch;
   if (request.duration_s) object["duration_s"] = *request.duration_s;
   if (!request.comment.empty()) object["comment"] = request.comment;
+  if (!request.stream.empty()) object["stream"] = request.stream;
   return control_text(object) + '\n';
 }
 
@@ -118,13 +121,14 @@ ControlReply parse_control_reply(std::string_view line) {
   return reply;
 }
 
-ControlReply status_reply(const Status& status, const ServiceFacts& facts, const InputSettings& input) {
+ControlReply status_reply(const Status& status, const ServiceFacts& facts) {
+  const Stream& input = status.input;
   ControlJson object = ControlJson::parse(to_json(status, 0));
   object.erase("seq");
   object["service"] = {{"name", facts.name},
                        {"pid", getpid()},
                        {"config", facts.config},
-                       {"input_endpoint", facts.input_endpoint},
+                       {"input_endpoint", status.streams.empty() ? "" : status.streams.front().endpoint},
                        {"output_endpoint", facts.output_endpoint},
                        {"format", input.format.name()},
                        {"sample_rate_hz", input.sample_rate_hz}};

@@ -24,6 +24,8 @@ struct ControlRequest {
   std::optional<std::int64_t> epoch{};
   std::optional<double> duration_s{};
   std::string comment{};
+  /// May be empty if the service has only one.
+  std::string stream{};
 
   bool operator==(const ControlRequest&) const = default;
 };
@@ -51,13 +53,12 @@ ControlReply parse_control_reply(std::string_view line);
 struct ServiceFacts {
   std::string name;
   std::string config;
-  std::string input_endpoint;
   std::string output_endpoint;
   /// Why the latest reload failed, if it did.
   std::string reload_error;
 };
 
 /// The object of `status/`, with a `service` object in place of `seq`.
-ControlReply status_reply(const Status& status, const ServiceFacts& facts, const InputSettings& input);
+ControlReply status_reply(const Status& status, const ServiceFacts& facts);
 
 }  // namespace dechirp

@@ -111,6 +111,7 @@ double history_to_keep_s(const Settings& settings, const std::vector<SearchPlan>
     const auto window = static_cast<double>(dump_window(*settings.dump, plan).history());
     needed_s = std::max(needed_s, window / input.sample_rate_hz + spare_s);
   }
+  if (settings.coincidence) needed_s += settings.coincidence->wait_s;
   return std::min(needed_s, input.longest_history_s());
 }
 

@@ -46,7 +46,9 @@ MemoryEstimate estimate_memory(const Settings& settings, const std::vector<Searc
     estimate.banks.push_back(kPlanCopies * needs.plan_bytes + (may_use_cpu ? needs.simd_bytes : 0));
     estimate.shared = std::max(estimate.shared, 2 * needs.plan_bytes + needs.reference_bytes);
   }
-  const std::uint32_t threads = compute.threads > 0 ? compute.threads : std::max(std::thread::hardware_concurrency() / compute.streams_on_host, 1U);
+  const std::uint32_t threads = compute.threads > 0
+                                    ? compute.threads
+                                    : std::max(std::thread::hardware_concurrency() / compute.streams_on_host, 1U);
   if (may_use_cpu) estimate.shared += plan.simd_shared_bytes(threads);
   return estimate;
 }

@@ -123,6 +123,8 @@ class FakePage final : public Stream {
 
 class LiveSiteTest : public testing::Test {
  protected:
+  LiveSiteTest() { site_.add(page_); }
+
   std::shared_ptr<FakePage> open_page() {
     auto page = std::make_shared<FakePage>();
     EXPECT_TRUE(site_.respond({.target = "/stream"}).endless);
@@ -134,14 +136,16 @@ class LiveSiteTest : public testing::Test {
       inbox_.detections.put({"chirps", find_kind("drift"), 0, detections_++, 0, {}, 20, -30, 1, {0.0, 0.0}});
     site_.tick();
   }
-  void report(const Status& status, std::chrono::seconds age = {}) {
-    inbox_.statuses.put({status, std::chrono::steady_clock::now() - age});
+  void report(Status status, std::chrono::seconds age = {}) {
+    status.streams.push_back(status);
+    status.streams.front().name = "input";
+    site_.report({status, std::chrono::steady_clock::now() - age});
   }
   Response get(std::string_view target) { return site_.respond({.target = target}); }
 
-  Inbox inbox_;
-  SampleRoutes samples_{settings_with("[http]")};
-  LiveSite site_{inbox_, samples_, {.max_clients = 2}, "{}"};
+  std::shared_ptr<StreamPage> page_ = std::make_shared<StreamPage>(settings_with("[http]"));
+  Inbox& inbox_ = page_->inbox();
+  LiveSite site_{{.max_clients = 2}};
   std::int64_t detections_ = 0;
 };
 

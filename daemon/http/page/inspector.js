@@ -5,7 +5,7 @@ import { glyphOf } from "./kinds.js";
 import { PictureSource, queryOf, samplesBetween } from "./picture.js";
 import { drawPortrait, planPortrait } from "./portrait.js";
 import { extentOf, numbersOf } from "./signals.js";
-import { refusalIn } from "./stream.js";
+import { OWN_STREAM, refusalIn } from "./stream.js";
 
 /** A download has this much before and after its signal, so that a search of it can measure the noise. */
 const MARGIN_S = 0.25;
@@ -72,7 +72,7 @@ export class Inspector {
     range.end = Math.min(range.end, range.first + download.max_samples);
     button.disabled = true;
     try {
-      const response = await fetch(`samples.sigmf?${queryOf(range)}`);
+      const response = await fetch(`samples.sigmf?${queryOf(range)}&${OWN_STREAM}`);
       if (!response.ok) return show(note, await refusalIn(response), "warn");
       const name = response.headers.get("Content-Disposition").split("=")[1];
       save(await response.blob(), name);

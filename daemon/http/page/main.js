@@ -9,6 +9,7 @@ import { keepProfiles, showProfile } from "./profile.js";
 import { SignalList, claimDetections, endS, extentOf, partAt } from "./signals.js";
 import { MAX_ROWS, Spectrogram } from "./spectrogram.js";
 import { follow } from "./stream.js";
+import { showStreams } from "./streams.js";
 import { DetectionList, Table } from "./table.js";
 import { Timelines } from "./timeline.js";
 import { drawTrials } from "./trials.js";
@@ -195,6 +196,7 @@ follow({
     redrawPlots();
   },
   status: (status) => health.showStatus(status, setup.searches),
+  streams: ({ streams }) => showStreams(streams, setup.stream),
   heartbeat: (heartbeat) => health.showHeartbeat(heartbeat, setup.sample_rate_hz),
   offline: (reason) => health.showOffline(reason),
   missed: showMissed,

@@ -1,6 +1,6 @@
 // Pictures that the service makes of the samples that it holds. Levels are in tenths of a dB, as the waterfall's are.
 import { levelsBetween, shadeOf } from "./colours.js";
-import { refusalIn } from "./stream.js";
+import { OWN_STREAM, refusalIn } from "./stream.js";
 
 const UNKNOWN = -32768;
 const MOST = { columns: 1024, rows: 512 };
@@ -127,7 +127,7 @@ export class PictureSource {
     let outcome = { refusal: "The service does not answer." };
     let isFinal = false;
     try {
-      const response = await fetch(`picture?${query}`, { signal });
+      const response = await fetch(`picture?${query}&${OWN_STREAM}`, { signal });
       if (response.status === GONE && secondQuery && secondQuery !== query) {
         return this.#fetch([secondQuery], epoch, signal, 0);
       }

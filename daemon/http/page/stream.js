@@ -1,5 +1,8 @@
 // The connection to the service. It reconnects by itself, and counts what it missed.
 
+/** Part of every query that concerns the stream which this page shows. */
+export const OWN_STREAM = new URLSearchParams({ stream: new URLSearchParams(location.search).get("stream") ?? "" });
+
 const SILENCE_MS = 10_000;
 const RETRY_MS = { first: 250, longest: 3000 };
 
@@ -22,7 +25,7 @@ async function read(take) {
   const watch = () => setTimeout(() => abort.abort(), SILENCE_MS);
   let watchdog = watch();
   try {
-    const response = await fetch("stream", { signal: abort.signal });
+    const response = await fetch(`stream?${OWN_STREAM}`, { signal: abort.signal });
     if (!response.ok) return await refusalIn(response);
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let unfinished = "";
