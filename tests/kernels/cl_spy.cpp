@@ -5,10 +5,11 @@
 //   CL_SPY_PUT         ...by this
 //   CL_SPY_SOURCES     a folder that gains a file for each program's source, before that
 //   CL_SPY_BINARIES    a folder that keeps built programs, for a driver that would compile each one anew
-//   CL_SPY_POSE        "amd" or "clover": devices claim to be GPUs with 64 KB of local memory, and Clover's OpenCL
-//   C 1.1 CL_SPY_FAULT_FILE  a file whose first word, for as long as it exists, is the device's fault
+//   CL_SPY_POSE        "amd" or "clover": devices claim to be GPUs with 64 KB of local memory, and OpenCL C 1.1
+//   CL_SPY_FAULT_FILE  a file whose first word, for as long as it exists, is the device's fault
 //
 //   error    launches, transfers, waits and events fail
+//   second   launches fail, but only on a platform's second device
 //   hang     events never complete, and blocking calls block
 //   wrong    every float that is read back is half as large again, which only a comparison can reveal
 //   garbage  every bit that is read back is set
@@ -21,6 +22,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <cstdlib>
@@ -49,6 +51,18 @@ std::string fault() {
   std::string word;
   if (const char* path = std::getenv("CL_SPY_FAULT_FILE")) std::ifstream(path) >> word;
   return word;
+}
+
+bool is_on_second_device(cl_command_queue queue) {
+  const auto ask_queue = next<decltype(clGetCommandQueueInfo)>("clGetCommandQueueInfo");
+  const auto ask_device = next<decltype(clGetDeviceInfo)>("clGetDeviceInfo");
+  cl_device_id device = nullptr;
+  cl_platform_id platform = nullptr;
+  std::array<cl_device_id, 2> devices{};
+  ask_queue(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), static_cast<void*>(&device), nullptr);
+  ask_device(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), static_cast<void*>(&platform), nullptr);
+  next<decltype(clGetDeviceIDs)>("clGetDeviceIDs")(platform, CL_DEVICE_TYPE_ALL, 2, devices.data(), nullptr);
+  return device == devices[1];
 }
 
 /// What a call returns in place of doing its work, if that is not CL_SUCCESS.
@@ -171,6 +185,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t* global, const size_t* local, cl_uint waits, const cl_event* awaited,
                               cl_event* event) {
   if (const cl_int refusal = admit(false)) return refusal;
+  if (fault() == "second" && is_on_second_device(queue)) return CL_OUT_OF_RESOURCES;
   return NEXT(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, waits, awaited, event);
 }
 

@@ -82,7 +82,9 @@ class Service:
         self.subscriber.rcvhwm = 0
         self.subscriber.connect(self.output)
         self._log = folder / "log"
-        endpoints = [f"input.endpoint={self.input}", f"output.endpoint={self.output}"]
+        endpoints = [f"output.endpoint={self.output}"]
+        if b"\n[[stream]]" not in Path(config).read_bytes():
+            endpoints.append(f"input.endpoint={self.input}")
         command = [BIN / "dechirpd", "--config", config, *set_arguments([*endpoints, *overrides])]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | env)

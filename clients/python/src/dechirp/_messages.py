@@ -121,6 +121,7 @@ class Array(Message):
     center_frequency_hz: float
     first_frequency_hz: float | None = None
     bin_hz: float | None = None
+    stream: str = "input"
 
     @property
     def frequencies_hz(self) -> NDArray[np.float64]:
@@ -161,9 +162,12 @@ class Profile(Message):
     by_frequency: NDArray[np.float32] = field(repr=False)
     """[sub-band][phase]. A time series has no rows."""
     frequencies_hz: list[float] = field(repr=False)
+    stream: str = "input"
 
     def is_of(self, detection: Detection) -> bool:
-        return all(self.fields[key] == detection.fields.get(key) for key in ("search", "epoch", "index", "period_s"))
+        return all(
+            self.fields[key] == detection.fields.get(key) for key in ("search", "stream", "epoch", "index", "period_s")
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -174,6 +178,7 @@ class Event(Message):
     samples: int | None = None
     center_frequency_hz: float | None = None
     detail: str | None = None
+    stream: str = "input"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -191,6 +196,8 @@ class Status(Message):
     samples_lost: int
     messages_rejected: int
     latency_us: dict[str, float]
+    streams: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """Each stream's own status, with its `name`."""
 
 
 _M = TypeVar("_M", bound=Message)

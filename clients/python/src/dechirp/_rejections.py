@@ -13,11 +13,19 @@ _PATIENCE_S = 1
 _ASKING_PAUSE_MS = 20
 
 
-class RejectionWatch:
-    """`names` are those that the service knows the sender by."""
+def _place(endpoint: str) -> str:
+    """The port or the file, since a host has many names."""
+    return endpoint.replace("/", ":").rpartition(":")[2]
 
-    def __init__(self, endpoint: str, names: Container[str], key: FilePath | None, server_key: FilePath | None) -> None:
+
+class RejectionWatch:
+    """`names` are those that the service knows the sender by, and `destination` is where it sends to."""
+
+    def __init__(
+        self, endpoint: str, destination: str, names: Container[str], key: FilePath | None, server_key: FilePath | None
+    ) -> None:
         self._link = Link(zmq.SUB, endpoint, {zmq.SUBSCRIBE: b"status/"}, key=key, server_key=server_key)
+        self._destination = destination
         self._names = names
         self._first: dict[str, Any] | None = None
         self._received = 0
@@ -48,6 +56,9 @@ class RejectionWatch:
         self._link.close()
 
     def _judge(self, status: dict[str, Any]) -> None:
+        for stream in status.get("streams", []):
+            if _place(stream["endpoint"]) == _place(self._destination):
+                status = status | stream
         if self._first is None:
             self._first = status
         elif status.get("run") != self._first.get("run"):

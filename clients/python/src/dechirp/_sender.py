@@ -111,7 +111,7 @@ class Sender:
         kind = zmq.XPUB if socket == "pub" else zmq.PUSH
         self._link = Link(kind, endpoint, options, bind=bind, key=key, server_key=server_key)
         self._sent = 0
-        self._watch = None if status is None else RejectionWatch(status, self._link.names, key, server_key)
+        self._watch = None if status is None else RejectionWatch(status, endpoint, self._link.names, key, server_key)
         atexit.register(self.close)
 
     @property
