@@ -1,5 +1,7 @@
 #include "daemon/stream_outlet.hpp"
 
+#include "dechirp/profile.hpp"
+
 namespace dechirp {
 
 StreamOutlet::StreamOutlet(const Settings& settings, Outlets& outlets)
