@@ -194,7 +194,7 @@ def test_streams_are_spread_by_cost_and_a_failed_device_takes_only_its_own(site,
     [
         ("aa", SEARCH, 'repeats the name "a"'),
         (["a/b"], SEARCH, "ASCII letters"),
-        ("ab", SEARCH + 'streams = ["c"]', "a, b"),
+        ("ab", SEARCH + 'streams = ["c"]', 'one of "a", "b"'),
         ("ab", "[input]\nchannels = 1", "stands beside [[stream]]"),
         ("a", "[coincidence]", "there is only one"),
         ("ab", "[coincidence]\nmin_streams = 3", "from 2 to 2"),
