@@ -1,12 +1,29 @@
 #include "kernels/opencl/library_fft.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "kernels/backend.hpp"
 #include "signal/iq.hpp"
 
+namespace {
+
+/// VkFFT fills all the local memory that a device reports, and has no setting for less. A CPU's driver reports its
+/// cache, and the kernel for that much overflows the stacks of the driver's threads.
+cl_int modest_device_info(cl_device_id device, cl_device_info what, std::size_t size, void* value, std::size_t* used) {
+  constexpr cl_ulong kMostLocalBytes = 64 << 10;
+  const cl_int status = clGetDeviceInfo(device, what, size, value, used);
+  if (auto* bytes = static_cast<cl_ulong*>(value); status == CL_SUCCESS && what == CL_DEVICE_LOCAL_MEM_SIZE)
+    *bytes = std::min(*bytes, kMostLocalBytes);
+  return status;
+}
+
+}  // namespace
+
 #define VKFFT_BACKEND 3
+#define clGetDeviceInfo modest_device_info  // NOLINT(readability-identifier-naming)
 #include <vkFFT.h>
+#undef clGetDeviceInfo
 
 namespace dechirp::opencl {
 namespace {
