@@ -118,6 +118,7 @@ class Device {
   cl::Buffer allocate(std::size_t count) {
     return allocate_bytes(count * sizeof(T));
   }
+  /// NVIDIA's driver faults on a fill of many gigabytes.
   template <class T>
   cl::Buffer filled(std::size_t count, T value) {
     cl::Buffer buffer = allocate<T>(count);

@@ -35,7 +35,7 @@ class DevicePeriodBank final : public DeviceChain {
         spectra_(setup.spectra),
         length_(bank_.store_length(plan_.max_frames)),
         shares_word_(kFirstFrameWord + plan_.max_frames * spectra_.size() * sizeof(LineFrame) / sizeof(float)),
-        store_(device_.filled(std::size_t{length_} * bank_.stored_rows, 0.0F)),
+        store_(device_.allocate<float>(std::size_t{length_} * bank_.stored_rows)),
         program_(build_period_kernels(device_)),
         search_(device_, program_, bank_),
         sift_queue_(device_.context(), device_.handle()),
