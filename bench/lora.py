@@ -43,7 +43,8 @@ def speed(options: argparse.Namespace) -> None:
     repeats = max(round(options.seconds / seconds), 1)
     for name, sent in (("noise", []), (f"{len(packets) / seconds:.0f} packets a second", packets)):
         samples = air(sent, seconds)
-        short, long = (search(options, samples, repeats=count)[1] for count in (1, 1 + repeats))
+        # The first run fills the driver's cache of kernels.
+        _, short, long = (search(options, samples, repeats=count)[1] for count in (1, 1, 1 + repeats))
         print(f"{name}: {repeats * seconds / (long - short):.1f} times real time at {RATE_HZ / 1e6:g} MS/s")
 
 

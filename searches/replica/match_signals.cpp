@@ -124,12 +124,13 @@ class CodeEmitter final : public Emitter {
     const double seen_excess = cn0_hz_ / weight_ * period_s_;
     const double seen_share = weight_ * scene_.grid.hop_s / watched_s;
     double excess = seen_excess;
-    for (; excess > kLeastShare * seen_excess; excess *= kStep) {
+    while (excess > kLeastShare * seen_excess) {
       const double deviation = std::sqrt((1 + 2 * excess) / powers);
       const double bar = (threshold - excess) / deviation;
       const double share = std::erfc(bar / std::numbers::sqrt2) / 2;
       const double lift = deviation * std::exp(-bar * bar / 2) / std::sqrt(2 * std::numbers::pi) / share;
       if (share <= seen_share || excess + lift <= seen_excess / kStep) break;
+      excess *= kStep;
     }
     return excess / period_s_;
   }

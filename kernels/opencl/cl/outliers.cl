@@ -25,7 +25,11 @@ INLINE float mean_within(const float* terms, const float* distances, float reach
 /// The centre and the spread. It spoils the values.
 INLINE float2 robust_centre(float* values) {
   int count = 0;
-  for (int i = 0; i < BLOCK; ++i) count += isnan(values[i]) ? 0 : 1;
+  for (int i = 0; i < BLOCK; ++i) {
+    count += isnan(values[i]) ? 0 : 1;
+    // A missing value must rank last. NVIDIA's compiler lets a NaN through the comparisons.
+    if (isnan(values[i])) values[i] = MAXFLOAT;
+  }
   if (count == 0) return (float2)(MISSING, 0);
   const float median = value_of_rank(values, count / 2);
   float distances[BLOCK];
