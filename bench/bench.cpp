@@ -24,6 +24,7 @@ struct BenchOptions {
   bool sweep = false;
   std::uint32_t buffer_mb = 2048;
   bool realtime = false;
+  std::optional<double> udp_gbps;
   std::vector<std::string> streams;
   std::vector<std::string> overrides;
   std::vector<std::string> telescopes;
@@ -86,6 +87,9 @@ void check_modes(const BenchOptions& options) {
   if (int{options.round_trip} + int{options.sweep} + int{options.realtime} + int{!options.telescopes.empty()} > 1) {
     throw InputError("give only one of --round-trip, --sweep, --realtime and --telescope.");
   }
+  if (options.udp_gbps && (!options.realtime || !options.streams.empty() || *options.udp_gbps < 0.001)) {
+    throw InputError("--udp goes with --realtime, in place of --stream, and must be at least 0.001.");
+  }
   if (!options.realtime && !(options.streams.empty() && options.overrides.empty())) {
     throw InputError("--stream and --set go with --realtime.");
   }
@@ -114,7 +118,11 @@ int run_bench(const BenchOptions& options) {
   const std::vector<Contender> best{contenders.front().is_opencl() ? contenders.front() : contenders.back()};
   const std::vector<Contender>& named = options.backends.empty() ? best : contenders;
 
-  if (options.realtime) {
+  if (options.udp_gbps) {
+    for (const Contender& one : named) {
+      udp(report, *options.udp_gbps, service_overrides(options, one), options.seconds.value_or(10));
+    }
+  } else if (options.realtime) {
     for (const Contender& one : named) {
       real_time(report, options.streams, service_overrides(options, one), options.seconds.value_or(10));
     }
@@ -162,6 +170,7 @@ void add_bench(Command& program) {
                  "Time the search of a whole band: survey, wide-band, seti, radar, deramped or all; repeatable");
   command.flag("--realtime", options.realtime, "Send paced streams through dechirpd's sockets");
   command.option("--stream", options.streams, "latency, wideband, fast, astropulse, gps, flat-out or idle; repeatable");
+  command.option("--udp", options.udp_gbps, "In place of those streams, so many Gb/s of VITA 49 packets");
   command.option("--set", options.overrides, "Overrides that service's configuration; repeatable");
   command.flag("--no-libraries", options.no_libraries, "Leave out the library banks");
   command.flag("--json", options.json, "Print one JSON object in place of the tables");

@@ -42,4 +42,8 @@ void seti(Report& report, const std::vector<Contender>& contenders, double secon
 void real_time(Report& report, const std::vector<std::string>& streams, const std::vector<std::string>& overrides,
                double seconds);
 
+/// Sends VITA 49 packets over loopback: flat out to a bare receiver, and then at `gbps`, or 90% of what that took,
+/// through a real dechirpd.
+void udp(Report& report, double gbps, const std::vector<std::string>& overrides, double seconds);
+
 }  // namespace dechirp::bench

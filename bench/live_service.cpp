@@ -21,14 +21,15 @@ std::string bind_free_port(zmq::socket_t& socket) {
   return socket.get(zmq::sockopt::last_endpoint);
 }
 
-ChildService start_on_free_ports(const std::string& toml, const std::vector<std::string>& overrides) {
+ChildService start_on_free_ports(const std::string& toml, const std::vector<std::string>& overrides,
+                                 const std::string& input_endpoint) {
   std::array<std::string, 2> endpoints;
   {
     zmq::context_t context;
     std::array sockets{make_socket(context, zmq::socket_type::pull), make_socket(context, zmq::socket_type::pull)};
     std::ranges::transform(sockets, endpoints.begin(), bind_free_port);
   }
-  return {toml, overrides, endpoints[0], endpoints[1]};
+  return {toml, overrides, input_endpoint.empty() ? endpoints[0] : input_endpoint, endpoints[1]};
 }
 
 }  // namespace
@@ -53,8 +54,9 @@ void BlockPusher::send(const Block& block) {
   }
 }
 
-LiveService::LiveService(const std::string& toml, const std::vector<std::string>& overrides)
-    : child_(start_on_free_ports(toml, overrides)),
+LiveService::LiveService(const std::string& toml, const std::vector<std::string>& overrides,
+                         const std::string& input_endpoint)
+    : child_(start_on_free_ports(toml, overrides, input_endpoint)),
       subscriber_(child_.output_endpoint(), {"detection/", std::string(kStatusTopic)}),
       listener_([this](const std::stop_token& stop) { listen(stop); }) {
   wait_for_status([](const nlohmann::json&) { return true; });

@@ -36,8 +36,9 @@ class LiveService {
     Clock::time_point time;
   };
 
-  /// Returns once the service is ready.
-  LiveService(const std::string& toml, const std::vector<std::string>& overrides);
+  /// Returns once the service is ready. An `input_endpoint` replaces the free port.
+  LiveService(const std::string& toml, const std::vector<std::string>& overrides,
+              const std::string& input_endpoint = {});
 
   [[nodiscard]] const std::string& input_endpoint() const { return child_.input_endpoint(); }
   /// The latest status, once it is `wanted`. Throws if the service ends first.

@@ -1,5 +1,7 @@
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+
 #include "cli/commands.hpp"
 #include "cli/key_options.hpp"
 #include "cli/playback.hpp"
@@ -15,10 +17,17 @@
 namespace dechirp {
 namespace {
 
+/// With any header, these fit Ethernet's usual frame and a UDP packet.
+constexpr std::uint32_t kUsualPayloadBytes = 1408;
+constexpr std::uint32_t kMostPayloadBytes = 65'000;
+
 struct FeedOptions {
   std::string source;
   std::string socket = "push";
   SenderOptions sender;
+  std::string framing;
+  std::optional<std::uint32_t> packet_bytes;
+  std::string interface;
   std::string sideband = "upper";
   RecordingOptions recording;
   double speed = 1;
@@ -34,6 +43,25 @@ SenderOptions destination(const FeedOptions& options) {
   SenderOptions sender = options.sender;
   sender.publish = options.socket == "pub";
   return sender;
+}
+
+std::optional<PacketDestination> packet_destination(const FeedOptions& options) {
+  const SenderOptions& sender = options.sender;
+  if (!sender.endpoint.starts_with(kUdpScheme)) {
+    if (options.framing.empty() && !options.packet_bytes && options.interface.empty()) return std::nullopt;
+    throw InputError("--framing, --packet-bytes and --interface belong to UDP.\nGive --endpoint udp://ADDRESS:PORT.");
+  }
+  const std::optional<UdpAddress> address = UdpAddress::parse(sender.endpoint);
+  if (!address || address->port == 0)
+    throw InputError("--endpoint needs a numeric address and a port, such as udp://127.0.0.1:4991.");
+  if (options.socket != "push" || sender.bind || !sender.keys.key_file.empty() || !sender.status_endpoint.empty())
+    throw InputError("--socket, --bind, --key and --status belong to ZeroMQ, and not to UDP.\nDrop them.");
+  const auto* const name = std::ranges::find(kPacketFramingNames, options.framing);
+  if (name == kPacketFramingNames.end()) throw InputError("a UDP endpoint needs --framing vita49, vdif or raw.");
+  const std::uint32_t bytes = options.packet_bytes.value_or(kUsualPayloadBytes);
+  if (bytes > kMostPayloadBytes) throw InputError(fmt::format("--packet-bytes must be at most {}.", kMostPayloadBytes));
+  return PacketDestination{*address, options.interface.empty() ? PacketSettings{}.interface : options.interface,
+                           PacketFraming(name - kPacketFramingNames.begin()), bytes};
 }
 
 /// A service has one sideband, so a recording that knows its own is given the service's.
@@ -74,24 +102,25 @@ std::unique_ptr<Source> open_feed_source(const FeedOptions& options, ReadOptions
   return in_sideband(open_recording(options.source, read), options.sideband);
 }
 
-void send_all(Source& source, const SenderOptions& sender, double speed, const StopSignal& stop) {
-  ProgressBar progress(source.info());
-  const std::int64_t sent =
-      play(source, sender, speed, stop.raised(), [&](std::int64_t count) { progress.add(count); });
-  spdlog::info("sent {} samples of {} to {}", sent, source.info().format.name(), sender.endpoint);
-}
-
 int run_feed(const FeedOptions& options) {
   check_feed_options(options);
   const SenderOptions sender = destination(options);
+  const std::optional<PacketDestination> udp = packet_destination(options);
+  const auto send_all = [&](Source& source, const StopSignal& stop) {
+    ProgressBar progress(source.info());
+    const auto on_sent = [&](std::int64_t count) { progress.add(count); };
+    const std::int64_t sent = udp ? play_packets(source, *udp, options.speed, stop.raised(), on_sent)
+                                  : play(source, sender, options.speed, stop.raised(), on_sent);
+    spdlog::info("sent {} samples of {} to {}", sent, source.info().format.name(), sender.endpoint);
+  };
   const ReadOptions read = options.recording.checked();
   // A driver's threads must inherit the StopSignal's mask, whereas a wait for a pipe's first bytes should not.
   if (names_a_radio(options.source)) {
     const StopSignal stop;
-    send_all(*open_named_radio(options.source, options.radio, read, stop), sender, options.speed, stop);
+    send_all(*open_named_radio(options.source, options.radio, read, stop), stop);
   } else {
     const auto source = open_feed_source(options, read);
-    send_all(*source, sender, options.speed, StopSignal());
+    send_all(*source, StopSignal());
   }
   return kExitDone;
 }
@@ -113,6 +142,9 @@ void add_feed(Command& program) {
   add_key_options(command, options.sender.keys);
   command.flag("--allow-unauthenticated", options.sender.allow_unauthenticated,
                "Let --bind listen beyond this machine without keys");
+  command.option("--framing", options.framing, "UDP: vita49, vdif or raw");
+  command.option("--packet-bytes", options.packet_bytes, "UDP: the most bytes of samples in a packet; 1408 by default");
+  command.option("--interface", options.interface, "UDP: by which packets to a multicast group leave; lo by default");
   command.option("--sideband", options.sideband, "The service's input.sideband, for a recording that states its own");
   add_stream_options(command, options.recording);
   add_stretch_options(command, options.recording);

@@ -15,4 +15,16 @@ namespace dechirp {
 std::int64_t play(Source& recording, const SenderOptions& destination, double speed, const std::atomic<bool>& stop,
                   const std::function<void(std::int64_t)>& on_sent = {});
 
+struct PacketDestination {
+  UdpAddress address{};
+  /// By which packets to a multicast group leave.
+  std::string interface;
+  PacketFraming framing = PacketFraming::vita49;
+  std::size_t payload_bytes = 0;
+};
+
+/// The same as UDP packets, which have no `end`, and of whose fate it learns nothing.
+std::int64_t play_packets(Source& recording, const PacketDestination& destination, double speed,
+                          const std::atomic<bool>& stop, const std::function<void(std::int64_t)>& on_sent);
+
 }  // namespace dechirp

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "config/hints.hpp"
+#include "config/tables/packets.hpp"
 #include "dechirp/error.hpp"
 
 namespace dechirp {
@@ -33,6 +34,7 @@ ReadOptions RecordingOptions::checked() const {
     throw InputError(fmt::format("--channels must be from 1 to {}.", kMaxChannels));
   }
   if (!channel.empty()) options.channel = parse_channel(channel);
+  if (!packets.empty()) options.packets = config::read_packets(packets);
   if (options.start_s < 0) throw InputError("--start must be 0 or more.");
   if (options.duration_s.value_or(1) <= 0) throw InputError("--duration must hold at least one sample.");
   return options;
@@ -46,6 +48,9 @@ void add_stretch_options(Command& command, RecordingOptions& options) {
                  "Which frequency channel of a GUPPI or PSRDADA file, or coarse channel of a filterbank, from 0, or "
                  "all; or which input of a radio");
   command.option("--member", read.member, "Which recording of a SigMF archive");
+  command.option("--port", read.port, "Which UDP port's packets of a pcap file");
+  command.option("--packets", options.packets,
+                 "A key of [input] for the file's packets, such as thread_ids=[0,1]; repeatable");
 }
 
 void add_stream_options(Command& command, RecordingOptions& options) {

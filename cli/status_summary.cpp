@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "signal/packet_counts.hpp"
+
 namespace dechirp {
 namespace {
 
@@ -47,6 +49,14 @@ std::string describe_compute(const Json& status) {
 std::string describe_samples(const Json& status, const char* key) {
   const double seconds = status.at(key).get<double>() / status.at("service").at("sample_rate_hz").get<double>();
   return fmt::format("{:>19} {:>12.3f} s", with_commas(status.at(key)), seconds);
+}
+
+std::string describe_packets(const Json& counts) {
+  std::string text = "\nPackets\n";
+  for (const PacketCounterName& counter : kPacketCounters) {
+    text += fmt::format("  {:<15}{:>15}\n", counter.name, with_commas(counts.at(counter.name)));
+  }
+  return text;
 }
 
 /// An older service states nothing of interference.
@@ -115,6 +125,7 @@ std::string summarise_status(const std::string& status_json) {
     for (const char* part : {"received", "processed", "pending", "dropped", "lost"})
       row(part, describe_samples(status, fmt::format("samples_{}", part).c_str()));
   }
+  if (status.contains("packets")) text += describe_packets(status.at("packets"));
   text +=
       fmt::format("\n{:<17}{:>15} {:>14} {:>9} {:>9}  vetoed\n", "Searches", "frames", "detections", "excised", "loss");
   for (const Json& search : status.at("searches")) text += describe_search(search);

@@ -34,7 +34,7 @@ endfunction()
 # dechirp_late_library(PREFIX MODULE) makes dechirp_late_MODULE, for a library that is loaded when it is first used
 # (io/recordings/late_library.hpp). It gives the headers and DECHIRP_PREFIX_SONAME, and links nothing.
 function(dechirp_late_library prefix module)
-  pkg_check_modules(${prefix} REQUIRED ${module})
+  pkg_search_module(${prefix} REQUIRED ${module} lib${module})
   list(FILTER ${prefix}_LINK_LIBRARIES INCLUDE REGEX "lib${module}[^/]*$")
   list(GET ${prefix}_LINK_LIBRARIES 0 path)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${path} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)

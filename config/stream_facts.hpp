@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "config/packet_settings.hpp"
 #include "signal/stream.hpp"
 
 namespace dechirp {
@@ -28,6 +29,8 @@ struct StreamClaims {
   StreamFacts assumed{};
   /// From the command line.
   StreamFacts forced{};
+  /// For a file of packets.
+  PacketSettings packets{};
 
   /// The value that holds for one fact, given what the recording itself says.
   template <class T>

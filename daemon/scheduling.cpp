@@ -33,12 +33,13 @@ void pin_to_cpus(const std::vector<std::uint32_t>& cpus) {
   }
 }
 
-std::vector<pid_t> zeromq_threads() {
+std::vector<pid_t> socket_threads() {
   std::vector<pid_t> threads;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
     std::string name;
     std::ifstream(task.path() / "comm") >> name;
-    if (name.starts_with("ZMQbg/IO")) threads.push_back(std::stoi(task.path().filename().string()));
+    if (name.starts_with("ZMQbg/IO") || name.starts_with("udp/"))
+      threads.push_back(std::stoi(task.path().filename().string()));
   }
   return threads;
 }
@@ -47,10 +48,10 @@ std::vector<pid_t> data_path_threads() {
   // The input's and the output's. Each takes its name when it first runs, which may not have happened yet.
   constexpr std::size_t kSocketThreads = 2;
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
-  while (zeromq_threads().size() < kSocketThreads && std::chrono::steady_clock::now() < deadline) {
+  while (socket_threads().size() < kSocketThreads && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  std::vector<pid_t> threads = zeromq_threads();
+  std::vector<pid_t> threads = socket_threads();
   threads.push_back(gettid());
   return threads;
 }

@@ -81,6 +81,10 @@ void add_counts(Status& total, const Status& stream) {
   add_members(total, stream, &Status::samples_received, &Status::samples_processed, &Status::samples_dropped,
               &Status::samples_lost, &Status::messages_rejected, &Status::failovers, &Status::dumps_written,
               &Status::dumps_failed);
+  if (stream.packets) {
+    PacketCounts& packets = total.packets ? *total.packets : total.packets.emplace();
+    for (const PacketCounterName& counter : kPacketCounters) add_members(packets, *stream.packets, counter.member);
+  }
   add_latency(total.latency_us, stream.latency_us);
   for (std::size_t i = 0; i < kStageNames.size(); ++i) add_latency(total.stages_us.at(i), stream.stages_us.at(i));
   for (const SearchStatus& search : stream.searches) add_search_counts(search_like(search, total), search);

@@ -61,6 +61,7 @@ Status StreamLoop::status() {
   const EventLog& log = outlet_.log();
   status.messages_rejected = log.rejections();
   status.last_rejection = log.last_rejection();
+  status.packets = source_->packets();
   status.dumps_written = log.count(Event::Kind::dump);
   status.dumps_failed = log.count(Event::Kind::dump_failed);
   status.input_silent = input_.silent();

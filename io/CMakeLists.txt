@@ -3,14 +3,19 @@ find_package(pugixml REQUIRED)
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET GLOBAL libarchive)
 dechirp_late_library(CFITSIO cfitsio)
 dechirp_late_library(HDF5 hdf5)
+dechirp_late_library(PCAP pcap)
+
+dechirp_sources(sources packets/*.cpp)
+dechirp_library(packets SOURCES ${sources} PUBLIC dechirp_signal PRIVATE spdlog::spdlog)
+# At -O2 alone, GCC vectorises only loops whose count it knows.
+target_compile_options(dechirp_packets PRIVATE -ftree-vectorize)
 
 dechirp_sources(sources recordings/*.cpp recordings/readers/*.cpp)
 dechirp_library(recordings
   SOURCES ${sources}
   PUBLIC dechirp_signal
   PRIVATE dechirp_config Boost::headers date::date nlohmann_json::nlohmann_json PkgConfig::ARCHIVE
-    dechirp_late_cfitsio dechirp_late_hdf5 pugixml::pugixml spdlog::spdlog)
-# At -O2 alone, GCC vectorises only loops whose count it knows.
+    dechirp_late_cfitsio dechirp_late_hdf5 dechirp_late_pcap dechirp_packets pugixml::pugixml spdlog::spdlog)
 target_compile_options(dechirp_recordings PRIVATE -ftree-vectorize)
 # GCC warns of a branch in date.h that our format never takes.
 set_source_files_properties(recordings/utc.cpp PROPERTIES
@@ -41,10 +46,13 @@ dechirp_library(zmq
   PUBLIC dechirp_signal cppzmq nlohmann_json::nlohmann_json
   PRIVATE dechirp_config spdlog::spdlog)
 
+dechirp_sources(sources packets/udp/*.cpp)
+dechirp_library(udp SOURCES ${sources} PUBLIC dechirp_packets PRIVATE dechirp_config spdlog::spdlog Threads::Threads)
+
 dechirp_sources(sources sources/*.cpp)
 dechirp_library(sources
   SOURCES ${sources}
-  PUBLIC dechirp_zmq
+  PUBLIC dechirp_udp dechirp_zmq
   PRIVATE dechirp_config dechirp_recordings PkgConfig::SOAPYSDR spdlog::spdlog)
 
 dechirp_sources(sources sinks/*.cpp)

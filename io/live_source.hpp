@@ -7,6 +7,7 @@
 
 #include "config/settings.hpp"
 #include "signal/block.hpp"
+#include "signal/packet_counts.hpp"
 
 namespace dechirp {
 
@@ -35,6 +36,8 @@ class LiveSource {
   /// When that message arrived, and from whom; empty if that is unknown.
   [[nodiscard]] virtual std::chrono::steady_clock::time_point received() const = 0;
   [[nodiscard]] virtual std::string sender() const = 0;
+  /// Since start-up, if its messages are UDP packets.
+  [[nodiscard]] virtual std::optional<PacketCounts> packets() { return std::nullopt; }
 };
 
 /// The source that [input] describes.

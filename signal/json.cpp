@@ -57,6 +57,12 @@ Json describe(const Stream& stream) {
   return object;
 }
 
+Json describe(const PacketCounts& counts) {
+  Json object;
+  for (const PacketCounterName& counter : kPacketCounters) object[counter.name] = counts.*counter.member;
+  return object;
+}
+
 Json describe(const SearchGrid& grid) {
   return {{"min_trial", grid.min_trial},
           {"max_trial", grid.max_trial},
@@ -102,6 +108,7 @@ Json describe(const Status& status) {
   if (const std::optional<Rejection>& last = status.last_rejection) {
     object["last_rejection"] = {{"sender", last->sender}, {"cause", last->cause}};
   }
+  if (status.packets) object["packets"] = describe(*status.packets);
   Json& diagnoses = object["diagnoses"] = Json::array();
   for (const Diagnosis& diagnosis : status.diagnoses) {
     diagnoses.push_back({{"cause", diagnosis.cause}, {"message", diagnosis.message}});

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "signal/packet_counts.hpp"
 #include "signal/stream.hpp"
 
 namespace dechirp {
@@ -139,6 +140,8 @@ struct Status {
   /// The service fills in the rest.
   std::uint64_t messages_rejected = 0;
   std::optional<Rejection> last_rejection{};
+  /// Of a UDP input.
+  std::optional<PacketCounts> packets{};
   bool input_silent = false;
   std::uint64_t dumps_written = 0;
   std::uint64_t dumps_failed = 0;

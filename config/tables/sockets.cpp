@@ -5,6 +5,7 @@
 #include <map>
 
 #include "config/settings.hpp"
+#include "config/tables/packets.hpp"
 #include "config/tables/spectra.hpp"
 #include "config/tables/streams.hpp"
 #include "dechirp/error.hpp"
@@ -17,7 +18,7 @@ constexpr double kMaxSeconds = 3600;
 
 Value input_table(const Value& top) {
   Value table = stream_table(top);
-  Words keys({"endpoint",
+  Words keys = with_packet_keys({"endpoint",
               "socket",
               "bind",
               "framing",
@@ -72,6 +73,7 @@ StreamClaims read_claims(const Value& input) {
   if (const auto value = input.find("center_frequency_hz")) facts(*value).center_frequency_hz = value->number();
   if (const auto value = input.find("channels")) facts(*value).channels = value->count(1, kMaxChannels);
   read_spectra_claims(input, claims);
+  claims.packets = read_packets(input);
   return claims;
 }
 
@@ -99,7 +101,8 @@ std::string read_key_path(const Value& value, const std::string& folder) {
 }
 
 void read_framing(const Value& table, InputSettings& input) {
-  if (const auto value = table.find("framing")) {
+  input.packets = read_packets(table);
+  if (const auto value = table.find("framing"); value && !input.packets.framing) {
     input.framing = InputSettings::Framing(value->choice({"native", "gnuradio"}));
   }
   if (const auto value = table.find("topic")) {
@@ -132,7 +135,8 @@ InputSettings read_input(const Value& table, const std::string& folder, const St
   settle(table, "channels", &StreamFacts::channels, recording, input.channels);
 
   using Input = InputSettings;
-  if (const auto value = table.find("endpoint")) input.endpoint = read_endpoint(*value);
+  if (const auto value = table.find("endpoint"))
+    input.endpoint = value->text().starts_with(kUdpScheme) ? value->text() : read_endpoint(*value);
   if (const auto value = table.find("socket")) input.socket = Input::Socket(value->choice({"pull", "sub"}));
   if (const auto value = table.find("bind")) input.bind = value->boolean();
   if (const auto value = table.find("sideband")) input.sideband = Input::Sideband(value->choice({"upper", "lower"}));
@@ -147,6 +151,8 @@ InputSettings read_input(const Value& table, const std::string& folder, const St
   if (const auto value = table.find("server_key")) input.server_key = read_key_path(*value, folder);
   settle_spectra(table, recording, input);
   read_framing(table, input);
+  // A recording has no socket, and tells its own framing.
+  if (!recording.format) settle_transport(table, input);
   return input;
 }
 

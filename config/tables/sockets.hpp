@@ -38,6 +38,8 @@ struct InputSettings : Stream {
   std::int64_t max_message_bytes = 256 << 20;
   /// The path of the sender's public key, if the sender is the CURVE server.
   std::string server_key{};
+  /// With a framing in these, the endpoint is UDP's and the keys of ZeroMQ are idle.
+  PacketSettings packets{};
 
   /// The samples that wait, and those that are kept, each stop at 4 GiB.
   [[nodiscard]] double longest_history_s() const {

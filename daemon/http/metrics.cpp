@@ -75,6 +75,13 @@ void add_accounting_metrics(Exposition& out, const Status& status) {
   out.metric("epoch", "The stream's epoch, counted from 0.").value(status.epoch);
 }
 
+void add_packet_metrics(Exposition& out, const PacketCounts& counts) {
+  for (const PacketCounterName& counter : kPacketCounters) {
+    const std::string name = fmt::format("packets_{}_total", counter.name);
+    out.metric(name, counter.help).value(counts.*counter.member);
+  }
+}
+
 void add_service_metrics(Exposition& out, const Status& status) {
   out.metric("backend_info", "What the searches run on.")
       .value(1, metric_label("backend", status.backend) + ',' + metric_label("device", status.device));
@@ -168,6 +175,7 @@ std::string metrics_text(const ServerFigures& server, const Status* status) {
   }
   if (status != nullptr) {
     add_accounting_metrics(out, *status);
+    if (status->packets) add_packet_metrics(out, *status->packets);
     add_service_metrics(out, *status);
     add_latency_metrics(out, *status);
     add_search_metrics(out, *status);

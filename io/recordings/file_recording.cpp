@@ -7,8 +7,8 @@
 #include <cstring>
 #include <utility>
 
-#include "io/recordings/readers/transpose.hpp"
 #include "io/recordings/utc.hpp"
+#include "signal/transpose.hpp"
 
 namespace dechirp {
 namespace {

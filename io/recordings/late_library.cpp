@@ -9,6 +9,7 @@ namespace dechirp {
 
 constinit LateLibrary cfitsio_library(DECHIRP_CFITSIO_SONAME, "CFITSIO");
 constinit LateLibrary hdf5_library(DECHIRP_HDF5_SONAME, "HDF5");
+constinit LateLibrary pcap_library(DECHIRP_PCAP_SONAME, "libpcap");
 
 void* LateLibrary::find(const char* symbol) {
   std::call_once(loading_, [this] { handle_ = dlopen(soname_, RTLD_LAZY | RTLD_LOCAL); });

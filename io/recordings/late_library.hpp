@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-// CFITSIO and HDF5 bring some thirty libraries with them, which would slow every start of the programs. So they are not
-// linked: each is loaded when a file first needs it.
+// CFITSIO, HDF5 and libpcap bring over thirty libraries with them, which would slow every start of the programs. So
+// they are not linked: each is loaded when a file first needs it.
 namespace dechirp {
 
 class LateLibrary {
@@ -23,6 +23,7 @@ class LateLibrary {
 
 extern LateLibrary cfitsio_library;
 extern LateLibrary hdf5_library;
+extern LateLibrary pcap_library;
 
 /// Converts to a library's function or variable, so that it is used as if that were linked.
 template <class T>

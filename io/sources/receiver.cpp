@@ -7,6 +7,7 @@
 
 #include "dechirp/error.hpp"
 #include "io/live_source.hpp"
+#include "io/packets/udp/source.hpp"
 #include "io/zmq/framing.hpp"
 #include "io/zmq/port.hpp"
 #include "io/zmq/sequencer.hpp"
@@ -194,6 +195,9 @@ std::span<const Block> Receiver::decode() {
 
 }  // namespace
 
-std::unique_ptr<LiveSource> open_live_source(const Settings& settings) { return std::make_unique<Receiver>(settings); }
+std::unique_ptr<LiveSource> open_live_source(const Settings& settings) {
+  if (settings.input.packets.framing) return packets::open_udp_source(settings.input);
+  return std::make_unique<Receiver>(settings);
+}
 
 }  // namespace dechirp

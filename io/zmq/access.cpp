@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "config/tables/packets.hpp"
 #include "dechirp/error.hpp"
 
 namespace dechirp {
@@ -71,7 +72,11 @@ PortRules vectors_rules(const Settings& settings) {
 }
 
 void check_access(const Settings& settings) {
-  input_rules(settings);
+  if (settings.input.packets.framing) {
+    check_udp_access(settings.input, settings.security);
+  } else {
+    input_rules(settings);
+  }
   output_rules(settings);
   if (!settings.output.vectors_endpoint.empty()) vectors_rules(settings);
   if (!settings.security.key.empty()) check_key_files(settings);

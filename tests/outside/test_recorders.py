@@ -278,7 +278,6 @@ def mark4(tracks):
         ("Mark 4", mark4(64)),
         ("Mark 5B", b"\xed\xde\xad\xab"),
         ("Mark 5B", (b"\xed\xde\xad\xab".ljust(10_016, b"\x5a") * 3)[100:]),
-        ("VDIF", b"".join(struct.pack("<4I1016x", 1000, 28 << 24 | frame, 129, 1 << 26) for frame in range(2))),
         ("AIFF", b"FORM\0\0\1\0AIFC"),
         ("AU", b".snd\0\0\0\x18"),
         ("SIGPROC", b"\x0c\0\0\0HEADER_START"),

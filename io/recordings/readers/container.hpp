@@ -30,6 +30,10 @@ struct ReadOptions {
   std::optional<double> duration_s{};
   /// Whether bare samples of which nothing is said are what rtl_sdr writes by default.
   bool assume_rtl_sdr = false;
+  /// From the command line, in place of those of `claims`.
+  std::optional<PacketSettings> packets{};
+  /// To which the wanted packets of a capture were sent.
+  std::optional<std::uint32_t> port{};
 };
 
 /// What a file says of itself. Its samples are stored as rows, of which one frequency channel is read:

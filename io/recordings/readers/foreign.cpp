@@ -17,7 +17,7 @@ constexpr std::string_view kReadableFormats = "SigMF, WAV, PSRDADA, GUPPI raw, S
 
 /// Files that hold more than samples, or pack them, and so would be misread as bare ones.
 constexpr std::array kContainerExtensions{".wav", ".sigmf", ".dada", ".fil", ".tim", ".npy",  ".flac", ".mp3",  ".gz",
-                                          ".xz",  ".bz2",   ".zst",  ".zip", ".tar", ".h5",   ".mat",  ".vdif", ".toml",
+                                          ".xz",  ".bz2",   ".zst",  ".zip", ".tar", ".h5",   ".mat",  ".pcap", ".toml",
                                           ".m4",  ".m5a",   ".m5b",  ".cs4", ".cu4", ".cs12", ".cu12", ".fits", ".sf"};
 
 /// A question mark stands for any byte.
@@ -31,10 +31,6 @@ constexpr std::array kForeignSignatures{std::pair{"\0\0\0\x0cHEADER_START"sv, "a
                                         std::pair{"RSASIQHT"sv, "a Tektronix SIQ file"},
                                         std::pair{"TDSm???\0"sv, "a TDMS file"},
                                         std::pair{"MATLAB ?.? MAT"sv, "a MATLAB file"},
-                                        std::pair{"\xd4\xc3\xb2\xa1\2\0"sv, "a pcap capture"},
-                                        std::pair{"\x4d\x3c\xb2\xa1\2\0"sv, "a pcap capture"},
-                                        std::pair{"\xa1\xb2??\0\2\0\4"sv, "a pcap capture"},
-                                        std::pair{"\n\r\r\n????\x4d\x3c\x2b\x1a"sv, "a pcapng capture"},
                                         std::pair{"FORM????AIF"sv, "an AIFF file"},
                                         std::pair{".snd\0"sv, "a Sun AU file"},
                                         std::pair{"dns.???\0"sv, "a Sun AU file"},
@@ -90,18 +86,6 @@ bool has_mark5b_frames(std::string_view bytes) {
   return first < kFrameBytes && bytes.find(kSync, first + 1) == first + kFrameBytes;
 }
 
-/// It has no signature, but each header gives the distance to the next, which differs only in its counters.
-bool has_vdif_frames(std::string_view bytes) {
-  constexpr std::uint32_t kThreadBits = 0x03ff0000;
-  const auto word = [&](std::size_t at) { return field_at<std::uint32_t>(bytes, at); };
-  const std::size_t next = 8 * std::size_t{word(8) & 0xffffffU};
-  if (next < 40 || next + 16 > bytes.size() || word(8) >> 29U > 1) return false;
-  const bool counts_on = word(next + 4) != word(4) || word(next + 12) != word(12);
-  const auto is_near = [&](std::size_t at) { return ((word(next + at) - word(at) + 1) & 0x3fffffffU) <= 2; };
-  return word(next + 8) == word(8) && ((word(next + 12) ^ word(12)) & ~kThreadBits) == 0 && counts_on && is_near(0) &&
-         is_near(4) && word(0) != word(8);
-}
-
 [[noreturn]] void refuse_format(const ByteStream& stream, std::string_view why) {
   refuse_file(stream.name(), fmt::format("{}.\nConvert it to {}", why, kReadableFormats));
 }
@@ -123,7 +107,6 @@ void refuse_unless_bare(ByteStream& stream) {
   const std::string window = stream.look_ahead(0, kVlbiWindowBytes);
   if (has_mark4_frames(window)) refuse_format(stream, "it is a Mark 4 file");
   if (has_mark5b_frames(window)) refuse_format(stream, "it is a Mark 5B file");
-  if (has_vdif_frames(window)) refuse_format(stream, "it is a VDIF file");
 
   const std::string extension = lower_case_extension(stream.name());
   if (std::ranges::find(kContainerExtensions, extension) == kContainerExtensions.end()) return;

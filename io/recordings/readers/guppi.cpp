@@ -38,7 +38,7 @@ std::vector<std::int64_t> some_guppi_packets(const ByteStream& first) {
       ByteStream stream(*file);
       for (auto header = take_guppi_header(stream); header && packets.size() < kEnoughBlocks;
            header = take_guppi_header(stream)) {
-        packets.push_back(PacketCounter::packet_of(*header));
+        packets.push_back(GuppiCounter::packet_of(*header));
         stream.advance(header->shape.block_bytes);
         skip_guppi_padding(stream, *header);
       }
@@ -252,7 +252,7 @@ class Guppi final : public Container {
   ByteStream stream_;
   GuppiHeader header_;
   GuppiShape shape_;
-  PacketCounter packets_;
+  GuppiCounter packets_;
   std::uint32_t channel_ = 0;
   /// Of one antenna.
   std::uint32_t band_channels_ = 1;

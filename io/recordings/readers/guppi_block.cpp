@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "io/recordings/readers/transpose.hpp"
+#include "signal/transpose.hpp"
 
 namespace dechirp {
 namespace {

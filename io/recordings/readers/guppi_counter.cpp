@@ -21,7 +21,7 @@ std::int64_t stated_packet_step(const GuppiHeader& header) {
 
 }  // namespace
 
-PacketCounter::PacketCounter(const GuppiHeader& first, const std::vector<std::int64_t>& packets)
+GuppiCounter::GuppiCounter(const GuppiHeader& first, const std::vector<std::int64_t>& packets)
     : packet_(packet_of(first)), per_block_(stated_packet_step(first)) {
   std::vector<std::int64_t> steps;
   std::int64_t before = packet_;
@@ -32,11 +32,11 @@ PacketCounter::PacketCounter(const GuppiHeader& first, const std::vector<std::in
   if (!steps.empty()) learn(first, steps);
 }
 
-std::int64_t PacketCounter::packet_of(const GuppiHeader& header) {
+std::int64_t GuppiCounter::packet_of(const GuppiHeader& header) {
   return header.cards.whole("PKTIDX", 0, kMaxIndex, 0);
 }
 
-void PacketCounter::learn(const GuppiHeader& header, const std::vector<std::int64_t>& steps) {
+void GuppiCounter::learn(const GuppiHeader& header, const std::vector<std::int64_t>& steps) {
   learnt_ = true;
   const std::int64_t stated = per_block_;
   const std::int64_t least = std::ranges::min(steps);
@@ -57,13 +57,13 @@ void PacketCounter::learn(const GuppiHeader& header, const std::vector<std::int6
   }
 }
 
-std::optional<long double> PacketCounter::blocks_into_scan(const GuppiHeader& header) const {
+std::optional<long double> GuppiCounter::blocks_into_scan(const GuppiHeader& header) const {
   const std::int64_t packets = packet_of(header) - header.cards.whole("PKTSTART", 0, kMaxIndex, 0);
   if (packets == 0) return 0;
   return per_block_ > 0 ? std::optional(static_cast<long double>(packets) / per_block_) : std::nullopt;
 }
 
-std::int64_t PacketCounter::step_to(const GuppiHeader& next) {
+std::int64_t GuppiCounter::step_to(const GuppiHeader& next) {
   const std::int64_t before = std::exchange(packet_, packet_of(next));
   const std::int64_t packets = packet_ - before;
   if (packets > 0 && !learnt_) learn(next, {packets});

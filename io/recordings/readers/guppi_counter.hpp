@@ -10,10 +10,10 @@ namespace dechirp {
 
 /// Places each block of a GUPPI recording by its PKTIDX. Recorders differ on what that counts, so its step from one
 /// block to the next is taken from the blocks themselves.
-class PacketCounter {
+class GuppiCounter {
  public:
   /// `packets` is the PKTIDX of some blocks in order. If they make no step, the first step that is met decides.
-  PacketCounter(const GuppiHeader& first, const std::vector<std::int64_t>& packets);
+  GuppiCounter(const GuppiHeader& first, const std::vector<std::int64_t>& packets);
 
   static std::int64_t packet_of(const GuppiHeader& header);
 

@@ -32,6 +32,8 @@ ContainerPtr open_unarchived(ByteStream stream, const ReadOptions& options, cons
   }
   if (extension == ".inf") return open_presto(std::move(stream), open_file(stem + ".dat"));
   if (extension == ".dat" && is_file(stem + ".inf")) return open_presto(ByteStream(stem + ".inf"), std::move(stream));
+  if (starts_as_pcap(stream)) return open_pcap(std::move(stream), options);
+  if (extension == ".vdif") return open_vdif(std::move(stream), options);
   refuse_foreign_signature(stream);
   if (starts_as_fits(stream)) return open_psrfits(stream);
   if (starts_as_hdf5(stream)) return open_hdf5_filterbank(stream, options);
@@ -51,6 +53,8 @@ ContainerPtr open_unarchived(ByteStream stream, const ReadOptions& options, cons
       return open_detached_gnuradio_meta(std::move(headers), std::move(stream), options);
     }
   }
+  const bool is_said_vdif = options.packets && options.packets->framing == PacketFraming::vdif;
+  if (is_said_vdif || starts_as_vdif(stream)) return open_vdif(std::move(stream), options);
   refuse_unless_bare(stream);
   return open_raw(std::move(stream), options);
 }

@@ -59,6 +59,14 @@ ContainerPtr open_psrfits(const ByteStream& stream);
 bool starts_as_hdf5(ByteStream& stream);
 ContainerPtr open_hdf5_filterbank(const ByteStream& stream, const ReadOptions& options = {});
 
+bool starts_as_pcap(ByteStream& stream);
+/// The packets that were sent to one UDP port, in any framing.
+ContainerPtr open_pcap(ByteStream stream, const ReadOptions& options);
+
+/// By two frames in a row, which is not looked for in a pipe.
+bool starts_as_vdif(ByteStream& stream);
+ContainerPtr open_vdif(ByteStream stream, const ReadOptions& options);
+
 /// `open_beside` opens a file in the folder of `meta`, given its name without a folder.
 ContainerPtr open_sigmf(ByteStream meta, const ReadOptions& options, const OpenFile& open_beside);
 

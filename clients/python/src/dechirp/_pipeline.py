@@ -32,7 +32,8 @@ Config = FilePath | Mapping[str, Any]
 _KEYS = {
     "input": "format sample_rate_hz center_frequency_hz channels sideband buffer_s history_s on_overload busy_poll "
     "endpoint socket bind framing topic samples_per_item max_message_bytes server_key spectra observation "
-    "recorded_samples",
+    "recorded_samples allowed_senders interface reorder_packets byte_order bits stream_id thread_ids header_bytes "
+    "counter",
     "compute": "backend device threads compare failover timeout_s build_timeout_s retry_s",
 }
 # Any other keyword of `search` is the search's.

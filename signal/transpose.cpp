@@ -1,4 +1,4 @@
-#include "io/recordings/readers/transpose.hpp"
+#include "signal/transpose.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -33,10 +33,15 @@ void transpose_items(const std::byte* from, std::size_t row_step, std::size_t ro
 
 void transpose(const std::byte* from, std::size_t row_step, std::size_t rows, std::size_t columns,
                std::size_t item_bytes, std::byte* into) {
-  if (item_bytes == 1) transpose_items<1>(from, row_step, rows, columns, into);
-  if (item_bytes == 2) transpose_items<2>(from, row_step, rows, columns, into);
-  if (item_bytes == 4) transpose_items<4>(from, row_step, rows, columns, into);
-  if (item_bytes == 8) transpose_items<8>(from, row_step, rows, columns, into);
+  if (item_bytes == 1) return transpose_items<1>(from, row_step, rows, columns, into);
+  if (item_bytes == 2) return transpose_items<2>(from, row_step, rows, columns, into);
+  if (item_bytes == 4) return transpose_items<4>(from, row_step, rows, columns, into);
+  if (item_bytes == 8) return transpose_items<8>(from, row_step, rows, columns, into);
+  for (std::size_t column = 0; column < columns; ++column) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      std::memcpy(into + (column * rows + row) * item_bytes, from + row * row_step + column * item_bytes, item_bytes);
+    }
+  }
 }
 
 }  // namespace dechirp
