@@ -11,8 +11,7 @@ namespace dechirp {
 
 inline constexpr const char* kRecordingHelp =
     "SigMF, WAV, .sdriq, .npy, GNU Radio's File Meta Sink, PSRDADA, GUPPI raw, SIGPROC, PSRFITS, HDF5, PRESTO, VDIF, "
-    "pcap or bare "
-    "samples, or - for standard input";
+    "pcap or bare samples, or - for standard input";
 
 struct RecordingOptions {
   ReadOptions read;
