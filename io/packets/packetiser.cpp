@@ -26,7 +26,8 @@ std::int64_t fitting_samples(const Stream& stream, std::size_t sample_bytes, std
                                  sample_bytes, payload_bytes));
   }
   const double timely = std::max(kLongestPacketS * stream.sample_rate_hz, kFewestSamples);
-  return static_cast<std::int64_t>(std::min<double>(payload_bytes / sample_bytes, timely));
+  const std::size_t fitting = payload_bytes / sample_bytes;
+  return static_cast<std::int64_t>(std::min(static_cast<double>(fitting), timely));
 }
 
 /// A big-endian count of packets in 8 bytes, and then the samples as they are.
