@@ -85,14 +85,16 @@ class Radio {
   /// Returns how long it took, which is longer if it cannot keep up.
   double send_paced(double seconds) {
     const Clock::time_point start = Clock::now();
-    for (double due_s = 0; due_s < seconds; due_s = static_cast<double>(sent_ * kPacketSamples) / rate_hz_) {
-      std::this_thread::sleep_until(start + Seconds(due_s));
+    while (stream_s() < seconds) {
+      std::this_thread::sleep_until(start + Seconds(stream_s()));
       send_burst();
     }
-    return std::max(Seconds(Clock::now() - start).count(), static_cast<double>(sent_ * kPacketSamples) / rate_hz_);
+    return std::max(Seconds(Clock::now() - start).count(), stream_s());
   }
 
  private:
+  [[nodiscard]] double stream_s() const { return static_cast<double>(sent_ * kPacketSamples) / rate_hz_; }
+
   static constexpr std::int64_t kStartS = 1'700'000'000;
 
   std::int64_t rate_hz_;
