@@ -87,7 +87,7 @@ TEST_F(StalledSubscriber, IsCutOffForTextAsForArrays) {
   // Its departure, or its return, is the only news that there can be.
   Publisher::SubscriptionNews news;
   for (; !news.changed; wait_for_publisher()) news = publisher->take_subscriptions();
-  EXPECT_TRUE(news.status_wanted || !publisher->wants_spectrum());
+  EXPECT_TRUE(news.status_wanted || !publisher->wants_spectrum("input"));
 }
 
 TEST_F(StalledSubscriber, DoesNotKeepThePublisherFromClosing) {
