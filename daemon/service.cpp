@@ -54,6 +54,8 @@ class Service {
 
   /// Returns when `io` is stopped.
   void run() {
+    // A stream may have to wait for this thread's hold on the publisher.
+    raise_priority(streams_.settings().front().service);
     announce(streams_.status());
     tick();
     io_.run();

@@ -1,5 +1,7 @@
 #include "daemon/stream_thread.hpp"
 
+#include <pthread.h>
+
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 
@@ -29,6 +31,8 @@ void StreamThread::run(const std::shared_ptr<const Settings>& first, Outlets& ou
       on_news_();
     });
     loop_ = &loop;
+    // Linux takes 15 letters.
+    pthread_setname_np(pthread_self(), ("stream/" + first->input.name).substr(0, 15).c_str());
     keep(loop.status(), State::running);
     const auto stays = boost::asio::make_work_guard(io_);
     loop.tick();

@@ -41,7 +41,7 @@ TrialCheck::TrialCheck(const SearchPlan& plan, std::int64_t epoch, Diagnoser& di
       epoch_(epoch),
       diagnoser_(diagnoser),
       law_(plan.bank.chain ? std::nullopt : coherent_search(plan).sweep_law(plan)),
-      is_range_(!plan.bank.chain && samples_a_range(plan)) {
+      is_range_(dynamic_cast<const CoherentSearch*>(plan.settings.search.get()) != nullptr && samples_a_range(plan)) {
   if (!law_) return;
   const double rate_hz = plan.stream.sample_rate_hz;
   const double crossing_s = (plan.passband.high_hz - plan.passband.low_hz) / law_->typical_hz_per_s;

@@ -211,7 +211,7 @@ def configuration_keys():
         refusal = run("dechirpd", *arguments, status=2).stderr
         return sorted(re.search(r"zzzzzz is an unknown key.\nUse one of: (.*)\.", refusal)[1].split(", "))
 
-    tables = [f"{name}.?" for name in accepted("zzzzzz.?") if name != "search"]
+    tables = [f"{name}.?" for name in accepted("zzzzzz.?") if name not in ("search", "stream")]
     inner = ["drift.band={?}", "drift.power={?}", "drift.mask_hz=[{?}]", "dispersion.dm={?}", "replica.replicas=[{?}]"]
     found = {table: accepted(table) for table in tables + [f"search.{table}" for table in inner]}
     of_any_kind = {key for kind in ("drift", "dispersion", "replica") for key in accepted(f"search.{kind}.?")}

@@ -85,18 +85,25 @@ def test_configurations_are_valid(site):
     for example in examples:
         tables = tomllib.loads(example)
         dumps_pulses = "dump" in tables and "search" not in tables
-        (site / "example.toml").write_text(example + INPUT * ("input" not in tables) + PULSES * dumps_pulses)
+        (site / "example.toml").write_text(
+            example + INPUT * {"input", "stream"}.isdisjoint(tables) + PULSES * dumps_pulses
+        )
         run("dechirpd", "--config", site / "example.toml", "--check")
 
 
 def test_each_key_is_documented_with_its_table_and_no_other_is(write_config):
     config = write_config(INPUT + PULSES)
     contents = page("configuration")
-    for table in keys_of(config, "zzzzzz.?"):
+    for table in keys_of(config, "zzzzzz.?") - {"stream"}:
         row = manual.row_of(contents, "[[search]]" if table == "search" else f"[{table}]")
         ((_, text),) = linked_sections(contents, row)
         accepted = keys_of(config, "search.pulses.?" if table == "search" else f"{table}.?")
         assert first_column(text, "Key") == accepted, table
+
+    of_input = keys_of(config, "input.?")
+    ((_, text),) = linked_sections(contents, manual.row_of(contents, "[[stream]]"))
+    config = write_config(INPUT.replace("[input]", '[[stream]]\nname = "north"'))
+    assert first_column(text, "Key") == keys_of(config, "stream.north.?") - of_input
 
     config = write_config(INPUT + PULSES + '[[search]]\nname = "pings"\nkind = "replica"\nreplicas = ["gps-l1ca:1"]\n')
     bodies = re.findall(r"{(.*?)}", sections(contents)["search"])
@@ -116,7 +123,7 @@ def test_each_option_is_documented_with_its_command():
     assert all_flags("dechirp") >= COMMON_FLAGS <= flags_in(contents.read_text().partition("\n## ")[0])
     for command in [("dechirpd",), *(("dechirp", name) for name in usage("dechirp")[1])]:
         ((path, text),) = linked_sections(contents, manual.row_of(contents, " ".join(command)))
-        if path == contents:
+        if path in (contents, page("scan")):
             text += "".join(linked for _, linked in linked_sections(path, text))
         assert all_flags(*command) - COMMON_FLAGS <= flags_in(text), command
         assert set(usage(*command)[1]) <= first_column(text, "Command"), command

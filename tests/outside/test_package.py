@@ -65,7 +65,8 @@ def test_the_library_shows_only_its_interface_and_needs_no_sockets_or_radios(pre
     (library,) = prefix.glob("lib*/**/libdechirp.so")
     names = call("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library).splitlines()
     assert {re.split(r"[(\[]", name)[0] for name in names} == {
-        f"dechirp::Pipeline::{member}" for member in ("Pipeline", "~Pipeline", "push", "end", "report")
+        f"dechirp::Pipeline::{member}"
+        for member in ("Pipeline", "~Pipeline", "push", "end", "report", "signals", "take_profiles")
     }
     needed = call("ldd", library)
     assert "fftw" in needed and "zmq" not in needed and "Soapy" not in needed
