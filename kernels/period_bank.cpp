@@ -96,12 +96,15 @@ std::vector<Needs> PeriodBank::operations(const Geometry& g) const {
 
 void PeriodBank::digest(const ChainResults& results, std::int64_t frame, ChainDigest& digest) const {
   constexpr std::size_t kMostCompared = 4096;
+  // The host's fixed point moves a fold of many rows by a tenth of the noise, so those are compared more coarsely.
+  constexpr float kFoldRounding = 25;
   const std::span<const std::uint32_t> scores = static_cast<const PeriodResults&>(results).scores;
   const std::size_t folded = rungs.empty() ? scores.size() : rungs.front().folds.front().first_score;
   const std::size_t step = folded / kMostCompared + 1;
   for (std::size_t i = 0; i < scores.size(); i = i < folded ? std::min(i + step, folded) : i + 1) {
     if (scores[i] != 0)
-      digest.peaks[{frame, static_cast<std::int64_t>(i), 0, 0}] = PeriodScore::unpack(scores[i]).ratio;
+      digest.peaks[{frame, static_cast<std::int64_t>(i), 0, 0}] =
+          PeriodScore::unpack(scores[i]).ratio / (i < folded ? 1 : kFoldRounding);
   }
   for (const FrameShares& shares : results.shares) digest.values.push_back(shares.valid);
 }

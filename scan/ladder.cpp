@@ -59,9 +59,9 @@ class Rung::Worker {
     lines_.assign(rung_.zones_ * frames, {rung_.bar_});
     const int drifts = 4 * static_cast<int>(rung_.pieces_);
     for (std::size_t zone = 0; zone < rung_.zones_; ++zone) {
-      for (int drift = 2 - drifts / 2; drift < drifts / 2; drift += kSharedLines) {
-        if (std::abs(piece_rate * drifts + drift) > rung_.most_drift_) continue;
-        sum_lines({&rows_[reach_ + zone * width_], stride_, group_pieces, width_, drift, scratch_.data()},
+      for (int slope = 2 - drifts / 2; slope < drifts / 2; slope += kSharedLines) {
+        if (std::abs(piece_rate * drifts + slope) > rung_.most_drift_) continue;
+        sum_lines({&rows_[reach_ + zone * width_], stride_, group_pieces, width_, slope, scratch_.data()},
                   std::span(lines_).subspan(zone * frames, frames));
       }
     }
@@ -76,7 +76,7 @@ class Rung::Worker {
     return {.start = start,
             .end = start + rung_.length_,
             .frequency = std::remainder(place / bins_, 1.0),
-            .rate = rate_of(piece_rate) + line.drift / (piece * rung_.length_),
+            .rate = rate_of(piece_rate) + line.slope / (piece * rung_.length_),
             .snr = static_cast<double>(line.sum)};
   }
 

@@ -85,8 +85,8 @@ void compress_powers(std::span<const float> powers, float knee, Level most, Leve
 }
 
 /// In half bins, for the part `part` of `parts` that together take up `share` of a frame.
-std::ptrdiff_t shift_of(double drift, std::size_t part, std::size_t parts, double share) {
-  return std::lround(2 * drift * share * (part + 0.5 - parts / 2.0) / parts);
+std::ptrdiff_t shift_of(double slope, std::size_t part, std::size_t parts, double share) {
+  return std::lround(2 * slope * share * (part + 0.5 - parts / 2.0) / parts);
 }
 
 HWY_INLINE auto sum_of_four(const Level* a, const Level* b, const Level* c, const Level* d) {
@@ -98,10 +98,10 @@ template <std::size_t kPieces>
 void sum_lines_of(const LineTile& tile, std::span<BrightLine> frames) {
   std::array<std::ptrdiff_t, kPieces> pieces;
   for (std::size_t i = 0; i < kPieces; ++i) {
-    pieces[i] = static_cast<std::ptrdiff_t>(i * tile.stride) + shift_of(tile.drift, i, kPieces, 1.0 / kFrameGroups);
+    pieces[i] = static_cast<std::ptrdiff_t>(i * tile.stride) + shift_of(tile.slope, i, kPieces, 1.0 / kFrameGroups);
   }
-  const auto drift_of = [&](std::size_t line) { return tile.drift + (line + 0.5 - kSharedLines / 2.0); };
-  const std::ptrdiff_t reach = 3 * std::abs(tile.drift) / 4 + 2;
+  const auto drift_of = [&](std::size_t line) { return tile.slope + (line + 0.5 - kSharedLines / 2.0); };
+  const std::ptrdiff_t reach = 3 * std::abs(tile.slope) / 4 + 2;
   std::array<std::array<std::ptrdiff_t, kFrameGroups>, kSharedLines> shifts;
   for (std::size_t line = 0; line < kSharedLines; ++line) {
     for (std::size_t i = 0; i < kFrameGroups; ++i)

@@ -43,7 +43,7 @@ struct BrightLine {
   Level sum = 0;
   /// Where it is at the frame's middle, in half bins, and how many bins it moves in the frame.
   std::int32_t place = 0;
-  float drift = 0;
+  float slope = 0;
 };
 
 struct LineTile {
@@ -54,12 +54,12 @@ struct LineTile {
   /// A multiple of kLevelLanes.
   std::size_t width = 0;
   /// The lines move by this many bins in a frame, and by -1.5 to 1.5 more.
-  int drift = 0;
+  int slope = 0;
   /// Room for kFrameGroups rows of `width + 2 line_reach`.
   Level* scratch = nullptr;
 };
 
-constexpr std::size_t line_reach(int drift) { return (drift < 0 ? -drift : drift) + 4 + kLevelLanes; }
+constexpr std::size_t line_reach(int slope) { return (slope < 0 ? -slope : slope) + 4 + kLevelLanes; }
 
 /// Sums the levels along the tile's lines, and puts any that is brighter in each frame's place.
 void sum_lines(const LineTile& tile, std::span<BrightLine> frames);

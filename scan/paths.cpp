@@ -41,15 +41,15 @@ std::optional<Match> match_in_time(const Track& path, const Track& track) {
   } else if (path.best().is_slow() && track.best().is_slow()) {
     const Sweep& next = track.sweeps.front();
     const Sweep& last = path.nearest(next.middle());
-    const double drift = &last == &path.sweeps.back() ? drift_of(path) : last.rate;
-    if (std::abs(next.rate - drift) * std::pow(std::min<double>(shorter, kLongestFrame / 2.0), 2) >
+    const double slope = &last == &path.sweeps.back() ? drift_of(path) : last.rate;
+    if (std::abs(next.rate - slope) * std::pow(std::min<double>(shorter, kLongestFrame / 2.0), 2) >
         2 * kLeastChirpCells)
       return std::nullopt;
     // The drift of a tone that only wanders says nothing.
     const double step = next.frequency - last.frequency;
-    apart = std::abs(step - drift * (next.middle() - last.middle()));
+    apart = std::abs(step - slope * (next.middle() - last.middle()));
     if (last.is_tone()) apart = std::min(apart, std::abs(step));
-    allowed += std::abs(drift) * std::max(next.start - last.end, 0.0) / 8;
+    allowed += std::abs(slope) * std::max(next.start - last.end, 0.0) / 8;
   } else if (path.is_chirp() || track.is_chirp()) {
     return std::nullopt;
   }

@@ -106,9 +106,10 @@ TEST(Results, AVetoSurvivesPublishing) {
 TEST(Results, AnArrayHasItsShapeAndOnlyFinitePowers) {
   const std::array trials{1.5, 2.0};
   const std::array power{1.0F, std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::infinity(), 4.0F};
-  EXPECT_EQ(to_json(PowerArray{"s", 1, 2, trials, {}, TimeAxis{8}, power}, 0),
-            R"({"seq":0,"epoch":1,"index":2,"time_s":2.0,"sample_rate_hz":1.0,"center_frequency_hz":0.0,)"
-            R"("search":"s","trials":[1.5,2.0],"shape":[2,2],"index_step":8})");
+  EXPECT_EQ(
+      to_json(PowerArray{"s", 1, 2, trials, {}, TimeAxis{8}, power}, 0),
+      R"({"seq":0,"epoch":1,"index":2,"time_s":2.0,"stream":"input","sample_rate_hz":1.0,"center_frequency_hz":0.0,)"
+      R"("search":"s","trials":[1.5,2.0],"shape":[2,2],"index_step":8})");
   std::array<float, 4> sent{};
   copy_finite(power, std::as_writable_bytes(std::span(sent)));
   EXPECT_THAT(sent, testing::ElementsAre(1, 0, std::numeric_limits<float>::max(), 4));

@@ -81,9 +81,9 @@ ContainerPtr open_raw(ByteStream stream, const ReadOptions& options) {
                  stream.name(), *rate_hz);
   }
   if (!format) {
-    refuse_file(stream.name(), fmt::format("bare samples do not state their format.\nGive input.format, or --format to "
-                                           "dechirp feed and dechirp info: one of {}",
-                                           sample_format_names()));
+    refuse_file(stream.name(),
+                fmt::format("bare samples do not state their format.\nGive --format or input.format: one of {}",
+                            sample_format_names()));
   }
   warn_of_unexplained(stream.name(), named, claims);
   if (format == kRtlSdrFormat && stream.peek(4) == "RTL0") stream.advance(kRtlTcpGreetingBytes);
