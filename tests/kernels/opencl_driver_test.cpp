@@ -44,8 +44,9 @@ constexpr const char* kDelay = R"(
 )";
 
 TEST(OpenClDrivers, OfTheWholeAndTheSplitTileTheFasterIsChosen) {
-  opencl::Device device({.time_variants = true});
   for (const bool slows_split : {false, true}) {
+    // A device keeps its programs, which the spy must change anew.
+    opencl::Device device({.time_variants = true});
     const std::string store = slows_split ? "UNROLLED(i, POINTS) tile[place(from, t, i)] = v[i].x;"
                                           : "UNROLLED(i, POINTS) tile[place(from, t, i)] = v[i];";
     const ScopedVariable find("CL_SPY_FIND", store);
