@@ -109,7 +109,7 @@ def report(options: argparse.Namespace, status: Fields, found: list[Fields], pid
 
 def measure(options: argparse.Namespace, service: "subprocess.Popen[bytes]", output: str) -> Fields:
     started = time.monotonic()
-    results = zmq.Context.instance().socket(zmq.SUB)
+    results: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
     results.connect(output)
     results.subscribe("detection/")
     results.subscribe("status/")

@@ -119,6 +119,7 @@ void StreamSet::tick() {
 
 Status StreamSet::status() {
   std::vector<std::shared_future<void>> answers;
+  answers.reserve(streams_.size());
   for (const Thread& stream : streams_) answers.push_back(stream->ask_for_status());
   const auto deadline = StreamThread::Clock::now() + kStreamStatusPatience;
   for (const std::shared_future<void>& answer : answers) {
@@ -129,6 +130,7 @@ Status StreamSet::status() {
 
 Status StreamSet::latest_status() const {
   std::vector<Status> each;
+  each.reserve(streams_.size());
   for (const Thread& stream : streams_) each.push_back(stream->status());
   return total_of(std::move(each), departed_);
 }
@@ -162,6 +164,7 @@ Status StreamSet::drain() {
 
 std::vector<Settings> StreamSet::settings() const {
   std::vector<Settings> all;
+  all.reserve(streams_.size());
   for (const Thread& stream : streams_) all.push_back(*stream->settings);
   return all;
 }

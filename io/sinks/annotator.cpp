@@ -161,7 +161,8 @@ std::string Annotator::write(std::span<const Signal> signals) const {
   Metadata meta = read_or_make();
   declare_extension(meta["global"]);
   const Metadata offset = meta["global"].value("core:offset", Metadata());
-  const std::int64_t origin = offset.is_number_unsigned() ? std::min<std::uint64_t>(offset.get<std::uint64_t>(), kMaxIndex) : 0;
+  const std::int64_t origin =
+      offset.is_number_unsigned() ? std::min<std::uint64_t>(offset.get<std::uint64_t>(), kMaxIndex) : 0;
   std::vector<Metadata> annotations;
   for (Metadata& annotation : meta["annotations"]) {
     if (!annotation.contains(kSigmfSignalKey)) annotations.push_back(std::move(annotation));

@@ -120,5 +120,5 @@ def test_only_the_data_path_gets_real_time_priority(start_service):
     raised = {thread for thread in threads if os.sched_getparam(thread).sched_priority == 1}
     sockets = {thread for thread, name in threads.items() if name.startswith("ZMQbg/IO")}
     assert sockets
-    (own,) = (thread for thread, name in threads.items() if name == "stream/input")
+    (own,) = (thread for thread, name in threads.items() if name.startswith("stream/"))
     assert raised == {service.process.pid, own, *sockets}
