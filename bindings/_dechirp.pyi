@@ -18,6 +18,18 @@ def scan(
     threads: int,
     check: Callable[[], None],
 ) -> list[str]: ...
+def fit_devices() -> list[tuple[int, bool]]: ...
+def search_shard(
+    file: bytes,
+    preset: bytes,
+    toml: bytes,
+    overrides: Sequence[bytes],
+    recording: bytes,
+    share: str,
+    by: str,
+    check: Callable[[], None],
+) -> bytes: ...
+def merge_parts(paths: Sequence[bytes], signals: bool, check: Callable[[], None]) -> list[str]: ...
 def cut_out(
     file: bytes,
     toml: bytes,

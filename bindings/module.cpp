@@ -17,7 +17,10 @@
 #include "io/cutouts/fetch_file.hpp"
 #include "io/recordings/file_recording.hpp"
 #include "io/sources/memory_source.hpp"
+#include "kernels/opencl/opencl.hpp"
 #include "library/offline.hpp"
+#include "library/shards/merge.hpp"
+#include "library/shards/shard_search.hpp"
 #include "scan/scan.hpp"
 #include "signal/json.hpp"
 
@@ -165,6 +168,69 @@ std::vector<std::string> scan_any(const py::buffer& source, const std::optional<
   return scan_lines(array, {effort, threads}, check);
 }
 
+/// Returns the shard's part.
+py::bytes search_shard(const ShardOrder& order, const py::function& check) {
+  std::string part;
+  {
+    const py::gil_scoped_release released;
+    ShardSearch shard(order);
+    shard.whole().keep_going = heed_python(check);
+    shard.write_part([&part](const std::string& line) { part.append(line).push_back('\n'); });
+  }
+  return part;
+}
+
+/// Returns the lines of `dechirp merge`.
+std::vector<std::string> merge_parts(const std::vector<std::string>& paths, bool signals, const py::function& check) {
+  struct Lines final : ResultSink {
+    void on_detection(const Detection& found) override {
+      if (!are_signals) lines.push_back(to_json(found, next_seq[found.search]++));
+    }
+    void on_signal(const Signal& found) override {
+      if (are_signals && !found.open) lines.push_back(to_json(found, next_seq[found.search]++));
+    }
+    void on_event(const Event& event) override { log_search_event(event); }
+
+    bool are_signals = false;
+    std::map<std::string, std::uint64_t> next_seq;
+    std::vector<std::string> lines;
+  } sink;
+  sink.are_signals = signals;
+  const py::gil_scoped_release released;
+  Merge merge(paths, {});
+  merge.whole().keep_going = heed_python(check);
+  merge.replay(sink);
+  return std::move(sink.lines);
+}
+
+/// For each that can run the kernels: its index in `dechirp devices`, and whether it is a GPU.
+std::vector<std::pair<std::size_t, bool>> fit_devices() {
+  std::vector<std::pair<std::size_t, bool>> fit;
+  try {
+    const std::vector<OpenClDevice> devices = opencl_devices();
+    for (std::size_t index = 0; index < devices.size(); ++index) {
+      if (devices[index].unfit.empty()) fit.emplace_back(index, devices[index].is_gpu);
+    }
+  } catch (const BackendError&) {
+    // The search says why there is none.
+  }
+  return fit;
+}
+
+void define_shards(py::module_& module) {
+  using namespace py::literals;
+  using Text = const std::string&;
+  module.def("fit_devices", fit_devices, py::call_guard<py::gil_scoped_release>());
+  module.def("merge_parts", merge_parts, "paths"_a, "signals"_a, "check"_a);
+  module.def(
+      "search_shard",
+      [](Text file, Text preset, Text toml, const std::vector<std::string>& overrides, Text recording, Text share,
+         Text by, const py::function& check) {
+        return search_shard({{file, preset, toml, overrides}, recording, {}, parse_shard(share, by)}, check);
+      },
+      "file"_a, "preset"_a, "toml"_a, "overrides"_a, "recording"_a, "share"_a, "by"_a, "check"_a);
+}
+
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(std::move(thrown));
@@ -186,6 +252,7 @@ void define(py::module_& module) {
     for (const auto& [level, text] : log->take()) lines.append(py::make_tuple(level, decoded(text)));
     return lines;
   });
+  define_shards(module);
   module.def("preset_text", preset_text, "name"_a);
   module.def("scan", scan_any, "source"_a, "format"_a, "sample_rate_hz"_a, "center_frequency_hz"_a, "channels"_a,
              "effort"_a, "threads"_a, "check"_a);

@@ -12,6 +12,7 @@ void add_devices(Command& program);
 void add_feed(Command& program);
 void add_info(Command& program);
 void add_keys(Command& program);
+void add_merge(Command& program);
 void add_plan(Command& program);
 void add_record(Command& program);
 void add_scan(Command& program);

@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
                        add_demo(program);
                        add_scan(program);
                        add_search(program);
+                       add_merge(program);
                        add_info(program);
                        add_plan(program);
                        add_feed(program);

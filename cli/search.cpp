@@ -1,17 +1,15 @@
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
 #include <chrono>
-#include <cstdio>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <stdexcept>
 
 #include "cli/commands.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/recording_options.hpp"
-#include "cli/signal_table.hpp"
+#include "cli/search_output.hpp"
+#include "cli/search_shard.hpp"
 #include "cli/storage.hpp"
 #include "dechirp/error.hpp"
 #include "dumps/dumper.hpp"
@@ -20,7 +18,6 @@
 #include "pipeline/planning/dump_window.hpp"
 #include "program/trace_file.hpp"
 #include "program/workers.hpp"
-#include "signal/json.hpp"
 
 namespace dechirp {
 namespace {
@@ -30,68 +27,11 @@ struct SearchOptions {
   std::string recording;
   RecordingOptions reading;
   StorageOptions storage;
+  ShardOptions shard;
   std::string trace;
   std::string dump_folder;
   bool signals = false;
   bool annotate = false;
-};
-
-/// Bounds the memory for `--annotate`. No viewer copes with more.
-constexpr std::size_t kMaxAnnotatedSignals = 100'000;
-
-/// Prints detections or signals, logs events, and offers everything to the storage and the dumper.
-class SearchOutput final : public ResultSink {
- public:
-  SearchOutput(const SearchOptions& options, ProgressBar& progress, Storage& storage)
-      : options_(options), progress_(progress), storage_(storage) {}
-
-  void on_detection(const Detection& detection) override {
-    if (!options_.signals) print(to_json(detection, next_seq_[detection.search]++));
-    ++count_;
-    storage_.on_detection(detection);
-    if (dumper_ != nullptr) dumper_->on_detection(detection);
-  }
-  void on_signal(const Signal& signal) override {
-    if (dumper_ != nullptr) dumper_->on_signal(signal);
-    if (signal.open) return;
-    if (options_.annotate && annotated_.size() < kMaxAnnotatedSignals) annotated_.push_back(signal);
-    ++signals_;
-    if (!options_.signals) return;
-    if (is_terminal_ && signals_ == 1) print(signal_heading(true));
-    print(is_terminal_ ? signal_row(signal, true) : to_json(signal, next_seq_[signal.search]++));
-    storage_.on_signal(signal);
-  }
-  void on_power(const PowerArray& array) override { storage_.on_power(array); }
-  void on_spectrum(const PowerArray& array) override { storage_.on_spectrum(array); }
-  void on_profile(const Profile& profile) override { storage_.on_profile(profile); }
-  void on_event(const Event& event) override {
-    log_search_event(event);
-    failed_dumps_ += event.kind == Event::Kind::dump_failed;
-    storage_.on_event(event);
-  }
-  [[nodiscard]] std::uint64_t count() const { return count_; }
-  [[nodiscard]] std::uint64_t signals() const { return signals_; }
-  [[nodiscard]] const std::vector<Signal>& annotated() const { return annotated_; }
-  [[nodiscard]] std::uint64_t failed_dumps() const { return failed_dumps_; }
-  /// Null is none. It must outlast the last detection.
-  void dump_with(Dumper* dumper) { dumper_ = dumper; }
-
- private:
-  void print(const std::string& line) {
-    progress_.hide();
-    std::puts(line.c_str());
-  }
-
-  const SearchOptions& options_;
-  bool is_terminal_ = isatty(STDOUT_FILENO) != 0;
-  ProgressBar& progress_;
-  Storage& storage_;
-  std::map<std::string, std::uint64_t> next_seq_;
-  std::uint64_t count_ = 0;
-  std::uint64_t signals_ = 0;
-  std::vector<Signal> annotated_;
-  std::uint64_t failed_dumps_ = 0;
-  Dumper* dumper_ = nullptr;
 };
 
 /// `--format` and its kin are short for `--set input.format` and so on.
@@ -142,13 +82,20 @@ void report_signals(const SearchOptions& options, const SearchOutput& sink, cons
 
 int run_search(const SearchOptions& options) {
   const ReadOptions read = options.reading.checked();
-  OfflineSearch search(with_stream(options.config, read.claims.forced), options.recording, read);
+  const ConfigOptions config = with_stream(options.config, read.claims.forced);
+  if (options.shard.is_given()) {
+    if (!options.dump_folder.empty() || options.annotate)
+      throw InputError("a shard cannot dump or annotate.\nLeave --dump and --annotate out, or --shard.");
+    return search_shard(options.shard, {config, options.recording, read, {}, options.signals}, options.storage,
+                        options.trace);
+  }
+  OfflineSearch search(config, options.recording, read);
   direct_dumps(options.dump_folder, search.settings);
   const std::optional<Annotator> annotator = annotator_for(options, read, search);
   ProgressBar progress(search.recording->info());
   Storage storage(options.storage);
   storage.note_recording(options.recording, read, search);
-  SearchOutput sink(options, progress, storage);
+  SearchOutput sink({options.signals, options.annotate}, progress, storage);
   TraceFile trace(options.trace);
   Engine engine = search.start(sink, {.trace = trace.trace(), .workers = &program_workers()});
   storage.ask_for_arrays(search.settings, engine);
@@ -198,6 +145,7 @@ void add_search(Command& program) {
   add_trace_option(command, options.trace);
   add_stream_options(command, options.reading);
   add_stretch_options(command, options.reading);
+  add_shard_options(command, options.shard);
   add_storage_options(command, options.storage);
   command.flag("--signals", options.signals,
                "Print one row for each signal in place of detections, and store them too");

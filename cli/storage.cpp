@@ -18,7 +18,9 @@
 #include "io/sinks/hits_writer.hpp"
 #include "io/zmq/topics.hpp"
 #include "library/offline.hpp"
+#include "library/shards/division.hpp"
 #include "pipeline/engine.hpp"
+#include "pipeline/planning/grid.hpp"
 #include "signal/json.hpp"
 
 namespace dechirp {
@@ -53,6 +55,15 @@ void check_storage_options(const StorageOptions& options) {
     throw InputError(
         fmt::format("--source-name must be under {} printable ASCII characters, which is all that SIGPROC holds.",
                     kMaxSigprocText));
+  }
+}
+
+void check_search_names(const StorageOptions& options, const Settings& settings) {
+  config::Words names;
+  for (const SearchSettings& search : settings.searches) names.emplace_back(search.name);
+  for (const std::string& name : options.searches) {
+    if (std::ranges::find(names, name) != names.end()) continue;
+    throw InputError(fmt::format("--search \"{}\" names no search.\n{}", name, config::suggest(name, names)));
   }
 }
 
@@ -223,20 +234,24 @@ void Storage::describe(const Status& status) {
   for (const SearchStatus& search : status.searches) writers_->grids[search.name] = search.grid;
 }
 
+void Storage::describe_shards(const Settings& settings) {
+  if (!writers_) return;
+  if (writers_->options.spectra || !writers_->options.power.empty())
+    throw InputError("shards have no arrays.\nLeave --spectra and --power out, or search the whole recording.");
+  check_search_names(writers_->options, settings);
+  for (const SearchPlan& plan : searches_among(outline_searches(settings)))
+    writers_->grids[plan.settings.name] = grid_of(plan);
+}
+
 void Storage::ask_for_arrays(const Settings& settings, Engine& pipeline) const {
   if (!writers_) return;
   const StorageOptions& options = writers_->options;
-  config::Words names;
+  check_search_names(options, settings);
   bool has_power = false;
   for (const SearchSettings& search : settings.searches) {
-    names.emplace_back(search.name);
     if (options.power.empty() || !search.power || !writers_->stores(search.name)) continue;
     pipeline.want_power(search.name, true);
     has_power = true;
-  }
-  for (const std::string& name : options.searches) {
-    if (std::ranges::find(names, name) != names.end()) continue;
-    throw InputError(fmt::format("--search \"{}\" names no search.\n{}", name, config::suggest(name, names)));
   }
   if (!options.power.empty() && !has_power) {
     throw InputError("--power needs a search with power arrays.\nGive one power = { trials = [0] }.");
@@ -339,6 +354,16 @@ void Storage::note_restart(const std::string& topic) {
   writers_->cutouts.finish();
   writers_->signals.give_up_open();
   writers_->close_epoch_files();
+}
+
+void Storage::finish_after(const std::function<void()>& search) {
+  try {
+    search();
+  } catch (const InputError&) {
+    finish();
+    throw;
+  }
+  finish();
 }
 
 void Storage::finish() {

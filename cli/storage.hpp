@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -57,6 +58,8 @@ class Storage final : public ResultSink {
   void note_recording(const std::string& path, const ReadOptions& read, const OfflineSearch& search);
   /// Takes what the files' headers say of the input and of the searches.
   void describe(const Status& status);
+  /// The same for shards or their merge, which have no arrays. Throws InputError if they cannot give what was asked.
+  void describe_shards(const Settings& settings);
   /// Has the pipeline compute the arrays to be stored. Throws InputError if its searches cannot give what was asked.
   void ask_for_arrays(const Settings& settings, Engine& pipeline) const;
   /// What a subscriber needs to store the same.
@@ -84,6 +87,8 @@ class Storage final : public ResultSink {
 
   /// Cuts the pulses out of the recording, and closes the files.
   void finish();
+  /// Runs a search and then finishes, also if that throws InputError: what came before a recording's damage counts.
+  void finish_after(const std::function<void()>& search);
 
  private:
   struct Writers;

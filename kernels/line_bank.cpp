@@ -66,6 +66,10 @@ void LineBank::digest(const ChainResults& results, std::int64_t frame, ChainDige
   }
 }
 
+std::int64_t first_frame_number(const BankPlan& bank, const BankJob& job) {
+  return first_spectrum(bank, job) / bank.chain->spectra;
+}
+
 void LineResults::set_frames(std::span<const LineFrame> reports, std::size_t branches) {
   frames = reports;
   shares.clear();
@@ -81,7 +85,7 @@ Needs RunningBaseline::needs(const LineBank& bank, const Geometry& g) {
   const double spectra = bank.branches() * (g.max_frames + 1) * bank.spectra;
   return {.name = "running baseline",
           .replay_samples = g.length * g.decimation,
-          .warm_up_samples = 2 * kBaselineFrames * g.hop * g.decimation,
+          .warm_up_samples = 2 * kBaselineLap * g.hop * g.decimation,
           .simd_bytes = sizeof(float) * (cells + spectra) * bank.channels};
 }
 

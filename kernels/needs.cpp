@@ -64,7 +64,9 @@ Needs Conditioning::needs(const Geometry& g) {
 
 Needs Excision::needs(const Geometry& g) {
   const double frame_bytes = 9 * g.length / kBlockSamples + 3 * sizeof(float) * kProfileParts;
-  return {.name = "excise", .simd_bytes = g.channels * g.max_frames * frame_bytes};
+  return {.name = "excise",
+          .warm_up_samples = kYoungFrames * g.hop * g.decimation,
+          .simd_bytes = g.channels * g.max_frames * frame_bytes};
 }
 
 /// A frame is staged once more, as segments padded to a power of two. Its tables are coordinates and twiddles.

@@ -117,12 +117,16 @@ StoreJob StoreCursor::advance(const BankPlan& bank, const BankJob& job) {
   };
   if (job.restart) frames_ = 0;
   const std::int64_t before = frames_ % chain.span_frames;
-  StoreJob store{.first_cell = place(frames_), .span_first_cell = place(frames_ - before)};
+  StoreJob store{.first_cell = place(frames_),
+                 .span_first_cell = place(frames_ - before),
+                 .first_trial = chain.first_scored,
+                 .end_trial = std::min(chain.end_scored, chain.trial_count)};
   const std::int64_t after = before + job.frames;
   std::int64_t seen = after >= chain.span_frames ? chain.span_frames : after - after % chain.look_frames;
   if (job.rehearsal) {
     seen = std::min<std::int64_t>(after, 1);
     store.first_trial = chain.trial_count - 1;
+    store.end_trial = chain.trial_count;
   }
   if (seen > before) store.look = {job.first_sample - before * bank.hop, static_cast<std::uint32_t>(seen)};
   frames_ += job.frames;

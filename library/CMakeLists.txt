@@ -1,8 +1,9 @@
-dechirp_sources(sources *.cpp)
+dechirp_sources(sources *.cpp shards/*.cpp)
 dechirp_library(library
   SOURCES ${sources}
   PUBLIC dechirp_pipeline dechirp_recordings
-  PRIVATE dechirp_config spdlog::spdlog)
+  PRIVATE Boost::headers dechirp_config nlohmann_json::nlohmann_json spdlog::spdlog)
+target_compile_definitions(dechirp_library PRIVATE DECHIRP_VERSION="${PROJECT_VERSION}")
 
 if(SKBUILD OR DECHIRP_SANITIZED)
   return()

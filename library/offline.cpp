@@ -49,31 +49,6 @@ std::string refusal_at(Settings settings, double center_hz) {
   return {};
 }
 
-void warn_of_withheld(const SearchStatus& search) {
-  if (search.peaks_overflowed > 0) {
-    spdlog::warn(
-        "search \"{}\": {} of the weakest peaks did not fit their lists; raise the threshold or narrow the band",
-        search.name, search.peaks_overflowed);
-  }
-  if (search.signals_cut_short > 0) {
-    spdlog::warn("search \"{}\": {} signal(s) were ended early, because too many were open at once", search.name,
-                 search.signals_cut_short);
-  }
-  // Any signal 10 dB over the threshold brightens more rows than the budget holds.
-  if (search.confirmations_skipped > 0) {
-    spdlog::info(
-        "search \"{}\": {} bright rows beyond the screen's budget were not confirmed, so in crowded frames signals "
-        "may be missed or misplaced; screen = false searches them all",
-        search.name, search.confirmations_skipped);
-  }
-  if (search.detections_capped > 0) {
-    spdlog::warn("search \"{}\": max_detections_per_s withheld {} more", search.name, search.detections_capped);
-  }
-  // Strong true signals cost sensitivity too, so only beside an empty result is this a cause for worry.
-  if (const std::string toll = describe_interference(search); !toll.empty())
-    spdlog::log(search.detections == 0 ? spdlog::level::warn : spdlog::level::info, "{}", toll);
-}
-
 }  // namespace
 
 OfflineSearch::OfflineSearch(const ConfigOptions& config, const std::optional<std::string>& path, ReadOptions read) {
@@ -86,6 +61,9 @@ OfflineSearch::OfflineSearch(const ConfigOptions& config, const std::optional<st
   if (recording) heed_sideband(recording->info(), settings);
   load_waveforms(settings);
 }
+
+OfflineSearch::OfflineSearch(const OfflineSearch& whole, Settings some, std::unique_ptr<Source> source)
+    : recording(std::move(source)), claims(whole.claims), settings(std::move(some)), keep_going(whole.keep_going) {}
 
 /// A refusal that the recording's centre frequency brought about says so, since no edit of [input] would mend it.
 Engine OfflineSearch::start(ResultSink& sink, Engine::Options options) const {
@@ -123,17 +101,20 @@ void OfflineSearch::drain(Engine& engine) const {
   while (engine.advance(kPatience)) keep_going();
 }
 
-void OfflineSearch::finish(Engine& engine, const std::function<void(std::int64_t)>& on_read) const {
+std::size_t OfflineSearch::read_size() const {
   // A hundredth of a second keeps a live pipe current.
   double count = settings.input.sample_rate_hz * std::min(0.01, settings.input.buffer_s / 4);
   if (recording && settings.input.spectra && recording->info().origin == SourceInfo::Origin::stored) {
     // A hundredth of a second may be only a few spectra.
     count = std::max(count, std::floor(static_cast<double>(kLeastBytesAtOnce) / settings.input.sample_bytes()));
   }
+  return static_cast<std::size_t>(std::clamp(count, 1.0, samples_at_once(settings.input)));
+}
+
+void OfflineSearch::search_rest(Engine& engine, const std::function<void(std::int64_t)>& on_read) const {
   try {
     while (recording) {
-      const Block block =
-          recording->read(static_cast<std::size_t>(std::clamp(count, 1.0, samples_at_once(settings.input))));
+      const Block block = recording->read(read_size());
       if (block.samples.empty()) break;
       push(engine, block);
       on_read(recording->info().samples_in(block));
@@ -145,6 +126,10 @@ void OfflineSearch::finish(Engine& engine, const std::function<void(std::int64_t
   }
   engine.push({.end = true});
   drain(engine);
+}
+
+void OfflineSearch::finish(Engine& engine, const std::function<void(std::int64_t)>& on_read) const {
+  search_rest(engine, on_read);
   std::ranges::for_each(engine.status().searches, warn_of_withheld);
 }
 
@@ -161,6 +146,31 @@ std::string describe_interference(const SearchStatus& search) {
   return text.empty() ? text : fmt::format("search \"{}\": {}", search.name, text);
 }
 
+void warn_of_withheld(const SearchStatus& search) {
+  if (search.peaks_overflowed > 0) {
+    spdlog::warn(
+        "search \"{}\": {} of the weakest peaks did not fit their lists; raise the threshold or narrow the band",
+        search.name, search.peaks_overflowed);
+  }
+  if (search.signals_cut_short > 0) {
+    spdlog::warn("search \"{}\": {} signal(s) were ended early, because too many were open at once", search.name,
+                 search.signals_cut_short);
+  }
+  // Any signal 10 dB over the threshold brightens more rows than the budget holds.
+  if (search.confirmations_skipped > 0) {
+    spdlog::info(
+        "search \"{}\": {} bright rows beyond the screen's budget were not confirmed, so in crowded frames signals "
+        "may be missed or misplaced; screen = false searches them all",
+        search.name, search.confirmations_skipped);
+  }
+  if (search.detections_capped > 0) {
+    spdlog::warn("search \"{}\": max_detections_per_s withheld {} more", search.name, search.detections_capped);
+  }
+  // Strong true signals cost sensitivity too, so only beside an empty result is this a cause for worry.
+  if (const std::string toll = describe_interference(search); !toll.empty())
+    spdlog::log(search.detections == 0 ? spdlog::level::warn : spdlog::level::info, "{}", toll);
+}
+
 void log_search_event(const Event& event) {
   if (event.kind == Event::Kind::gap) {
     spdlog::warn("gap: {} samples are missing from index {}", event.samples.value_or(0), event.index);
@@ -173,6 +183,10 @@ void log_search_event(const Event& event) {
     spdlog::log(is_good ? spdlog::level::info : spdlog::level::warn, "{} at index {}: {}", name(event.kind),
                 event.index, event.detail);
   }
+}
+
+void log_engine_event(const Event& event) {
+  if (event.kind != Event::Kind::epoch && event.kind != Event::Kind::gap) log_search_event(event);
 }
 
 }  // namespace dechirp

@@ -14,13 +14,20 @@ namespace dechirp {
 struct OfflineSearch {
   /// Opens the recording, if there is one, and lets what it states outrank the configuration. Throws InputError.
   OfflineSearch(const ConfigOptions& config, const std::optional<std::string>& path, ReadOptions read = {});
+  /// With some of another's searches, in a recording that has been opened as the other's was.
+  OfflineSearch(const OfflineSearch& whole, Settings some, std::unique_ptr<Source> source);
 
   Engine start(ResultSink& sink, Engine::Options options = {}) const;
   /// Takes a block of any length in, piece by piece, and returns once there is room for more.
   void push(Engine& engine, const Block& block) const;
   /// Delivers all that needs no further input.
   void drain(Engine& engine) const;
+  /// How many samples to ask the recording for at a time.
+  [[nodiscard]] std::size_t read_size() const;
   /// Searches the rest of the recording and closes the epoch. `on_read` hears how many samples each block had.
+  void search_rest(
+      Engine& engine, const std::function<void(std::int64_t)>& on_read = [](std::int64_t) {}) const;
+  /// The same, and then warns of what the searches left out.
   void finish(
       Engine& engine, const std::function<void(std::int64_t)>& on_read = [](std::int64_t) {}) const;
 
@@ -34,6 +41,11 @@ struct OfflineSearch {
 /// One line on what a search vetoed and what sensitivity it lost; empty if neither is worth a word.
 std::string describe_interference(const SearchStatus& search);
 
+/// Logs what a search left out.
+void warn_of_withheld(const SearchStatus& search);
+
 void log_search_event(const Event& event);
+/// The same, but not for gaps and epochs, of which somebody else tells.
+void log_engine_event(const Event& event);
 
 }  // namespace dechirp

@@ -41,8 +41,9 @@ class BankState {
   [[nodiscard]] bool wants_power() const { return is_search() && tally_->wants_power; }
 
   /// Takes the results of a job whose frames started at `first_frame`, and returns the spans that it completed and
-  /// that had not been read before.
+  /// that had not been read before. Each is then to be decided, while those results last.
   std::span<const Span> read(std::int64_t first_frame, const BankResults& results);
+  void decide(const Span& span) { reader_->decide(span); }
   void flush() { reader_->flush(); }
   void hand_over() { reader_->hand_over(); }
 

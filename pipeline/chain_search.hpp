@@ -11,6 +11,8 @@
 
 namespace dechirp {
 
+class TrialSharing;
+
 /// Makes detections of a chain's results, for one epoch. It leaves their search, kind, epoch and times unset, and
 /// appends them strongest first.
 class ChainDetector {
@@ -45,6 +47,10 @@ class ChainSearch {
   [[nodiscard]] virtual std::string memory_advice(const SearchPlan& plan) const = 0;
   /// Whether its detector publishes arrays when the search has `power`.
   [[nodiscard]] virtual bool has_power_arrays() const { return false; }
+  /// The input samples before a span that can still affect what its detector decides there. Shards overlap by that.
+  [[nodiscard]] virtual double memory_samples(const SearchPlan& /*plan*/) const { return 0; }
+  /// Null if it can be cut in time alone. It lasts as long as the program.
+  [[nodiscard]] virtual const TrialSharing* trial_sharing() const { return nullptr; }
 };
 
 }  // namespace dechirp

@@ -43,6 +43,7 @@ class Engine::Intake {
                  .comparisons = comparisons_,
                  .make_device = options.make_device},
                 history_, sink, tallies_, options.offline),
+        epochs_(options.first_epoch),
         center_hz_(input_.center_frequency_hz) {}
 
   Runner& runner() { return runner_; }
@@ -264,7 +265,7 @@ class Engine::Intake {
   Epoch epoch_;
   bool open_ = false;
   std::int64_t reached_ = 0;
-  std::int64_t epochs_ = 0;
+  std::int64_t epochs_;
   /// Whether this sender has stated an index.
   bool indexed_ = false;
   /// What a block without a header is taken to say.

@@ -37,6 +37,8 @@ class Engine {
     bool offline = false;
     /// Whether the stream and its detections are examined for mistakes at all.
     bool diagnoses = true;
+    /// The number of the first epoch, for an engine that is given only the later part of a stream.
+    std::int64_t first_epoch = 0;
   };
 
   /// Plans the searches, picks a back end, and runs every kernel once. Throws InputError for an impossible plan.

@@ -6,6 +6,7 @@
 
 #include "kernels/operations/chain.hpp"
 #include "pipeline/planning/history_size.hpp"
+#include "pipeline/post/detector.hpp"
 
 namespace dechirp {
 namespace {
@@ -40,7 +41,9 @@ void EpochRun::measure_reach() {
   redo_samples_ = samples_to_redo(compute_.settings->input, *compute_.searches);
   look_back_ = 0;
   for (const SearchPlan& plan : *compute_.searches) {
-    if (!plan.bank.circular) look_back_ = std::max(look_back_, 3 * plan.decimation() * plan.bank.length);
+    if (plan.bank.circular) continue;
+    const std::int64_t held = plan.bank.chain ? std::llround(detector_memory_samples(plan)) : 0;
+    look_back_ = std::max({look_back_, 3 * plan.decimation() * plan.bank.length, held});
   }
 }
 
@@ -236,7 +239,7 @@ bool EpochRun::collect(std::chrono::microseconds patience) {
   flight.record.collected = Clock::now();
   flight.record.device = results->times;
   tallies_.samples_clipped += results->clipped_samples;
-  for (std::size_t bank = 0; bank < flight.parts.size(); ++bank) deliver(flight, bank, results->banks[bank]);
+  deliver(flight, *results);
   flight.record.published = Clock::now();
   tallies_.meter.add(flight.record);
   size_jobs(flight.record);
@@ -259,14 +262,24 @@ void EpochRun::settle(std::int64_t end) {
   timeline_.forget_before(settled_ - look_back_);
 }
 
-void EpochRun::deliver(Flight& flight, std::size_t bank, const BankResults& results) {
-  const std::shared_ptr<BankState> state = std::move(flight.parts[bank].state);
-  if (!state) return;
-  const std::span<const Span> spans = state->read(flight.parts[bank].first_frame, results);
-  if (!state->is_search() || flight.arrivals.empty()) return;
+/// Searches take turns by where their spans end, so that the order of detections does not depend on where jobs do.
+void EpochRun::deliver(Flight& flight, const JobResults& results) {
+  undecided_.clear();
+  for (std::size_t bank = 0; bank < flight.parts.size(); ++bank) {
+    Part& part = flight.parts[bank];
+    if (part.state) part.spans = part.state->read(part.first_frame, results.banks[bank]);
+    for (const Span& span : part.spans) undecided_.push_back({part.state->cursor().span_end(span.number), bank, &span});
+  }
+  std::ranges::sort(undecided_, {}, [](const Undecided& one) { return std::pair(one.end, one.bank); });
+  for (const Undecided& one : undecided_) flight.parts[one.bank].state->decide(*one.span);
+  for (Part& part : flight.parts) measure_latency(flight, std::exchange(part, {}));
+}
+
+void EpochRun::measure_latency(Flight& flight, const Part& part) {
+  const std::span<const Span> spans = part.spans;
+  if (spans.empty() || !part.state->is_search() || flight.arrivals.empty()) return;
   const TimePoint now = Clock::now();
-  const std::int64_t integrate = compute_.plan.banks[bank].integrate;
-  const auto end_of = [&](const Span& span) { return state->cursor().frame_end((span.number + 1) * integrate - 1); };
+  const auto end_of = [&](const Span& span) { return part.state->cursor().span_end(span.number); };
   for (auto span = spans.begin(); span != spans.end();) {
     const Arrival& arrival = *std::ranges::lower_bound(flight.arrivals, end_of(*span), {}, &Arrival::end);
     const auto later = std::ranges::upper_bound(span + 1, spans.end(), arrival.end, {}, end_of);

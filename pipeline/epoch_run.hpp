@@ -82,6 +82,13 @@ class EpochRun {
   struct Part {
     std::shared_ptr<BankState> state;
     std::int64_t first_frame = 0;
+    /// Those that the job has completed, once it is back.
+    std::span<const Span> spans{};
+  };
+  struct Undecided {
+    std::int64_t end = 0;
+    std::size_t bank = 0;
+    const Span* span = nullptr;
   };
   struct Flight {
     std::vector<Part> parts;
@@ -101,7 +108,8 @@ class EpochRun {
   bool cut_frames(Flight& flight);
   void size_jobs(const JobRecord& done);
   void settle(std::int64_t end);
-  void deliver(Flight& flight, std::size_t bank, const BankResults& results);
+  void deliver(Flight& flight, const JobResults& results);
+  void measure_latency(Flight& flight, const Part& part);
 
   Epoch epoch_;
   History& history_;
@@ -118,6 +126,7 @@ class EpochRun {
   std::uint64_t submitted_ = 0;
   std::uint64_t collected_ = 0;
   Job job_;
+  std::vector<Undecided> undecided_;
 
   /// The next sample for the back end, and the end of the last that was not missing.
   std::int64_t position_ = -kNever;

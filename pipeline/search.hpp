@@ -59,6 +59,8 @@ class CoherentSearch : public Search {
   virtual void allow_for_spread(SearchPlan& /*plan*/) const {}
   /// The plan must outlive it.
   [[nodiscard]] virtual std::unique_ptr<SignalModel> model(const SearchPlan& plan) const = 0;
+  /// How many of the spans before a signal's own its model takes into account.
+  [[nodiscard]] virtual std::int64_t remembered_spans() const { return 0; }
 
   /// For diagnoses. None if its signals are not sweeps.
   [[nodiscard]] virtual std::optional<SweepLaw> sweep_law(const SearchPlan& /*plan*/) const { return std::nullopt; }

@@ -47,6 +47,8 @@ class SpanReader {
   virtual ~SpanReader() = default;
   /// The last spans of one job, in order; at least one, unless a chain has only part of a span to show.
   virtual void read(std::span<const Span> spans, const BankResults& results) = 0;
+  /// Follows `read` for each of its spans in turn. A search's detections go out here, and not before.
+  virtual void decide(const Span& /*span*/) {}
   /// No more spans will come.
   virtual void flush() = 0;
   /// Another reader goes on from here, and decides again what this one has not. What is decided must go out now.

@@ -116,7 +116,9 @@ void Command::option(const std::string& names, std::string& value, const std::st
 }
 
 void Command::option(const std::string& names, std::vector<std::string>& values, const std::string& help) {
-  add(*app_, names, "TEXT", help, [&values](const std::string& text) { values.push_back(text); })->take_all();
+  const auto take = [&values](const std::string& text) { values.push_back(text); };
+  CLI::Option* const option = add(*app_, names, "TEXT", help, take)->take_all();
+  if (option->get_positional()) option->expected(-1);
 }
 
 void Command::option(const std::string& names, double& value, const std::string& help) {

@@ -189,14 +189,17 @@ std::span<const std::byte> FileRecording::to_wire(std::size_t rows) {
   return converted_;
 }
 
+std::size_t FileRecording::block_samples(std::size_t count) const {
+  return std::max<std::size_t>(std::min(count, kMaxReadBytes / layout().row_bytes()), 1);
+}
+
 Block FileRecording::read(std::size_t count) {
-  const std::size_t row_bytes = layout().row_bytes();
-  count = std::max<std::size_t>(std::min(count, kMaxReadBytes / row_bytes), 1);
-  stored_.resize(std::max(stored_.size(), count * row_bytes));
+  count = block_samples(count);
+  stored_.resize(std::max(stored_.size(), count * layout().row_bytes()));
   const Run run = next_run(static_cast<std::int64_t>(count), stored_.data());
   return {to_wire(run.samples), run.start.index, run.start.time_ns, run.start.center_frequency_hz};
 }
 
-FileRecording::Run FileRecording::skip() { return next_run(kMaxIndex, nullptr); }
+FileRecording::Run FileRecording::skip(std::int64_t most) { return next_run(most, nullptr); }
 
 }  // namespace dechirp

@@ -24,8 +24,10 @@ class FileRecording final : public Source {
   [[nodiscard]] const FileLayout& layout() const { return container_->layout(); }
 
   Block read(std::size_t count) override;
+  /// The samples in a full block of `read(count)`.
+  [[nodiscard]] std::size_t block_samples(std::size_t count) const;
   /// Passes over consecutive samples, without reading them where it can. There are none only at the end.
-  Run skip();
+  Run skip(std::int64_t most = kMaxIndex);
 
  private:
   void settle_layout(const ReadOptions& options);

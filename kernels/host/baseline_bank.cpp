@@ -58,7 +58,8 @@ class BaselineBank final : public HostChain {
       return;
     }
     if (slot.job.restart) branch.restart();
-    for (std::uint32_t f = 0; f < slot.job.frames; ++f) slot.frames[f * branches_.size() + task] = branch.follow(f);
+    for (std::uint32_t f = 0; f < slot.job.frames; ++f)
+      slot.frames[f * branches_.size() + task] = branch.follow(f, first_frame_number(plan_, slot.job) + f);
   }
 
   const LineResults& results(std::size_t index) override {

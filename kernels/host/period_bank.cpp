@@ -54,7 +54,7 @@ class HostPeriodBank final : public HostChain {
     if (step == kNormalise) return slot.job.frames * planes_.size();
     if (step == kStore) return stored_.size() * ((slot.job.frames * lines_.cells + kHostStretch - 1) / kHostStretch);
     if (step > kSift || !is_worth_a_look(plan_, slot.store, slot.results)) return 0;
-    return step == kSift ? 1 : (bank_.trial_count - slot.store.first_trial) * shares_;
+    return step == kSift ? 1 : (slot.store.end_trial - slot.store.first_trial) * shares_;
   }
 
   void run_task(std::size_t index, std::size_t step, std::size_t task, std::size_t thread) override {
@@ -116,7 +116,7 @@ class HostPeriodBank final : public HostChain {
   void follow(Slot& slot, std::size_t branch) {
     if (slot.job.restart) planes_[branch].restart();
     for (std::uint32_t frame = 0; frame < slot.job.frames; ++frame) {
-      const LineFrame report = planes_[branch].follow(frame);
+      const LineFrame report = planes_[branch].follow(frame, first_frame_number(plan_, slot.job) + frame);
       if (branch > 0) continue;
       FrameShares& shares = slot.results.shares[frame];
       shares = {report.valid, std::lerp(shares.excised, 1.0F, report.excised)};

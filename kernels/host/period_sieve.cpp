@@ -320,11 +320,17 @@ bool is_worth_a_look(const BankPlan& bank, const StoreJob& store, const PeriodRe
 
 void sift_periods(const PeriodBank& bank, const BankJob& job, const StoreJob& store,
                   std::span<const std::uint32_t> scores, const PartReader& read, PeriodResults& results) {
-  if (job.rehearsal) {
+  if (job.rehearsal || !bank.sifts) {
     results.scores = scores;
     return;
   }
   PeriodLook& look = results.look.emplace(store.look.value());
+  std::vector<std::uint32_t> joined;
+  if (const auto given = bank.given_scores.find(look.first_sample); given != bank.given_scores.end()) {
+    joined.assign(scores.begin(), scores.end());
+    for (const auto [place, word] : given->second) joined[place] = std::max(joined[place], word);
+    scores = joined;
+  }
   std::vector<Candidate> candidates = list_candidates(bank, scores);
   if (candidates.empty() && !bank.follows) return;
   results.peaks_overflowed = candidates.size() - std::min(candidates.size(), kMostCandidates);

@@ -20,7 +20,10 @@ float total(const std::array<float, kSumLanes>& lanes) { return std::accumulate(
 
 BaselinePlanes::BaselinePlanes(const LineBank& bank, std::uint32_t branch, std::uint32_t max_frames,
                                const SpectraRing& spectra)
-    : bank_(bank), settings_(std::get<RunningBaseline>(bank.plane)), spectra_(spectra), channels_(bank.channels) {
+    : bank_(bank),
+      settings_(std::get<RunningBaseline>(bank.plane)),
+      spectra_(spectra),
+      channels_(std::vector<Channel>(bank.channels), kBaselineLap) {
   const std::vector<float> zeros(bank.channels);
   frames_.assign(max_frames, {zeros, zeros, zeros});
   for (std::uint32_t level = 0; level < bank.levels(); ++level) {
@@ -31,7 +34,7 @@ BaselinePlanes::BaselinePlanes(const LineBank& bank, std::uint32_t branch, std::
 }
 
 std::size_t BaselinePlanes::memory_bytes() const {
-  std::size_t bytes = bank_.channels * (sizeof(Channel) + 3 * sizeof(float) * frames_.size());
+  std::size_t bytes = bank_.channels * (3 * sizeof(Channel) + 3 * sizeof(float) * frames_.size());
   for (const Plane& plane : planes_) bytes += plane.cells.size() * sizeof(float);
   return bytes;
 }
@@ -64,7 +67,7 @@ void BaselinePlanes::measure(std::uint32_t frame, std::int64_t first_spectrum) {
 
 void BaselinePlanes::restart() {
   if (is_fresh_) return;
-  std::ranges::fill(channels_, Channel{});
+  channels_.restart();
   for (const Plane& plane : planes_) std::fill_n(plane.cells.data(), plane.cells.size(), 0.0F);
   is_fresh_ = true;
 }
@@ -90,20 +93,25 @@ float BaselinePlanes::Channel::follow(float count, float frame_mean, float frame
   return 1;
 }
 
-LineFrame BaselinePlanes::follow(std::uint32_t index) {
+LineFrame BaselinePlanes::follow(std::uint32_t index, std::int64_t in_epoch) {
   is_fresh_ = false;
+  channels_.move_to(in_epoch);
+  std::vector<Channel>& channels = channels_.used();
   Frame& frame = frames_[index];
   float values = 0;
   float usable = 0;
-  for (std::size_t c = 0; c < channels_.size(); ++c) {
+  for (std::size_t c = 0; c < channels.size(); ++c) {
     usable += bank_.usable[c];
     values += bank_.usable[c] * frame.counts[c];
     // A channel that stands still is dead, or filled in for lost packets.
     const bool is_live = bank_.usable[c] != 0 && frame.scales[c] > kLeastVariance;
-    const float weight =
-        is_live ? channels_[c].follow(frame.counts[c], frame.offsets[c], frame.scales[c], settings_.frame_clip) : 0;
-    frame.offsets[c] = channels_[c].mean;
-    frame.scales[c] = is_live ? weight / std::sqrt(channels_[c].variance) : 0;
+    const auto give_to = [&](Channel& channel) {
+      return is_live ? channel.follow(frame.counts[c], frame.offsets[c], frame.scales[c], settings_.frame_clip) : 0;
+    };
+    give_to(channels_.learning()[c]);
+    const float weight = give_to(channels[c]);
+    frame.offsets[c] = channels[c].mean;
+    frame.scales[c] = is_live ? weight / std::sqrt(channels[c].variance) : 0;
   }
   // What all channels do together is no fault of one, so the limit follows the quieter ones.
   float limit = kNoLimit;
@@ -112,16 +120,16 @@ LineFrame BaselinePlanes::follow(std::uint32_t index) {
   for (int round = 0; round < kRestlessRounds; ++round) {
     float sum = 0;
     kept = 0;
-    for (std::size_t c = 0; c < channels_.size(); ++c) {
-      if (frame.scales[c] == 0 || channels_[c].scatter > limit) continue;
-      sum += channels_[c].scatter;
+    for (std::size_t c = 0; c < channels.size(); ++c) {
+      if (frame.scales[c] == 0 || channels[c].scatter > limit) continue;
+      sum += channels[c].scatter;
       ++kept;
     }
     if (round == 0) live = kept;
     if (settings_.excises && round + 1 < kRestlessRounds)
       limit = kRestlessRatio * std::max(sum / std::max(kept, 1.0F), 1.0F);
   }
-  for (std::size_t c = 0; c < channels_.size(); ++c) frame.scales[c] *= channels_[c].scatter <= limit;
+  for (std::size_t c = 0; c < channels.size(); ++c) frame.scales[c] *= channels[c].scatter <= limit;
   frame.kept_channels = kept;
   return {.valid = values / usable / bank_.spectra, .excised = (live - kept) / usable};
 }

@@ -6,6 +6,7 @@
 
 #include "kernels/host/tree_search.hpp"
 #include "kernels/operations/line_bank.hpp"
+#include "kernels/operations/relay.hpp"
 
 namespace dechirp {
 
@@ -18,7 +19,8 @@ class BaselinePlanes {
   /// Threads may measure, and later normalise, several frames at a time. `follow` takes them in order.
   void measure(std::uint32_t frame, std::int64_t first_spectrum);
   void restart();
-  LineFrame follow(std::uint32_t frame);
+  /// `in_epoch` is the frame's number there.
+  LineFrame follow(std::uint32_t frame, std::int64_t in_epoch);
   /// `number` counts the frames that were given before it. Returns the skewness.
   float normalise(std::uint32_t frame, std::int64_t first_spectrum, std::int64_t number, std::vector<float>& scratch);
 
@@ -59,7 +61,7 @@ class BaselinePlanes {
   const LineBank& bank_;
   const RunningBaseline& settings_;
   const SpectraRing& spectra_;
-  std::vector<Channel> channels_;
+  Relay<std::vector<Channel>> channels_;
   std::vector<Frame> frames_;
   std::vector<Plane> planes_;
   bool is_fresh_ = true;

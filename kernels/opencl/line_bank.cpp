@@ -51,7 +51,8 @@ void DeviceLineBank::enqueue(const BankJob& job, std::size_t index) {
   queue_.enqueueFillBuffer(slot.summary, std::uint32_t{0}, 0, sizeof(std::uint32_t));
   const TreeOutput output{slot.summary(),  slot.monitor_words.front(), job.frames, slot.peaks(), room_,
                           leniency_of(job)};
-  planes_->enqueue(job, slot.summary, [&](const PlaneStretch& stretch) { trees_.enqueue(stretch, output); });
+  planes_->enqueue(job, first_frame_number(plan_, job), slot.summary,
+                   [&](const PlaneStretch& stretch) { trees_.enqueue(stretch, output); });
 }
 
 void DeviceLineBank::read(std::size_t index, const cl::CommandQueue& queue) {

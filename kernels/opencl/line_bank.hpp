@@ -21,7 +21,8 @@ class PlaneMaker {
 
   virtual ~PlaneMaker() = default;
   /// For a job that has frames, or restarts. It writes their reports, and has all their cells of every plane searched.
-  virtual void enqueue(const BankJob& job, const cl::Buffer& summary, const Search& search) = 0;
+  /// `in_epoch` is the number of its first frame.
+  virtual void enqueue(const BankJob& job, std::int64_t in_epoch, const cl::Buffer& summary, const Search& search) = 0;
 };
 
 /// There is one of these for each sort of plane.

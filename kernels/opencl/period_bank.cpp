@@ -65,15 +65,17 @@ class DevicePeriodBank final : public DeviceChain {
     // The first branch goes last, since the shares are its.
     for (std::size_t branch = spectra_.size(); job.frames > 0 && branch-- > 0;) make_cells(slot, branch);
     if (planes_) {
-      planes_->enqueue({.restart = job.restart, .frames = job.frames}, slot.summary, [&](const PlaneStretch& plane) {
-        trees_->enqueue_parts(plane, [&](const Forest&, const PlaneStretch& parts) { keep(slot, parts); });
-      });
+      planes_->enqueue({.restart = job.restart, .frames = job.frames}, first_frame_number(plan_, job), slot.summary,
+                       [&](const PlaneStretch& plane) {
+                         trees_->enqueue_parts(plane,
+                                               [&](const Forest&, const PlaneStretch& parts) { keep(slot, parts); });
+                       });
     } else if (job.frames > 0) {
       keep(slot, {.cells = job.frames * bank_.lines.cells, .rows = cells_[0].values(), .length = cells_[0].spectra});
     }
     if (!slot.store.look) return;
     device_.queue().enqueueFillBuffer(slot.scores, std::uint32_t{0}, 0, bank_.score_count * sizeof(std::uint32_t));
-    search_.enqueue(span_of(slot), slot.store.first_trial, leniency_of(job), slot.scores);
+    search_.enqueue(span_of(slot), slot.store, leniency_of(job), slot.scores);
   }
 
   void read(std::size_t index, const cl::CommandQueue& queue) override {

@@ -166,10 +166,10 @@ void DevicePeriodSearch::fold(const Batch& batch) {
   }
 }
 
-void DevicePeriodSearch::enqueue(const StoredSpan& span, std::uint32_t first_trial, float leniency,
+void DevicePeriodSearch::enqueue(const StoredSpan& span, const StoreJob& job, float leniency,
                                  const cl::Buffer& scores) {
-  for (; first_trial < bank_.trial_count; first_trial += batch_) {
-    const Batch batch{first_trial, std::min(batch_, bank_.trial_count - first_trial), leniency, scores()};
+  for (std::uint32_t first_trial = job.first_trial; first_trial < job.end_trial; first_trial += batch_) {
+    const Batch batch{first_trial, std::min(batch_, job.end_trial - first_trial), leniency, scores()};
     gather(gather_, span, first_trial * bank_.part_count(), bank_.part_count(), batch.series, bank_.span_cells(),
            stride_, series_);
     clean(batch);

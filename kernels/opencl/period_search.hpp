@@ -26,7 +26,7 @@ class DevicePeriodSearch {
  public:
   DevicePeriodSearch(Device& device, const cl::Program& program, const PeriodBank& bank);
 
-  void enqueue(const StoredSpan& span, std::uint32_t first_trial, float leniency, const cl::Buffer& scores);
+  void enqueue(const StoredSpan& span, const StoreJob& job, float leniency, const cl::Buffer& scores);
   /// For each of `series`, sums `parts` parts from those after the last one's. Rows of `sums` are `stride` apart.
   void gather(Kernel& kernel, const StoredSpan& span, std::uint32_t first_part, std::uint32_t parts,
               std::uint32_t series, std::uint32_t cells, std::uint32_t stride, const cl::Buffer& sums) const;

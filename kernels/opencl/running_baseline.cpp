@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "kernels/opencl/line_bank.hpp"
@@ -14,13 +15,13 @@ constexpr std::uint32_t kHalvedCells = 256;
 struct BaselineJob {
   std::uint32_t ring_spectra, ring_channels, first_spectrum, first_channel;
   std::uint32_t channels, spectra, frames, first_report, report_step;
-  std::uint32_t restart, excises, removes_common;
+  std::uint32_t new_laps, lap_frame, excises, removes_common;
   float clip, frame_clip, loud;
 };
 struct PlaneShape {
   std::uint32_t stride, length, first;
 };
-constexpr std::size_t kChannelWords = 5;
+constexpr std::size_t kChannelWords = 2 * 5;
 
 cl::Program build_baseline_kernels(const Device& device) {
   const std::pair<const char*, double> reals[] = {
@@ -30,6 +31,7 @@ cl::Program build_baseline_kernels(const Device& device) {
   return device.build({"running_baseline"},
                       {{"GROUP_SIZE", kGroupSize},
                        {"RESTLESS_ROUNDS", kRestlessRounds},
+                       {"LAP_FRAMES", kBaselineLap},
                        {"TILE_SPECTRA", kTileSpectra},
                        {"HALVED_CELLS", kHalvedCells}},
                       define_reals(reals));
@@ -65,11 +67,11 @@ class BaselinePlaneMaker final : public PlaneMaker {
     halve_rows_ = device.kernel(program, "halve_rows");
   }
 
-  void enqueue(const BankJob& job, const cl::Buffer& summary, const Search& search) override {
+  void enqueue(const BankJob& job, std::int64_t in_epoch, const cl::Buffer& summary, const Search& search) override {
     if (job.restart && !std::exchange(is_fresh_, true)) clear_planes();
     if (job.frames == 0) return;
     for (std::uint32_t branch = 0; branch < branches_.size(); ++branch) {
-      make_planes(job, branch, summary);
+      make_planes(job, in_epoch, branch, summary);
       for (std::uint32_t level = 0; level < branches_[branch].planes.size(); ++level) {
         auto& [rows, shape] = branches_[branch].planes[level];
         const std::uint32_t cells = job.frames * (lines_.cells >> level);
@@ -78,6 +80,7 @@ class BaselinePlaneMaker final : public PlaneMaker {
       }
     }
     is_fresh_ = false;
+    lap_ = (in_epoch + job.frames - 1) / kBaselineLap;
   }
 
  private:
@@ -100,10 +103,11 @@ class BaselinePlaneMaker final : public PlaneMaker {
     }
   }
 
-  void make_planes(const BankJob& bank_job, std::uint32_t index, const cl::Buffer& summary) {
+  void make_planes(const BankJob& bank_job, std::int64_t in_epoch, std::uint32_t index, const cl::Buffer& summary) {
     constexpr std::uint32_t kReportWords = sizeof(LineFrame) / sizeof(float);
     const Branch& branch = branches_[index];
     const cl::Buffer& ring = branch.ring->values;
+    const std::int64_t new_laps = is_fresh_ ? 2 : std::min<std::int64_t>(in_epoch / kBaselineLap - lap_, 2);
     const BaselineJob job{.ring_spectra = branch.ring->spectra,
                           .ring_channels = branch.ring->channels,
                           .first_spectrum = branch.ring->place_of(first_spectrum(plan_, bank_job)),
@@ -113,7 +117,8 @@ class BaselinePlaneMaker final : public PlaneMaker {
                           .frames = bank_job.frames,
                           .first_report = kFirstFrameWord + index * kReportWords,
                           .report_step = static_cast<std::uint32_t>(branches_.size()) * kReportWords,
-                          .restart = is_fresh_,
+                          .new_laps = static_cast<std::uint32_t>(new_laps),
+                          .lap_frame = static_cast<std::uint32_t>(in_epoch % kBaselineLap),
                           .excises = settings_.excises,
                           .removes_common = settings_.removes_common,
                           .clip = settings_.clip,
@@ -147,6 +152,8 @@ class BaselinePlaneMaker final : public PlaneMaker {
   cl::Buffer kept_channels_;
   cl::Buffer spectra_;
   bool is_fresh_ = true;
+  /// Of the relay, at the last frame.
+  std::int64_t lap_ = 0;
   Kernel measure_channels_;
   Kernel follow_channels_;
   Kernel weigh_channels_;

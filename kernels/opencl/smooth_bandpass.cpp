@@ -85,7 +85,8 @@ class BandpassPlaneMaker final : public PlaneMaker {
     normalise_cells_ = device.kernel(program, "normalise_cells");
   }
 
-  void enqueue(const BankJob& job, const cl::Buffer& summary, const Search& search) override {
+  void enqueue(const BankJob& job, std::int64_t /*in_epoch*/, const cl::Buffer& summary,
+               const Search& search) override {
     constexpr std::uint32_t kReportWords = sizeof(LineFrame) / sizeof(float);
     for (std::uint32_t frame = 0; frame < job.frames; ++frame) {
       const std::uint32_t first_row = ring_.place_of(first_spectrum(plan_, job) + std::int64_t{frame} * lines_.spectra);

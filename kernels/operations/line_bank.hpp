@@ -53,6 +53,9 @@ struct LineBank final : Chain {
   void digest(const ChainResults& results, std::int64_t frame, ChainDigest& digest) const override;
 };
 
+/// Counts the frames of a chain that reads spectra, from the epoch's index 0.
+std::int64_t first_frame_number(const BankPlan& bank, const BankJob& job);
+
 /// How making a frame's plane went.
 struct LineFrame {
   /// Shares of its values: those that are not missing, and those that were left out as interference.

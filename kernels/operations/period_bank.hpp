@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -69,6 +70,12 @@ struct PeriodScore {
 
   [[nodiscard]] std::uint32_t packed() const;
   static PeriodScore unpack(std::uint32_t word);
+};
+
+/// A word of that table, which another process has found.
+struct GivenScore {
+  std::uint32_t place = 0;
+  std::uint32_t word = 0;
 };
 
 /// The fast folding algorithm (FFA) cuts a series into rows of `bins` cells, and gives their sum for each slide of a
@@ -139,7 +146,7 @@ struct PeriodLook {
 
 struct PeriodResults : ChainResults {
   std::optional<PeriodLook> look{};
-  /// Of a rehearsal, which is not sifted.
+  /// In place of a look, where they are not sifted, as in a rehearsal.
   std::span<const std::uint32_t> scores{};
 };
 
@@ -172,6 +179,12 @@ struct PeriodBank final : Chain {
   bool follows = false;
   /// What the mains are told by.
   double cells_per_s = 1;
+
+  /// Processes may share the trials. Each scores some, and one sifts the scores of all, by each span's first sample.
+  std::uint32_t first_scored = 0;
+  std::uint32_t end_scored = kMostScoredTrials;
+  bool sifts = true;
+  std::map<std::int64_t, std::vector<GivenScore>> given_scores{};
 
   [[nodiscard]] std::uint32_t span_cells() const { return span_frames * lines.cells; }
   [[nodiscard]] bool has_planes() const { return lines.channels > 1; }
@@ -217,6 +230,7 @@ struct StoreJob {
   std::optional<PeriodLook> look{};
   std::uint32_t span_first_cell = 0;
   std::uint32_t first_trial = 0;
+  std::uint32_t end_trial = 0;
 };
 
 /// Counts frames since a restart, which is always at the start of a span.

@@ -19,6 +19,8 @@ struct LineBank;
 
 /// The running estimates remember this many frames.
 inline constexpr std::uint32_t kBaselineFrames = 64;
+/// They run in a relay (kernels/operations/relay.hpp), with laps of this many.
+inline constexpr std::uint32_t kBaselineLap = 2 * kBaselineFrames;
 /// A frame's mean counts as no more than this many deviations from the baseline. A channel that stays further off for
 /// more frames than any signal lasts has changed, and its estimates start again.
 inline constexpr float kBaselineSigmas = 4;

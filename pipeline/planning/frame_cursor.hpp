@@ -29,6 +29,7 @@ class FrameCursor {
   /// The samples that a frame reads.
   [[nodiscard]] std::int64_t frame_start(std::int64_t frame) const;
   [[nodiscard]] std::int64_t frame_end(std::int64_t frame) const;
+  [[nodiscard]] std::int64_t span_end(std::int64_t span) const { return frame_end((span + 1) * integrate_ - 1); }
   /// Where the first span that is not complete starts.
   [[nodiscard]] std::int64_t unfinished_from() const { return frame_start(next_frame_ - next_frame_ % integrate_); }
   /// From one span's start to the next's, and the first such start at or after a position.

@@ -1,7 +1,6 @@
 #include "pipeline/post/chain_reader.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "pipeline/chain_search.hpp"
@@ -18,21 +17,21 @@ class ChainReader final : public SpanReader {
         status_(status),
         report_from_(report_from),
         detector_(plan.chain_search->detector(plan, context_, status)),
-        stages_(make_stages(plan, context, status)) {}
+        stages_(plan, context, status) {}
 
-  void read(std::span<const Span> spans, const BankResults& results) override {
+  void read(std::span<const Span> /*spans*/, const BankResults& results) override {
     status_.peaks_overflowed += results.chain->peaks_overflowed;
     detector_->begin_job(*results.chain);
-    for (const Span& span : spans) {
-      detector_->read(span, found_);
-      // A signal may begin a lead before its end, and wait as long again for a better one.
-      publish(time_s((plan_.span_start(span.number + 1) - 2 * std::int64_t{plan_.lead}) * plan_.decimation()));
-    }
+  }
+
+  void decide(const Span& span) override {
+    detector_->read(span, found_);
+    publish(span.number);
   }
 
   void flush() override {
     detector_->flush(found_);
-    publish(std::numeric_limits<double>::infinity());
+    publish(kEndOfSpans);
   }
 
   void hand_over() override { flush(); }
@@ -42,7 +41,7 @@ class ChainReader final : public SpanReader {
     return static_cast<double>(index) / plan_.stream.sample_rate_hz;
   }
 
-  void publish(double settled_s) {
+  void publish(std::int64_t span) {
     std::erase_if(found_, [&](const Detection& detection) {
       return !plan_.bank.circular && detection.extent.first + detection.extent.samples <= report_from_;
     });
@@ -53,7 +52,7 @@ class ChainReader final : public SpanReader {
       detection.time_s = time_s(detection.index);
       detection.time_ns = context_.timeline.time_ns(detection.index);
     }
-    pass_on(std::exchange(found_, {}), stages_, settled_s);
+    stages_.pass_on(span, std::exchange(found_, {}));
   }
 
   const SearchPlan& plan_;
@@ -61,7 +60,7 @@ class ChainReader final : public SpanReader {
   SearchStatus& status_;
   std::int64_t report_from_;
   std::unique_ptr<ChainDetector> detector_;
-  std::vector<DetectionStage> stages_;
+  Stages stages_;
   std::vector<Detection> found_;
 };
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <numeric>
 #include <tuple>
 #include <utility>
 
 #include "kernels/host/peak_finder.hpp"
+#include "pipeline/chain_search.hpp"
 #include "pipeline/planning/frame_cursor.hpp"
 #include "pipeline/post/chain_reader.hpp"
 #include "pipeline/post/stages.hpp"
@@ -27,8 +27,6 @@ constexpr std::string_view kDiffuse = "diffuse";
 /// when the pulse holds this share of a frame's power.
 constexpr double kYoungEvidence = 6;
 constexpr double kSwampingShare = 0.1;
-/// Stages hear of time's passing no more often than this, so that short spans stay cheap.
-constexpr double kStageTickS = 1e-3;
 
 /// The mean cell around a peak. The reference cells on one side may hold a neighbour, which says nothing of the
 /// background.
@@ -55,29 +53,29 @@ class Detector final : public SpanReader {
         status_(status),
         report_from_(report_from),
         model_(coherent_search(plan).model(plan)),
-        stages_(make_stages(plan, context, status)),
+        stages_(plan, context, status),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)) {}
 
   void read(std::span<const Span> spans, const BankResults& results) override {
     status_.peaks_overflowed += results.peaks_overflowed;
     status_.confirmations_skipped += results.confirmations_skipped;
     sort_by_span(results.peaks, spans.back().place + 1);
-    for (const Span& span : spans) {
-      const std::span<Rank> ranks(ranks_.begin() + span_starts_[span.place],
-                                  ranks_.begin() + span_starts_[span.place + 1]);
-      const auto place_of = [&](Rank rank) {
-        return std::pair(results.peaks[rank.peak].trial, results.peaks[rank.peak].cell);
-      };
-      // A circular span is clustered alone, and its sums are in order of significance.
-      if (plan_.bank.circular)
-        std::ranges::sort(ranks,
-                          [&](Rank a, Rank b) { return a.sum != b.sum ? a.sum > b.sum : place_of(a) < place_of(b); });
-      for (const Rank rank : ranks) consider(results.peaks[rank.peak], span);
-      if (plan_.bank.excision && !candidates_.empty() && candidates_.back().span == span.number) keep_evidence(span);
-      // In a series, a signal in a later frame may yet explain what lies within the horizon.
-      resolve(plan_.bank.circular ? kNever : plan_.span_start(span.number + 1) - plan_.horizon());
-      publish(time_s((plan_.span_start(span.number + 1) - plan_.horizon()) * plan_.decimation()));
-    }
+    peaks_ = results.peaks;
+  }
+
+  void decide(const Span& span) override {
+    const std::span<Rank> ranks(ranks_.begin() + span_starts_[span.place],
+                                ranks_.begin() + span_starts_[span.place + 1]);
+    const auto place_of = [&](Rank rank) { return std::pair(peaks_[rank.peak].trial, peaks_[rank.peak].cell); };
+    // A circular span is clustered alone, and its sums are in order of significance.
+    if (plan_.bank.circular)
+      std::ranges::sort(ranks,
+                        [&](Rank a, Rank b) { return a.sum != b.sum ? a.sum > b.sum : place_of(a) < place_of(b); });
+    for (const Rank rank : ranks) consider(peaks_[rank.peak], span);
+    if (plan_.bank.excision && !candidates_.empty() && candidates_.back().span == span.number) keep_evidence(span);
+    // In a series, a signal in a later frame may yet explain what lies within the horizon.
+    resolve(plan_.bank.circular ? kNever : plan_.span_start(span.number + 1) - plan_.horizon());
+    stages_.pass_on(span.number, std::exchange(detections_, {}));
   }
 
   void flush() override {
@@ -85,7 +83,7 @@ class Detector final : public SpanReader {
     hand_over();
   }
 
-  void hand_over() override { publish(std::numeric_limits<double>::infinity()); }
+  void hand_over() override { stages_.pass_on(kEndOfSpans, std::exchange(detections_, {})); }
 
  private:
   struct Rank {
@@ -267,21 +265,16 @@ class Detector final : public SpanReader {
     return static_cast<double>(index) / (plan_.passband.sample_rate_hz * plan_.decimation());
   }
 
-  void publish(double settled_s) {
-    if (detections_.empty() && settled_s < next_tick_s_) return;
-    next_tick_s_ = settled_s + kStageTickS;
-    pass_on(std::exchange(detections_, {}), stages_, settled_s);
-  }
-
   const SearchPlan& plan_;
   EpochContext context_;
   SearchStatus& status_;
   std::int64_t report_from_;
   std::unique_ptr<SignalModel> model_;
-  std::vector<DetectionStage> stages_;
+  Stages stages_;
   double distortion_;
 
-  /// A job's peaks by span, and where each span's begin.
+  /// A job's peaks, the same by span, and where each span's begin.
+  std::span<const Peak> peaks_;
   std::vector<Rank> ranks_;
   std::vector<std::uint32_t> span_starts_;
   std::vector<Candidate> candidates_;
@@ -295,10 +288,17 @@ class Detector final : public SpanReader {
   std::vector<Detection> detections_;
   /// Candidates that start before this have been reported or explained.
   std::int64_t decided_ = -kNever;
-  double next_tick_s_ = 0;
 };
 
 }  // namespace
+
+/// In a series, what is remembered was itself decided by what was remembered then, so that counts twice.
+double detector_memory_samples(const SearchPlan& plan) {
+  if (plan.chain_search) return plan.chain_search->memory_samples(plan);
+  const std::int64_t step = std::int64_t{plan.bank.hop} * plan.bank.integrate;
+  const std::int64_t clustered = plan.bank.circular ? 0 : 2 * ((kNearWidths + 1) * plan.horizon() + step);
+  return static_cast<double>((clustered + coherent_search(plan).remembered_spans() * step) * plan.decimation());
+}
 
 std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
                                           std::int64_t report_from) {

@@ -14,4 +14,7 @@ namespace dechirp {
 std::unique_ptr<SpanReader> make_detector(const SearchPlan& plan, const EpochContext& context, SearchStatus& status,
                                           std::int64_t report_from);
 
+/// The input samples before a span that can still affect what the detector decides there.
+double detector_memory_samples(const SearchPlan& plan);
+
 }  // namespace dechirp

@@ -15,10 +15,24 @@ namespace dechirp {
 /// `settled_s`, which is infinite in the last call. Time's passing alone brings a call, with no detections.
 using DetectionStage = std::function<void(std::vector<Detection>& detections, double settled_s)>;
 
-/// A search's stages for one epoch, in order. The last give the sink its detections, and then its signals. The plan and
-/// the status must outlive them.
-std::vector<DetectionStage> make_stages(const SearchPlan& plan, const EpochContext& context, SearchStatus& status);
+/// A search's stages for one epoch. The last give the sink its detections, and then its signals. The plan and the
+/// status must outlive them.
+class Stages {
+ public:
+  Stages(const SearchPlan& plan, const EpochContext& context, SearchStatus& status);
 
-void pass_on(std::vector<Detection> detections, const std::vector<DetectionStage>& stages, double settled_s);
+  /// Takes what the search decided on reading a span, or kEndOfSpans, through the stages.
+  void pass_on(std::int64_t span, std::vector<Detection> detections);
+  /// The input samples before a span that can still affect which detections pass there.
+  static double memory_samples(const SearchPlan& plan);
+
+ private:
+  [[nodiscard]] double settled_after(std::int64_t span) const;
+
+  const SearchPlan& plan_;
+  EpochContext context_;
+  std::vector<DetectionStage> stages_;
+  double next_tick_s_ = 0;
+};
 
 }  // namespace dechirp

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <deque>
 #include <limits>
 #include <numbers>
 
+#include "kernels/operations/relay.hpp"
 #include "searches/dispersion/burst_noise.hpp"
 #include "searches/dispersion/burst_shape.hpp"
 #include "searches/dispersion/pulse_fields.hpp"
@@ -30,7 +32,7 @@ constexpr double kLongestWaitS = 0.03;
 constexpr double kBroadWaitWidths = 6;
 /// A line with this share of a burst's sigma fits it about as well.
 constexpr double kAsGood = 0.75;
-/// The skewness of the values, and the loss of sensitivity, are means over this many frames.
+/// The loss of sensitivity is a mean over this many frames.
 constexpr double kMeanFrames = 32;
 
 struct Burst {
@@ -87,7 +89,7 @@ class BurstDetector final : public LineDetector {
         threshold_(search.threshold_sigma(plan)),
         distortion_(std::pow(10, -plan.settings.dynamic_range_db / 10)),
         steepest_(std::max(-plan.trials.front(), plan.trials.back()) * search.sweep_per_dm),
-        noise_(search, lines_) {}
+        noise_({search, lines_}, BurstNoise::memory_frames(search, lines_)) {}
 
   void read_peaks(const Span& span, std::span<const LinePeak> peaks, const LineResults& results,
                   std::vector<Detection>& found) override {
@@ -126,18 +128,22 @@ class BurstDetector final : public LineDetector {
   }
 
   void follow_noise(const Span& span, double start, const LineResults& results) {
+    noise_.move_to(span.number);
+    const std::array estimates{&noise_.used(), &noise_.learning()};
     for (std::size_t t = 0; t < lines_.trees.size(); ++t) {
       const LineTree& tree = lines_.trees[t];
       const std::size_t cells = lines_.cells >> tree.level;
       const double sweep = std::ldexp(std::abs(tree.trials[tree.monitor.value()].sweep), static_cast<int>(tree.level));
-      noise_.add(t, results.monitors[t].subspan(span.place * cells, cells),
-                 valid_share(start - sweep, start + lines_.cells));
+      const double valid = valid_share(start - sweep, start + lines_.cells);
+      for (BurstNoise* noise : estimates) noise->add(t, results.monitors[t].subspan(span.place * cells, cells), valid);
     }
     if (span.valid_fraction == 0) return;
+    for (BurstNoise* noise : estimates)
+      noise->add_skewness(results.frames[std::size_t{span.place} * lines_.branches()].skewness);
     const double weight = 1 / std::min(++frames_, kMeanFrames);
-    skewness_ += weight * (results.frames[std::size_t{span.place} * lines_.branches()].skewness - skewness_);
     kept_ +=
-        weight * (std::sqrt(1 - span.excised) / noise_.scale(0, lines_.trees.front().trials.back().sweep, 1) - kept_);
+        weight *
+        (std::sqrt(1 - span.excised) / noise_.used().scale(0, lines_.trees.front().trials.back().sweep, 1) - kept_);
     status_.sensitivity_loss_db = std::max(0.0, -10 * std::log10(std::max(kept_, 1e-6)));
   }
 
@@ -147,7 +153,7 @@ class BurstDetector final : public LineDetector {
     const LineTrial& trial = tree.trials[peak.trial];
     const std::uint32_t cells = kLineWidths[peak.boxcar];
     const double deviation = search_.deviation(tree, trial, cells);
-    const double scale = noise_.scale(peak.tree, trial.sweep, cells);
+    const double scale = noise_.used().scale(peak.tree, trial.sweep, cells);
     Burst burst{.line = {.sigma = peak.sum / deviation},
                 .tree = peak.tree,
                 .trial = trial.index,
@@ -161,7 +167,7 @@ class BurstDetector final : public LineDetector {
     std::ranges::transform(peak.parts, line.parts.begin(), [&](float part) { return part / deviation; });
 
     // Interference skews the values more than their count of powers can, and is no reason for a higher threshold.
-    const double value_skewness = std::min(skewness_, 2 / std::sqrt(search_.band.powers));
+    const double value_skewness = std::min(noise_.used().skewness(), 2 / std::sqrt(search_.band.powers));
     burst.skewness = std::max(value_skewness / std::sqrt(lines_.channels * line.width), kLeastSkewness);
     const bool is_by_rate = !plan_.settings.threshold_sigma && !plan_.settings.threshold_db;
     burst.threshold = scale * (is_by_rate ? skewed_sigma(threshold_, burst.skewness) : threshold_);
@@ -195,7 +201,7 @@ class BurstDetector final : public LineDetector {
     if (burst.trial != kGuardTrial && burst.shape == Shape::broad)
       wait = std::min(kBroadWaitWidths * line.width, for_all);
     burst.due = burst.end + wait + 2 * burst.cell;
-    if (const double young = noise_.cells_until_known(burst.tree); young > 0) {
+    if (const double young = noise_.used().cells_until_known(burst.tree); young > 0) {
       burst.due = std::max(burst.due, burst.end + young * burst.cell);
       burst.awaits_noise = true;
     }
@@ -296,7 +302,7 @@ class BurstDetector final : public LineDetector {
 
   /// A burst from the first moments of a stream is held against the noise as it has turned out since.
   bool survives_noise(Burst& burst) const {
-    const double scale = noise_.scale(burst.tree, burst.line.sweep / burst.cell, burst.line.width / burst.cell);
+    const double scale = noise_.used().scale(burst.tree, burst.line.sweep / burst.cell, burst.line.width / burst.cell);
     burst.threshold *= scale * burst.sigma / burst.line.sigma;
     burst.sigma = burst.line.sigma / scale;
     return burst.line.sigma >= burst.threshold;
@@ -330,9 +336,8 @@ class BurstDetector final : public LineDetector {
   double distortion_;
   double steepest_;
 
-  BurstNoise noise_;
+  Relay<BurstNoise> noise_;
   double frames_ = 0;
-  double skewness_ = 0;
   double kept_ = 1;
   std::vector<Burst> candidates_;
   /// Those that wait, and those reported that can still explain a peak.
@@ -342,6 +347,14 @@ class BurstDetector final : public LineDetector {
 };
 
 }  // namespace
+
+/// The noise rests on two laps. After that, a burst may wait for a sweep, and explain others for a sweep and its tails.
+double BurstSearch::memory_samples(const SearchPlan& plan) const {
+  constexpr double kLongestTailWidths = 25;
+  const auto lap = static_cast<double>(BurstNoise::memory_frames(*this, plan.bank.chain_of<LineBank>()));
+  const double clustered = 3.0 * plan.lead + kTailsKept * kLongestTailWidths * plan.max_width;
+  return (2 * lap * plan.bank.hop + clustered) * static_cast<double>(plan.decimation());
+}
 
 std::unique_ptr<ChainDetector> BurstSearch::detector(const SearchPlan& plan, const EpochContext& context,
                                                      SearchStatus& status) const {

@@ -15,6 +15,7 @@ constexpr std::uint32_t kMostMeasuredCells = 64;
 constexpr double kKnownSums = 24;
 constexpr double kNoiseMemoryS = 10;
 constexpr double kLeastMemory = 256;
+constexpr double kSkewnessFrames = 32;
 /// A sum beyond this many variances may be a burst. It counts as so few that only frequent ones raise the estimate.
 constexpr double kMostVariances = 9;
 constexpr double kOutlierVariances = 3;
@@ -51,6 +52,16 @@ BurstNoise::BurstNoise(const BurstSearch& search, const LineBank& lines) {
     monitors_.push_back({.sweep = sweep, .narrow = meter(1), .wide = meter(kWideCells)});
     last = &tree;
   }
+}
+
+std::int64_t BurstNoise::memory_frames(const BurstSearch& search, const LineBank& lines) {
+  const double fewest_cells = std::min(lines.cells >> (lines.levels() - 1), kMostMeasuredCells);
+  return std::llround(std::max({kNoiseMemoryS * search.spectra_per_s / lines.spectra,
+                                kLeastMemory * kWideCells / fewest_cells, kSkewnessFrames}));
+}
+
+void BurstNoise::add_skewness(double skewness) {
+  skewness_ += (skewness - skewness_) / std::min(++frames_, kSkewnessFrames);
 }
 
 void BurstNoise::Meter::add(double sum, double valid) {

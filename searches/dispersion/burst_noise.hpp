@@ -16,6 +16,12 @@ class BurstNoise {
  public:
   BurstNoise(const BurstSearch& search, const LineBank& lines);
 
+  /// The frames that the longest of its estimates remembers.
+  static std::int64_t memory_frames(const BurstSearch& search, const LineBank& lines);
+
+  /// Takes a frame's skewness, which is that of its values, and gives the mean of the latest.
+  void add_skewness(double skewness);
+  [[nodiscard]] double skewness() const { return skewness_; }
   /// Takes a frame's cells of a tree's monitor, whose lines have that share of their values.
   void add(std::size_t tree, std::span<const float> cells, double valid);
   /// The factor on the deviation of a boxcar; 1 unless the excess is significant. Both are in the tree's cells.
@@ -47,6 +53,8 @@ class BurstNoise {
   };
 
   std::vector<Monitor> monitors_;
+  double frames_ = 0;
+  double skewness_ = 0;
 };
 
 }  // namespace dechirp::dispersion

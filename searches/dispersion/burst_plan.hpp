@@ -47,6 +47,7 @@ struct BurstSearch final : ChainSearch, Dedispersion {
   [[nodiscard]] std::unique_ptr<ChainDetector> detector(const SearchPlan& plan, const EpochContext& context,
                                                         SearchStatus& status) const override;
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> explain(const SearchPlan& plan) const override;
+  [[nodiscard]] double memory_samples(const SearchPlan& plan) const override;
   /// The least sigma of a detection, where the noise is Gaussian.
   [[nodiscard]] double threshold_sigma(const SearchPlan& plan) const;
 };

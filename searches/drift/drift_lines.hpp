@@ -37,6 +37,7 @@ struct DriftLines final : ChainSearch {
   [[nodiscard]] std::unique_ptr<ChainDetector> detector(const SearchPlan& plan, const EpochContext& context,
                                                         SearchStatus& status) const override;
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> explain(const SearchPlan& plan) const override;
+  [[nodiscard]] const TrialSharing* trial_sharing() const override;
 
   /// The channels that a rate crosses from one spectrum to the next.
   [[nodiscard]] double smear(double hz_per_s) const { return hz_per_s * spectrum_s / std::abs(channels.step_hz); }

@@ -19,6 +19,7 @@ struct PacketSearch final : ChainSearch {
                                                         SearchStatus& status) const override;
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> explain(const SearchPlan& plan) const override;
   [[nodiscard]] std::int64_t longest_signal_samples(const SearchPlan& plan) const override;
+  [[nodiscard]] double memory_samples(const SearchPlan& plan) const override;
   [[nodiscard]] std::string memory_advice(const SearchPlan& plan) const override;
 };
 

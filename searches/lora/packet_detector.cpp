@@ -74,7 +74,6 @@ class PacketDetector final : public ChainDetector {
     work(true, found);
     packets_.clear();
     missing_.clear();
-    receiver_.restart();
     next_frame_.reset();
   }
 
@@ -90,10 +89,18 @@ class PacketDetector final : public ChainDetector {
     return 4 * rate_hz_ / chain_.rates[chain_.folds[fold].rate].window_samples();
   }
 
+  /// Times are kept small, for precision. Their origin is a round one, so that they round alike wherever it starts.
+  void start_at(std::int64_t frame) {
+    constexpr std::int64_t kOriginStep = std::int64_t{1} << 38U;
+    const std::int64_t since_origin = frame % (kOriginStep / plan_.bank.hop);
+    origin_ = plan_.span_start(frame - since_origin);
+    receiver_.restart(since_origin);
+  }
+
   /// Frames that lie wholly in a gap never come. Packets are followed across a few of them.
   void bridge_gap(std::int64_t frame, std::vector<Detection>& found) {
     if (next_frame_ && frame - *next_frame_ > chain_.kept_frames) flush(found);
-    if (!next_frame_) origin_ = plan_.span_start(frame);
+    if (!next_frame_) start_at(frame);
     for (std::int64_t absent = next_frame_.value_or(frame); absent < frame; ++absent) {
       receiver_.add_frame({}, {});
       note_missing(absent);
@@ -292,6 +299,12 @@ class PacketDetector final : public ChainDetector {
 };
 
 }  // namespace
+
+/// A packet is decided at its end, by the noise before its start, and by the packets that were on the air then.
+double PacketSearch::memory_samples(const SearchPlan& plan) const {
+  const auto frames = static_cast<std::int64_t>(Receiver::remembered_frames(plan.bank.chain_of<ChirpFold>()));
+  return static_cast<double>(2 * longest_signal_samples(plan) + frames * plan.bank.hop * plan.decimation());
+}
 
 std::unique_ptr<ChainDetector> PacketSearch::detector(const SearchPlan& plan, const EpochContext& context,
                                                       SearchStatus& status) const {

@@ -83,22 +83,26 @@ Receiver::Receiver(const ChirpFold& chain, double sample_rate_hz)
       bin_hz_(sample_rate_hz / chain.cleaning.length),
       spectra_(std::size_t{chain.kept_frames} * chain.inputs * chain.cleaning.frame_bins()) {}
 
-void Receiver::restart() {
-  frames_ = 0;
+void Receiver::restart(std::int64_t frame) {
+  first_frame_ = frames_ = frame;
   floors_.clear();
 }
 
-void Receiver::add_frame(std::span<const Iq> spectra, std::span<const float> floors) {
+std::size_t Receiver::remembered_frames(const ChirpFold& chain) {
   constexpr std::size_t kFloorFrames = 128;
+  return kFloorFrames + chain.kept_frames;
+}
+
+void Receiver::add_frame(std::span<const Iq> spectra, std::span<const float> floors) {
   const std::size_t size = spectra_.size() / chain_.kept_frames;
   Iq* room = &spectra_[frames_++ % chain_.kept_frames * size];
   std::fill(std::ranges::copy(spectra, room).out, room + size, Iq{});
   floors_.emplace_back(floors.begin(), floors.end());
-  if (floors_.size() > kFloorFrames + chain_.kept_frames) floors_.pop_front();
+  if (floors_.size() > remembered_frames(chain_)) floors_.pop_front();
 }
 
 double Receiver::first_s() const {
-  return static_cast<double>(std::max<std::int64_t>(frames_ - chain_.kept_frames, 0)) * frame_s();
+  return static_cast<double>(std::max<std::int64_t>(frames_ - chain_.kept_frames, first_frame_)) * frame_s();
 }
 
 double Receiver::end_s() const { return static_cast<double>(frames_) * frame_s() - 1 / bin_hz_; }
@@ -106,7 +110,7 @@ double Receiver::end_s() const { return static_cast<double>(frames_) * frame_s()
 /// Block n is centred n half blocks after time 0. A frame's last block is the next one's first.
 const Iq* Receiver::block(std::int64_t number, std::uint32_t input) const {
   const std::int64_t frame = number / BlockCleaning::kHopBlocks;
-  if (number < 0 || frame >= frames_ || frame < frames_ - chain_.kept_frames) return nullptr;
+  if (number < 0 || frame < first_frame_ || frame >= frames_ || frame < frames_ - chain_.kept_frames) return nullptr;
   const BlockCleaning& cleaning = chain_.cleaning;
   return &spectra_[(frame % chain_.kept_frames * chain_.inputs + input) * cleaning.frame_bins() +
                    number % BlockCleaning::kHopBlocks * cleaning.length];

@@ -44,14 +44,17 @@ struct Symbol {
 /// How far the top of a peak is from the middle of three powers, in their spacing.
 double peak_offset(double before, double middle, double after);
 
-/// Keeps the chain's latest spectra, and tunes to any channel in them. Time 0 is the start of the first frame since
-/// `restart`, and outside what is kept there is silence.
+/// Keeps the chain's latest spectra, and tunes to any channel in them. Time 0 is the start of frame 0, and outside what
+/// is kept there is silence.
 class Receiver {
  public:
   /// The chain must outlive it.
   Receiver(const ChirpFold& chain, double sample_rate_hz);
 
-  void restart();
+  /// Forgets all. The next frame is to have that number.
+  void restart(std::int64_t frame);
+  /// The most frames that it has anything of.
+  static std::size_t remembered_frames(const ChirpFold& chain);
   /// One frame of FoldResults. Both are empty for a frame that is missing, and `floors` if any of it is.
   void add_frame(std::span<const Iq> spectra, std::span<const float> floors);
 
@@ -91,6 +94,8 @@ class Receiver {
   const ChirpFold& chain_;
   double sample_rate_hz_;
   double bin_hz_;
+  /// The first since the restart, and the next.
+  std::int64_t first_frame_ = 0;
   std::int64_t frames_ = 0;
   /// [frame modulo kept_frames][input][block][bin]
   std::vector<Iq> spectra_;

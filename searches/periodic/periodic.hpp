@@ -41,6 +41,8 @@ struct PeriodicSearch final : ChainSearch, dispersion::Dedispersion {
   [[nodiscard]] std::unique_ptr<ChainDetector> detector(const SearchPlan& plan, const EpochContext& context,
                                                         SearchStatus& status) const override;
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> explain(const SearchPlan& plan) const override;
+  [[nodiscard]] double memory_samples(const SearchPlan& plan) const override;
+  [[nodiscard]] const TrialSharing* trial_sharing() const override;
   [[nodiscard]] std::string memory_advice(const SearchPlan& /*plan*/) const override {
     return "Lower its span_s, raise its min_width_s, or narrow its range of dm.";
   }

@@ -23,6 +23,8 @@ struct ReplicaSearch final : CoherentSearch {
   [[nodiscard]] Chances chances(const SearchPlan& plan) const override;
   void allow_for_spread(SearchPlan& plan) const override;
   [[nodiscard]] std::unique_ptr<SignalModel> model(const SearchPlan& plan) const override;
+  /// A match that passed the vetoes in one span is trusted in the next, and so on.
+  [[nodiscard]] std::int64_t remembered_spans() const override { return 8; }
   [[nodiscard]] std::optional<SweepLaw> sweep_law(const SearchPlan& plan) const override;
   [[nodiscard]] bool resolves_trials(const SearchPlan& plan, const Detection& detection) const override;
 };

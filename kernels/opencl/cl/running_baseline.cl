@@ -7,7 +7,8 @@
 typedef struct {
   uint ring_spectra, ring_channels, first_spectrum, first_channel;
   uint channels, spectra, frames, first_report, report_step;
-  uint restart, excises, removes_common;
+  /// The laps of the relay that have begun since the job before, up to 2, and the first frame's place in its lap.
+  uint new_laps, lap_frame, excises, removes_common;
   float clip, frame_clip, loud;
 } BaselineJob;
 
@@ -80,20 +81,29 @@ INLINE float follow(Channel* c, float count, float mean, float variance, float f
   return 1;
 }
 
-/// Turns the measures into each channel's count, baseline, scale and scatter.
+/// Turns the measures into each channel's count, baseline, scale and scatter. `channels` is [used, learning][channel].
 KERNEL(GROUP_SIZE)
 follow_channels(BaselineJob job, __global const uchar* usable, __global Channel* channels, __global float4* measures) {
   const uint channel = get_global_id(0);
   if (channel >= job.channels) return;
-  Channel c = {0, 0, 0, 1, 0};
-  if (!job.restart) c = channels[channel];
-  for (size_t i = channel; i < (size_t)job.frames * job.channels; i += job.channels) {
+  const Channel fresh = {0, 0, 0, 1, 0};
+  Channel c = fresh, learning = fresh;
+  if (job.new_laps < 2) c = channels[job.new_laps * job.channels + channel];
+  if (job.new_laps == 0) learning = channels[job.channels + channel];
+  for (uint frame = 0; frame < job.frames; ++frame) {
+    if (frame > 0 && (job.lap_frame + frame) % LAP_FRAMES == 0) {
+      c = learning;
+      learning = fresh;
+    }
+    const size_t i = (size_t)frame * job.channels + channel;
     const float4 measure = measures[i];
     const bool is_live = usable[channel] && measure.z > LEAST_VARIANCE;
+    if (is_live) follow(&learning, measure.x, measure.y, measure.z, job.frame_clip);
     const float weight = is_live ? follow(&c, measure.x, measure.y, measure.z, job.frame_clip) : 0;
     measures[i] = (float4)(measure.x, c.mean, is_live ? weight / sqrt(c.variance) : 0, c.scatter);
   }
   channels[channel] = c;
+  channels[job.channels + channel] = learning;
 }
 
 /// Gives the baseline and the scale, which is 0 for a channel that is left out, and counts those that are kept.

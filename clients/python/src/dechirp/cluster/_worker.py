@@ -1,0 +1,169 @@
+"""The tasks that run on a Dask worker."""
+
+import contextlib
+import fcntl
+import hashlib
+import itertools
+import logging
+import os
+import tempfile
+import threading
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from .._link import log
+from .._pipeline import _check, _require_engine
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """What the shards of all recordings share. It has exactly one of `file`, `preset` and `toml`."""
+
+    file: bytes
+    preset: str
+    toml: str
+    overrides: tuple[str, ...]
+    by: str
+    folder: Path | None
+
+    def text(self) -> bytes:
+        """Empty if it cannot be read, which the engine will then refuse with the reason."""
+        with contextlib.suppress(OSError):
+            return Path(os.fsdecode(self.file)).read_bytes() if self.file else self.toml.encode()
+        return b""
+
+    def compute(self) -> dict[str, Any]:
+        """The keys of [compute] that the user has set."""
+        keys: dict[str, Any] = {}
+        with contextlib.suppress(ValueError, TypeError):
+            keys |= tomllib.loads(self.text().decode("utf-8-sig")).get("compute", {})
+        for key, _, value in (assignment.partition("=") for assignment in self.overrides):
+            if key.startswith("compute."):
+                keys[key.removeprefix("compute.").strip()] = value.strip("\"' ")
+        return keys
+
+
+@dataclass(frozen=True)
+class Searched:
+    part: bytes
+    warnings: list[str]
+
+
+@dataclass
+class _Seat:
+    """A worker searches one shard at a time, always on the same device."""
+
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    devices: dict[tuple[int, ...], int] = field(default_factory=dict)
+
+
+_seats: dict[str, _Seat] = {}
+_never = threading.Event()
+
+
+def search_shard(order: Order, recording: bytes, index: int, count: int) -> Searched:
+    _require_engine()
+    import _dechirp
+
+    kept = order.folder and order.folder / f"{_name_of(order, recording)}.{index}-of-{count}.part"
+    if kept and kept.exists():
+        return Searched(kept.read_bytes(), [])
+    with _turn() as (seat, threads, warnings):
+        overrides = [os.fsencode(each) for each in (*order.overrides, *_placement(order.compute(), seat, threads))]
+        config = order.file, order.preset.encode(), order.toml.encode(), overrides
+        part = _dechirp.search_shard(*config, recording, f"{index}/{count}", order.by, lambda: _check(_never))
+    if kept:
+        _write_whole(kept, part)
+    return Searched(part, warnings)
+
+
+def merge_shards(signals: bool, shards: Sequence[Searched]) -> tuple[list[str], list[str]]:
+    """The lines of `dechirp merge`, and the warnings of the shards and of the merge, each once."""
+    _require_engine()
+    import _dechirp
+
+    with tempfile.TemporaryDirectory(prefix="dechirp-") as folder, _turn() as (_, _, warnings):
+        paths = [Path(folder, f"shard-{index}") for index in range(len(shards))]
+        for path, shard in zip(paths, shards, strict=True):
+            path.write_bytes(shard.part)
+        lines = _dechirp.merge_parts([os.fsencode(path) for path in paths], signals, lambda: _check(_never))
+    return lines, list(dict.fromkeys(itertools.chain(*(shard.warnings for shard in shards), warnings)))
+
+
+@contextlib.contextmanager
+def _turn() -> Iterator[tuple[_Seat, int, list[str]]]:
+    """Gives the worker's seat and its threads, and a list that afterwards holds the engine's warnings."""
+    import _dechirp
+    from distributed import get_worker
+
+    worker = get_worker()
+    seat = _seats.setdefault(worker.id, _Seat())
+    warnings: list[str] = []
+    with seat.turn:
+        try:
+            yield seat, worker.state.nthreads, warnings
+        finally:
+            for level, text in _dechirp.take_log():
+                if level >= logging.WARNING:
+                    warnings.append(text)
+                else:
+                    log.log(level, "%s", text)
+
+
+def _placement(compute: dict[str, Any], seat: _Seat, threads: int) -> list[str]:
+    """The overrides that keep a search to its worker's threads and GPU, where the user has not chosen."""
+    import _dechirp
+
+    overrides = [] if "threads" in compute else [f"compute.threads={threads}"]
+    backend = compute.get("backend", "auto")
+    if "device" in compute or backend not in ("auto", "opencl"):
+        return overrides
+    fit = _dechirp.fit_devices()
+    devices = tuple(index for index, is_gpu in fit if is_gpu) or tuple(index for index, _ in fit if backend == "opencl")
+    if len(devices) < 2:
+        return overrides
+    if devices not in seat.devices:
+        seat.devices[devices] = _claim(devices)
+    return [*overrides, f"compute.device={seat.devices[devices]}"]
+
+
+def _claim(devices: Sequence[int]) -> int:
+    """The first that the fewest of this host's workers have. A claim is a lock, and so ends with its process."""
+    visible = repr([os.environ.get(f"{maker}_VISIBLE_DEVICES") for maker in ("CUDA", "ROCR")])
+    stem = Path(tempfile.gettempdir(), f"dechirp-{os.getuid()}-{hashlib.sha256(visible.encode()).hexdigest()[:8]}")
+    for place, device in enumerate(itertools.cycle(devices)):
+        descriptor = os.open(f"{stem}-{place}.lock", os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return device
+        except BlockingIOError:
+            os.close(descriptor)
+    raise ValueError("There is no device to claim.")
+
+
+def _name_of(order: Order, recording: bytes) -> str:
+    """It changes with whatever would change the results, so that a resumed run takes no stale shard."""
+    stamp = None
+    with contextlib.suppress(OSError):
+        status = os.stat(recording)
+        stamp = status.st_size, status.st_mtime_ns
+    overrides = [each for each in order.overrides if not each.startswith("compute.")]
+    facts = __version__, recording, stamp, order.file, order.text(), order.preset, overrides, order.by
+    return f"{os.fsdecode(os.path.basename(recording)[:100])}.{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
+
+
+def _write_whole(path: Path, data: bytes) -> None:
+    """A worker that is killed meanwhile leaves no half of it under that name."""
+    draft = path.with_name(f".{os.urandom(8).hex()}.draft")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

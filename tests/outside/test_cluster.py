@@ -1,0 +1,134 @@
+"""`dechirp.cluster.search` on Dask workers in processes of their own, which listen on loopback alone."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import tomllib
+
+import dechirp
+import dechirp.cluster
+import pytest
+import shard_scenes as scenes
+from distributed import Client, LocalCluster, WorkerPlugin
+from harness import BACKEND, PATIENCE_S
+
+CONFIG = tomllib.loads(scenes.DRIFT + scenes.PULSES) | {"compute": {"backend": BACKEND}}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **LOOPBACK)
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+def fields(found):
+    return [one.fields for one in found]
+
+
+def once(marker):
+    """True in the first call, of whichever process."""
+    try:
+        os.close(os.open(marker, os.O_CREAT | os.O_EXCL))
+    except FileExistsError:
+        return False
+    return True
+
+
+def spoil_shards(folder):
+    """On a worker: shard 1 kills the first that takes it, and shard 2 fails once."""
+    import _dechirp
+
+    search_shard = _dechirp.search_shard
+
+    def spoilt(*arguments):
+        if arguments[5] == "1/5" and once(folder / "killed"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if arguments[5] == "2/5" and once(folder / "failed"):
+            raise OSError("the disk is away")
+        return search_shard(*arguments)
+
+    _dechirp.search_shard = spoilt
+
+
+def test_files_and_shards_give_what_one_process_finds(client, folder):
+    paths = [str(scenes.drifting_lines(folder).rename(folder / "first.fil")), scenes.drifting_lines(folder, 24)]
+    config = folder / "site.toml"
+    config.write_text(scenes.LINES)
+    overrides = [f"compute.backend={BACKEND}"]
+    steps = []
+    found = dechirp.cluster.search(
+        paths, config, client, overrides=overrides, shards=3, progress=lambda *step: steps.append(step)
+    )
+    assert list(found) == paths and steps == [(done, 8) for done in range(1, 9)]
+    for path in paths:
+        assert fields(found[path]) == fields(dechirp.search(path, config=config, overrides=overrides)) != []
+        assert isinstance(found[path][0], dechirp.Chirp)
+
+
+def test_a_resumed_run_searches_only_what_is_missing(client, folder):
+    path, kept = scenes.band(folder), folder / "kept"
+    whole = fields(dechirp.search(path, config=CONFIG))
+    assert fields(dechirp.cluster.search(path, CONFIG, client, folder=kept)[path]) == whole
+    first, second = sorted(kept.glob("*.part"))
+    written = first.stat().st_ino, first.stat().st_mtime_ns
+    second.unlink()
+    signals = dechirp.cluster.search(path, CONFIG, client, folder=kept, signals=True)[path]
+    assert fields(signals) == fields(dechirp.search(path, config=CONFIG, signals=True))
+    assert (first.stat().st_ino, first.stat().st_mtime_ns) == written and second.exists()
+
+    stricter = ["search.chirps.threshold_db=20"]
+    found = dechirp.cluster.search(path, CONFIG, client, folder=kept, overrides=stricter)[path]
+    assert fields(found) == fields(dechirp.search(path, config=CONFIG, overrides=stricter)) != whole
+
+
+def test_a_bad_recording_is_raised_after_the_others_are_kept_and_their_losses_told(client, folder, caplog):
+    paths = [folder / "absent.fil", scenes.band(folder)]
+    capped = ["search.chirps.max_detections_per_s=2"]
+    with pytest.raises(ValueError, match="absent.fil") as raised, caplog.at_level(logging.WARNING, "dechirp"):
+        dechirp.cluster.search(paths, CONFIG, client, folder=folder / "kept", overrides=capped, retries=0)
+    assert "1 of 2 recordings failed" in raised.value.__notes__[-1]
+    assert len(list(folder.glob("kept/*.part"))) == 1
+    assert f'{paths[1]}: search "chirps": max_detections_per_s withheld' in caplog.text
+    for wrong in ({"shards": 0}, {"retries": -1}, {"shard_by": "beam"}, {"preset": "frb"}, {"overrides": "a=1"}):
+        with pytest.raises(ValueError):
+            dechirp.cluster.search(paths, CONFIG, client, **wrong)
+
+
+def test_a_killed_worker_and_a_failed_task_change_nothing(client, folder):
+    class Spoiler(WorkerPlugin):
+        def setup(self, worker):
+            spoil_shards(folder)
+
+    client.register_plugin(Spoiler())
+    path = scenes.band(folder)
+    found = dechirp.cluster.search([path], CONFIG, client, shards=5)[path]
+    assert (folder / "killed").exists() and (folder / "failed").exists()
+    assert fields(found) == fields(dechirp.search(path, config=CONFIG))
+
+
+def test_workers_take_a_device_each_and_a_dead_ones_is_free_again(folder):
+    claim = """import sys
+from dechirp.cluster._worker import _Seat, _placement
+print(*_placement({"backend": "opencl"}, _Seat(), 3), flush=True)
+sys.stdin.read()"""
+    env = os.environ | {"TMPDIR": str(folder), "POCL_DEVICES": "basic pthread", "PYTHONPATH": os.pathsep.join(sys.path)}
+    workers = []
+
+    def start():
+        workers.append(subprocess.Popen([sys.executable, "-c", claim], stdin=-1, stdout=-1, text=True, env=env))
+        return workers[-1].stdout.readline().strip()
+
+    try:
+        assert [start(), start()] == [f"compute.threads=3 compute.device={index}" for index in (0, 1)]
+        workers[1].kill()
+        workers[1].wait(PATIENCE_S)
+        assert start().endswith("device=1")
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.communicate()
