@@ -1,4 +1,4 @@
-"""Times the periodic search. docs/pulsars.md has the method.
+"""Times the periodic search. docs/performance.md has the method.
 
 python bench/pulsars.py race      one core against riptide-ffa, which must be installed
 python bench/pulsars.py survey    1,000 DMs of ten minutes

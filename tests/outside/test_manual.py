@@ -1,6 +1,6 @@
 """Holds the manual against the programs.
 
-The examples of python.md, radios.md and recordings.md are run by the tests of those subjects.
+The examples of the four starts, and of python.md, library.md, radios.md and recordings.md, are run by their own tests.
 """
 
 import functools
@@ -75,7 +75,8 @@ def test_links_and_named_files_exist():
 
 
 def test_the_readme_lists_every_page():
-    listed = {target for target, _ in manual.links(PAGES[0], sections(PAGES[0])["manual"])}
+    readme = sections(PAGES[0])
+    listed = {target for target, _ in manual.links(PAGES[0], readme["set-up"] + readme["manual"])}
     assert listed == set(PAGES[1:])
 
 
@@ -123,7 +124,7 @@ def test_each_option_is_documented_with_its_command():
     assert all_flags("dechirp") >= COMMON_FLAGS <= flags_in(contents.read_text().partition("\n## ")[0])
     for command in [("dechirpd",), *(("dechirp", name) for name in usage("dechirp")[1])]:
         ((path, text),) = linked_sections(contents, manual.row_of(contents, " ".join(command)))
-        if path in (contents, page("scan")):
+        if path in (contents, page("scan"), page("cluster")):
             text += "".join(linked for _, linked in linked_sections(path, text))
         assert all_flags(*command) - COMMON_FLAGS <= flags_in(text), command
         assert set(usage(*command)[1]) <= first_column(text, "Command"), command
@@ -148,21 +149,11 @@ def test_command_lines_that_need_no_service_run(site):
     for words in command_lines(EVERYTHING):
         name = words[0] if words[0] == "dechirpd" else words[1]
         if name in ("dechirpd", "plan", *COMMON_FLAGS) or (name == "search" and "capture.wav" in words):
-            printed[" ".join(words)] = run(*words, *additions.get(name, []), cwd=site).stdout
+            added = [] if "--seconds" in words else additions.get(name, [])
+            printed[" ".join(words)] = run(*words, *added, cwd=site).stdout
     found = printed["dechirp search --config site.toml capture.wav"]
     signals.assert_chirps([json.loads(line) for line in found.splitlines()], center_hz=868.1e6)
     assert list(site.glob("out/power_chirps_*.npy"))
-
-
-def test_the_first_service_finds_what_the_simulator_plants(start_service, start_cli):
-    serve, feed, watch, status = command_lines(sections(page("commands"))["dechirpd"])
-    service = start_service(ROOT / serve[2], "input.on_overload=wait")
-    start_cli(*feed[1:], "--endpoint", service.input)
-    seen = map(json.loads, run(*watch, "--endpoint", service.output).stdout.splitlines())
-    strongest = {found["search"]: found for found in sorted(seen, key=lambda found: found["snr_db"])}
-    assert strongest["chirps"]["rate_hz_per_s"] == pytest.approx(1e7, rel=0.1)
-    assert strongest["pulses"]["dm"] == pytest.approx(56.7, abs=0.2)
-    assert "healthy" in run(*status).stdout
 
 
 def test_the_plain_pyzmq_client_sees_a_chirp_which_ctl_then_dumps(start_service, site):

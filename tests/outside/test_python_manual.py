@@ -1,4 +1,4 @@
-"""Runs the examples of docs/python.md as written, but for their endpoints, with the package as pip installs it."""
+"""Runs the examples of docs/python.md and pictures.md, but for their endpoints, with the package as pip installs it."""
 
 import json
 import os
@@ -13,11 +13,12 @@ import pytest
 import signals
 from dechirp.plot import plot_detection
 from harness import BACKEND, BIN, PATIENCE_S, ROOT, run, set_arguments
+from manual import blocks, page, sections
 from test_plots import assert_gathered
 
-PAGE = (ROOT / "docs/python.md").read_text()
-SUBSCRIBE, SEND, MIXED, KEYS, PLOT = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-_, PLOT_COMMANDS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+SUBSCRIBE, SEND, MIXED, KEYS = blocks(page("python").read_text(), "python")
+PICTURES = sections(page("pictures"))["a-detection"]
+(PLOT,), (PLOT_COMMANDS,) = blocks(PICTURES, "python"), blocks(PICTURES, "sh")
 
 # Nothing shows from outside that an example has subscribed, so this is added to tell.
 TELL = """
@@ -68,7 +69,8 @@ def test_pip_installs_from_a_git_url(folder):
     git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@invalid", "-c", "commit.gpgsign=no"]
     for arguments in (["init"], ["add", "."], ["commit", "--message=Test"]):
         call(*git, *arguments)
-    requirement = re.search(r'"(dechirp\[plot\] @ .*?)"', PAGE)[1].replace("URL", f"file://localhost{repository}")
+    shown = re.search(r'"(dechirp\[plot\] @ .*?)"', page("installing").read_text())[1]
+    requirement = shown.replace("URL", f"file://localhost{repository}")
     pip("install", "--target", folder / "site", requirement)
     where = call(*python("import dechirp; print(dechirp.__file__)"), env={"PYTHONPATH": str(folder / "site")})
     assert where.startswith(str(folder / "site"))

@@ -8,6 +8,8 @@ import time
 import numpy as np
 import pytest
 from harness import BIN, PATIENCE_S, ROOT, run
+from lora_air import Sent, air
+from manual import blocks, command_lines, page
 from recordings import feed
 from signals import CONFIG, FRAME, assert_chirps, on_the_wire, stream
 
@@ -153,31 +155,25 @@ def test_a_chirp_after_an_overflow_is_found_where_it_was(start_service, folder):
     assert service.detections()[0]["time_ns"] == UTC_NS + 1000 * service.detections()[0]["index"]
 
 
-def manual_blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/radios.md").read_text(), re.DOTALL)
+def test_the_manuals_feeders(start_service, folder):
+    """Each, with the test driver for the radio and a file for rtl_sdr, gives a LoRa packet to the manual's service."""
+    sent = Sent(7, 125e3, start_s=0.02, frequency_hz=2e5, snr_db=5)
+    for format in ("ci8", "cu8"):
+        on_the_wire(air([sent], 0.1), format).tofile(folder / format)
 
-
-def test_the_manuals_first_search(start_service, folder):
-    """Each of its feeders, with the test driver for the radio and a file for rtl_sdr, finds a LoRa chirp."""
-    (config,) = manual_blocks("toml")
-    time_s = (np.arange(8192) - 4096) / 2.4e6
-    samples = stream(frames=64, chirp_frames=())
-    samples[16384:24576] += np.exp(1j * np.pi * 122_070_312.5 * time_s**2)
-    on_the_wire(samples, "ci8").tofile(folder / "ci8")
-    on_the_wire(samples, "cu8").tofile(folder / "cu8")
-
-    text = "".join(manual_blocks("sh") + manual_blocks("ini"))
-    examples = re.findall(r'^(rtl_sdr .* \| )?(?:dechirp feed |FEED_ARGUMENTS=")([^"\n]*)', text, re.MULTILINE)
+    text = page("start-sdr").read_text() + page("radios").read_text()
+    ((_, _, preset, _, override),) = (words for words in command_lines(text) if words[0] == "dechirpd")
+    commands = "".join(blocks(text, "sh") + blocks(text, "ini"))
+    examples = re.findall(r'^(rtl_sdr .* \| )?(?:dechirp feed |FEED_ARGUMENTS=")([^"\n]*)', commands, re.MULTILINE)
     assert len(examples) == 3
     for piped, example in examples:
-        service = start_service(config, *(["input.format=cu8"] if piped else []))
+        service = start_service(ROOT / f"config/{preset}.toml", *([] if piped else [override]))
         arguments = shlex.split(example.replace("soapy:driver=rtlsdr", f"{RADIO},file={folder}/ci8"))
         with (folder / "cu8").open("rb") as pipe:
-            run("dechirp", "feed", *arguments, "--duration", 0.025, "--endpoint", service.input, stdin=pipe)
-        service.wait_until_drained(60_000)
-        best = max(service.detections(), key=lambda found: found["snr_db"])
-        assert (best["index"], best["rate_hz_per_s"]) == (20480, pytest.approx(122_070_312.5, rel=0.01))
-        assert best["frequency_hz"] == pytest.approx(868.1e6, abs=500)
+            run("dechirp", "feed", *arguments, "--duration", 0.1, "--endpoint", service.input, stdin=pipe)
+        service.wait_until_drained(240_000)
+        (found,) = service.detections()
+        assert sent.matches(found | {"frequency_hz": found["frequency_hz"] - 868.1e6})
 
 
 def test_the_feeders_unit_is_valid_and_hardened(folder):
