@@ -24,12 +24,15 @@ def search_shard(
     preset: bytes,
     toml: bytes,
     overrides: Sequence[bytes],
+    stream: str,
     recording: bytes,
     share: str,
     by: str,
     check: Callable[[], None],
 ) -> bytes: ...
-def merge_parts(paths: Sequence[bytes], signals: bool, check: Callable[[], None]) -> list[str]: ...
+def merge_parts(
+    paths: Sequence[bytes], compute: Sequence[bytes], signals: bool, check: Callable[[], None]
+) -> list[str]: ...
 def cut_out(
     file: bytes,
     toml: bytes,

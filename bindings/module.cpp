@@ -181,7 +181,8 @@ py::bytes search_shard(const ShardOrder& order, const py::function& check) {
 }
 
 /// Returns the lines of `dechirp merge`.
-std::vector<std::string> merge_parts(const std::vector<std::string>& paths, bool signals, const py::function& check) {
+std::vector<std::string> merge_parts(const std::vector<std::string>& paths, const std::vector<std::string>& compute,
+                                     bool signals, const py::function& check) {
   struct Lines final : ResultSink {
     void on_detection(const Detection& found) override {
       if (!are_signals) lines.push_back(to_json(found, next_seq[found.search]++));
@@ -197,7 +198,7 @@ std::vector<std::string> merge_parts(const std::vector<std::string>& paths, bool
   } sink;
   sink.are_signals = signals;
   const py::gil_scoped_release released;
-  Merge merge(paths, {});
+  Merge merge(paths, {.compute = compute});
   merge.whole().keep_going = heed_python(check);
   merge.replay(sink);
   return std::move(sink.lines);
@@ -221,14 +222,14 @@ void define_shards(py::module_& module) {
   using namespace py::literals;
   using Text = const std::string&;
   module.def("fit_devices", fit_devices, py::call_guard<py::gil_scoped_release>());
-  module.def("merge_parts", merge_parts, "paths"_a, "signals"_a, "check"_a);
+  module.def("merge_parts", merge_parts, "paths"_a, "compute"_a, "signals"_a, "check"_a);
   module.def(
       "search_shard",
-      [](Text file, Text preset, Text toml, const std::vector<std::string>& overrides, Text recording, Text share,
-         Text by, const py::function& check) {
-        return search_shard({{file, preset, toml, overrides}, recording, {}, parse_shard(share, by)}, check);
+      [](Text file, Text preset, Text toml, const std::vector<std::string>& overrides, Text stream, Text recording,
+         Text share, Text by, const py::function& check) {
+        return search_shard({{file, preset, toml, overrides, stream}, recording, {}, parse_shard(share, by)}, check);
       },
-      "file"_a, "preset"_a, "toml"_a, "overrides"_a, "recording"_a, "share"_a, "by"_a, "check"_a);
+      "file"_a, "preset"_a, "toml"_a, "overrides"_a, "stream"_a, "recording"_a, "share"_a, "by"_a, "check"_a);
 }
 
 void translate(std::exception_ptr thrown) {

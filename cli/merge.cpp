@@ -76,7 +76,7 @@ int join_detections(const MergeOptions& options) {
 
 int run_merge(const MergeOptions& options) {
   const auto is_part = [](const std::string& path) { return starts_part(start_of_file(path)); };
-  if (!options.files.empty() && std::ranges::count_if(options.files, is_part) == 0) return join_detections(options);
+  if (!options.files.empty() && std::ranges::none_of(options.files, is_part)) return join_detections(options);
   Merge merge(options.files, options.moved);
   Storage storage(options.storage);
   storage.note_recording(merge.order().recording, merge.order().read, merge.whole());

@@ -86,8 +86,13 @@ int run_search(const SearchOptions& options) {
   if (options.shard.is_given()) {
     if (!options.dump_folder.empty() || options.annotate)
       throw InputError("a shard cannot dump or annotate.\nLeave --dump and --annotate out, or --shard.");
-    return search_shard(options.shard, {config, options.recording, read, {}, options.signals}, options.storage,
-                        options.trace);
+    const ShardOrder order{.config = config,
+                           .recording = options.recording,
+                           .read = read,
+                           .shard = parse_shard(options.shard.share, options.shard.by),
+                           .signals = options.signals,
+                           .packets = options.reading.packets};
+    return search_shard(order, options.shard, options.storage, options.trace);
   }
   OfflineSearch search(config, options.recording, read);
   direct_dumps(options.dump_folder, search.settings);
@@ -100,25 +105,21 @@ int run_search(const SearchOptions& options) {
   Engine engine = search.start(sink, {.trace = trace.trace(), .workers = &program_workers()});
   storage.ask_for_arrays(search.settings, engine);
   storage.describe(engine.status());
-  std::unique_ptr<Dumper> dumper = start_offline_dumper(search.settings, engine, sink);
+  std::unique_ptr<Dumper> dumper = start_offline_dumper(search.settings, engine, *search.results);
   sink.dump_with(dumper.get());
   if (dumper) search.keep_going = [&dumper] { dumper->poll(); };
   const auto start = Engine::Clock::now();
-  try {
+  std::chrono::duration<double> elapsed{};
+  storage.finish_after([&] {
     search.finish(engine, [&](std::int64_t samples) {
       flush_stdout();
       progress.add(samples);
     });
-  } catch (const InputError&) {
-    // The pulses before a recording's damage still get their cut-outs.
-    storage.finish();
-    throw;
-  }
-  flush_stdout();
-  dumper.reset();
-  const std::chrono::duration<double> elapsed = Engine::Clock::now() - start;
-  progress.hide();
-  storage.finish();
+    flush_stdout();
+    dumper.reset();
+    elapsed = Engine::Clock::now() - start;
+    progress.hide();
+  });
 
   const Status status = engine.status();
   spdlog::info("{} detection(s) in {} samples ({:.3f} s), searched in {:.3f} s on {} ({})", sink.count(),

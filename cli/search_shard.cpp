@@ -26,9 +26,8 @@ void add_shard_options(Command& command, ShardOptions& options) {
   command.flag("--for-merge", options.for_merge, "Print the shard as a part, which dechirp merge checks and joins");
 }
 
-int search_shard(const ShardOptions& options, ShardOrder order, const StorageOptions& storing,
+int search_shard(const ShardOrder& order, const ShardOptions& options, const StorageOptions& storing,
                  const std::string& trace_file) {
-  order.shard = parse_shard(options.share, options.by);
   ShardSearch shard(order);
   const bool writes_part = options.for_merge || shard.needs_merge();
   if (writes_part && !storing.folder.empty())

@@ -19,8 +19,7 @@ struct ShardOptions {
 
 void add_shard_options(Command& command, ShardOptions& options);
 
-/// The order's shard is that of `options`.
-int search_shard(const ShardOptions& options, ShardOrder order, const StorageOptions& storing,
+int search_shard(const ShardOrder& order, const ShardOptions& options, const StorageOptions& storing,
                  const std::string& trace_file);
 
 }  // namespace dechirp

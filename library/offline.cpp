@@ -66,10 +66,11 @@ OfflineSearch::OfflineSearch(const OfflineSearch& whole, Settings some, std::uni
     : recording(std::move(source)), claims(whole.claims), settings(std::move(some)), keep_going(whole.keep_going) {}
 
 /// A refusal that the recording's centre frequency brought about says so, since no edit of [input] would mend it.
-Engine OfflineSearch::start(ResultSink& sink, Engine::Options options) const {
+Engine OfflineSearch::start(ResultSink& sink, Engine::Options options) {
   options.offline = true;
+  results = std::make_unique<StreamNamer>(settings, sink);
   try {
-    return {settings, sink, options};
+    return {settings, *results, options};
   } catch (const InputError&) {
     const double recorded_hz = settings.input.center_frequency_hz;
     const double configured_hz = claims.assumed.center_frequency_hz.value_or(0);

@@ -104,6 +104,7 @@ std::uint32_t fingerprint_of(const Settings& settings) {
     crc.process_byte(0);
   };
   digest(settings.text);
+  digest(settings.input.name);
   for (const std::string& assignment : settings.overrides) {
     if (!assignment.starts_with("compute.")) digest(assignment);
   }

@@ -34,7 +34,7 @@ struct TrialShare {
 /// One for each search that is cut by trial. Throws InputError if that was asked for, and none can be.
 std::vector<TrialShare> shares_of_trials(const Settings& settings, const RecordingMap& map, const Shard& shard);
 
-/// Tells configurations apart, but not by the overrides of [compute].
+/// Tells configurations and their streams apart, but not by the overrides of [compute].
 std::uint32_t fingerprint_of(const Settings& settings);
 
 }  // namespace dechirp

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "dechirp/error.hpp"
@@ -21,7 +22,8 @@ void check_alike(const Part& first, const Part& part) {
   };
   const PartHeading& a = first.heading;
   const PartHeading& b = part.heading;
-  require(a.settings_fingerprint == b.settings_fingerprint, "their configurations differ");
+  require(a.settings_fingerprint == b.settings_fingerprint,
+          a.order.config.stream == b.order.config.stream ? "their configurations differ" : "their streams differ");
   require(a.recording_fingerprint == b.recording_fingerprint, "their recordings differ");
   require(a.order.shard.count == b.order.shard.count,
           fmt::format("one is of {}, and one of {}", a.order.shard.count, b.order.shard.count));
@@ -58,11 +60,13 @@ std::vector<Part> all_shards_in_order(const std::vector<std::string>& paths) {
 
 ShardOrder as_moved(ShardOrder order, const Merge::Moved& moved) {
   if (!moved.recording.empty()) order.recording = moved.recording;
-  if (!moved.config.empty()) order.config = {.file = moved.config, .overrides = order.config.overrides};
+  if (!moved.config.empty())
+    order.config = {.file = moved.config, .overrides = order.config.overrides, .stream = order.config.stream};
   // These were for the first shard's host.
   std::erase_if(order.config.overrides, [](const std::string& assignment) {
     return assignment.starts_with("compute.device") || assignment.starts_with("compute.threads");
   });
+  std::ranges::copy(moved.compute, std::back_inserter(order.config.overrides));
   return order;
 }
 
@@ -114,7 +118,8 @@ void Merge::replay(ResultSink& sink) {
     kinds.push_back(search.kind);
     statuses.push_back({.name = search.name});
   }
-  Replay replay(whole_, map_, statuses, sink);
+  StreamNamer named(whole_.settings, sink);
+  Replay replay(whole_, map_, statuses, named);
   // What is cut by trial is needed from the start, and what is cut in time only part by part.
   const std::vector<std::size_t>& by_trial = parts_.front().heading.by_trial;
   std::map<std::size_t, ResultsBySpan> shares;

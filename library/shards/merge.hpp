@@ -17,6 +17,8 @@ class Merge {
   struct Moved {
     std::string recording{};
     std::string config{};
+    /// Overrides of [compute] for this host.
+    std::vector<std::string> compute{};
   };
 
   /// The parts may come in any order. Throws InputError unless they are all the shards of one search, each once.

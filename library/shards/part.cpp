@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "config/hints.hpp"
+#include "config/tables/packets.hpp"
 #include "dechirp/error.hpp"
 
 namespace dechirp {
@@ -58,7 +59,7 @@ Json encode(const Detection& d) {
   const Json members =
       d.members ? Json::array({d.members->count, d.members->trial, d.members->first, d.members->last}) : Json();
   return Json::array({d.index, real(d.time_s), or_null(d.time_ns), real(d.snr_db), real(d.log10_p),
-                      real(d.valid_fraction), values, extent, d.veto, real(d.sigma), d.stream, members});
+                      real(d.valid_fraction), values, extent, d.veto, real(d.sigma), members});
 }
 
 Detection decode(const Json& list, const Kind* kind, std::int64_t epoch) {
@@ -74,15 +75,14 @@ Detection decode(const Json& list, const Kind* kind, std::int64_t epoch) {
                       .valid_fraction = list.at(5),
                       .extent = {extent.at(0), extent.at(1), extent.at(2), extent.at(3)},
                       .veto = list.at(8),
-                      .sigma = list.at(9),
-                      .stream = list.at(10)};
+                      .sigma = list.at(9)};
   for (const Json& value : list.at(6)) {
     detection.values.push_back(value.is_string()         ? FieldValue(value.get<std::string>())
                                : value.is_number_float() ? FieldValue(value.get<double>())
                                                          : FieldValue(value.get<std::int64_t>()));
   }
   if (detection.values.size() > kind->fields.size()) throw std::out_of_range("a detection has too many values");
-  if (const Json& members = list.at(11); !members.is_null())
+  if (const Json& members = list.at(10); !members.is_null())
     detection.members = Members{members.at(0), members.at(1), members.at(2), members.at(3)};
   return detection;
 }
@@ -91,7 +91,7 @@ Json encode(const PartHeading& heading) {
   const auto anchored = [](const std::string& path) {
     return path.empty() ? path : std::filesystem::absolute(path).string();
   };
-  const auto& [config, recording, read, shard, signals] = heading.order;
+  const auto& [config, recording, read, shard, signals, packets] = heading.order;
   return {{"dechirp_part", DECHIRP_VERSION},
           {"shard", shard.index},
           {"shards", shard.count},
@@ -101,10 +101,13 @@ Json encode(const PartHeading& heading) {
           {"member", read.member},
           {"start_s", read.start_s},
           {"duration_s", or_null(read.duration_s)},
+          {"port", or_null(read.port)},
+          {"packets", packets},
           {"config", anchored(config.file)},
           {"preset", config.preset},
           {"toml", config.toml},
           {"overrides", config.overrides},
+          {"stream", config.stream},
           {"recording_fingerprint", heading.recording_fingerprint},
           {"settings_fingerprint", heading.settings_fingerprint},
           {"by_trial", heading.by_trial}};
@@ -113,14 +116,18 @@ Json encode(const PartHeading& heading) {
 PartHeading decode_heading(const Json& object) {
   const Shard shard{object.at("shard"), object.at("shards")};
   if (shard.index >= shard.count || shard.count > kMaxShards) throw std::out_of_range("there is no such shard");
-  return {{{object.at("config"), object.at("preset"), object.at("toml"), object.at("overrides")},
+  const std::vector<std::string> packets = object.at("packets");
+  return {{{object.at("config"), object.at("preset"), object.at("toml"), object.at("overrides"), object.at("stream")},
            object.at("recording"),
            {.channel = unless_null<std::uint32_t>(object.at("channel")),
             .member = object.at("member"),
             .start_s = object.at("start_s"),
-            .duration_s = unless_null<double>(object.at("duration_s"))},
+            .duration_s = unless_null<double>(object.at("duration_s")),
+            .packets = packets.empty() ? std::nullopt : std::optional(config::read_packets(packets)),
+            .port = unless_null<std::uint32_t>(object.at("port"))},
            shard,
-           object.at("signals")},
+           object.at("signals"),
+           packets},
           object.at("recording_fingerprint"),
           object.at("settings_fingerprint"),
           object.at("by_trial")};

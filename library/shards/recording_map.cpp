@@ -22,19 +22,25 @@ RecordingMap::RecordingMap(const ShardOrder& order, const OfflineSearch& search)
   const InputSettings& input = search.settings.input;
   const std::unique_ptr<FileRecording> recording = reopen(order, search);
   boost::crc_32_type crc;
-  const Block first = recording->read(kFingerprintBytes / input.sample_bytes());
-  crc.process_bytes(first.samples.data(), first.samples.size());
-  add({first.index.value_or(0), first.time_ns, first.center_frequency_hz}, recording->info().samples_in(first),
-      input.center_frequency_hz);
   try {
+    // A block ends with its segment, which in a file of packets is short.
+    for (std::size_t bytes = 0; bytes < kFingerprintBytes;) {
+      const Block block = recording->read((kFingerprintBytes - bytes) / input.sample_bytes());
+      if (block.samples.empty()) break;
+      crc.process_bytes(block.samples.data(), block.samples.size());
+      bytes += block.samples.size();
+      add({block.index.value_or(0), block.time_ns, block.center_frequency_hz}, recording->info().samples_in(block),
+          input.center_frequency_hz);
+    }
     for (FileRecording::Run run = recording->skip(); run.samples > 0; run = recording->skip())
       add(run.start, run.samples, input.center_frequency_hz);
   } catch (const InputError&) {
     // The last shard reads on until it meets the damage, and reports it as the whole search would.
+    if (runs_.empty()) throw;
   }
   const auto digest = [&crc](const std::string& text) { crc.process_bytes(text.data(), text.size()); };
   digest(fmt::format("{} {} {} {} {}", input.format.name(), input.sample_rate_hz, input.sample_bytes(),
-                     input.is_lower_sideband(), first.time_ns.value_or(0)));
+                     input.is_lower_sideband(), recording->info().time_ns.value_or(0)));
   for (const Run& run : runs_) digest(fmt::format(" {} {} {}", run.center_frequency_hz, run.index, run.samples));
   fingerprint_ = crc.checksum();
 }

@@ -107,7 +107,7 @@ Status Replay::decide_from_samples(std::size_t search, const ResultsBySpan& span
                                    ResultSink& keeper) const {
   Settings settings = whole_.settings;
   settings.searches = {preloaded_with(spans, whole_.settings.searches[search])};
-  const OfflineSearch again(whole_, settings, reopen(order, whole_));
+  OfflineSearch again(whole_, settings, reopen(order, whole_));
   Engine engine = again.start(keeper, {.diagnoses = false});
   again.search_rest(engine);
   return engine.status();

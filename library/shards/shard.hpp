@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "dechirp/config.hpp"
 #include "io/recordings/readers/container.hpp"
@@ -32,6 +33,8 @@ struct ShardOrder {
   Shard shard{};
   /// Whether the user wants signals in place of detections.
   bool signals = false;
+  /// The KEY=VALUE arguments that `read.packets` was read from, if any.
+  std::vector<std::string> packets{};
 };
 
 }  // namespace dechirp

@@ -23,7 +23,7 @@ class ShardSearch {
 
   /// Gives the sink this shard's stretch of the whole search's detections and events. Not if it `needs_merge`.
   void search(ResultSink& sink);
-  /// Writes its part for `merge_parts`.
+  /// Writes its part for a `Merge`.
   void write_part(const PartWriter::Write& write);
 
   /// For its engines.

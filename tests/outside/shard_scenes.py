@@ -1,6 +1,7 @@
 """Crowded recordings for every kind and chain, each several times as long as its shards' overlap."""
 
 import numpy as np
+import packets as wire
 import scenes
 import wide_band
 from burst_sky import Sky
@@ -8,7 +9,7 @@ from lora_air import Sent, air
 from pulsar_sky import dispersed_pulsar
 from radar_scenes import RATE_HZ as RADAR_RATE_HZ
 from radar_scenes import Radar
-from recordings import write_sigmf
+from recordings import write_sigmf, written
 from spectra_files import sigproc
 
 BAND_RATE_HZ = 300e3
@@ -99,6 +100,13 @@ spreading_factors = [7]
 bandwidths_hz = [125e3]
 keep_vetoed = true
 """
+TWO_STREAMS = f"""
+[[stream]]
+name = "north"
+[[stream]]
+name = "south"
+{ECHOES}streams = ["north"]
+{DRIFT}"""
 RADAR = Radar(sweep=64.37, sweeps=32, offset=19)
 TARGETS = "[[search]]" + RADAR.config().partition("[[search]]")[2]
 
@@ -131,6 +139,29 @@ def band(folder, count=420_000):
         {"sample_start": 330_000, "global_index": 5},
     ]
     return sigmf_of(folder, samples, ODD_RATE_HZ, captures)
+
+
+def band_in_packets(folder):
+    """The numbers and the values of its packets, of which some are lost and two are out of order."""
+    values = np.fromfile(band(folder).with_suffix(".sigmf-data"), "i1").astype(int).reshape(-1, wire.SAMPLES, 2)
+    numbers = [*range(500), *range(503, 900), 901, 900, *range(902, 1200), *range(1240, 1800)]
+    return [(number, values[number]) for number in numbers]
+
+
+def vdif_file(folder):
+    """The band is in thread 1."""
+    frames = [
+        wire.vdif(number, values * thread, thread) for number, values in band_in_packets(folder) for thread in (0, 1)
+    ]
+    return written(folder / "band.vdif", b"".join(frames))
+
+
+def capture(folder):
+    """The band goes to port 5000, with stamps that jitter and a retune. Another port comes first."""
+    sent = [wire.data(number, values, late_ps=number % 7 * 10**5) for number, values in band_in_packets(folder)]
+    sent = [wire.context(), *sent[:1000], wire.context(frequency_hz=101e6), *sent[1000:]]
+    datagrams = [*(wire.udp(each) for each in sent[:50]), *(wire.udp(each, 5000) for each in sent)]
+    return written(folder / "band.pcap", wire.pcap_of_frames(wire.ethernet(wire.ipv4(each)) for each in datagrams))
 
 
 def satellites(folder, periods=240, length=1100):

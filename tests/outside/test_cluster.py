@@ -1,10 +1,10 @@
 """`dechirp.cluster.search` on Dask workers in processes of their own, which listen on loopback alone."""
 
+import contextlib
+import json
 import logging
 import os
 import signal
-import subprocess
-import sys
 import tomllib
 
 import dechirp
@@ -12,17 +12,24 @@ import dechirp.cluster
 import pytest
 import shard_scenes as scenes
 from distributed import Client, LocalCluster, WorkerPlugin
-from harness import BACKEND, PATIENCE_S
+from harness import BACKEND, PATIENCE_S, search
+from test_streams import TWO_DEVICES
 
 CONFIG = tomllib.loads(scenes.DRIFT + scenes.PULSES) | {"compute": {"backend": BACKEND}}
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextlib.contextmanager
+def two_workers():
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **LOOPBACK)
     with cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def client():
+    with two_workers() as client:
         yield client
 
 
@@ -46,9 +53,9 @@ def spoil_shards(folder):
     search_shard = _dechirp.search_shard
 
     def spoilt(*arguments):
-        if arguments[5] == "1/5" and once(folder / "killed"):
+        if arguments[6] == "1/5" and once(folder / "killed"):
             os.kill(os.getpid(), signal.SIGKILL)
-        if arguments[5] == "2/5" and once(folder / "failed"):
+        if arguments[6] == "2/5" and once(folder / "failed"):
             raise OSError("the disk is away")
         return search_shard(*arguments)
 
@@ -86,6 +93,13 @@ def test_a_resumed_run_searches_only_what_is_missing(client, folder):
     assert fields(found) == fields(dechirp.search(path, config=CONFIG, overrides=stricter)) != whole
 
 
+def test_a_stream_is_chosen_and_resumed_by_its_name(client, folder):
+    path, config = scenes.band(folder), tomllib.loads(scenes.TWO_STREAMS) | {"compute": {"backend": BACKEND}}
+    for stream, searches in {"north": {"chirps", "echoes"}, "south": {"chirps"}}.items():
+        found = dechirp.cluster.search(path, config, client, stream=stream, folder=folder / "kept")[path]
+        assert {(one["stream"], one["search"]) for one in fields(found)} == {(stream, name) for name in searches}
+
+
 def test_a_bad_recording_is_raised_after_the_others_are_kept_and_their_losses_told(client, folder, caplog):
     paths = [folder / "absent.fil", scenes.band(folder)]
     capped = ["search.chirps.max_detections_per_s=2"]
@@ -111,24 +125,19 @@ def test_a_killed_worker_and_a_failed_task_change_nothing(client, folder):
     assert fields(found) == fields(dechirp.search(path, config=CONFIG))
 
 
-def test_workers_take_a_device_each_and_a_dead_ones_is_free_again(folder):
-    claim = """import sys
-from dechirp.cluster._worker import _Seat, _placement
-print(*_placement({"backend": "opencl"}, _Seat(), 3), flush=True)
-sys.stdin.read()"""
-    env = os.environ | {"TMPDIR": str(folder), "POCL_DEVICES": "basic pthread", "PYTHONPATH": os.pathsep.join(sys.path)}
-    workers = []
-
-    def start():
-        workers.append(subprocess.Popen([sys.executable, "-c", claim], stdin=-1, stdout=-1, text=True, env=env))
-        return workers[-1].stdout.readline().strip()
-
-    try:
-        assert [start(), start()] == [f"compute.threads=3 compute.device={index}" for index in (0, 1)]
-        workers[1].kill()
-        workers[1].wait(PATIENCE_S)
-        assert start().endswith("device=1")
-    finally:
-        for worker in workers:
-            worker.kill()
-            worker.communicate()
+def test_workers_take_a_device_each_and_a_dead_ones_is_free_again(folder, monkeypatch):
+    path, config = scenes.band(folder), folder / "site.toml"
+    config.write_text(scenes.DRIFT)
+    on_device = ["compute.backend=opencl", "compute.failover=false", "compute.timeout_s=150"]
+    for name, value in (TWO_DEVICES | {"TMPDIR": str(folder)}).items():
+        monkeypatch.setenv(name, value)
+    whole = search(config, path, *on_device)
+    with two_workers() as client:
+        for kept in (folder / "before", folder / "after"):
+            found = dechirp.cluster.search(path, config, client, overrides=on_device, folder=kept)[path]
+            assert fields(found) == whole != []
+            headings = [json.loads(part.read_text().partition("\n")[0]) for part in kept.glob("*.part")]
+            assert sorted(each["overrides"][-1] for each in headings) == ["compute.device=0", "compute.device=1"]
+            if kept.name == "before":
+                client.restart_workers(list(client.nthreads())[:1], timeout=PATIENCE_S)
+                client.wait_for_workers(2, PATIENCE_S)

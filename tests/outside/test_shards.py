@@ -154,6 +154,28 @@ def test_a_stretch_of_a_compressed_file_and_more_shards_than_samples(folder):
     assert merge(*search.shards(5, "--for-merge")).stdout == search.run().stdout
 
 
+@pytest.mark.parametrize(
+    ("scene", "options"),
+    [(scenes.vdif_file, ["--rate=1e6", "--packets=thread_ids=[1]"]), (scenes.capture, ["--port=5000"])],
+)
+def test_a_file_of_packets_is_cut_and_merged_as_it_was_read(folder, scene, options):
+    search = Search(folder, scenes.DRIFT.replace("4e7", "4e8"), scene(folder), *options)
+    whole, _ = assert_cut_in_time(search, 4)
+    assert merge(*search.shards(3, "--for-merge")).stdout == whole
+
+
+def test_shards_and_their_merge_keep_to_the_chosen_stream(folder):
+    search = Search(folder, scenes.TWO_STREAMS, scenes.band(folder), "--duration=0.1")
+    other = search.shards(2, "--for-merge", "--stream=north", name="north")
+    search.options.append("--stream=south")
+    whole = search.run().stdout
+    assert {(one["stream"], one["search"]) for one in map(json.loads, whole.splitlines())} == {("south", "chirps")}
+    assert merge(*search.shards(2)).stdout == whole
+    first, second = search.shards(2, "--for-merge")
+    assert "their streams differ" in merge(first, other[1], status=2).stderr
+    assert merge(first, second, "--config", search.config.rename(folder / "moved.toml")).stdout == whole
+
+
 def test_a_merge_stores_what_the_whole_search_does(folder):
     search = Search(folder, scenes.BURSTS, scenes.bursts(folder), "--duration=20")
     formats = ("--detections=cand", "--detections=csv")

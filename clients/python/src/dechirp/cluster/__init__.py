@@ -29,6 +29,7 @@ def search(
     *,
     preset: str | None = None,
     overrides: Sequence[str] = (),
+    stream: str | None = None,
     signals: bool = False,
     shards: int | None = None,
     shard_by: str = "auto",
@@ -38,9 +39,10 @@ def search(
 ) -> dict[FilePath, list[Detection] | list[Signal]]:
     """Returns, for each path, what `dechirp.search` finds in that recording. `client` is a `distributed.Client`.
 
-    `config`, `preset` and `overrides` are as for `Pipeline`. Each recording is cut into `shards`, by default enough to
-    give every worker one. Finished shards are kept in `folder`, and a later call with it searches only the rest. The
-    workers must see all these files under the same names. `progress` is called with the tasks done and their total.
+    `config`, `preset` and `overrides` are as for `Pipeline`, and `stream` names a [[stream]] if there are several. Each
+    recording is cut into `shards`, by default enough to give every worker one. Finished shards are kept in `folder`,
+    and a later call with it searches only the rest. The workers must see all these files under the same names.
+    `progress` is called with the tasks done and their total.
 
     A task that fails is tried `retries` more times. If it still fails, the other recordings are finished first, and
     then its error is raised: ValueError for wrong input.
@@ -51,7 +53,7 @@ def search(
         raise ImportError("dechirp.cluster needs Dask: pip install '.[cluster]'") from None
 
     given: list[FilePath] = list(dict.fromkeys([paths] if isinstance(paths, str | os.PathLike) else paths))
-    order = _order(config, preset, overrides, shard_by, folder)
+    order = _order(config, preset, overrides, stream, shard_by, folder)
     recordings = {path: os.path.abspath(_path("a recording", path)) for path in given}
     with _as_value_error():
         retries = whole("retries", retries, 0, _MOST_RETRIES)
@@ -65,7 +67,7 @@ def search(
             client.submit(search_shard, order, recording, k, count, key=(f"shard-{run}", number, k), retries=retries)
             for k in range(count)
         ]
-        merge = client.submit(merge_shards, bool(signals), parts, key=(f"merge-{run}", number), retries=retries)
+        merge = client.submit(merge_shards, order, bool(signals), parts, key=(f"merge-{run}", number), retries=retries)
         merges[path] = [*parts, merge]
     tasks = [task for own in merges.values() for task in own]
     try:
@@ -77,7 +79,12 @@ def search(
 
 
 def _order(
-    config: Config | None, preset: str | None, overrides: Sequence[str], by: str, folder: FilePath | None
+    config: Config | None,
+    preset: str | None,
+    overrides: Sequence[str],
+    stream: str | None,
+    by: str,
+    folder: FilePath | None,
 ) -> Order:
     if (config is None) == (preset is None) or "" in (config, preset):
         raise ValueError("Give either a configuration or a preset.")
@@ -91,6 +98,7 @@ def _order(
         preset=str(preset or ""),
         toml=toml_document(dict(config.items())) if isinstance(config, Mapping) else "",
         overrides=tuple(_texts(overrides)),
+        stream=str(stream or ""),
         by=by,
         folder=kept,
     )

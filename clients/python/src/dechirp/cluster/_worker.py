@@ -27,6 +27,7 @@ class Order:
     preset: str
     toml: str
     overrides: tuple[str, ...]
+    stream: str
     by: str
     folder: Path | None
 
@@ -72,31 +73,31 @@ def search_shard(order: Order, recording: bytes, index: int, count: int) -> Sear
     kept = order.folder and order.folder / f"{_name_of(order, recording)}.{index}-of-{count}.part"
     if kept and kept.exists():
         return Searched(kept.read_bytes(), [])
-    with _turn() as (seat, threads, warnings):
-        overrides = [os.fsencode(each) for each in (*order.overrides, *_placement(order.compute(), seat, threads))]
-        config = order.file, order.preset.encode(), order.toml.encode(), overrides
+    with _turn(order) as (overrides, warnings):
+        config = order.file, order.preset.encode(), order.toml.encode(), overrides, order.stream
         part = _dechirp.search_shard(*config, recording, f"{index}/{count}", order.by, lambda: _check(_never))
     if kept:
         _write_whole(kept, part)
     return Searched(part, warnings)
 
 
-def merge_shards(signals: bool, shards: Sequence[Searched]) -> tuple[list[str], list[str]]:
+def merge_shards(order: Order, signals: bool, shards: Sequence[Searched]) -> tuple[list[str], list[str]]:
     """The lines of `dechirp merge`, and the warnings of the shards and of the merge, each once."""
     _require_engine()
     import _dechirp
 
-    with tempfile.TemporaryDirectory(prefix="dechirp-") as folder, _turn() as (_, _, warnings):
+    with tempfile.TemporaryDirectory(prefix="dechirp-") as folder, _turn(order) as (overrides, warnings):
         paths = [Path(folder, f"shard-{index}") for index in range(len(shards))]
         for path, shard in zip(paths, shards, strict=True):
             path.write_bytes(shard.part)
-        lines = _dechirp.merge_parts([os.fsencode(path) for path in paths], signals, lambda: _check(_never))
+        compute = [each for each in overrides if each.startswith(b"compute.")]
+        lines = _dechirp.merge_parts([os.fsencode(path) for path in paths], compute, signals, lambda: _check(_never))
     return lines, list(dict.fromkeys(itertools.chain(*(shard.warnings for shard in shards), warnings)))
 
 
 @contextlib.contextmanager
-def _turn() -> Iterator[tuple[_Seat, int, list[str]]]:
-    """Gives the worker's seat and its threads, and a list that afterwards holds the engine's warnings."""
+def _turn(order: Order) -> Iterator[tuple[list[bytes], list[str]]]:
+    """Gives the order's overrides for this worker, and a list that afterwards holds the engine's warnings."""
     import _dechirp
     from distributed import get_worker
 
@@ -105,7 +106,8 @@ def _turn() -> Iterator[tuple[_Seat, int, list[str]]]:
     warnings: list[str] = []
     with seat.turn:
         try:
-            yield seat, worker.state.nthreads, warnings
+            placement = _placement(order.compute(), seat, worker.state.nthreads)
+            yield [os.fsencode(each) for each in (*order.overrides, *placement)], warnings
         finally:
             for level, text in _dechirp.take_log():
                 if level >= logging.WARNING:
@@ -152,7 +154,7 @@ def _name_of(order: Order, recording: bytes) -> str:
         status = os.stat(recording)
         stamp = status.st_size, status.st_mtime_ns
     overrides = [each for each in order.overrides if not each.startswith("compute.")]
-    facts = __version__, recording, stamp, order.file, order.text(), order.preset, overrides, order.by
+    facts = __version__, recording, stamp, order.file, order.text(), order.preset, overrides, order.stream, order.by
     return f"{os.fsdecode(os.path.basename(recording)[:100])}.{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
 
 
