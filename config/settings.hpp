@@ -22,6 +22,8 @@ namespace dechirp {
 inline constexpr std::uint32_t kMinFftLength = 64;
 inline constexpr std::uint32_t kMaxFftLength = 1U << 24;
 
+class LikeStreams;
+
 struct ComputeSettings {
   /// "auto", "opencl", "cpu" and "reference".
   enum class Backend { automatic, opencl, cpu, reference };
@@ -34,6 +36,8 @@ struct ComputeSettings {
   /// How many streams share the device, and how many the processor, once they have been placed.
   std::uint32_t streams_on_device = 1;
   std::uint32_t streams_on_host = 1;
+  /// Those on its device that it can share launches with.
+  std::shared_ptr<LikeStreams> like_streams{};
   /// 0 means the stream's share of the cores.
   std::uint32_t threads = 0;
   /// Reruns a sample of the live frames and trials on the CPU.

@@ -12,8 +12,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// How long the loop waits on the back end before it looks at the socket again.
+/// How long the loop waits on the back end before it looks at the socket again. It waits as long again for each further
+/// so many streams, so that together they wake no more often.
 constexpr auto kBackendWait = 200us;
+constexpr std::uint32_t kPromptStreams = 8;
 /// How long after a block it expects the next. Meanwhile it sleeps only in naps, or with `busy_poll` not at all,
 /// because a core that has slept deeply starts with cold caches.
 constexpr auto kExpectTime = 3ms;
@@ -153,7 +155,7 @@ void StreamLoop::turn() {
 /// Returns whether it left input for the next turn.
 bool StreamLoop::work() {
   const bool more_input = input_.read(busy_);
-  busy_ = advance(more_input ? 0us : kBackendWait);
+  busy_ = advance(more_input ? 0us : kBackendWait * (1 + settings_->compute.streams_on_host / kPromptStreams));
   outlet_.tend_subscribers();
   if (!busy_ && !outlet_.coincidence().due() && input_.take_end()) on_end_(status());
   if (!busy_ && settings_->input.busy_poll && expects_block()) pipeline_.keep_warm();

@@ -153,7 +153,7 @@ class BackendError : public std::runtime_error {
 
 /// Runs jobs in order, up to kSlots at a time, for one calling thread. It is built from a BackendPlan, with every
 /// buffer, kernel and transform that it will ever use. Any call may throw BackendError, after which it is only fit to
-/// be destroyed. Back ends share nothing, so each may be built, run and destroyed on a thread of its own.
+/// be destroyed. Each may be built, run and destroyed on a thread of its own.
 class Backend {
  public:
   static constexpr std::size_t kSlots = 2;

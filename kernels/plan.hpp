@@ -48,6 +48,7 @@ struct InputPlan {
   /// In one sample, a complex one counting once.
   [[nodiscard]] std::size_t values() const { return std::size_t{channels} * std::max(frequency_channels, 1U); }
   [[nodiscard]] std::size_t sample_bytes() const { return format.bytes() * values(); }
+  bool operator==(const InputPlan&) const = default;
 };
 
 struct BankPlan {
@@ -116,6 +117,7 @@ struct BankPlan {
   /// What each of its operations needs, in order, and their sum. Only memory depends on the input.
   [[nodiscard]] std::vector<Needs> operations(const InputPlan& input = {}) const;
   [[nodiscard]] Needs needs(const InputPlan& input = {}) const;
+  bool operator==(const BankPlan&) const = default;
 };
 
 struct BackendPlan {
@@ -129,6 +131,7 @@ struct BackendPlan {
   [[nodiscard]] std::size_t input_ring_spectra() const;
   /// What all banks share in the SIMD back end: the slots, the input's ring and the threads' scratch.
   [[nodiscard]] double simd_shared_bytes(std::uint32_t threads) const;
+  bool operator==(const BackendPlan&) const = default;
 };
 
 }  // namespace dechirp

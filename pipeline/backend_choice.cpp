@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "kernels/opencl/opencl.hpp"
+#include "kernels/opencl/like_streams.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/simd/simd.hpp"
 #include "pipeline/self_test.hpp"
@@ -63,7 +63,9 @@ Compute start_chosen(const BuildOrder& order) {
   Compute compute;
   try {
     compute = prepare_for_device(order, options);
-    compute.backend = order.make_device ? order.make_device(compute.plan) : make_opencl_backend(compute.plan, options);
+    compute.backend = order.make_device     ? order.make_device(compute.plan)
+                      : choice.like_streams ? choice.like_streams->make_backend(compute.plan, options)
+                                            : make_opencl_backend(compute.plan, options);
     self_test(*compute.backend, compute.plan);
     return compute;
   } catch (const BackendError& error) {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "dechirp/error.hpp"
-#include "kernels/opencl/opencl.hpp"
+#include "kernels/opencl/like_streams.hpp"
 #include "kernels/operations/chain.hpp"
 #include "pipeline/planning/memory.hpp"
 
@@ -67,6 +67,28 @@ std::vector<std::uint32_t> candidates_for(const ComputeSettings& compute, const 
   return candidates;
 }
 
+/// Searches of one name come from one table.
+bool are_alike(const Settings& one, const Settings& other) {
+  const auto traits = [](const Settings& stream) {
+    const InputSettings& input = stream.input;
+    return std::tuple(stream.compute.device_index, input.format, input.channels, input.sideband, input.sample_rate_hz,
+                      depends_on_center(stream) ? input.center_frequency_hz : 0);
+  };
+  return traits(one) == traits(other) &&
+         std::ranges::equal(one.searches, other.searches, {}, &SearchSettings::name, &SearchSettings::name);
+}
+
+void join_like_streams(std::vector<Settings>& streams) {
+  for (Settings& first : streams) {
+    if (first.compute.like_streams) continue;
+    const auto is_like = [&](const Settings& other) { return are_alike(first, other); };
+    const auto like = std::make_shared<LikeStreams>(std::ranges::count_if(streams, is_like));
+    for (Settings& other : streams) {
+      if (is_like(other)) other.compute.like_streams = like;
+    }
+  }
+}
+
 }  // namespace
 
 void place_streams(std::vector<Settings>& streams, const std::vector<Settings>& running) {
@@ -110,6 +132,7 @@ void place_streams(std::vector<Settings>& streams, const std::vector<Settings>& 
     if (stream.compute.device_index)
       stream.compute.streams_on_device = std::max(users[*stream.compute.device_index], 1U);
   }
+  join_like_streams(streams);
 }
 
 }  // namespace dechirp

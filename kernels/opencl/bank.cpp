@@ -20,7 +20,6 @@ std::size_t batch_bytes(const Device& device, const BankPlan& plan) {
 
 Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const Ring& source, SummaryLayout& layout)
     : plan_(plan),
-      queue_(device.queue()),
       channels_(channels),
       task_(task_of(plan, channels)),
       shifts_(shifts_of(plan)),
@@ -36,7 +35,7 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
       frame_maker_(device, plan, channels,
                    {source, transform_.get(), tables_.window(), tables_.carrier(), variant_->traits().even_first},
                    layout),
-      frames_(device.filled(std::size_t{plan.max_frames + plan.integrate - 1} * channels * plan.length, Iq{})),
+      store_(device, plan, channels, source.streams),
       shift_frames_(device.kernel("shift_frames")) {
   const std::size_t source_points = std::size_t{task_.terms} * plan.length;
   const std::size_t most_rows = std::min(batch_bytes(device, plan) / (plan.cells * sizeof(float)),
@@ -61,11 +60,10 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
     peak_search_.emplace(device, plan, task_, std::size_t{batch_sources_} * batch_factors_,
                          variant_->traits().tests_boxcars, layout);
     if (plan.screen)
-      screener_.emplace(device, plan, task_, tables_, variant_->traits().even_first, frames_, peak_search_->rows(),
-                        layout);
+      screener_.emplace(device, plan, task_, tables_, variant_->traits().even_first, store_.frames(),
+                        peak_search_->rows(), layout);
   }
-  const std::size_t most_values =
-      value_count({.frames = plan.max_frames, .spans = plan.max_spans(), .span_rows = plan.trial_count()});
+  const std::size_t most_values = value_count({plan.max_frames, plan.max_spans()}, plan.trial_count());
   if (most_values == 0) return;
   for (Slot& slot : slots_) {
     slot.values = device.allocate<float>(most_values);
@@ -73,44 +71,58 @@ Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const R
   }
 }
 
-void Bank::restart(const Rehearsal* rehearsal) {
-  held_frames_ = rehearsal != nullptr ? rehearsal->absent_frames : 0;
-  if (held_frames_ > 0) queue_.enqueueFillBuffer(frames_, Iq{}, 0, held_frames_ * frame_bytes());
-  frame_maker_.forget_noise();
-  if (peak_search_) peak_search_->rehearse(rehearsal);
+bool Bank::has_room_for(std::span<const BankPart> parts) const {
+  Extent whole;
+  for (const BankPart& part : parts) {
+    if (part.job->rehearsal) return parts.size() == 1;
+    whole.frames += part.job->frames;
+    whole.spans += store_.spans_of(part);
+  }
+  return whole.frames <= plan_.max_frames && whole.spans <= plan_.max_spans();
 }
 
-void Bank::enqueue(const BankJob& job, const Packed& packed, std::size_t slot, const cl::Buffer& summary) {
-  if (job.restart) restart(job.rehearsal.get());
-  const std::uint32_t spans = (held_frames_ + job.frames) / plan_.integrate;
-  slots_[slot].frames = job.frames;
-  slots_[slot].spans = spans;
-  slots_[slot].span_rows = job.rehearsal ? job.rehearsal->trial_count() : plan_.trial_count();
-  if (job.frames == 0) return;
+void Bank::enqueue(std::span<const BankPart> parts, const Packed& packed, std::size_t slot, const cl::Buffer& summary) {
+  const std::shared_ptr<const Rehearsal>& rehearsal = parts.front().job->rehearsal;
+  Slot& busy = slots_[slot];
+  busy.whole = {};
+  busy.parts.clear();
+  busy.span_rows = rehearsal ? rehearsal->trial_count() : plan_.trial_count();
+  parts_with_frames_.clear();
+  for (const BankPart& part : parts) {
+    if (part.job->restart) {
+      store_.restart(part.stream, rehearsal ? rehearsal->absent_frames : 0);
+      frame_maker_.forget_noise(part.stream);
+    }
+    busy.parts.push_back({part.job->frames, store_.spans_of(part)});
+    busy.whole.frames += busy.parts.back().frames;
+    busy.whole.spans += busy.parts.back().spans;
+    if (part.job->frames > 0) parts_with_frames_.push_back(part);
+  }
+  if (parts_with_frames_.empty()) return;
 
-  frame_maker_.enqueue(job, packed, frames_, held_frames_, summary,
-                       plan_.returns_profiles() ? slots_[slot].values() : nullptr);
-  if (screener_ && job.rehearsal) {
-    screener_->list(spans, job.rehearsal->trials);
-    confirm(spans * job.rehearsal->trial_count(), slot, summary);
+  const std::uint32_t spans = busy.whole.spans;
+  frame_maker_.enqueue(parts_with_frames_, slot, packed, store_.frames(), store_.first_new(), summary,
+                       plan_.returns_profiles() ? busy.values() : nullptr);
+  store_.gather_spans(parts_with_frames_, slot);
+  if (peak_search_) peak_search_->rehearse(rehearsal);
+  if (screener_ && rehearsal) {
+    screener_->list(spans, rehearsal->trials);
+    confirm(spans * rehearsal->trial_count(), slot, summary);
   } else if (screener_) {
     screener_->enqueue(spans, summary);
     confirm(spans * plan_.span_rows(), slot, summary);
-  } else if (job.rehearsal) {
-    rehearse(*job.rehearsal, slot, summary);
+  } else if (rehearsal) {
+    rehearse(*rehearsal, slot, summary);
   } else {
     search(spans * shifts_, factors_, slot, summary);
   }
-  held_frames_ = (held_frames_ + job.frames) % plan_.integrate;
-  if (spans > 0 && held_frames_ > 0) {
-    queue_.enqueueCopyBuffer(frames_, frames_, spans * plan_.integrate * frame_bytes(), 0,
-                             held_frames_ * frame_bytes());
-  }
+  store_.hold_rest(parts_with_frames_);
 }
 
 void Bank::warm_up(const cl::Buffer& summary) {
-  frame_maker_.enqueue({.frames = 1}, {}, frames_, 0, summary, nullptr);
-  frame_maker_.forget_noise();
+  const BankJob job{.frames = 1};
+  frame_maker_.enqueue(std::array{BankPart{0, &job}}, 0, {}, store_.frames(), 0, summary, nullptr);
+  frame_maker_.forget_noise(0);
   if (!screener_) return search(1, 1, 0, summary);
   screener_->list(1, std::array{TrialBlock{0, 1}});
   confirm(1, 0, summary);
@@ -136,7 +148,7 @@ void Bank::search(std::uint32_t sources, std::uint32_t factors, std::size_t slot
 
 void Bank::rehearse(const Rehearsal& rehearsal, std::size_t slot, const cl::Buffer& summary) {
   std::size_t rows = 0;
-  for (std::uint32_t span = 0; span < slots_[slot].spans; ++span) {
+  for (std::uint32_t span = 0; span < slots_[slot].whole.spans; ++span) {
     for (const TrialBlock& block : rehearsal.trials) {
       const std::uint32_t end = block.first + block.count;
       for (std::uint32_t trial = block.first; trial < end;) {
@@ -153,7 +165,7 @@ void Bank::rehearse(const Rehearsal& rehearsal, std::size_t slot, const cl::Buff
 
 void Bank::launch(Batch batch, std::size_t first_result, std::size_t slot, const cl::Buffer& summary) {
   const bool shifted = task_.factor == Factor::responses;
-  const Operands operands{.frames = shifted ? shifted_spectra_() : frames_(),
+  const Operands operands{.frames = shifted ? shifted_spectra_() : store_.frames()(),
                           .table = tables_.table(),
                           .window = tables_.window(),
                           .thresholds = no_thresholds_(),
@@ -172,26 +184,49 @@ void Bank::launch(Batch batch, std::size_t first_result, std::size_t slot, const
 
 void Bank::shift_and_transform(std::uint32_t first_source, std::uint32_t sources) {
   const std::size_t frames = std::size_t{sources} * task_.terms;
-  shift_frames_({frames * divide_up(plan_.length, kGroupSize)}, frames_, plan_.length, task_.terms, channels_,
+  shift_frames_({frames * divide_up(plan_.length, kGroupSize)}, store_.frames(), plan_.length, task_.terms, channels_,
                 tables_.dopplers, tables_.slides, shifts_, first_source, shifted_);
   transform_->transform(shifted_, frames, shifted_spectra_, 0);
 }
 
 void Bank::read_values(std::size_t slot, const cl::CommandQueue& queue) {
   const Slot& busy = slots_[slot];
-  const std::size_t bytes = value_count(busy) * sizeof(float);
+  const std::size_t bytes = value_count(busy.whole, busy.span_rows) * sizeof(float);
   if (bytes > 0) queue.enqueueReadBuffer(busy.values, CL_FALSE, 0, bytes, busy.host_values.get());
 }
 
-BankResults Bank::take(std::size_t slot, const std::byte* summary) {
+std::span<const Peak> Bank::take_front(std::span<Peak>& rest, std::uint32_t first, std::uint32_t count) {
+  const std::span<Peak> own(rest.begin(), std::ranges::lower_bound(rest, first + count, {}, &Peak::span));
+  for (Peak& peak : own) peak.span -= first;
+  rest = rest.subspan(own.size());
+  return own;
+}
+
+std::span<const BankResults> Bank::take(std::size_t slot, const std::byte* summary) {
   const Slot& done = slots_[slot];
-  BankResults results{.frames = frame_maker_.reports(summary, done.frames)};
-  (plan_.returns_rows() ? results.rows : results.profiles) = {reinterpret_cast<const float*>(done.host_values.get()),
-                                                              value_count(done)};
-  if (peak_search_) peak_search_->take(slot, summary, results);
-  if (screener_) results.confirmations_skipped = screener_->take_skipped(slot, summary);
-  validate(plan_, done.spans, results);
-  return results;
+  const auto values = plan_.returns_rows() ? &BankResults::rows : &BankResults::profiles;
+  BankResults whole{.frames = frame_maker_.reports(summary, done.whole.frames)};
+  whole.*values = {reinterpret_cast<const float*>(done.host_values.get()), value_count(done.whole, done.span_rows)};
+  if (peak_search_) whole.peaks = peak_search_->take(slot, summary);
+  validate(plan_, done.whole.spans, whole);
+
+  const bool is_shared = done.parts.size() > 1;
+  if (is_shared) {
+    sorted_peaks_.assign(whole.peaks.begin(), whole.peaks.end());
+    std::ranges::sort(sorted_peaks_, {}, &Peak::span);
+  }
+  std::span<Peak> rest = sorted_peaks_;
+  results_.clear();
+  for (Extent before; const Extent& part : done.parts) {
+    BankResults& own = results_.emplace_back();
+    own.frames = whole.frames.subspan(std::size_t{before.frames} * channels_, std::size_t{part.frames} * channels_);
+    own.*values = (whole.*values).subspan(value_count(before, done.span_rows), value_count(part, done.span_rows));
+    own.peaks = is_shared ? take_front(rest, before.spans, part.spans) : whole.peaks;
+    if (peak_search_) own.peaks_overflowed = peak_search_->overflowed().take(slot, summary, before.spans, part.spans);
+    if (screener_) own.confirmations_skipped = screener_->skipped().take(slot, summary, before.spans, part.spans);
+    before = {before.frames + part.frames, before.spans + part.spans};
+  }
+  return results_;
 }
 
 }  // namespace dechirp::opencl

@@ -34,6 +34,7 @@ std::string text_of(const Defines& defines) {
 std::string shared_constants() {
   const Defines integers{{"MAX_SEGMENTS", kMaxSegments},
                          {"NOISE_FRAMES", kNoiseFrames},
+                         {"YOUNG_FRAMES", kYoungFrames},
                          {"STUCK_RUN", kStuckRun},
                          {"LOG_NOISE_FRAMES", std::countr_zero(kNoiseFrames)},
                          {"KURTOSIS_BINS", kKurtosisBins},

@@ -21,10 +21,9 @@ Exciser::Exciser(Device& device, const BankPlan& bank, std::size_t most_items)
       excisions_(device.allocate<float>(most_items * kExcisionFloats)),
       blocks_(device.allocate<cl_float4>(most_items * blocks_in(bank.length))) {}
 
-void Exciser::keep_noise(const FrameJob& job, std::size_t items, const cl::Buffer& samples, const cl::Buffer& history) {
-  if (job.frames_before >= kYoungFrames) return;
-  keep_noise_({std::min<std::size_t>(items, std::size_t{kYoungFrames - job.frames_before} * job.channels)}, job,
-              samples, history);
+void Exciser::keep_noise(const FrameJob& job, cl_mem origins, std::size_t items, const cl::Buffer& samples,
+                         const cl::Buffer& history) {
+  if (items > 0) keep_noise_({items}, job, origins, samples, history);
 }
 
 void Exciser::notch(const FrameJob& job, std::size_t items, std::uint32_t team, const cl::Buffer& bins,
@@ -34,11 +33,11 @@ void Exciser::notch(const FrameJob& job, std::size_t items, std::uint32_t team, 
   notch_({items * job.parts}, job, bins, edges, segment_bins_, signal_shape_, segment_share, summary, excisions_);
 }
 
-void Exciser::weigh(const FrameJob& job, std::size_t items, const cl::Buffer& samples, std::uint32_t first_item,
-                    const cl::Buffer& ring, const cl::Buffer& summary, cl_mem profiles) {
+void Exciser::weigh(const FrameJob& job, cl_mem origins, std::size_t items, const cl::Buffer& samples,
+                    std::uint32_t first_item, const cl::Buffer& ring, const cl::Buffer& summary, cl_mem profiles) {
   if (job.impulse_reach == 0 && job.notches == 0) return;
-  sum_blocks_({divide_up(items * blocks_in(job.length), kGroupSize)}, job, static_cast<std::uint32_t>(items), samples,
-              first_item, ring, summary, blocks_);
+  sum_blocks_({divide_up(items * blocks_in(job.length), kGroupSize)}, job, origins, static_cast<std::uint32_t>(items),
+              samples, first_item, ring, summary, blocks_);
   follow_level_({items}, job, blocks_in_part(job.length), blocks_, summary, excisions_, profiles);
   weigh_samples_({items * job.parts}, job, samples, first_item, blocks_, excisions_);
 }

@@ -42,6 +42,8 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
                        SummaryLayout& layout)
     : bank_(bank),
       parts_(parts),
+      next_frames_(parts.source.streams),
+      origin_list_(device, parts.source.streams > 1 ? bank.max_frames : 0),
       cut_(device.kernel("cut")),
       blank_by_kurtosis_(device.kernel("blank_by_kurtosis")),
       measure_levels_(device.kernel("measure_levels")),
@@ -58,7 +60,7 @@ FrameMaker::FrameMaker(Device& device, const BankPlan& bank, std::uint32_t chann
   job_.even_first = parts.even_first;
   job_.history_frames = bank.max_frames + kNoiseFrames - 1;
   job_.reports_at = layout.reserve<FrameReport>(items);
-  history_ = device.filled(std::size_t{job_.history_frames} * channels * kRecordFloats, 0.0F);
+  history_ = device.filled(next_frames_.size() * job_.history_frames * channels * kRecordFloats, 0.0F);
   if (parts.transform != nullptr) spectra_ = device.allocate<Iq>(items * bank.length);
   if (bank.conditioning) prepare_conditioning(device, *bank.conditioning, layout.words());
   if (condition_) return;
@@ -129,15 +131,37 @@ bool FrameMaker::can_unpack(const BankJob& job, std::uint32_t samples) const {
   return condition_ && !bank_.tuner && job.frames == 1 && samples <= kPartPoints;
 }
 
-void FrameMaker::enqueue(const BankJob& job, const Packed& packed, const cl::Buffer& frames, std::uint32_t first_frame,
-                         const cl::Buffer& summary, cl_mem profiles) {
-  const std::size_t items = std::size_t{job.frames} * job_.channels;
+std::uint32_t FrameMaker::locate(std::span<const BankPart> parts, std::size_t slot) {
+  const bool is_listed = parts.size() > 1;
+  origin_list_.begin(slot);
+  std::uint32_t frames = young_frames_ = 0;
+  for (const auto& [stream, job] : parts) {
+    Origin& next = next_frames_[stream];
+    job_.first = {stream, static_cast<std::uint32_t>(job->first_sample), next.history_at, next.frames_before};
+    for (std::uint32_t f = 0; is_listed && f < job->frames; ++f) {
+      origin_list_.add({stream, job_.first.first_sample + f * job_.hop, next.history_at + f, next.frames_before + f});
+    }
+    if (next.frames_before < kYoungFrames)
+      young_frames_ = frames + std::min(job->frames, kYoungFrames - next.frames_before);
+    frames += job->frames;
+    next.history_at = (next.history_at + job->frames) % job_.history_frames;
+    next.frames_before = std::min(next.frames_before + job->frames, kNoiseFrames);
+  }
+  origins_ = is_listed ? origin_list_.upload() : nullptr;
+  return frames;
+}
+
+void FrameMaker::enqueue(std::span<const BankPart> parts, std::size_t slot, const Packed& packed,
+                         const cl::Buffer& frames, std::uint32_t first_frame, const cl::Buffer& summary,
+                         cl_mem profiles) {
+  const std::uint32_t count = locate(parts, slot);
+  const std::size_t items = std::size_t{count} * job_.channels;
   job_.ring_mask = parts_.source.mask;
-  job_.first_sample = static_cast<std::uint32_t>(job.first_sample);
   job_.first_item = first_frame * job_.channels;
   if (condition_) {
     const cl::Buffer& ring = parts_.source.samples;
-    const std::uint32_t halves = job.frames == 1 ? kMeasures | kFlattens : kMeasures;
+    // With one frame of each stream, none waits for another to be measured.
+    const std::uint32_t halves = count == parts.size() ? kMeasures | kFlattens : kMeasures;
     launch_single_kernel(*condition_, items, halves, packed, ring, frames, summary);
     if (halves == kMeasures) launch_single_kernel(*condition_, items, kFlattens, {}, ring, frames, summary);
   } else if (bank_.conditioning || parts_.carrier != nullptr) {
@@ -145,15 +169,13 @@ void FrameMaker::enqueue(const BankJob& job, const Packed& packed, const cl::Buf
   } else {
     cut(items, frames, job_.first_item, summary);
   }
-  job_.history_at = (job_.history_at + job.frames) % job_.history_frames;
-  job_.frames_before = std::min(job_.frames_before + job.frames, kNoiseFrames);
 }
 
 void FrameMaker::launch_single_kernel(Kernel& kernel, std::size_t items, std::uint32_t halves, const Packed& packed,
                                       const cl::Buffer& ring, const cl::Buffer& frames, const cl::Buffer& summary) {
   const std::uint32_t team = kGroupSize / std::bit_ceil(job_.segments);
-  kernel({items}, job_, halves & kMeasures, halves & kFlattens, team, packed.job, packed.wire, ring, parts_.window,
-         spectra_, edges_, places_, segment_share_, parts_.carrier, history_, frames, summary);
+  kernel({items}, job_, origins_, halves & kMeasures, halves & kFlattens, team, packed.job, packed.wire, ring,
+         parts_.window, spectra_, edges_, places_, segment_share_, parts_.carrier, history_, frames, summary);
 }
 
 void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary,
@@ -161,7 +183,7 @@ void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames
   const Groups parts{items * job_.parts};
   const cl::Buffer& ring = parts_.source.samples;
   cut(items, staged_, 0, summary);
-  if (exciser_ && job_.impulse_reach > 0) exciser_->weigh(job_, items, staged_, 0, ring, summary, nullptr);
+  if (exciser_ && job_.impulse_reach > 0) exciser_->weigh(job_, origins_, items, staged_, 0, ring, summary, nullptr);
   parts_.transform->transform(staged_, items, spectra_, 0);
   if (!bank_.conditioning) return arrange_(parts, job_, spectra_, parts_.carrier, frames);
 
@@ -170,19 +192,22 @@ void FrameMaker::condition_in_stages(std::size_t items, const cl::Buffer& frames
     blank_by_kurtosis_({items * (bins / kKurtosisBins)}, job_, spectra_, summary);
   }
   const std::uint32_t team = team_for(divide_up(bins, job_.segments), kBinsPerItem);
-  measure_levels_({items * divide_up(job_.segments, kGroupSize / team)}, job_, team, spectra_, edges_, places_,
-                  history_);
-  if (exciser_ && bank_.notches() && !bank_.circular) exciser_->keep_noise(job_, items, staged_, history_);
+  measure_levels_({items * divide_up(job_.segments, kGroupSize / team)}, job_, origins_, team, spectra_, edges_,
+                  places_, history_);
+  if (exciser_ && bank_.notches() && !bank_.circular)
+    exciser_->keep_noise(job_, origins_, std::size_t{young_frames_} * job_.channels, staged_, history_);
   const bool gives_spectra = parts_.carrier != nullptr;
   if (gives_spectra && !exciser_)
-    return flatten_(parts, job_, spectra_, history_, segment_share_, places_, parts_.carrier, frames, summary);
+    return flatten_(parts, job_, origins_, spectra_, history_, segment_share_, places_, parts_.carrier, frames,
+                    summary);
 
-  flatten_(parts, job_, spectra_, history_, segment_share_, places_, cl_mem{}, staged_, summary);
+  flatten_(parts, job_, origins_, spectra_, history_, segment_share_, places_, cl_mem{}, staged_, summary);
   if (exciser_ && bank_.notches()) exciser_->notch(job_, items, team, staged_, edges_, segment_share_, summary);
   const cl::Buffer& samples = gives_spectra ? spectra_ : frames;
   const std::uint32_t first_item = gives_spectra ? 0 : job_.first_item;
   parts_.transform->transform(staged_, items, samples, first_item);
-  if (exciser_ && !bank_.rows_are_spectra()) exciser_->weigh(job_, items, samples, first_item, ring, summary, profiles);
+  if (exciser_ && !bank_.rows_are_spectra())
+    exciser_->weigh(job_, origins_, items, samples, first_item, ring, summary, profiles);
   if (!gives_spectra) return;
   parts_.transform->transform(samples, items, staged_, 0);
   arrange_(parts, job_, staged_, parts_.carrier, frames);
@@ -192,8 +217,8 @@ void FrameMaker::cut(std::size_t items, const cl::Buffer& out, std::uint32_t fir
   std::uint32_t round = job_.impulse_limit > 0 ? kFindMean : kFindValid;
   while (round <= kRounds) {
     const std::uint32_t last_round = job_.parts == 1 ? kRounds : round;
-    cut_({items * job_.parts}, job_, round, last_round, parts_.source.samples, parts_.window, partial_sums_, out,
-         first_item, history_, summary);
+    cut_({items * job_.parts}, job_, origins_, round, last_round, parts_.source.samples, parts_.window, partial_sums_,
+         out, first_item, history_, summary);
     round = last_round + 1;
   }
 }

@@ -28,11 +28,11 @@ class FrameMaker {
 
   /// Whether it can unpack that many samples on its way, sooner than a launch of their own would.
   [[nodiscard]] bool can_unpack(const BankJob& job, std::uint32_t samples) const;
-  /// Unpacks `packed`, if that has samples. Puts the job's frames into `frames`, which is [frame][channel][point],
-  /// from `first_frame`. `profiles` is null unless the bank returns them.
-  void enqueue(const BankJob& job, const Packed& packed, const cl::Buffer& frames, std::uint32_t first_frame,
-               const cl::Buffer& summary, cl_mem profiles);
-  void forget_noise() { job_.frames_before = 0; }
+  /// Unpacks `packed`, if that has samples. Puts the frames of the parts, which each have some, into `frames` from
+  /// `first_frame`, as [frame][channel][point]. `profiles` is null unless the bank returns them.
+  void enqueue(std::span<const BankPart> parts, std::size_t slot, const Packed& packed, const cl::Buffer& frames,
+               std::uint32_t first_frame, const cl::Buffer& summary, cl_mem profiles);
+  void forget_noise(std::uint32_t stream) { next_frames_[stream].frames_before = 0; }
   [[nodiscard]] std::span<const FrameReport> reports(const std::byte* summary, std::uint32_t frames) const {
     return summary_values<FrameReport>(summary, job_.reports_at, std::size_t{frames} * job_.channels);
   }
@@ -40,6 +40,8 @@ class FrameMaker {
  private:
   void prepare_conditioning(Device& device, const Conditioning& plan, std::size_t summary_words);
   std::optional<Kernel> checked_single_kernel(const Device& device, std::size_t summary_words);
+  /// Tells the kernels where each frame comes from, and returns how many there are.
+  std::uint32_t locate(std::span<const BankPart> parts, std::size_t slot);
   void launch_single_kernel(Kernel& kernel, std::size_t items, std::uint32_t halves, const Packed& packed,
                             const cl::Buffer& ring, const cl::Buffer& frames, const cl::Buffer& summary);
   void condition_in_stages(std::size_t items, const cl::Buffer& frames, const cl::Buffer& summary, cl_mem profiles);
@@ -48,6 +50,13 @@ class FrameMaker {
   const BankPlan& bank_;
   Parts parts_;
   FrameJob job_{};
+  /// By stream.
+  std::vector<Origin> next_frames_;
+  LaunchList<Origin> origin_list_;
+  /// Null if the job has one part.
+  cl_mem origins_ = nullptr;
+  /// The job's frames up to the last that is among the first of its epoch.
+  std::uint32_t young_frames_ = 0;
   std::optional<Kernel> condition_;
   std::optional<Exciser> exciser_;
   Kernel cut_;

@@ -11,7 +11,7 @@ struct PeakJob {
   std::uint32_t cells, circular, boxcars, row_peaks, powers_per_cell, trials, measures_backgrounds;
   std::uint32_t first_span, first_trial, first_listed;
   std::uint32_t parity;
-  std::uint32_t counts_at, first_peaks_at, first_peaks, peaks_before;
+  std::uint32_t count_at, overflowed_at, first_peaks_at, first_peaks, peaks_before;
 };
 static_assert(sizeof(Peak) == 52 && sizeof(Boxcar) == 12 && sizeof(FrameReport) == 32);
 
@@ -35,7 +35,8 @@ PeakSearch::PeakSearch(Device& device, const BankPlan& bank, const Task& task, s
       task_(task),
       needs_boxcar_test_(task.width_levels > 1 && !variant_tests_boxcars),
       max_groups_(std::min(max_rows, kGroupsPerUnit * device.info().compute_units)),
-      counts_at_(layout.reserve<Counts>(1)),
+      count_at_(layout.reserve<std::uint32_t>(1)),
+      overflowed_(layout, bank.max_spans()),
       first_peaks_(layout.peaks_per_bank()),
       first_peaks_at_(layout.reserve<Peak>(first_peaks_)),
       most_peaks_(std::size_t{bank.max_spans()} * bank.span_rows() * bank.row_peaks),
@@ -52,9 +53,9 @@ PeakSearch::PeakSearch(Device& device, const BankPlan& bank, const Task& task, s
   all_peaks_ = bytes <= kMostPinnedBytes ? device.pinned(bytes) : device.pageable(bytes);
 }
 
-void PeakSearch::rehearse(const Rehearsal* rehearsal) {
+void PeakSearch::rehearse(const std::shared_ptr<const Rehearsal>& rehearsal) {
   rehearsing_ = rehearsal != nullptr;
-  if (!rehearsing_) return;
+  if (!rehearsing_ || std::exchange(last_rehearsal_, rehearsal) == rehearsal) return;
   const auto copy = [context = own_.boxcars.getInfo<CL_MEM_CONTEXT>()](auto values) {
     return cl::Buffer(context, CL_MEM_COPY_HOST_PTR, values.size() * sizeof values.front(), values.data());
   };
@@ -81,10 +82,11 @@ void PeakSearch::enqueue(KernelVariant& variant, Batch batch, Operands operands,
                     .first_trial = static_cast<std::uint32_t>(first_row % trials),
                     .first_listed = batch.first_listed,
                     .parity = parity_,
-                    .counts_at = counts_at_,
+                    .count_at = count_at_,
+                    .overflowed_at = overflowed_.first_word(),
                     .first_peaks_at = first_peaks_at_,
                     .first_peaks = first_peaks_,
-                    .peaks_before = slots_[slot].before.peaks};
+                    .peaks_before = slots_[slot].peaks_before};
   find_peaks_({std::min(max_groups_, batch.rows())}, job, rows_, row_list_, thresholds().boxcars, block_sums_, summary,
               slots_[slot].peaks, operands.wanted);
   parity_ ^= 1;
@@ -103,20 +105,18 @@ void PeakSearch::test_boxcars(const Batch& batch, cl_mem wanted) {
 }
 
 bool PeakSearch::read_more(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done) {
-  const std::uint32_t count = counts(summary).peaks - slots_[slot].before.peaks;
+  const std::uint32_t count = peak_count(slot, summary);
   if (count > most_peaks_) reject_results(bank_, "more peaks than it has room for");
   if (count <= first_peaks_) return false;
   queue.enqueueReadBuffer(slots_[slot].peaks, CL_FALSE, 0, count * sizeof(Peak), all_peaks_.get(), nullptr, &done);
   return true;
 }
 
-void PeakSearch::take(std::size_t slot, const std::byte* summary, BankResults& results) {
-  const Counts now = counts(summary);
-  const Counts before = std::exchange(slots_[slot].before, now);
-  const std::uint32_t count = now.peaks - before.peaks;
-  results.peaks = count <= first_peaks_ ? summary_values<Peak>(summary, first_peaks_at_, count)
-                                        : summary_values<Peak>(all_peaks_.get(), 0, count);
-  results.peaks_overflowed = now.overflowed() - before.overflowed();
+std::span<const Peak> PeakSearch::take(std::size_t slot, const std::byte* summary) {
+  const std::uint32_t count = peak_count(slot, summary);
+  slots_[slot].peaks_before += count;
+  return count <= first_peaks_ ? summary_values<Peak>(summary, first_peaks_at_, count)
+                               : summary_values<Peak>(all_peaks_.get(), 0, count);
 }
 
 }  // namespace dechirp::opencl

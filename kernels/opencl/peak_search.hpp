@@ -17,7 +17,7 @@ class PeakSearch {
   /// Holds nothing between calls of `enqueue`.
   [[nodiscard]] const cl::Buffer& rows() const { return rows_; }
   /// From now on takes the rehearsal's thresholds, or with none the bank's own.
-  void rehearse(const Rehearsal* rehearsal);
+  void rehearse(const std::shared_ptr<const Rehearsal>& rehearsal);
   /// Runs the variant, and then the peak rule. The batch starts at the row `first_row` of the job's [span][trial],
   /// unless its rows are listed.
   void enqueue(KernelVariant& variant, Batch batch, Operands operands, std::size_t first_row, std::size_t slot,
@@ -25,16 +25,11 @@ class PeakSearch {
   /// Given a slot's summary, starts to read the peaks if they did not all fit there. Returns whether it did.
   bool read_more(std::size_t slot, const std::byte* summary, const cl::CommandQueue& queue, cl::Event& done);
   /// Ends the slot's job, once every read is done.
-  void take(std::size_t slot, const std::byte* summary, BankResults& results);
+  std::span<const Peak> take(std::size_t slot, const std::byte* summary);
+  /// The peaks of each span that its rows had no room for.
+  SummaryCounts<std::uint64_t>& overflowed() { return overflowed_; }
 
  private:
-  struct Counts {
-    std::uint32_t peaks;
-    std::uint32_t overflowed_low;
-    std::uint32_t overflowed_high;
-
-    [[nodiscard]] std::uint64_t overflowed() const { return std::uint64_t{overflowed_high} << 32 | overflowed_low; }
-  };
   struct Thresholds {
     /// By level, for the boxcar test, and as the peak rule takes them.
     cl::Buffer levels;
@@ -42,11 +37,12 @@ class PeakSearch {
   };
   struct Slot {
     cl::Buffer peaks;
-    Counts before{};
+    /// The count of peaks is never cleared.
+    std::uint32_t peaks_before = 0;
   };
 
-  [[nodiscard]] Counts counts(const std::byte* summary) const {
-    return summary_values<Counts>(summary, counts_at_, 1)[0];
+  [[nodiscard]] std::uint32_t peak_count(std::size_t slot, const std::byte* summary) const {
+    return summary_values<std::uint32_t>(summary, count_at_, 1)[0] - slots_[slot].peaks_before;
   }
   [[nodiscard]] const Thresholds& thresholds() const { return rehearsing_ ? rehearsed_ : own_; }
   void test_boxcars(const Batch& batch, cl_mem wanted);
@@ -55,7 +51,8 @@ class PeakSearch {
   Task task_;
   bool needs_boxcar_test_;
   std::size_t max_groups_;
-  std::uint32_t counts_at_;
+  std::uint32_t count_at_;
+  SummaryCounts<std::uint64_t> overflowed_;
   std::uint32_t first_peaks_;
   std::uint32_t first_peaks_at_;
   std::size_t most_peaks_;
@@ -66,6 +63,7 @@ class PeakSearch {
   Thresholds own_;
   /// Kept when a rehearsal ends, so that nothing is released in service.
   Thresholds rehearsed_;
+  std::shared_ptr<const Rehearsal> last_rehearsal_;
   bool rehearsing_ = false;
   cl::Buffer rows_;
   cl::Buffer row_list_;

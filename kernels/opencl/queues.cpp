@@ -51,14 +51,15 @@ void Queues::begin_job(bool alone, bool timed, JobEvents& events) {
   device_.use_queue(wanted->compute);
 }
 
-void Queues::upload(const cl::Buffer& buffer, std::span<const std::byte> bytes, JobEvents& events) {
+void Queues::upload(const cl::Buffer& buffer, std::size_t offset, std::span<const std::byte> bytes, JobEvents& events) {
   const cl::CommandQueue& queue = alone_ ? current_->compute : current_->upload;
-  queue.enqueueWriteBuffer(buffer, CL_FALSE, 0, bytes.size(), bytes.data(), nullptr,
+  queue.enqueueWriteBuffer(buffer, CL_FALSE, offset, bytes.size(), bytes.data(), nullptr,
                            events.timed ? &events.upload : nullptr);
-  if (!alone_) link(queue, current_->compute);
+  has_uploaded_ = true;
 }
 
 void Queues::begin_kernels(JobEvents& events) {
+  if (std::exchange(has_uploaded_, false) && !alone_) link(current_->upload, current_->compute);
   if (!events.timed) return;
   events.before = Clock::now();
   current_->compute.enqueueMarkerWithWaitList(nullptr, &events.kernels_start);

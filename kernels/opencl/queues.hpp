@@ -14,7 +14,7 @@ bool is_complete(const cl::Event& event);
 /// The events of one job, which tell its times if it ran on queues that profile.
 struct JobEvents {
   bool timed = false;
-  /// Null if the job uploads nothing.
+  /// Of its last upload; null if it has none.
   cl::Event upload;
   cl::Event kernels_start;
   cl::Event kernels_end;
@@ -39,7 +39,7 @@ class Queues {
 
   /// A job calls these in order, with its kernels on the device's queue between the last two.
   void begin_job(bool alone, bool timed, JobEvents& events);
-  void upload(const cl::Buffer& buffer, std::span<const std::byte> bytes, JobEvents& events);
+  void upload(const cl::Buffer& buffer, std::size_t offset, std::span<const std::byte> bytes, JobEvents& events);
   void begin_kernels(JobEvents& events);
   /// Returns the queue for the job's downloads.
   const cl::CommandQueue& end_kernels(JobEvents& events);
@@ -66,6 +66,7 @@ class Queues {
   Set profiled_;
   const Set* current_ = &plain_;
   bool alone_ = true;
+  bool has_uploaded_ = false;
   std::vector<cl::Event> link_{1};
   /// The host's clock less the device's.
   std::chrono::nanoseconds offset_{};

@@ -62,7 +62,7 @@ Screener::Screener(Device& device, const BankPlan& bank, const Task& task, const
       even_first_(even_first),
       tables_(coarse_tables(device, bank, task, tables, even_first)),
       frames_(frames),
-      skipped_at_(layout.reserve<std::uint32_t>(1)),
+      skipped_(layout, bank.max_spans()),
       spectra_(std::move(scratch)),
       scores_(device.allocate<cl_uint2>(std::size_t{bank.max_spans()} * screen_.groups() * screen_.group_lines)),
       wanted_(device.allocate<cl_uint2>(1 + std::size_t{bank.max_spans()} * bank.span_rows())) {
@@ -225,7 +225,7 @@ void Screener::enqueue(std::uint32_t spans, const cl::Buffer& summary) {
     if (screen_.bars.size() <= kNarrowLevels) continue;
     sum_wide_boxcars_({divide_up(runs / 8 * screen_.group_lines, sum_lines_.group_size())}, items, run_sums_, scores_);
   }
-  choose_rows_({spans}, scores_, wanted_, summary, skipped_at_);
+  choose_rows_({spans}, scores_, wanted_, summary, skipped_.first_word());
 }
 
 void Screener::list(std::uint32_t spans, std::span<const TrialBlock> trials) {
@@ -239,11 +239,6 @@ void Screener::list(std::uint32_t spans, std::span<const TrialBlock> trials) {
     }
   }
   put(0, count, 0);
-}
-
-std::uint32_t Screener::take_skipped(std::size_t slot, const std::byte* summary) {
-  const std::uint32_t total = summary_values<std::uint32_t>(summary, skipped_at_, 1)[0];
-  return total - std::exchange(skipped_before_[slot], total);
 }
 
 }  // namespace dechirp::opencl

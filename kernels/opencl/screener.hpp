@@ -21,8 +21,8 @@ class Screener {
   void enqueue(std::uint32_t spans, const cl::Buffer& summary);
   /// Lists these rows of each span instead.
   void list(std::uint32_t spans, std::span<const TrialBlock> trials);
-  /// Of the slot's job, once its summary has been read.
-  std::uint32_t take_skipped(std::size_t slot, const std::byte* summary);
+  /// The rows that each span left out.
+  SummaryCounts<std::uint32_t>& skipped() { return skipped_; }
 
  private:
   /// Mirrors cl/segments.cl.
@@ -41,8 +41,7 @@ class Screener {
   bool even_first_;
   TrialTables tables_;
   const cl::Buffer& frames_;
-  std::uint32_t skipped_at_;
-  std::array<std::uint32_t, Backend::kSlots> skipped_before_{};
+  SummaryCounts<std::uint32_t> skipped_;
 
   bool keeps_phases_ = false;
   std::uint32_t batch_items_ = 1;

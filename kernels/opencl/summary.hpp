@@ -1,20 +1,21 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <utility>
+#include <vector>
 
-#include "kernels/plan.hpp"
+#include "kernels/backend.hpp"
 
 namespace dechirp::opencl {
 
 // A job's small results share one buffer of 32-bit words, so that one read fetches them:
 //
-//   | clipped samples | for each bank: frame reports, counts of peaks, the first peaks |
-//
-// Counts are never cleared, which would take a launch. Each slot remembers where they stood after its last job.
+//   | each stream's clipped samples | for each bank: frame reports, counts, the first peaks |
 
 /// Hands out places in the summary.
 class SummaryLayout {
@@ -37,12 +38,37 @@ class SummaryLayout {
   static constexpr std::size_t kPeaks = 1280;
 
   std::uint32_t peaks_per_bank_;
-  std::uint32_t words_ = 1;
+  std::uint32_t words_ = 0;
 };
 
 template <class T>
 std::span<const T> summary_values(const std::byte* summary, std::uint32_t word, std::size_t count) {
   return {reinterpret_cast<const T*>(summary + word * sizeof(std::uint32_t)), count};
 }
+
+/// Counts in the summary. They are never cleared, which would take a launch, so each slot remembers where they stood.
+template <class Count>
+class SummaryCounts {
+ public:
+  SummaryCounts(SummaryLayout& layout, std::size_t size) : first_word_(layout.reserve<Count>(size)) {
+    before_.fill(std::vector<Count>(size));
+  }
+
+  [[nodiscard]] std::uint32_t first_word() const { return first_word_; }
+  /// What the slot's job added to the counts [first, first + size). Ask once.
+  std::uint64_t take(std::size_t slot, const std::byte* summary, std::size_t first, std::size_t size = 1) {
+    std::uint64_t added = 0;
+    for (std::size_t i = first; i < first + size; ++i) {
+      Count now = 0;
+      std::memcpy(&now, summary + first_word_ * sizeof(std::uint32_t) + i * sizeof now, sizeof now);
+      added += now - std::exchange(before_[slot][i], now);
+    }
+    return added;
+  }
+
+ private:
+  std::uint32_t first_word_;
+  std::array<std::vector<Count>, Backend::kSlots> before_;
+};
 
 }  // namespace dechirp::opencl

@@ -31,6 +31,7 @@ struct QuadraticPhases {
   [[nodiscard]] Turns shift(std::size_t trial, std::uint32_t length) const {
     return to_turns(bin_offset(trial) / length);
   }
+  bool operator==(const QuadraticPhases&) const = default;
 };
 
 /// Row[c] = |y[lead + c]|^2, where y = IFFT(FFT(x)[k] exp(-2 pi i scale unit_turns[k])) / length.
@@ -43,6 +44,7 @@ struct PhaseFilters {
   std::uint32_t lead = 0;
 
   [[nodiscard]] std::size_t count() const { return scales.size(); }
+  bool operator==(const PhaseFilters&) const = default;
 };
 
 /// Row[c] = |y[c - rotation]|^2, where y = IFFT(FFT(x[n] unwind(doppler n)) response) / length, and cells wrap.
@@ -60,6 +62,7 @@ struct MatchedFilters {
     const std::int64_t samples = (slides[shift] * (2 * frame_in_span + 1) + (std::int64_t{1} << 32)) >> 33;
     return (samples % length + length) % length;
   }
+  bool operator==(const MatchedFilters&) const = default;
 };
 
 using CoherentBank = std::variant<QuadraticPhases, PhaseFilters, MatchedFilters>;

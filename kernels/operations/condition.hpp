@@ -49,6 +49,7 @@ struct Conditioning {
     return segment_share.empty() ? 1 : std::accumulate(segment_share.begin(), segment_share.end(), 0.0F);
   }
   [[nodiscard]] static Needs needs(const Geometry& geometry);
+  bool operator==(const Conditioning&) const = default;
 };
 
 }  // namespace dechirp

@@ -81,6 +81,7 @@ struct Excision {
   /// Of the noise's energy in a frame of that length.
   [[nodiscard]] float unfaded_share(std::uint32_t length) const { return 1 - 1.25F * fade_samples / length; }
   [[nodiscard]] static Needs needs(const Geometry& geometry);
+  bool operator==(const Excision&) const = default;
 };
 
 }  // namespace dechirp

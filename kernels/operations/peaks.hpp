@@ -12,6 +12,8 @@ struct Boxcar {
   float threshold = 0;
   /// The largest mean of one side's reference cells that is still plain noise.
   float quiet_reference = 0;
+
+  bool operator==(const Boxcar&) const = default;
 };
 
 inline constexpr std::uint32_t kMaxRowPeaks = 32;

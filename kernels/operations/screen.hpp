@@ -33,6 +33,8 @@ struct CoherentTest {
   std::uint32_t steps = 0;
   /// For each segment, the mean phase that one step between trials adds, in turns.
   std::vector<float> step_turns{};
+
+  bool operator==(const CoherentTest&) const = default;
 };
 
 /// Segment m of group g has the spectrum Y[b] = sum over i < segment_points of z[m segment_points + i] exp(-2 pi i b i
@@ -79,6 +81,7 @@ struct Screen {
     return 0.15F + 2.2F / static_cast<float>(weights.size() - std::ranges::count(weights, 0));
   }
   [[nodiscard]] static Needs needs(const Geometry& geometry);
+  bool operator==(const Screen&) const = default;
 };
 
 }  // namespace dechirp

@@ -17,6 +17,7 @@ struct Tuner {
   std::vector<float> taps{};
 
   [[nodiscard]] Needs needs(const Geometry& geometry) const;
+  bool operator==(const Tuner&) const = default;
 };
 
 }  // namespace dechirp

@@ -12,7 +12,7 @@ target_link_libraries(cl_spy PRIVATE dechirp_options dechirp_opencl_api ${CMAKE_
 set_target_properties(cl_spy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 target_link_options(cl_spy INTERFACE LINKER:--no-as-needed)
 
-dechirp_test(opencl SOURCES opencl_test.cpp opencl_driver_test.cpp
+dechirp_test(opencl SOURCES opencl_test.cpp opencl_driver_test.cpp like_streams_test.cpp
   LIBRARIES cl_spy dechirp_conformance dechirp_opencl dechirp_opencl_api)
 
 dechirp_test(channeliser SOURCES channeliser_test.cpp LIBRARIES dechirp_opencl dechirp_opencl_api dechirp_simd)

@@ -23,6 +23,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <cstdlib>
@@ -35,6 +36,8 @@
 #include <utility>
 
 namespace {
+
+std::atomic<std::uint64_t> launches = 0;
 
 template <class Function>
 Function* next(const char* name) {
@@ -181,11 +184,14 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* dev
   return result;
 }
 
+extern "C" std::uint64_t cl_spy_launches() { return launches; }
+
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
                               const size_t* global, const size_t* local, cl_uint waits, const cl_event* awaited,
                               cl_event* event) {
   if (const cl_int refusal = admit(false)) return refusal;
   if (fault() == "second" && is_on_second_device(queue)) return CL_OUT_OF_RESOURCES;
+  ++launches;
   return NEXT(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, waits, awaited, event);
 }
 

@@ -50,40 +50,77 @@ void collect(Backend& backend, const BackendPlan& plan, Record& record) {
   }
 }
 
-/// Keeps both slots busy. Job sizes cycle through `cuts`, as shares of a slot.
-Record run(Backend& backend, const BackendPlan& plan, const std::vector<SearchPlan>& searches,
-           std::span<const std::byte> wire, Gap gap, const std::vector<double>& cuts) {
-  const std::size_t sample_bytes = plan.input.format.bytes() * plan.input.channels;
-  const auto end = static_cast<std::int64_t>(wire.size() / sample_bytes);
-  std::vector<FrameCursor> cursors;
-  std::int64_t position = 0;
-  for (std::size_t b = 0; b < searches.size(); ++b) {
-    position = std::min(position, cursors.emplace_back(searches[b], plan.banks[b].max_frames).frame_start(0));
+/// Takes a stream through a back end, and keeps both slots busy. Job sizes cycle through `cuts`, as shares of a slot.
+class Feeder {
+ public:
+  Feeder(Backend& backend, const BackendPlan& plan, const std::vector<SearchPlan>& searches,
+         std::vector<std::byte> wire, Gap gap, std::vector<double> cuts)
+      : backend_(backend),
+        plan_(plan),
+        wire_(std::move(wire)),
+        gap_(gap),
+        cuts_(std::move(cuts)),
+        end_(static_cast<std::int64_t>(wire_.size() / plan.input.sample_bytes())),
+        record_{.banks = std::vector<BankRecord>(searches.size())} {
+    for (std::size_t b = 0; b < searches.size(); ++b) {
+      position_ = std::min(position_, cursors_.emplace_back(searches[b], plan.banks[b].max_frames).frame_start(0));
+    }
   }
-  Record record{.banks = std::vector<BankRecord>(searches.size())};
-  std::size_t in_flight = 0;
-  for (std::size_t jobs = 0; position < end; ++jobs, ++in_flight) {
-    if (in_flight == Backend::kSlots) {
-      collect(backend, plan, record);
-      --in_flight;
+
+  /// Submits or collects one job, and returns false if there was none left.
+  bool step() {
+    if (position_ < end_ && submitted_ - collected_ < Backend::kSlots) {
+      submit();
+    } else if (collected_ < submitted_) {
+      collect(backend_, plan_, record_);
+      ++collected_;
+    } else {
+      return false;
     }
-    std::int64_t limit = position + std::llround(std::ceil(cuts[jobs % cuts.size()] * plan.input.slot_samples));
-    for (const std::int64_t edge : {std::int64_t{0}, gap.first, gap.end, end}) {
-      if (edge > position) limit = std::min(limit, edge);
+    return true;
+  }
+
+  const Record& finish() {
+    while (step()) continue;
+    return record_;
+  }
+
+ private:
+  void submit() {
+    const double cut = cuts_[submitted_++ % cuts_.size()];
+    std::int64_t limit = position_ + std::llround(std::ceil(cut * plan_.input.slot_samples));
+    for (const std::int64_t edge : {std::int64_t{0}, gap_.first, gap_.end, end_}) {
+      if (edge > position_) limit = std::min(limit, edge);
     }
-    for (FrameCursor& cursor : cursors) limit = std::min(limit, cursor.prepare(position, position));
-    Job job{.position = position,
-            .samples = static_cast<std::uint32_t>(limit - position),
-            .missing = position < 0 || (position >= gap.first && position < gap.end)};
-    for (FrameCursor& cursor : cursors) job.banks.push_back(cursor.advance(limit));
+    for (FrameCursor& cursor : cursors_) limit = std::min(limit, cursor.prepare(position_, position_));
+    Job job{.position = position_,
+            .samples = static_cast<std::uint32_t>(limit - position_),
+            .missing = position_ < 0 || (position_ >= gap_.first && position_ < gap_.end)};
+    for (FrameCursor& cursor : cursors_) job.banks.push_back(cursor.advance(limit));
     if (!job.missing) {
-      std::ranges::copy(wire.subspan(position * sample_bytes, job.samples * sample_bytes), backend.free_slot().begin());
+      const std::size_t bytes = plan_.input.sample_bytes();
+      std::ranges::copy(std::span(wire_).subspan(position_ * bytes, job.samples * bytes), backend_.free_slot().begin());
     }
-    backend.submit(job);
-    position = limit;
+    backend_.submit(job);
+    position_ = limit;
   }
-  for (; in_flight > 0; --in_flight) collect(backend, plan, record);
-  return record;
+
+  Backend& backend_;
+  const BackendPlan& plan_;
+  std::vector<std::byte> wire_;
+  Gap gap_;
+  std::vector<double> cuts_;
+  std::int64_t end_;
+  Record record_;
+  std::vector<FrameCursor> cursors_;
+  std::int64_t position_ = 0;
+  std::size_t submitted_ = 0;
+  std::size_t collected_ = 0;
+};
+
+Record run(Backend& backend, const BackendPlan& plan, const std::vector<SearchPlan>& searches,
+           const std::vector<std::byte>& wire, Gap gap, const std::vector<double>& cuts) {
+  return Feeder(backend, plan, searches, wire, gap, cuts).finish();
 }
 
 void expect_same_frames(const BankRecord& actual, const BankRecord& expected) {
@@ -160,6 +197,26 @@ void expect_peaks_within(const BankPlan& bank, double cell_powers, const BankRec
   }
 }
 
+void expect_same_bits(const Record& first, const Record& second) {
+  const auto same_peak = [](Peak a, const Peak& b) {
+    a.span = b.span;  // It counts within a job.
+    return std::bit_cast<std::array<std::byte, sizeof a>>(a) == std::bit_cast<std::array<std::byte, sizeof b>>(b);
+  };
+  const auto same_row = [&](const auto& a, const auto& b) {
+    return a.first == b.first && std::ranges::is_permutation(a.second, b.second, same_peak);
+  };
+  ASSERT_FALSE(first.banks.front().peaks.empty());
+  EXPECT_EQ(first.clipped_samples, second.clipped_samples);
+  for (std::size_t b = 0; b < first.banks.size(); ++b) {
+    SCOPED_TRACE(testing::Message() << "bank " << b);
+    expect_same_frames(first.banks[b], second.banks[b]);
+    EXPECT_EQ(first.banks[b].peaks_overflowed, second.banks[b].peaks_overflowed);
+    EXPECT_EQ(first.banks[b].confirmations_skipped, second.banks[b].confirmations_skipped);
+    EXPECT_TRUE(first.banks[b].rows == second.banks[b].rows);
+    EXPECT_TRUE(std::ranges::equal(first.banks[b].peaks, second.banks[b].peaks, same_row));
+  }
+}
+
 }  // namespace
 
 void expect_agreement(const BackendCase& backend, const Settings& settings, std::span<const Iq> samples, Gap gap) {
@@ -198,19 +255,37 @@ void expect_identical(const BackendCase& one, const BackendCase& other, const Se
   const std::vector<std::byte> wire = to_wire(settings.input.format, samples);
   const Record first = run(*one.make(plan), plan, searches, wire, {}, {1});
   const Record second = run(*other.make(plan), plan, searches, wire, {}, kUnevenCuts);
-  const auto same_peak = [](Peak a, const Peak& b) {
-    a.span = b.span;  // It counts within a job.
-    return std::bit_cast<std::array<std::byte, sizeof a>>(a) == std::bit_cast<std::array<std::byte, sizeof b>>(b);
-  };
-  const auto same_row = [&](const auto& a, const auto& b) {
-    return a.first == b.first && std::ranges::equal(a.second, b.second, same_peak);
-  };
-  ASSERT_FALSE(first.banks.front().peaks.empty());
-  for (std::size_t b = 0; b < plan.banks.size(); ++b) {
-    EXPECT_EQ(first.banks[b].confirmations_skipped, second.banks[b].confirmations_skipped) << "bank " << b;
-    EXPECT_TRUE(first.banks[b].rows == second.banks[b].rows) << "bank " << b;
-    EXPECT_TRUE(std::ranges::equal(first.banks[b].peaks, second.banks[b].peaks, same_row)) << "bank " << b;
+  expect_same_bits(first, second);
+}
+
+Totals expect_identical_together(const BackendCase& alone, const BackendCase& together, const Settings& settings,
+                                 const std::vector<std::vector<Iq>>& streams) {
+  const std::vector<SearchPlan> searches = plan_searches(settings);
+  const BackendPlan plan = plan_backend(settings.input, searches, 0x1p24);
+  std::vector<std::unique_ptr<Backend>> backends;
+  std::vector<Feeder> feeders;
+  std::vector<Record> expected;
+  for (std::int64_t s = 0; s < std::ssize(streams); ++s) {
+    const std::vector<std::byte> wire = to_wire(settings.input.format, streams[s]);
+    const Gap gap{2000 * s, 2300 * s};
+    expected.push_back(run(*alone.make(plan), plan, searches, wire, gap, {1}));
+    const double share = 900.0 * static_cast<double>(s + 1) / plan.input.slot_samples;
+    backends.push_back(together.make(plan));
+    feeders.emplace_back(*backends.back(), plan, searches, wire, gap,
+                         std::vector{share, 1e-9, 0.4 * share, 2.3 * share});
   }
+  for (bool goes_on = true; std::exchange(goes_on, false);) {
+    for (Feeder& feeder : feeders) goes_on |= feeder.step();
+  }
+  Totals totals;
+  for (std::size_t s = 0; s < streams.size(); ++s) {
+    SCOPED_TRACE(testing::Message() << "stream " << s);
+    expect_same_bits(expected[s], feeders[s].finish());
+    totals.clipped_samples += expected[s].clipped_samples;
+    totals.peaks_overflowed += expected[s].banks.front().peaks_overflowed;
+    totals.confirmations_skipped += expected[s].banks.front().confirmations_skipped;
+  }
+  return totals;
 }
 
 }  // namespace dechirp::test

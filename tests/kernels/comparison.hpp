@@ -25,4 +25,15 @@ std::uint64_t expect_agreement(const BackendCase& backend, const InputSettings& 
 void expect_identical(const BackendCase& one, const BackendCase& other, const Settings& settings,
                       std::span<const Iq> samples);
 
+/// Over all streams, for the first search.
+struct Totals {
+  std::uint64_t clipped_samples = 0;
+  std::uint64_t peaks_overflowed = 0;
+  std::uint64_t confirmations_skipped = 0;
+};
+
+/// The same for each of several streams: by itself, and taking turns with the others, each with its own gap and cuts.
+Totals expect_identical_together(const BackendCase& alone, const BackendCase& together, const Settings& settings,
+                                 const std::vector<std::vector<Iq>>& streams);
+
 }  // namespace dechirp::test

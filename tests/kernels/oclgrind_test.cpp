@@ -73,6 +73,22 @@ TEST(Oclgrind, MixedRadicesWithBoxcarsOnTwoInputs) {
                2000);
 }
 
+TEST(Oclgrind, StreamsThatShareLaunches) {
+  const Settings settings =
+      search_at(64, "kind = 'drift'\nrate_hz_per_s = [0]\nintegrate = 2\nexcise = false", {"search.s.threshold_db=3"});
+  const BackendPlan plan = plan_backend(settings.input, {plan_searches(settings).front()}, 0x1p20);
+  const BackendCase sharing = sharing_case(3, {.device = "Oclgrind"});
+  const std::array backends{sharing.make(plan), sharing.make(plan), sharing.make(plan)};
+  // The third round has a job of each stream, and two of those complete a span.
+  for (const std::size_t stream : {0, 1, 0, 1, 2}) {
+    std::ranges::copy(to_wire(settings.input.format, something_for_every_search(64)),
+                      backends.at(stream)->free_slot().begin());
+    backends.at(stream)->submit({.samples = 64, .banks = {{.frames = 1}}});
+  }
+  EXPECT_NE(backends.back()->collect(std::chrono::minutes(1)), nullptr);
+  EXPECT_EQ(reports(), "");
+}
+
 TEST(Oclgrind, FoldedFrames) {
   EXPECT_EQ(make_without_conditioning(search_at(32768, "kind = 'dispersion'\ndm = [0.2]"))->method(0), "fused");
   EXPECT_EQ(reports(), "");

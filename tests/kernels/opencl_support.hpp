@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "kernels/opencl/opencl.hpp"
+#include "kernels/opencl/like_streams.hpp"
 #include "tests/kernels/comparison.hpp"
 #include "tests/support/scenes.hpp"
 
@@ -45,6 +45,13 @@ inline BackendCase opencl_case(const OpenClOptions& options = {}, const std::str
             std::unique_ptr<Backend> backend = make_opencl_backend(plan, options);
             EXPECT_TRUE(method.empty() || backend->method(0) == method) << backend->method(0);
             return backend;
+          }};
+}
+
+/// For that many streams, which then share their launches.
+inline BackendCase sharing_case(std::uint32_t streams, const OpenClOptions& options = {}) {
+  return {"sharing", [=, like = std::make_shared<LikeStreams>(streams)](const BackendPlan& plan) {
+            return like->make_backend(plan, options);
           }};
 }
 

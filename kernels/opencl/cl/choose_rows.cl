@@ -27,7 +27,7 @@ INLINE ulong3 keys_of(__global const uint2* scores, uint line) {
 
 #define KEY_BITS (32 + LINE_BITS)
 
-/// The word `skipped_at` of the summary only ever grows.
+/// From `skipped_at` the summary has a word for each span, which only ever grows.
 KERNEL(GROUP_SIZE)
 choose_rows(__global const uint2* scores, __global uint2* wanted, __global uint* summary, uint skipped_at) {
   __local uint bright, strongest, first_strongest, strong_summits, counts[KEY_BITS][3];
@@ -77,7 +77,7 @@ choose_rows(__global const uint2* scores, __global uint2* wanted, __global uint*
     const ulong3 keys = keys_of(scores, line);
     const uint first = line * LINE_TRIALS, trials = min(GRID_TRIALS - first, (uint)LINE_TRIALS);
     if (all(keys <= too_low)) {
-      atomic_add(summary + skipped_at, GRID_RUNS * trials);
+      atomic_add(summary + skipped_at + span, GRID_RUNS * trials);
       continue;
     }
     __global uint2* rows = wanted + 1 + atomic_add((__global uint*)wanted, GRID_RUNS * trials);

@@ -16,9 +16,9 @@ INLINE uint stored_bin(const FrameJob* job, uint rising) {
   return k == 0 ? 0 : job->length - k;
 }
 
-/// Exciser::noise_share and FrameLevels::keep_noise. A work-group takes each young frame, and a team each piece.
+/// Exciser::noise_share and FrameLevels::keep_noise. A work-group takes each frame, and a team each piece.
 KERNEL(GROUP_SIZE)
-keep_noise(FrameJob job, __global const float2* samples, __global Record* history) {
+keep_noise(FrameJob job, __global const uint4* origins, __global const float2* samples, __global Record* history) {
   __local float2 partial[GROUP_SIZE];
   __local float powers[FRAME_PIECES];
   const uint me = get_local_id(0), team = GROUP_SIZE / FRAME_PIECES, size = job.length / FRAME_PIECES;
@@ -28,7 +28,8 @@ keep_noise(FrameJob job, __global const float2* samples, __global Record* histor
   sums = team_sum(sums, team, partial);
   if (me % team == 0) powers[me / team] = 2 * sums.y < size ? 0 : sums.x / sums.y;
   SYNC_LOCAL();
-  if (me != 0) return;
+  const FrameJob own = located(&job, origins, get_group_id(0));
+  if (me != 0 || own.frames_before >= YOUNG_FRAMES) return;
   float quietest = FLT_MAX, sum = 0, weights = 0;
   for (uint i = 0; i < FRAME_PIECES; ++i) {
     if (powers[i] == 0) continue;
@@ -37,7 +38,7 @@ keep_noise(FrameJob job, __global const float2* samples, __global Record* histor
   }
   const float share = weights > 0 ? quietest * (1 + 2 * rsqrt((float)size)) * weights / sum : 1;
   if (SWAMPED_RATIO * share >= 1) return;
-  __global float* levels = history[record_index(&job, get_group_id(0), 0)].levels;
+  __global float* levels = history[record_index(&own, get_group_id(0), 0)].levels;
   float2 measured = 0;
   for (uint s = 0; s < job.segments; ++s) measured += (float2)(levels[s], levels[s] > 0);
   const float level = share * measured.x / fmax(measured.y, 1);
@@ -142,10 +143,11 @@ typedef struct {
 
 /// A work-item takes each block.
 KERNEL(GROUP_SIZE)
-sum_blocks(FrameJob job, uint items, __global const float2* samples, uint first_item, __global const float2* ring,
-           __global uint* summary, __global Block* blocks) {
+sum_blocks(FrameJob job, __global const uint4* origins, uint items, __global const float2* samples, uint first_item,
+           __global const float2* ring, __global uint* summary, __global Block* blocks) {
   const uint count = job.length / BLOCK_SAMPLES, item = get_global_id(0) / count, block = get_global_id(0) % count;
   if (item >= items) return;
+  const FrameJob own = located(&job, origins, item);
   samples += (size_t)(first_item + item) * job.length + block * BLOCK_SAMPLES;
   float energy = 0;
   float2 products = 0, before = 0;
@@ -159,7 +161,7 @@ sum_blocks(FrameJob job, uint items, __global const float2* samples, uint first_
   const uint suspects = report_of(&job, summary, item)->valid_samples < job.length ? BLOCK_SAMPLES : 0;
   for (uint i = 0; i < suspects && is_whole; ++i) {
     float2 x;
-    read_samples(&job, cut_of(&job, ring, item), block * BLOCK_SAMPLES + i, 1, 1, &x);
+    read_samples(&job, cut_of(&own, ring, item), block * BLOCK_SAMPLES + i, 1, 1, &x);
     is_whole = !isnan(x.x);
   }
   const float power = energy / BLOCK_SAMPLES;

@@ -137,7 +137,7 @@ INLINE void read_history(const FrameJob* job, uint item, __global const Record* 
   SYNC_LOCAL();
   if (reader == 0) {
     for (uint i = 1; i < READERS; ++i) total += e->totals[back][i];
-    const bool has_noise = back <= job->frames_before + item / job->channels && total > least_total;
+    const bool has_noise = back <= job->frames_before && total > least_total;
     e->weights[back] = has_noise ? hann_exposure / (0.375f * job->length) : 0;
   }
   SYNC_LOCAL();

@@ -16,22 +16,35 @@ typedef struct {
   uint first_bin, end_bin, segments, flatten_reach, history_frames;
   float impulse_limit, segment_sigma, frame_novelty, total_share, unfaded_share;
   uint excises, impulse_reach, follows_falls, fade_samples, notches, signal_segments, signal_parts;
-  uint ring_mask, first_sample;
-  /// Where the job's first frame goes in the history, and how many frames before it are there.
-  uint history_at, frames_before;
+  uint ring_mask;
+  /// The first frame's origin: its stream, its first sample, its place in the history, and how many frames precede it.
+  uint stream, first_sample, history_at, frames_before;
   /// Where the reports lie in the summary, in words, and where the first item goes among the bank's frames.
   uint reports_at, first_item;
 } FrameJob;
 
-/// What an item leaves in the history, which is a ring of [frame][channel].
+/// The job with the origin of the item's own frame. A job of several streams lists that of every frame. It is a copy,
+/// because on PoCL all work-items share a kernel's argument.
+INLINE FrameJob located(const FrameJob* whole, __global const uint4* origins, uint item) {
+  FrameJob job = *whole;
+  const uint frame = item / job.channels;
+  uint4 origin =
+      (uint4)(job.stream, job.first_sample + frame * job.hop, job.history_at + frame, job.frames_before + frame);
+  if (origins) origin = origins[frame];
+  job.stream = origin.x, job.first_sample = origin.y, job.history_at = origin.z, job.frames_before = origin.w;
+  return job;
+}
+
+/// What an item leaves in the history, which is a ring of [frame][channel] for each stream.
 typedef struct {
   float levels[MAX_SEGMENTS];
   float hann_exposure, exposure, rounding_floor, unused;
 } Record;
 
+/// Of a located job.
 INLINE uint record_index(const FrameJob* job, uint item, uint frames_back) {
-  const uint frame = job->history_at + job->history_frames + item / job->channels - frames_back;
-  return frame % job->history_frames * job->channels + item % job->channels;
+  const uint frame = (job->history_at + job->history_frames - frames_back) % job->history_frames;
+  return (job->stream * job->history_frames + frame) * job->channels + item % job->channels;
 }
 
 INLINE __global FrameReport* report_of(const FrameJob* job, __global uint* summary, uint item) {
@@ -81,9 +94,10 @@ typedef struct {
   uint start, mask;
 } Cut;
 
+/// Of a located job.
 INLINE Cut cut_of(const FrameJob* job, __global const float2* ring, uint item) {
-  const Cut cut = {ring + item % job->channels * ((size_t)job->ring_mask + 1),
-                   job->first_sample + item / job->channels * job->hop, job->ring_mask};
+  const uint input = job->stream * job->channels + item % job->channels;
+  const Cut cut = {ring + input * ((size_t)job->ring_mask + 1), job->first_sample, job->ring_mask};
   return cut;
 }
 

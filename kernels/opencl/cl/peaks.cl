@@ -21,7 +21,7 @@ typedef struct {
   uint first_span, first_trial, first_listed;
   uint parity;
   /// Where the bank's counts and first peaks lie in the summary, in words; how many fit; and the count before this job.
-  uint counts_at, first_peaks_at, first_peaks, peaks_before;
+  uint count_at, overflowed_at, first_peaks_at, first_peaks, peaks_before;
 } PeakJob;
 
 typedef struct {
@@ -221,7 +221,8 @@ INLINE Key group_best(Key mine, __local Key* keys) {
   return mine;
 }
 
-/// The bank's counts in `summary` only ever grow: peaks, then the low and the high word of those that overflowed.
+/// The bank's counts in `summary` only ever grow: of its peaks, and in two words for each span of those that
+/// overflowed.
 KERNEL(GROUP_SIZE)
 find_peaks(PeakJob job, __global const float* rows, __global RowList* row_list, __global const Boxcar* boxcars,
            __global float* blocks, __global uint* summary, __global Peak* peaks, __global const uint2* wanted) {
@@ -229,7 +230,6 @@ find_peaks(PeakJob job, __global const float* rows, __global RowList* row_list, 
   __local uint group_score, group_offered;
   const uint me = get_local_id(0), listed_rows = row_list[job.parity];
   const uint largest_step = boxcars[job.boxcars - 1].width / 2;
-  __global uint* counts = summary + job.counts_at;
   if (get_global_id(0) == 0) row_list[job.parity ^ 1] = 0;
 
   for (uint entry = get_group_id(0); entry < listed_rows; entry += get_num_groups(0)) {
@@ -262,17 +262,19 @@ find_peaks(PeakJob job, __global const float* rows, __global RowList* row_list, 
       const Key winner = group_best(mine, keys);
       if (mine != 0 && mine == winner) ++taken;
     } while (++round < rounds);
+    const uint span =
+        wanted ? wanted[1 + job.first_listed + index].x : job.first_span + (job.first_trial + index) / job.trials;
     if (me == 0 && offered > job.row_peaks) {
+      __global uint* overflowed = summary + job.overflowed_at + 2 * span;
       const uint lost = offered - job.row_peaks;
-      if (atomic_add(counts + 1, lost) + lost < lost) atomic_inc(counts + 2);
+      if (atomic_add(overflowed, lost) + lost < lost) atomic_inc(overflowed + 1);
     }
 
     for (uint i = 0; i < taken; ++i) {
       Peak peak = describe(&row, list[i]);
-      peak.span =
-          wanted ? wanted[1 + job.first_listed + index].x : job.first_span + (job.first_trial + index) / job.trials;
+      peak.span = span;
       peak.trial = wanted ? wanted[1 + job.first_listed + index].y : (job.first_trial + index) % job.trials;
-      const uint at = atomic_inc(counts) - job.peaks_before;
+      const uint at = atomic_inc(summary + job.count_at) - job.peaks_before;
       peaks[at] = peak;
       if (at < job.first_peaks) ((__global Peak*)(summary + job.first_peaks_at))[at] = peak;
     }

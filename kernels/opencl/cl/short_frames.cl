@@ -97,13 +97,14 @@ INLINE void measure_segments(const FrameJob* job, uint team, __global const floa
 /// `measures` and one that `flattens`. A job of one frame may also leave its samples to be unpacked here. One kernel
 /// does both, so that a frame is rounded alike however the stream is cut.
 KERNEL(GROUP_SIZE)
-condition(FrameJob job, uint measures, uint flattens, uint team, UnpackJob unpacking, __global const uint* wire,
-          __global float2* ring, __global const float* window, __global float2* spectra, __global const uint* edges,
-          __global const uint* places, __global const float* segment_share, __global const float2* carrier,
-          __global Record* history, __global float2* frames, __global uint* summary) {
+condition(FrameJob whole, __global const uint4* origins, uint measures, uint flattens, uint team, UnpackJob unpacking,
+          __global const uint* wire, __global float2* ring, __global const float* window, __global float2* spectra,
+          __global const uint* edges, __global const uint* places, __global const float* segment_share,
+          __global const float2* carrier, __global Record* history, __global float2* frames, __global uint* summary) {
   __local Memory memory;
   const uint item = get_group_id(0);
   __global float2* spectrum = spectra + (size_t)item * LENGTH;
+  FrameJob job = located(&whole, origins, item);
   job.length = LENGTH;
   float2 v[POINTS];
   if (measures) {

@@ -8,13 +8,14 @@ INLINE float fade_at(const FrameJob* job, uint n) {
 /// Runs one round of the survey, or with a frame of one part all that are left. The round after the last one writes the
 /// frame. Parts meet in partial[item][round][part], between launches.
 KERNEL(GROUP_SIZE)
-cut(FrameJob job, uint first_round, uint last_round, __global const float2* ring, __global const float* window,
-    __global float8* partial, __global float2* frames, uint first_item, __global Record* history,
-    __global uint* summary) {
+cut(FrameJob job, __global const uint4* origins, uint first_round, uint last_round, __global const float2* ring,
+    __global const float* window, __global float8* partial, __global float2* frames, uint first_item,
+    __global Record* history, __global uint* summary) {
   __local float8 values[GROUP_SIZE + SUM_TEAMS];
   const uint me = get_local_id(0), item = get_group_id(0) / job.parts, part = get_group_id(0) % job.parts;
   const uint2 range = my_part(&job);
-  const Cut source = cut_of(&job, ring, item);
+  const FrameJob own = located(&job, origins, item);
+  const Cut source = cut_of(&own, ring, item);
   partial += item * kRounds * job.parts;
 
   Survey survey = {(float2)(0), INFINITY, (float8)(0)};
@@ -40,7 +41,7 @@ cut(FrameJob job, uint first_round, uint last_round, __global const float2* ring
       if (n < range.y) frames[n] = cleaned(&job, &survey, x[i]) * fade_at(&job, n);
     }
   }
-  if (me == 0 && part == 0) store_survey(&job, item, survey.sums, 0, history, summary);
+  if (me == 0 && part == 0) store_survey(&own, item, survey.sums, 0, history, summary);
 }
 
 /// A work-group takes a run of bins, and each work-item one sample of that frequency channel's time series.
@@ -74,8 +75,8 @@ blank_by_kurtosis(FrameJob job, __global float2* spectra, __global uint* summary
 
 /// A team measures each segment.
 KERNEL(GROUP_SIZE)
-measure_levels(FrameJob job, uint team, __global const float2* spectra, __global const uint* edges,
-               __global const uint* places, __global Record* history) {
+measure_levels(FrameJob job, __global const uint4* origins, uint team, __global const float2* spectra,
+               __global const uint* edges, __global const uint* places, __global Record* history) {
   __local float2 partial[GROUP_SIZE];
   const uint groups = (job.segments * team + GROUP_SIZE - 1) / GROUP_SIZE, item = get_group_id(0) / groups;
   const uint member = get_local_id(0) % team,
@@ -90,19 +91,21 @@ measure_levels(FrameJob job, uint team, __global const float2* spectra, __global
     IN_ROUND(i) sums += counted(powers[i] + (first + i * team < end ? 0 : NAN));
   }
   sums = team_sum(sums, team, partial);
-  __global Record* record = history + record_index(&job, item, 0);
+  const FrameJob own = located(&job, origins, item);
+  __global Record* record = history + record_index(&own, item, 0);
   if (member == 0 && segment < job.segments) record->levels[segment] = level_of(sums, record->hann_exposure);
 }
 
 /// Without a `carrier` it stores the points whose forward transform gives the samples.
 KERNEL(GROUP_SIZE)
-flatten(FrameJob job, __global const float2* spectra, __global const Record* history,
+flatten(FrameJob job, __global const uint4* origins, __global const float2* spectra, __global const Record* history,
         __global const float* segment_share, __global const uint* places, __global const float2* carrier,
         __global float2* flat, __global uint* summary) {
   __local Estimate estimate;
   const uint item = get_group_id(0) / job.parts;
   const uint2 range = my_part(&job);
-  estimate_noise(&job, item, history, segment_share, &estimate, range.x == 0 ? report_of(&job, summary, item) : 0);
+  const FrameJob own = located(&job, origins, item);
+  estimate_noise(&own, item, history, segment_share, &estimate, range.x == 0 ? report_of(&job, summary, item) : 0);
   spectra += (size_t)item * job.length;
   if (carrier) {
     flatten_for_trials(&job, item, range, spectra, places, &estimate, carrier, flat);

@@ -1,10 +1,11 @@
-// Unpacking, as in kernels/host/front_end.cpp. A ring is [channel][position & mask], and a missing sample is NaN.
+// Unpacking, as in kernels/host/front_end.cpp. A ring is [stream][channel][position & mask], and a missing sample is
+// NaN.
 
 /// Mirrors UnpackJob in front_end.hpp.
 typedef struct {
   uint component, sample_bytes, is_complex, channels;
   float q_sign;
-  uint ring_mask, position, samples;
+  uint ring_mask, position, samples, stream, first_word;
 } UnpackJob;
 
 /// The first four mirror Component in sample_format.hpp.
@@ -25,10 +26,12 @@ INLINE float decode(uint bits, uint component, bool* clipped) {
   return is_integer ? offset - (component == kU8 ? U8_ZERO : sign) : component == kF32 ? as_float(bits) : NAN;
 }
 
-/// The group unpacks one input's samples from `begin` to `end`. The summary's first word counts the clipped ones.
+/// The group unpacks one input's samples from `begin` to `end`. The summary's first words count the clipped ones
+/// of each stream.
 INLINE void unpack_samples(UnpackJob job, uint channel, uint begin, uint end, __global const uint* wire,
                            __global float2* ring, __global uint* summary) {
-  ring += channel * ((size_t)job.ring_mask + 1);
+  wire += job.first_word;
+  ring += (job.stream * job.channels + channel) * ((size_t)job.ring_mask + 1);
   uint clipped_samples = 0;
   ROUNDS(first, begin, end) {
     uint2 bits[LOADS_IN_FLIGHT];
@@ -43,5 +46,5 @@ INLINE void unpack_samples(UnpackJob job, uint channel, uint begin, uint end, __
       clipped_samples += clipped && n < end;
     }
   }
-  if (clipped_samples) atomic_add(summary, clipped_samples);
+  if (clipped_samples) atomic_add(summary + job.stream, clipped_samples);
 }
