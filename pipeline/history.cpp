@@ -74,7 +74,7 @@ void History::append(Stretch stretch, const std::byte* samples, const std::share
 const Stretch* History::next(Place from) const {
   const bool is_kept = !kept_.empty() && from < Place{kept_.back().epoch.number, kept_.back().end()};
   const Stretch* const stretch = is_kept ? &*first_ending_after(kept_, from) : waiting();
-  return stretch != nullptr && stretch->epoch.number == from.epoch ? stretch : nullptr;
+  return stretch != nullptr && stretch->epoch.number == from.epoch && from.index < stretch->end() ? stretch : nullptr;
 }
 
 void History::read(const Stretch& stretch, std::int64_t first, std::int64_t count, std::byte* out) {

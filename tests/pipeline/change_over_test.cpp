@@ -164,6 +164,21 @@ TEST_F(ChangeOver, AChangedDriftSearchGoesOnWithTheNextSpan) {
   EXPECT_EQ(sorted_text(named(run.detections, "s")), sorted_text(undisturbed));
 }
 
+TEST_F(ChangeOver, ASearchForChirpsOfOneSignCanBeChangedWhileSamplesWait) {
+  // Its diagnosis looks for the other sign in all that is held, which must have an end.
+  constexpr const char* kRising = "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = [1e8]";
+  SearchRun run(one_search(kRising));
+  play(run, 0, 100'000);
+  run.reload(one_search(kRising, {"search.s.rate_hz_per_s=[2e8]"}));
+  while (run.events_of(Kind::reload).empty()) {
+    // The first block goes to the back end at once, and the second waits.
+    play(run, 0, 5000);
+    run.pipeline().advance(std::chrono::milliseconds(1));
+  }
+  run.pipeline().finish();
+  EXPECT_EQ(run.pipeline().status().samples_processed, run.pipeline().status().samples_received);
+}
+
 TEST_F(ChangeOver, NoSpanIsReportedTwiceWhenASearchGetsAnotherHopOrIsRemovedAndPutBack) {
   // The second search's long frames keep the pipeline's position far behind the first's.
   const std::string two =
