@@ -19,6 +19,7 @@ namespace {
 
 std::vector<Settings> load_successors(const ConfigOptions& config, const std::vector<Settings>& running) {
   std::vector<Settings> wanted = load_streams(config, running);
+  place_streams(wanted, running);
   for (const Settings& stream : wanted) plan_searches(stream);
   return wanted;
 }
@@ -52,7 +53,6 @@ std::vector<Settings> load_streams(const ConfigOptions& config, const std::vecto
     throw InputError(fmt::format("{}: a change of {} needs a restart.\nRestart the service, or undo that and reload.",
                                  config.name(), fmt::join(keys, ", ")));
   }
-  place_streams(streams, running);
   return streams;
 }
 

@@ -11,7 +11,7 @@
 
 namespace dechirp {
 
-/// Each stream of the file, with its `--set` arguments, its waveforms, its device and the history that its dumps need.
+/// Each stream of the file, with its `--set` arguments, its waveforms and the history that its dumps need.
 /// Throws InputError, also for a change to the `running` ones that needs a restart.
 std::vector<Settings> load_streams(const ConfigOptions& config, const std::vector<Settings>& running = {});
 

@@ -1,7 +1,6 @@
 #include "daemon/scheduling.hpp"
 
 #include <fmt/format.h>
-#include <malloc.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -61,9 +60,6 @@ std::vector<pid_t> data_path_threads() {
 void tune_process(const ServiceSettings& service) {
   // By default the kernel may stretch each short sleep on a device by 50 us.
   prctl(PR_SET_TIMERSLACK, 1000UL);
-  // ZeroMQ allocates every message. Memory that went back to the system would cost a fault for each page of the next.
-  mallopt(M_MMAP_THRESHOLD, 8 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
   // Each stream has a dozen descriptors, and the usual soft limit is there only for programs that call select.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

@@ -7,10 +7,12 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "daemon/heap.hpp"
 #include "daemon/reloader.hpp"
 #include "daemon/scheduling.hpp"
 #include "dechirp/error.hpp"
 #include "io/zmq/control_directory.hpp"
+#include "pipeline/placement.hpp"
 #include "pipeline/planning/plan.hpp"
 #include "program/stop_signal.hpp"
 #include "program/trace_file.hpp"
@@ -39,9 +41,10 @@ std::unique_ptr<ControlListener> listen_for_control(const ConfigOptions& config,
 /// What the streams share: subscribers, the status, the control socket, reloads and systemd. No sample passes here.
 class Service {
  public:
-  Service(asio::io_context& io, const ConfigOptions& config, std::vector<Settings> streams, Trace* trace)
+  Service(asio::io_context& io, const ConfigOptions& config, std::vector<Settings> streams, Heap& heap, Trace* trace)
       : io_(io),
         config_(config),
+        heap_(heap),
         listener_(listen_for_control(config, streams.front().service)),
         outlets_(streams.front(), [this](Outlets::News news) { asio::post(io_, [this, news] { hear(news); }); }),
         streams_(std::move(streams), outlets_, trace, [this] { asio::post(io_, [this] { publish_status(); }); }),
@@ -111,6 +114,7 @@ class Service {
       if (!error) tick();
     });
     manager_.report(publish_status(), !reloader_.error().empty());
+    heap_.tend(Clock::now());
   }
 
   void follow_reload() {
@@ -156,6 +160,7 @@ class Service {
 
   asio::io_context& io_;
   const ConfigOptions& config_;
+  Heap& heap_;
   ServiceManager manager_;
   /// What another service may have is claimed before kernels compile, so that a clash shows at once.
   std::unique_ptr<ControlListener> listener_;
@@ -177,7 +182,9 @@ class Service {
 int run_service(const ServiceOptions& options) {
   log_with_journal_priorities();
   if (options.check_only) {
-    for (const Settings& stream : load_streams(options.config)) plan_searches(stream);
+    std::vector<Settings> streams = load_streams(options.config);
+    place_streams(streams);
+    for (const Settings& stream : streams) plan_searches(stream);
     spdlog::info("{} is valid", options.config.name());
     return kExitDone;
   }
@@ -187,9 +194,11 @@ int run_service(const ServiceOptions& options) {
   Service* running = nullptr;
   const StopSignal stop([&io] { io.stop(); }, [&] { asio::post(io, [&running] { running->reload(); }); });
   std::vector<Settings> streams = load_streams(options.config);
+  Heap heap(streams.size());
+  place_streams(streams);
   tune_process(streams.front().service);
   TraceFile trace(options.trace);
-  Service service(io, options.config, std::move(streams), trace.trace());
+  Service service(io, options.config, std::move(streams), heap, trace.trace());
   running = &service;
   service.run();
   service.drain();
