@@ -116,7 +116,7 @@ void StreamLoop::dump(const ControlRequest& request, const ControlAnswer& answer
   wake();
 }
 
-Status StreamLoop::drain() {
+Status StreamLoop::drain(const std::atomic<bool>& hurried) {
   const Clock::time_point start = Clock::now();
   const auto has_input = [this] { return input_.holds() || source_->has_message(); };
   while (Clock::now() < start + kLastReadTime && has_input()) {
@@ -128,7 +128,7 @@ Status StreamLoop::drain() {
                  pipeline_.status().index);
   }
   pipeline_.push({.end = true});
-  while (advance(kBackendWait) && Clock::now() < start + kDrainTime) continue;
+  while (advance(kBackendWait) && (!hurried || Clock::now() < start + kDrainTime)) continue;
   outlet_.coincidence().release(Clock::time_point::max());
   if (dumper_) dumper_->poll();
   // Its last dumps belong in the last status.

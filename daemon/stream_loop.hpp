@@ -2,6 +2,7 @@
 
 #include "daemon/socket_watch.hpp"
 
+#include <atomic>
 #include <boost/asio/steady_timer.hpp>
 #include <functional>
 #include <memory>
@@ -31,8 +32,8 @@ class StreamLoop {
   /// Of a reload that never reached the searches.
   void report_failed_reload(const std::string& why);
   void dump(const ControlRequest& request, const ControlAnswer& answer);
-  /// Searches what has already arrived, as far as the time allows, and returns the last status.
-  Status drain();
+  /// Searches what has already arrived, and returns the last status. While `hurried`, only as far as the time allows.
+  Status drain(const std::atomic<bool>& hurried);
 
  private:
   void wake();

@@ -43,7 +43,7 @@ void StreamSet::change(std::vector<Settings> wanted) {
         wanted_, [&](const Settings& settings) { return has_same_input(*stream->settings, settings); });
     if (next == wanted_.end() || stream->state() == State::ended) {
       leaving_.insert(stream.get());
-      stream->stop();
+      stream->leave();
       continue;
     }
     const auto answer = std::make_shared<std::promise<ControlReply>>();
@@ -78,9 +78,7 @@ void StreamSet::start_arrivals() {
       staying[name] = std::move(stream);
       continue;
     }
-    Status last = stream->status();
-    last.samples_dropped += last.samples_pending;
-    add_counts(departed_, last);
+    add_counts(departed_, stream->status());
     known_failures_.erase(stream.get());
     spdlog::info("{}it has gone", log_prefix(stream->settings->input));
   }

@@ -37,7 +37,7 @@ void StreamThread::run(const std::shared_ptr<const Settings>& first, Outlets& ou
     const auto stays = boost::asio::make_work_guard(io_);
     loop.tick();
     io_.run();
-    last = loop.drain();
+    last = loop.drain(hurried_);
   } catch (const std::exception& error) {
     const std::lock_guard lock(mutex_);
     failure_ = std::current_exception();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <future>
 #include <memory>
@@ -24,8 +25,13 @@ class StreamThread {
 
   /// Runs it on the stream's thread, unless the stream ends first.
   void post(std::function<void(StreamLoop&)> task);
-  /// Has it drain and end.
-  void stop() { io_.stop(); }
+  /// Has it search all that it has taken in, and end.
+  void leave() { io_.stop(); }
+  /// The same, in the time that the service has to exit.
+  void stop() {
+    hurried_ = true;
+    leave();
+  }
   /// Has it renew its status. The result is not valid if it cannot, or has yet to answer the last request.
   std::shared_future<void> ask_for_status();
   /// The latest. It is not healthy if the stream has failed, or has long left a request unanswered.
@@ -50,6 +56,7 @@ class StreamThread {
   StreamLoop* loop_ = nullptr;
   std::shared_future<void> answer_;
   Clock::time_point asked_at_;
+  std::atomic<bool> hurried_ = false;
 
   mutable std::mutex mutex_;
   State state_ = State::starting;

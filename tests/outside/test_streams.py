@@ -107,6 +107,20 @@ def test_streams_come_and_go_with_a_reload_and_the_others_lose_nothing(site, sta
         assert_chirps(found_in(service, name), [frame])
 
 
+def test_a_stream_that_goes_is_searched_to_its_end_however_long_that_takes(site, start_service, folder):
+    spy = spy_on_opencl(CL_SPY_FAULT_FILE=folder / "fault")
+    service = start_service(site.write(["goes"]), "compute.backend=opencl", "compute.timeout_s=2", env=spy)
+    (folder / "fault").write_text("hang")
+    site.play("goes", 7)
+    service.wait_for_status(samples_received=SAMPLES)
+    site.write(["comes"])
+    service.process.send_signal(signal.SIGHUP)
+    status = service.wait_for_status(samples_pending=0)
+    (folder / "fault").unlink()
+    assert (status["samples_processed"], status["failovers"]) == (SAMPLES, 1)
+    assert_chirps(found_in(service, "goes"), [7])
+
+
 def test_a_stream_that_cannot_start_is_named_and_harms_no_other(site, start_service):
     service = start_service(site.write(["good"]))
     with socket.create_server(("127.0.0.1", 0)) as holder:
