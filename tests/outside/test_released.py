@@ -11,6 +11,7 @@ import pytest
 import released
 from dechirp.plot import dump_detections, plot_detection
 from harness import ROOT, run, search
+from recordings import info, written
 from released import FIXTURES, SCENES, STORES
 
 # What rounding in single precision can change, on any CPU or device. All else must be equal.
@@ -146,6 +147,22 @@ def test_a_released_dump_opens_and_gives_its_detection(write_config):
     (detection,) = dump_detections(DUMP)
     assert detection.fields == meta["annotations"][0]["dechirp:detection"]
     assert plot_detection(DUMP, detection).axes
+
+
+@pytest.mark.parametrize("name", ["gqrx_roof_test_433000000_1000000_fc.raw", "gqrx_20240301_120000_433e6_1e6_fc32.raw"])
+def test_a_name_that_the_release_understood_still_gives_its_facts(folder, name):
+    facts = info(written(folder / name, bytes(8)))
+    assert (facts["format"], facts["sample rate"], facts["centre frequency"]) == (
+        "cf32_le",
+        "1000000 Hz",
+        "433000000 Hz",
+    )
+
+
+def test_bare_samples_beside_notes_of_any_kind_are_still_bare(folder):
+    written(folder / "night.inf", b"Telescope = the one on the roof\n")
+    facts = info(written(folder / "night.dat", bytes([1, 2, 3, 4])), "--format=ci8")
+    assert (facts["kind"], facts["first values"]) == ("bare samples", "1+2j, 3+4j")
 
 
 def test_a_new_dump_has_all_that_a_released_one_has(start_service, folder):

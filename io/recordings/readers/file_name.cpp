@@ -40,7 +40,9 @@ constexpr std::array kNamePatterns{
     // rtl_433's demodulated output: g001_433.92M_250k.am.s16
     NamePattern{R"(\.[af]m\.s16$)", "", "ri16"}, NamePattern{R"(\.[af]m\.f32$)", "", "rf32"},
     // gqrx_20240301_120000_433000000_1000000_fc.raw
-    NamePattern{R"(gqrx_(<T>)_(\d+)_(\d+)_fc)", "tfr", "cf32"},
+    NamePattern{R"(gqrx_(<T>)_(<N>)_(<N>)_fc)", "tfr", "cf32"},
+    // The same with two other words in place of its date and time.
+    NamePattern{R"(^gqrx_[^_]*_[^_]*_(<N>)_(<N>)_fc)", "fr", "cf32"},
     // SatDump: 2024-03-01_12-00-00_6000000SPS_1701300000Hz.cs16, or in older versions .s16
     NamePattern{R"((<T>)_(\d+)sps_(\d+)hz)", "trf", "c"},
     // osmocom_fft: name-f4.339200e+08-s2.000000e+06-t20240301120000.cfile

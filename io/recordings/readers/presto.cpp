@@ -156,6 +156,13 @@ class PrestoSeries final : public Container {
 
 }  // namespace
 
+bool is_presto_inf(const std::string& path) {
+  if (!is_file(path)) return false;
+  const std::string text = ByteStream(path).take(kMaxInfBytes);
+  const std::array labels{"Data file name without suffix", kInfBins, kInfInterval};
+  return std::ranges::any_of(labels, [&](const char* label) { return boost::icontains(text, label); });
+}
+
 ContainerPtr open_presto(ByteStream inf, ByteStream data) {
   return std::make_unique<PrestoSeries>(take_inf(inf), std::move(data));
 }

@@ -31,7 +31,8 @@ ContainerPtr open_unarchived(ByteStream stream, const ReadOptions& options, cons
     spdlog::warn("{}: there is no {}, so it is read as bare samples", name, meta);
   }
   if (extension == ".inf") return open_presto(std::move(stream), open_file(stem + ".dat"));
-  if (extension == ".dat" && is_file(stem + ".inf")) return open_presto(ByteStream(stem + ".inf"), std::move(stream));
+  if (extension == ".dat" && is_presto_inf(stem + ".inf"))
+    return open_presto(ByteStream(stem + ".inf"), std::move(stream));
   if (starts_as_pcap(stream)) return open_pcap(std::move(stream), options);
   if (extension == ".vdif") return open_vdif(std::move(stream), options);
   refuse_foreign_signature(stream);

@@ -51,6 +51,8 @@ ContainerPtr open_guppi(ByteStream stream, const ReadOptions& options);
 bool starts_as_sigproc(ByteStream& stream);
 ContainerPtr open_sigproc(ByteStream stream, const ReadOptions& options = {});
 
+/// Other programs use the extension .inf too.
+bool is_presto_inf(const std::string& path);
 ContainerPtr open_presto(ByteStream inf, ByteStream data);
 
 bool starts_as_fits(ByteStream& stream);
