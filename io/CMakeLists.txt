@@ -6,7 +6,7 @@ dechirp_late_library(HDF5 hdf5)
 dechirp_late_library(PCAP pcap)
 
 dechirp_sources(sources packets/*.cpp)
-dechirp_library(packets SOURCES ${sources} PUBLIC dechirp_signal PRIVATE spdlog::spdlog)
+dechirp_library(packets SOURCES ${sources} PUBLIC dechirp_signal PRIVATE dechirp_config spdlog::spdlog)
 # At -O2 alone, GCC vectorises only loops whose count it knows.
 target_compile_options(dechirp_packets PRIVATE -ftree-vectorize)
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "dechirp/error.hpp"
@@ -29,6 +30,10 @@ void check_stated_kind(const Stream& stream, bool is_complex) {
   if (is_complex == stream.format.is_complex) return;
   throw InputError(fmt::format("the sender states {} samples, but the format is {}", is_complex ? "complex" : "real",
                                stream.format.name()));
+}
+
+bool admits(std::span<const IpNetwork> allowed, const IpAddress& sender) {
+  return allowed.empty() || std::ranges::any_of(allowed, [&](const IpNetwork& each) { return each.contains(sender); });
 }
 
 }  // namespace dechirp::packets

@@ -99,6 +99,8 @@ std::size_t values_per_sample(const Stream& stream);
 /// Throws InputError unless what a sender states is the stream's.
 void check_stated_rate(const Stream& stream, double rate_hz);
 void check_stated_kind(const Stream& stream, bool is_complex);
+/// An empty list admits every sender.
+bool admits(std::span<const IpNetwork> allowed, const IpAddress& sender);
 
 /// Of up to 8 bytes.
 inline std::uint64_t read_number(Bytes bytes, bool big_endian) {

@@ -1,5 +1,6 @@
 """Makes VITA 49, VDIF and raw packets, and captures of them, without any of the project's code."""
 
+import ipaddress
 import struct
 
 import numpy as np
@@ -66,6 +67,13 @@ def udp(datagram, port=4991):
 
 def ipv4(body, fragment=0):
     return struct.pack(">BBHHHBBH", 0x45, 0, 20 + len(body), 7, fragment, 64, 17, 0) + bytes([127, 0, 0, 1] * 2) + body
+
+
+def ip_from(sender, body):
+    address = ipaddress.ip_address(sender)
+    if address.version == 4:
+        return ipv4(body)[:12] + address.packed + ipv4(body)[16:]
+    return struct.pack(">IHBB16s16x", 6 << 28, len(body), 17, 64, address.packed) + body
 
 
 def ethernet(ip, protocol=b"\x08\0"):

@@ -48,6 +48,13 @@ def test_real_difi_gives_its_known_values_and_its_one_loss():
     assert lossy["first values"].startswith("-2-9j, -10-49j") and "6 lost" in lossy["log"]
 
 
+@pytest.mark.parametrize("name", ["Example1_1Msps", "Example3_500Msps"])
+def test_real_difi_is_read_whole(context, folder, name):
+    path = recording(f"difi/{name}_8bits.pcapng")
+    datagrams = list(packets.datagrams_in(path.read_bytes()))[:100]
+    assert feed(context, folder, path, "--speed=0").values.tobytes() == b"".join(each[28:] for each in datagrams)
+
+
 @pytest.mark.parametrize(
     ("name", "rate_hz"), [("sample", None), ("sample_mwa", 1.28e6), ("sample_arochime", 390_625.0)]
 )
@@ -211,7 +218,7 @@ def fragments(datagram):
 def test_captures_of_each_kind_are_read(folder):
     stream = [CONTEXT, *STREAM[:5]]
     v4 = [packets.ipv4(packets.udp(each)) for each in stream]
-    v6 = [struct.pack(">IHBB32x", 6 << 28, 8 + len(each), 17, 64) + packets.udp(each) for each in stream]
+    v6 = [packets.ip_from("::1", packets.udp(each)) for each in stream]
     elsewhere = packets.ethernet(packets.ipv4(packets.udp(b"a name server's answer", port=53)))
     captures = {
         "next-generation": packets.pcapng(stream),
@@ -231,6 +238,34 @@ def test_captures_of_each_kind_are_read(folder):
     assert "no packet to port 53 is vita49 or vdif" in refusal(folder / "tagged", "--port=53")
     assert "Give --format" in refusal(written(folder / "bare", pcap(STREAM[:5])))
     assert "tcpdump -s 0" in refusal(written(folder / "short", packets.pcap_of_frames([v4[1][:96]], link_type=101)))
+
+
+@pytest.mark.parametrize("framing", ["vita49", "vdif", "numbered vdif"])
+def test_runs_that_the_kernel_had_joined_are_split(read, framing):
+    """So tcpdump sees what `dechirp feed` sends, and what comes through a card with GRO."""
+    stream = STREAM[:20] if framing == "vita49" else [packets.vdif(n, VALUES[n]) for n in range(20)]
+    if framing == "numbered vdif":
+        stream = [struct.pack("<Q", n) + frame for n, frame in enumerate(stream)]
+    fed = read([b"".join(stream[:7]), stream[7], b"".join(stream[9:])], *RAW[:2])
+    assert_packets(fed, without([8], count=20))
+    assert "19 received, 1 lost" in fed.log
+
+
+def test_raw_samples_that_look_like_a_run_are_not_split(read):
+    joined = b"".join(STREAM[:3])
+    assert read([joined], *RAW, "--packets=header_bytes=28").values.tobytes() == joined[28:]
+
+
+@pytest.mark.parametrize(("wanted", "other"), [("10.0.0.7", "10.0.1.7"), ("fd00::7", "fd00::8")])
+def test_a_capture_is_read_from_the_allowed_senders_alone(context, folder, wanted, other):
+    sent = [(other, data(5, VALUES[9], stream=8)), (wanted, CONTEXT), (wanted, STREAM[0])]
+    sent += [(other, data(1, VALUES[9])), (other, packets.context(rate_hz=5)), (wanted, STREAM[1])]
+    frames = [packets.ip_from(sender, packets.udp(datagram)) for sender, datagram in sent]
+    path = written(folder / "a.pcap", packets.pcap_of_frames(frames, link_type=101))
+    fed = feed(context, folder, path, "--speed=0", f"--packets=allowed_senders=['{wanted}']")
+    assert_packets(fed, range(2))
+    assert "6 received, 1 context, 3 refused" in fed.log
+    assert "no packet from allowed_senders" in refusal(path, "--packets=allowed_senders=['10.9.0.0/16']")
 
 
 def test_search_takes_the_framing_from_its_configuration(folder, write_config):

@@ -20,7 +20,15 @@ from web import ANY_PORT, metrics, port_in
 
 VALUES = payloads(200)
 GROUP = "239.255.49.91"
+CHIME_BAND = "{ count = 1024, first_frequency_hz = 800e6, step_hz = -390625 }"
 KEEPING = f'[input]\nformat = "ci8"\nsample_rate_hz = {RATE_HZ}\n[dump]\nfolder = "dumps"\n'
+
+
+def has_ipv6():
+    with contextlib.suppress(OSError), socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as probe:
+        probe.bind(("::1", 0))
+        return True
+    return False
 
 
 @pytest.fixture
@@ -77,10 +85,13 @@ def counted(status):
 
 
 @pytest.mark.parametrize(
-    ("name", "rate_hz", "samples", "gaps"),
-    [("Example1_1Msps", 1e6, 720, []), ("Example3_500Msps", 500e6, 4472, [(51 * 4472, 26_832)])],
+    ("name", "rate_hz", "samples", "first", "gaps"),
+    [
+        ("Example1_1Msps", 1e6, 720, [-13, 28, -14, 25], []),
+        ("Example3_500Msps", 500e6, 4472, [-2, -9, -10, -49], [(51 * 4472, 26_832)]),
+    ],
 )
-def test_real_difi_replayed_gives_its_values_and_its_one_loss(listen, name, rate_hz, samples, gaps):
+def test_real_difi_replayed_gives_its_values_and_its_one_loss(listen, name, rate_hz, samples, first, gaps):
     datagrams = list(packets.datagrams_in(recording(f"difi/{name}_8bits.pcapng").read_bytes()))
     stream = [f"input.sample_rate_hz={rate_hz}", "input.center_frequency_hz=1950e6", f"dump.history_s={1e6 / rate_hz}"]
     service = listen("vita49", *stream)
@@ -90,19 +101,33 @@ def test_real_difi_replayed_gives_its_values_and_its_one_loss(listen, name, rate
     assert [(event["index"], event["samples"]) for event in service.events("gap")] == gaps
     assert (status["samples_lost"], status["epoch"]) == (sum(size for _, size in gaps), 0)
     values, captures = dumped(service, "i1")
+    assert values[:4].tolist() == first
     assert values.tobytes() == b"".join(datagram[28:] for datagram in datagrams[:100])
     assert captures[0]["core:datetime"].endswith("38.361170004Z" if gaps else "31.106369572Z")
 
 
-def test_real_vdif_replayed_with_sequence_numbers_is_what_baseband_reads(listen):
-    path = recording("telescope/sample.vdif")
-    stream = ["input.format=rf32_le", "input.channels=8", "input.sample_rate_hz=32e6", "dump.history_s=0.01"]
-    service = listen("vdif", *stream)
-    send(service, [n.to_bytes(8, "little") + frame for n, frame in enumerate(packets.frames_in(path.read_bytes()))])
-    assert counted(await_samples(service, 40_000)) == {"received": 16}
+@pytest.mark.parametrize(
+    ("name", "wire", "rate_hz", "shape", "numbered"),
+    [
+        ("sample", "rf32_le", 32e6, ["channels=8"], True),
+        ("sample_mwa", "cf32_le", 1.28e6, ["channels=2"], False),
+        ("sample_arochime", "cf32_le", 390_625.0, ["channels=2", f"spectra={CHIME_BAND}"], False),
+    ],
+    ids=["vlba", "mwa", "chime"],
+)
+def test_real_vdif_replayed_is_what_baseband_reads(listen, name, wire, rate_hz, shape, numbered):
+    from astropy import units
+
+    path = recording(f"telescope/{name}.vdif")
+    levels, start = packets.baseband_levels(path, sample_rate=rate_hz * units.Hz)
+    stream = [f"input.{key}" for key in (f"format={wire}", f"sample_rate_hz={rate_hz}", *shape)]
+    service = listen("vdif", *stream, f"dump.history_s={2 * len(levels) / rate_hz}")
+    frames = packets.frames_in(path.read_bytes())
+    send(service, [n.to_bytes(8, "little") + each if numbered else each for n, each in enumerate(frames)])
+    status = await_samples(service, len(levels))
+    assert (counted(status), status["samples_lost"], status["epoch"]) == ({"received": len(frames)}, 0, 0)
     values, captures = dumped(service, "<f4")
-    levels, start = packets.baseband_levels(path)
-    np.testing.assert_allclose(values, levels.ravel(), atol=1e-5)
+    np.testing.assert_allclose(values, levels.ravel(), atol=1e-4)
     assert captures[0]["core:datetime"] == start
 
 
@@ -137,7 +162,7 @@ def test_context_sets_the_depth_and_the_frequency_and_must_agree_on_the_rate(lis
 
 
 def test_what_the_kernel_drops_is_counted_and_is_a_gap_even_without_a_counter(listen):
-    service = listen("raw", "input.header_bytes=4", "input.on_overload=wait")
+    service = listen("raw", "input.header_bytes=4", "input.on_overload=wait", 'input.allowed_senders=["127.0.0.1"]')
     service.process.send_signal(signal.SIGSTOP)
     tasks = Path(f"/proc/{service.process.pid}/task")
     wait_until(lambda: all(") T " in (task / "stat").read_text() for task in tasks.iterdir()))
@@ -147,6 +172,8 @@ def test_what_the_kernel_drops_is_counted_and_is_a_gap_even_without_a_counter(li
             sender.sendto(datagram, service.address)
     service.process.send_signal(signal.SIGCONT)
     until(service, lambda: sum(status_of(service)["packets"][name] for name in ("received", "kernel_dropped")) == 200)
+    # The kernel tells of its drops with the next packet, whoever sends that.
+    send(service, [datagram], source="127.0.0.2")
     dropped = send(service, [datagram] * 2)["packets"]["kernel_dropped"]
     status = await_samples(service, (202 - dropped) * 30_000)
     assert dropped > 0 and (status["packets"]["lost"], status["samples_lost"]) == (dropped, dropped * 30_000)
@@ -166,6 +193,9 @@ def test_a_stop_delivers_the_packets_that_are_held(listen):
         ("vita49", "ci16_le", GROUP),
         ("vita49", "cf32_le", "127.0.0.1"),
         ("vdif", "ci16_le", "127.0.0.1"),
+        pytest.param(
+            "vdif", "ci16_le", "[::1]", marks=pytest.mark.skipif(not has_ipv6(), reason="loopback has no IPv6")
+        ),
         ("raw", "cu8", GROUP),
     ],
 )

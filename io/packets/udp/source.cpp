@@ -184,8 +184,9 @@ class UdpSource final : public LiveSource {
   void admit(const Datagram& datagram, const UdpAddress& sender) {
     sender_ = sender;
     received_ = datagram.received;
-    const auto has_sender = [&](const IpNetwork& network) { return network.contains(sender.host); };
-    if (allowed_.empty() || std::ranges::any_of(allowed_, has_sender)) return assembler_.add(datagram);
+    dropped_ += datagram.dropped_before;
+    if (admits(allowed_, sender.host))
+      return assembler_.add({datagram.bytes, datagram.received, std::exchange(dropped_, 0)});
     ++refused_;
     deliver({}, "its sender is not among allowed_senders");
   }
@@ -209,6 +210,8 @@ class UdpSource final : public LiveSource {
   UdpAddress sender_;
   Clock::time_point received_;
   std::uint64_t refused_ = 0;
+  /// By the kernel, since the last datagram that was admitted.
+  std::uint32_t dropped_ = 0;
 
   /// The service's.
   std::optional<Delivery> taken_;

@@ -104,7 +104,10 @@ class PacketContainer final : public Container {
     if (!datagram) return finish();
     if (datagram->port != survey_.port) {
       ++to_other_ports_;
+    } else if (datagram->is_refused(survey_.settings)) {
+      ++refused_;
     } else if (datagram->is_cut_short) {
+      ++cut_short_;
       assembler_.on_malformed("the file has only its start");
     } else {
       check_second(datagram->bytes);
@@ -129,14 +132,17 @@ class PacketContainer final : public Container {
     assembler_.cut_block();
     if (const std::string damage = file_->damage(); !damage.empty()) spdlog::warn("{}: {}", layout_.name, damage);
     file_.reset();
-    const PacketCounts& counts = assembler_.counts();
+    PacketCounts counts = assembler_.counts();
+    counts.received += refused_ + cut_short_;
+    counts.refused = refused_;
     std::vector<std::string> figures;
     for (const PacketCounterName& counter : kPacketCounters) {
       if (counts.*counter.member > 0) figures.push_back(fmt::format("{} {}", counts.*counter.member, counter.name));
     }
     if (to_other_ports_ > 0) figures.push_back(fmt::format("{} to other ports", to_other_ports_));
     const std::string& text = layout_.notes.emplace_back("packets", fmt::to_string(fmt::join(figures, ", "))).second;
-    if (counts.lost + counts.late + counts.repeated + counts.malformed + counts.invalid + to_other_ports_ > 0)
+    if (counts.lost + counts.late + counts.repeated + counts.malformed + counts.invalid + refused_ + to_other_ports_ >
+        0)
       spdlog::warn("{}: packets: {}", layout_.name, text);
   }
 
@@ -149,6 +155,8 @@ class PacketContainer final : public Container {
   /// What is left of the segment.
   Block block_;
   std::uint64_t to_other_ports_ = 0;
+  std::uint64_t refused_ = 0;
+  std::uint64_t cut_short_ = 0;
 };
 
 }  // namespace

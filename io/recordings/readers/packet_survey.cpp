@@ -68,7 +68,8 @@ class PacketSurveyor {
   void find_flow() {
     bool is_cut_short = false;
     while (surveyed_++ < kMostSurveyed && (datagram_ = file_->next())) {
-      if (options_.port.value_or(datagram_->port) != datagram_->port) continue;
+      if (options_.port.value_or(datagram_->port) != datagram_->port || datagram_->is_refused(survey_.settings))
+        continue;
       is_cut_short |= datagram_->is_cut_short;
       const std::optional<PacketFraming> framing = framing_of(datagram_->bytes);
       if (!framing || datagram_->is_cut_short) continue;
@@ -79,16 +80,19 @@ class PacketSurveyor {
     if (is_cut_short)
       refuse_file(stream_.name(), "it holds only the starts of its packets.\nCapture with tcpdump -s 0");
     const std::optional<PacketFraming> told = survey_.settings.framing;
-    refuse_file(stream_.name(),
-                fmt::format("no packet{} is {}{}", options_.port ? fmt::format(" to port {}", *options_.port) : "",
-                            told ? kPacketFramingNames.at(static_cast<std::size_t>(*told)) : "vita49 or vdif",
-                            told ? "" : ".\nFor other UDP packets give --packets framing=raw, and its other keys"));
+    refuse_file(
+        stream_.name(),
+        fmt::format("no packet{}{} is {}{}", survey_.settings.allowed_senders.empty() ? "" : " from allowed_senders",
+                    options_.port ? fmt::format(" to port {}", *options_.port) : "",
+                    told ? kPacketFramingNames.at(static_cast<std::size_t>(*told)) : "vita49 or vdif",
+                    told ? "" : ".\nFor other UDP packets give --packets framing=raw, and its other keys"));
   }
 
   /// Moves to the flow's next datagram, and returns whether there is one.
   bool advance() {
     while (surveyed_++ < kMostSurveyed && (datagram_ = file_->next())) {
-      if (datagram_->port == survey_.port && !datagram_->is_cut_short) return true;
+      if (datagram_->port == survey_.port && !datagram_->is_cut_short && !datagram_->is_refused(survey_.settings))
+        return true;
     }
     return false;
   }

@@ -4,9 +4,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstring>
 #include <exception>
+#include <utility>
 #include <vector>
 
+#include "io/packets/vdif.hpp"
+#include "io/packets/vita49.hpp"
 #include "io/recordings/late_library.hpp"
 #include "io/recordings/readers/datagram_file.hpp"
 
@@ -60,10 +64,43 @@ Bytes ip_packet_in(Bytes frame, const LinkLayer& link) {
   return protocol == 0x0800 || protocol == 0x86dd ? rest : Bytes();
 }
 
+/// `ip` has a whole header.
+IpAddress sender_of(Bytes ip) {
+  if (number_at(ip, 0, 1) >> 4U == 4) return IpAddress::from_v4(&ip[12]);
+  IpAddress address;
+  std::memcpy(address.bytes.data(), &ip[8], address.bytes.size());
+  return address;
+}
+
+/// The length of each datagram but the last, if `payload` is a run that the kernel passed as one (GRO or GSO), and else
+/// its own. A capture does not record it, but VITA 49 and VDIF state it in every header.
+std::size_t datagram_bytes_in(Bytes payload) {
+  const auto is_vdif = [](Bytes bytes) {
+    std::size_t skipped = 0;
+    return !packets::vdif::frame_in(bytes, skipped).empty();
+  };
+  const auto is_run = [&](std::size_t bytes, auto is_whole) {
+    for (std::size_t at = 0; bytes > 0 && at < payload.size(); at += bytes) {
+      if (!is_whole(slice(payload, at, bytes))) return false;
+    }
+    return bytes > 0 && bytes < payload.size();
+  };
+  if (is_vdif(payload)) return payload.size();
+  if (const std::size_t bytes = 4 * std::size_t{number_at(payload, 2, 2)}; is_run(bytes, packets::vita49::fills))
+    return bytes;
+  // A sequence number may come first.
+  for (const std::size_t skip : {0, 8}) {
+    const std::size_t bytes = skip + 8 * packets::read_number(slice(payload, skip + 8, 3), false);
+    if (is_run(bytes, is_vdif)) return bytes;
+  }
+  return payload.size();
+}
+
 /// Any capture that libpcap reads, through a ByteStream so that it may be piped or compressed.
 class Capture final : public DatagramFile {
  public:
-  explicit Capture(ByteStream& stream) : stream_(stream), next_ex_(pcap_next_ex), handle_(nullptr, pcap_close) {
+  Capture(ByteStream& stream, bool splits_runs)
+      : stream_(stream), splits_runs_(splits_runs), next_ex_(pcap_next_ex), handle_(nullptr, pcap_close) {
     std::FILE* const file = fopencookie(this, "r", {&Capture::read, nullptr, nullptr, nullptr});
     if (file == nullptr) throw std::bad_alloc();
     std::array<char, PCAP_ERRBUF_SIZE> error{};
@@ -79,24 +116,37 @@ class Capture final : public DatagramFile {
   }
 
   std::optional<StoredDatagram> next() override {
+    if (!rest_ || rest_->bytes.empty()) {
+      rest_ = next_record();
+      if (!rest_ || !splits_runs_ || rest_->is_cut_short) return std::exchange(rest_, std::nullopt);
+      datagram_bytes_ = datagram_bytes_in(rest_->bytes);
+    }
+    StoredDatagram datagram = *rest_;
+    datagram.bytes = slice(rest_->bytes, 0, datagram_bytes_);
+    rest_->bytes = slice(rest_->bytes, datagram_bytes_);
+    return datagram;
+  }
+
+  [[nodiscard]] std::string damage() const override { return damage_; }
+
+ private:
+  std::optional<StoredDatagram> next_record() {
     pcap_pkthdr* header = nullptr;
     const u_char* data = nullptr;
     int result = 0;
     while ((result = next_ex_(handle_.get(), &header, &data)) == 1) {
-      const Bytes udp = udp_packet_in(ip_packet_in(std::as_bytes(std::span(data, header->caplen)), *link_));
+      const Bytes ip = ip_packet_in(std::as_bytes(std::span(data, header->caplen)), *link_);
+      const Bytes udp = udp_packet_in(ip);
       const std::size_t bytes = number_at(udp, 4, 2);
       if (bytes < kUdpHeaderBytes) continue;
       return StoredDatagram{slice(udp, kUdpHeaderBytes, bytes - kUdpHeaderBytes), number_at(udp, 2, 2),
-                            udp.size() < bytes};
+                            udp.size() < bytes, sender_of(ip)};
     }
     if (failure_) std::rethrow_exception(failure_);
     if (result == PCAP_ERROR) damage_ = "ignoring the rest: " + printable(pcap_geterr(handle_.get()));
     return std::nullopt;
   }
 
-  [[nodiscard]] std::string damage() const override { return damage_; }
-
- private:
   /// No exception may pass through the C library.
   static ssize_t read(void* cookie, char* into, std::size_t count) {
     auto* const self = static_cast<Capture*>(cookie);
@@ -111,10 +161,12 @@ class Capture final : public DatagramFile {
   /// With its header. Nothing, if it is of another protocol or is not yet whole.
   Bytes udp_packet_in(Bytes ip) {
     constexpr std::size_t kV6HeaderBytes = 40;
+    constexpr std::size_t kLeastV4HeaderBytes = 20;
     const std::uint32_t first = number_at(ip, 0, 1);
     if (first >> 4U == 6 && number_at(ip, 6, 1) == kUdpProtocol) return slice(ip, kV6HeaderBytes);
     if (first >> 4U != 4 || number_at(ip, 9, 1) != kUdpProtocol) return {};
     const std::size_t header_bytes = 4 * bit_field(first, 3, 0);
+    if (header_bytes < kLeastV4HeaderBytes || header_bytes > ip.size()) return {};
     const std::uint32_t fragment = bit_field(number_at(ip, 6, 2), 13, 0);
     if (fragment == 0) return slice(ip, header_bytes);
     const std::uint64_t id = std::uint64_t{number_at(ip, 12, 4)} << 16U | number_at(ip, 4, 2);
@@ -134,6 +186,7 @@ class Capture final : public DatagramFile {
   }
 
   ByteStream& stream_;
+  bool splits_runs_;
   std::exception_ptr failure_;
   /// Looked up once.
   decltype(::pcap_next_ex)& next_ex_;
@@ -141,10 +194,16 @@ class Capture final : public DatagramFile {
   const LinkLayer* link_ = nullptr;
   std::vector<std::byte> joined_;
   std::uint64_t joined_id_ = 0;
+  /// What is left of the latest record.
+  std::optional<StoredDatagram> rest_;
+  std::size_t datagram_bytes_ = 0;
   std::string damage_;
 };
 
-std::unique_ptr<DatagramFile> open(ByteStream& stream) { return std::make_unique<Capture>(stream); }
+template <bool SplitsRuns>
+std::unique_ptr<DatagramFile> open(ByteStream& stream) {
+  return std::make_unique<Capture>(stream, SplitsRuns);
+}
 
 }  // namespace
 }  // namespace capture
@@ -163,7 +222,9 @@ bool starts_as_pcap(ByteStream& stream) {
 }
 
 ContainerPtr open_pcap(ByteStream stream, const ReadOptions& options) {
-  return open_packets(std::move(stream), capture::open, "pcap", options);
+  // Raw samples may happen to look like headers.
+  const bool is_raw = options.packets.value_or(options.claims.packets).framing == PacketFraming::raw;
+  return open_packets(std::move(stream), is_raw ? capture::open<false> : capture::open<true>, "pcap", options);
 }
 
 }  // namespace dechirp
