@@ -214,6 +214,7 @@ std::vector<std::pair<std::size_t, bool>> fit_devices() {
     }
   } catch (const BackendError&) {
     // The search says why there is none.
+    return {};
   }
   return fit;
 }

@@ -108,7 +108,7 @@ void discount(const SearchStatus& overlap, SearchStatus& search) {
   std::erase_if(search.vetoed, [](const auto& veto) { return veto.second == 0; });
 }
 
-const ShardOrder& with_a_file(const ShardOrder& order) {
+ShardOrder with_a_file(ShardOrder order) {
   std::error_code ignored;
   if (order.recording == "-" || std::filesystem::is_other(order.recording, ignored))
     throw InputError("a pipe cannot be cut into shards.\nGive the recording as a file.");
