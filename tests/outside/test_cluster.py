@@ -7,6 +7,7 @@ import os
 import signal
 import tomllib
 
+import dask
 import dechirp
 import dechirp.cluster
 import pytest
@@ -23,7 +24,9 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_ad
 def two_workers():
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **LOOPBACK)
-    with cluster, Client(cluster) as client:
+    # Or else the cluster gives up on a worker that is slow to start again.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": PATIENCE_S})
+    with patient, cluster, Client(cluster) as client:
         yield client
 
 

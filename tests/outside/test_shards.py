@@ -91,13 +91,16 @@ def test_searches_take_turns_in_the_same_order_in_shards_and_in_their_merge(fold
 @pytest.mark.parametrize(
     ("config", "scene"), [(scenes.DRIFT, scenes.band), (scenes.BURSTS, scenes.bursts)], ids=["drift", "bursts"]
 )
-def test_a_device_gives_the_same_in_shards(folder, config, scene):
+def test_a_device_gives_the_same_in_shards_and_agrees_with_the_cpu(folder, config, scene):
     search = Search(folder, config, scene(folder), *ON_DEVICE)
     whole = search.run()
     last = search.run("--shard", "4/5")
     assert "on opencl" in whole.stderr
     found = without_seq(last.stdout)
     assert len(found) > 10 and found == without_seq(whole.stdout)[-len(found) :]
+    on_cpu = search.run("--set=compute.backend=cpu")
+    ours, theirs = ([json.loads(line)["sigma"] for line in done.stdout.splitlines()] for done in (whole, on_cpu))
+    assert "on cpu" in on_cpu.stderr and ours == pytest.approx(theirs, rel=1e-3)
 
 
 def test_a_cap_withholds_the_same_and_the_merge_counts_it(folder):
