@@ -175,6 +175,8 @@ class Backend {
   /// The oldest uncollected job's results, or null if `patience` runs out first. They last until the next `submit`
   /// or `collect`.
   virtual const JobResults* collect(std::chrono::microseconds patience) = 0;
+  /// Grows as the device finishes other streams' jobs, which this one's may be waiting behind.
+  [[nodiscard]] virtual std::uint64_t others_served() const { return 0; }
   /// Says that a job is expected soon. It changes no result, and leaves any fault for that job to find.
   virtual void keep_warm() noexcept {}
 };

@@ -225,6 +225,7 @@ class ComparingBackend final : public Backend {
   [[nodiscard]] std::string method(std::size_t bank) const override { return live_->method(bank); }
   [[nodiscard]] std::size_t memory_bytes() const override { return live_->memory_bytes() + rerunner_.memory_bytes(); }
   std::span<std::byte> free_slot() override { return live_->free_slot(); }
+  [[nodiscard]] std::uint64_t others_served() const override { return live_->others_served(); }
   void keep_warm() noexcept override { live_->keep_warm(); }
 
   void submit(const Job& job) override {

@@ -123,7 +123,9 @@ void Runner::collect(std::chrono::microseconds patience) {
   const bool finished = run_->collect(patience);
   const Clock::time_point now = Clock::now();
   const auto waited = std::min<Clock::duration>(now - std::exchange(last_wait_, now), patience + kLongestTurn);
-  waited_s_ = finished ? 0 : waited_s_ + std::chrono::duration<double>(waited).count();
+  const std::uint64_t others_served = compute_.backend->others_served();
+  const bool has_moved = std::exchange(others_served_, others_served) != others_served;
+  waited_s_ = finished || has_moved ? 0 : waited_s_ + std::chrono::duration<double>(waited).count();
   const Settings& settings = *compute_.settings;
   if (finished) {
     // A span of spectra can be gigabytes. Offline there is no reload, so nothing takes over from the CPU.

@@ -85,8 +85,9 @@ class Runner {
   /// A finished build waits for the jobs in flight.
   bool changing_over_ = false;
 
-  /// How long the oldest job has been waited for.
+  /// How long the oldest job has been waited for, since the device last finished anything.
   double waited_s_ = 0;
+  std::uint64_t others_served_ = 0;
   Clock::time_point last_wait_;
   Clock::time_point next_warming_;
   std::uint64_t failovers_ = 0;

@@ -6,6 +6,10 @@
 
 namespace dechirp {
 
+/// How far the clocks of a radio and of whatever stamps its samples may differ: two cheap crystals, at their opposite
+/// limits.
+inline constexpr double kLargestClockError = 200e-6;
+
 /// The UTC that a sender gave to one sample.
 struct Stamp {
   std::int64_t index = 0;

@@ -13,8 +13,6 @@ constexpr double kStampErrorS = 2e-9;
 /// A host's clock that is read in microseconds can be late by whole samples too, so the first few stamps get this much.
 constexpr double kEarlyDoubtS = 90e-6;
 constexpr int kStampsForTrust = 4;
-/// Two cheap crystals, at their opposite limits.
-constexpr double kLargestClockError = 200e-6;
 constexpr double kJitterSigmas = 8;
 constexpr double kStampsRemembered = 32;
 

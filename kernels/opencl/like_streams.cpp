@@ -37,6 +37,7 @@ class SharingBackend final : public Backend {
   std::span<std::byte> free_slot() override { return shared_->free_slot(stream_); }
   void submit(const Job& job) override { shared_->submit(stream_, job); }
   const JobResults* collect(std::chrono::microseconds patience) override { return shared_->collect(stream_, patience); }
+  [[nodiscard]] std::uint64_t others_served() const override { return shared_->rounds_finished(); }
 
  private:
   std::shared_ptr<opencl::SharedLauncher> shared_;

@@ -112,7 +112,7 @@ void SharedLauncher::launch_queued(Lock& lock) {
 }
 
 void SharedLauncher::collect_round(Lock& lock, std::chrono::microseconds patience) {
-  const std::vector<StreamJob>& round = rounds_[(launcher_.launched() - launcher_.in_flight()) % Backend::kSlots];
+  const std::vector<StreamJob>& round = rounds_[rounds_finished_ % Backend::kSlots];
   lock.unlock();
   const std::span<const JobResults> results = launcher_.collect(patience);
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -120,7 +120,9 @@ void SharedLauncher::collect_round(Lock& lock, std::chrono::microseconds patienc
     seat.results[seat.finished % Backend::kSlots].keep(results[i]);
   }
   lock.lock();
-  for (const StreamJob& one : std::span(round).first(results.size())) {
+  if (results.empty()) return;
+  ++rounds_finished_;
+  for (const StreamJob& one : round) {
     ++seats_[one.stream].finished;
     seats_[one.stream].wake.notify_one();
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -18,6 +19,7 @@ class SharedLauncher {
 
   [[nodiscard]] const Launcher& launcher() const { return launcher_; }
   [[nodiscard]] std::uint32_t streams() const { return seats_.size(); }
+  [[nodiscard]] std::uint64_t rounds_finished() const { return rounds_finished_; }
 
   // As in Backend.
   [[nodiscard]] std::span<std::byte> free_slot(std::uint32_t stream) const;
@@ -64,6 +66,7 @@ class SharedLauncher {
   /// Wakes a stream that will drive, if there is work and nobody does.
   void hand_over();
 
+  std::atomic<std::uint64_t> rounds_finished_ = 0;
   std::mutex mutex_;
   std::vector<Seat> seats_;
   /// The stream of each job that is not yet launched, oldest first.

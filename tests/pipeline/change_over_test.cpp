@@ -62,6 +62,16 @@ TEST_F(ChangeOver, TheCpuRedoesWhatAFailedDeviceHadInHandAndTheDeviceComesBack) 
   }
 }
 
+TEST_F(ChangeOver, ADeviceThatIsBusyWithOtherStreamsHasNotHung) {
+  SearchRun run(one_search(kThreeSearches, {"compute.timeout_s=1e-6"}), device_.maker());
+  device_.set(Fault::busy);
+  play(run, 0, 20'000);
+  for (int turn = 0; turn < 1000; ++turn) run.pipeline().advance({});
+  EXPECT_THAT(run.events_of(Kind::failover), SizeIs(0));
+  device_.set(Fault::hang);
+  EXPECT_THAT(run.await(Kind::failover).detail, HasSubstr("hung"));
+}
+
 TEST_F(ChangeOver, AFailedComparisonHandsOverToTheCpu) {
   SearchRun run(one_search(kThreeSearches, {"compute.compare=true"}), device_.maker());
   device_.set(Fault::wrong);

@@ -14,7 +14,7 @@ namespace dechirp::test {
 /// flaw in the change-over from rounding.
 class FaultyDevice {
  public:
-  enum class Fault { none, build, hung_build, submit, collect, hang, wrong, blind };
+  enum class Fault { none, build, hung_build, submit, collect, hang, busy, wrong, blind };
 
   void set(Fault fault) {
     state_->fault = fault;
@@ -58,7 +58,8 @@ class FaultyDevice {
 
     const JobResults* collect(std::chrono::microseconds patience) override {
       if (state_->fault == Fault::collect) throw BackendError("planted error");
-      if (state_->fault == Fault::hang) {
+      others_served_ += state_->fault == Fault::busy ? 1 : 0;
+      if (state_->fault == Fault::hang || state_->fault == Fault::busy) {
         std::this_thread::yield();
         return nullptr;
       }
@@ -73,9 +74,11 @@ class FaultyDevice {
       }
       return &wrong_;
     }
+    [[nodiscard]] std::uint64_t others_served() const override { return others_served_; }
 
    private:
     std::shared_ptr<State> state_;
+    std::uint64_t others_served_ = 0;
     std::unique_ptr<Backend> cpu_;
     JobResults wrong_;
     std::vector<std::vector<float>> zeros_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "signal/block.hpp"
+#include "signal/stamp.hpp"
 
 namespace dechirp {
 
@@ -22,11 +23,10 @@ Segment StampFollower::note(std::int64_t index, std::optional<std::int64_t> time
 }
 
 Segment StampFollower::place(std::int64_t next_index, std::optional<std::int64_t> time_ns) {
-  constexpr double kMostClockError = 200e-6;
   if (!time_ns || !last_.time_ns || !rate_hz_ || next_index < last_.index) return note(next_index, time_ns);
   const long double counted_s = (next_index - last_.index) / static_cast<long double>(*rate_hz_);
   const long double late_s = (*time_ns - *last_.time_ns) * 1e-9L - counted_s;
-  const long double clock_error_s = kMostClockError * counted_s + 1.5 / *rate_hz_;
+  const long double clock_error_s = kLargestClockError * counted_s + 1.5 / *rate_hz_;
   const long double index = next_index + std::round(late_s * *rate_hz_);
 
   // Rounding alone rarely makes a stamp late by most of its unit, and a short burst in the next second often does.
