@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "cli/signal_table.hpp"
 #include "dechirp/error.hpp"
 #include "io/zmq/result_parser.hpp"
 #include "io/zmq/topics.hpp"
@@ -76,17 +75,17 @@ std::string event_row(const Json& event) {
   return fmt::format("{:>12} {:>12}  {:<12} {}", "", event.value("index", 0L), kind, text + in_stream(event));
 }
 
-std::string published_signal_row(const Result& result) {
+std::string published_signal_row(const Result& result, SignalTable& signals) {
   try {
-    return signal_row(parse_signal(result), true) + in_stream(result.object);
+    return signals.row(parse_signal(result)) + in_stream(result.object);
   } catch (const InputError&) {
     return result.topic + " " + result.object.dump();
   }
 }
 
-std::string any_row(const Result& result) {
+std::string any_row(const Result& result, SignalTable& signals) {
   if (result.topic.starts_with("detection/")) return detection_row(result.object);
-  if (result.topic.starts_with("signal/")) return published_signal_row(result);
+  if (result.topic.starts_with("signal/")) return published_signal_row(result, signals);
   if (result.topic == kStatusTopic) return status_row(result.object);
   if (result.topic == kEventTopic) return event_row(result.object);
   return result.topic + " " + result.object.dump();
@@ -100,7 +99,12 @@ std::string table_heading() {
 }
 
 std::string table_row(const Result& result) {
-  std::string row = any_row(result);
+  SignalTable alone;
+  return table_row(result, alone);
+}
+
+std::string table_row(const Result& result, SignalTable& signals) {
+  std::string row = any_row(result, signals);
   // A field may hold a path, which must not steer the terminal.
   const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
   std::replace_if(row.begin(), row.end(), is_control, '?');

@@ -45,8 +45,7 @@ class ScanOutput {
   void on_signal(const Finding& finding) {
     progress_.hide();
     const bool is_table = isatty(STDOUT_FILENO) != 0;
-    if (is_table && count_ == 0) std::puts(signal_heading().c_str());
-    std::puts((is_table ? signal_row(finding.signal) : to_json(finding.signal, count_)).c_str());
+    std::puts((is_table ? table_.headed(table_.row(finding.signal)) : to_json(finding.signal, count_)).c_str());
     flush_stdout();
     ++count_;
     chirps_ += finding.signal.class_name != "carrier" ? 1 : 0;
@@ -60,7 +59,7 @@ class ScanOutput {
     if (const auto now = Clock::now(); samples_left_ > 0 && now >= started_ + quiet_for_) {
       const std::vector<Signal> signals = open();
       for (const Signal& signal : std::span(signals).first(std::min(signals.size(), kMostTold))) {
-        spdlog::info("{}", signal_row(signal));
+        spdlog::info("{}", SignalTable::for_scan().row(signal));
       }
       quiet_for_ = (now - started_) * (signals.empty() ? 1 : 8);
     }
@@ -85,6 +84,7 @@ class ScanOutput {
   static constexpr std::size_t kMostKept = 50000;
 
   ProgressBar progress_;
+  SignalTable table_ = SignalTable::for_scan();
   std::int64_t samples_left_;
   Clock::time_point started_ = Clock::now();
   Clock::duration quiet_for_ = std::chrono::seconds(1);

@@ -5,7 +5,6 @@
 #include <cstdio>
 
 #include "cli/progress_bar.hpp"
-#include "cli/signal_table.hpp"
 #include "cli/storage.hpp"
 #include "dumps/dumper.hpp"
 #include "library/offline.hpp"
@@ -36,8 +35,7 @@ void SearchOutput::on_signal(const Signal& signal) {
   if (options_.annotate && annotated_.size() < kMaxAnnotatedSignals) annotated_.push_back(signal);
   ++signals_;
   if (!options_.signals) return;
-  if (is_terminal_ && signals_ == 1) print(signal_heading(true));
-  print(is_terminal_ ? signal_row(signal, true) : to_json(signal, next_seq_[signal.search]++));
+  print(is_terminal_ ? table_.headed(table_.row(signal)) : to_json(signal, next_seq_[signal.search]++));
   storage_.on_signal(signal);
 }
 

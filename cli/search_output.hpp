@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/signal_table.hpp"
 #include "signal/result_sink.hpp"
 
 namespace dechirp {
@@ -42,6 +43,7 @@ class SearchOutput final : public ResultSink {
 
   Options options_;
   bool is_terminal_;
+  SignalTable table_;
   ProgressBar& progress_;
   Storage& storage_;
   std::map<std::string, std::uint64_t> next_seq_;

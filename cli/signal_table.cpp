@@ -3,36 +3,65 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "io/sinks/signal_words.hpp"
 
 namespace dechirp {
 namespace {
 
-constexpr std::string_view kSignalColumns = "{:<10} {:<9} {}{:<8} {:<24} {:<13} {:<20} {}";
+constexpr auto kSignalHeadings = std::to_array<std::string_view>(
+    {"start", "length", "search", "what", "frequency", "rate", "repeats", "SNR", "details"});
+/// More than the one space that parts two columns, so that a digit or two more needs no new heading.
+constexpr std::size_t kSignalColumnGap = 3;
 
-std::string search_column(const std::string& search, bool is_shown) {
-  return is_shown ? fmt::format("{:<12} ", search) : "";
+std::string details_of(const Signal& signal) {
+  const std::string values = value_words(signal);
+  return signal.open ? values + (values.empty() ? "" : "  ") + "(still going)" : values;
 }
 
 }  // namespace
 
-std::string signal_heading(bool with_search) {
-  return fmt::format(kSignalColumns, "start", "length", search_column("search", with_search), "what", "frequency",
-                     "rate", "repeats", "SNR");
+SignalTable SignalTable::for_scan() {
+  SignalTable table;
+  table.names_searches_ = false;
+  table.widths_ = {11, 10, 0, 9, 25, 14, 21, 9, 0};
+  return table;
 }
 
-std::string signal_row(const Signal& signal, bool with_search) {
-  std::string last = fmt::format("{:4.1f} dB", signal.snr_db);
-  if (const std::string values = value_words(signal); !values.empty()) last += "  " + values;
-  if (signal.open) last += "  (still going)";
-  std::string row =
-      fmt::format(kSignalColumns, fmt::format("{:.3f} s", signal.start_s), with_prefix(signal.duration_s, "s"),
-                  search_column(signal.search, with_search), signal.class_name, frequency_words(signal),
-                  rate_words(signal), repeat_words(signal), last);
+std::string SignalTable::row(const Signal& signal) {
+  const Cells cells{fmt::format("{:.3f} s", signal.start_s),
+                    with_prefix(signal.duration_s, "s"),
+                    names_searches_ ? signal.search : "",
+                    signal.class_name,
+                    frequency_words(signal),
+                    rate_words(signal),
+                    repeat_words(signal),
+                    snr_words(signal),
+                    details_of(signal)};
+  for (std::size_t i = 0; i < kColumns; ++i) {
+    if (!cells[i].empty() && cells[i].size() >= widths_[i])
+      widths_[i] = std::max(cells[i].size(), kSignalHeadings[i].size()) + kSignalColumnGap;
+  }
+  std::string text = line(cells);
   std::ranges::replace_if(
-      row, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-  return row;
+      text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
+  return text;
+}
+
+std::string SignalTable::headed(const std::string& row) {
+  Cells headings;
+  std::ranges::copy(kSignalHeadings, headings.begin());
+  const std::string before = std::exchange(heading_, line(headings));
+  return heading_ == before ? row : heading_ + "\n" + row;
+}
+
+std::string SignalTable::line(const Cells& cells) const {
+  std::string text;
+  for (std::size_t i = 0; i < kColumns; ++i) {
+    if (widths_[i] > 0) text += fmt::format("{:<{}}", cells[i], widths_[i]);
+  }
+  return text.erase(text.find_last_not_of(' ') + 1);
 }
 
 }  // namespace dechirp

@@ -52,11 +52,13 @@ int run_watch(const WatchOptions& options) {
   Subscriber subscriber(options.endpoint, topics, options.keys);
   spdlog::info("watching {}", options.endpoint);
 
-  if (as_table) std::puts((has_only_signals ? signal_heading(true) : table_heading()).c_str());
+  SignalTable signals;
+  if (as_table && !has_only_signals) std::puts(table_heading().c_str());
   for (std::uint64_t shown = 0; !stop.raised() && (!options.count || shown < *options.count);) {
     if (std::optional<Result> result = subscriber.receive()) {
       if (!adds_events || result->topic != kEventTopic) ++shown;
-      std::puts((as_table ? table_row(*result) : json_line(std::move(*result))).c_str());
+      const std::string line = as_table ? table_row(*result, signals) : json_line(std::move(*result));
+      std::puts((has_only_signals ? signals.headed(line) : line).c_str());
       flush_stdout();
     }
   }

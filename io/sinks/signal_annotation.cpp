@@ -1,7 +1,5 @@
 #include "io/sinks/signal_annotation.hpp"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include "io/sinks/signal_words.hpp"
@@ -20,7 +18,7 @@ nlohmann::ordered_json sigmf_annotation(const Signal& signal, std::int64_t start
                                     {"core:freq_lower_edge", signal.low_hz()},
                                     {"core:freq_upper_edge", signal.high_hz()},
                                     {"core:label", signal.class_name + (rate.empty() ? "" : " " + rate)},
-                                    {"core:comment", fmt::format("{}; SNR {:.1f} dB", comment, signal.snr_db)},
+                                    {"core:comment", comment + "; SNR " + snr_words(signal)},
                                     {"core:generator", "dechirp"}};
   annotation[kSigmfSignalKey] = nlohmann::ordered_json::parse(to_json(signal, 0));
   annotation[kSigmfSignalKey].erase("seq");

@@ -78,6 +78,15 @@ std::string repeat_words(const Signal& signal) {
   return signal.count ? fmt::format("{}, {}", *signal.count, every) : every;
 }
 
+std::string snr_words(const Signal& signal) {
+  // A sum of N powers has a sigma of sqrt(N) times its excess over the mean. A fold's decibels only restate its sigma,
+  // and fall as far on the other side of N = 1. The live page's columns.js has the same rule.
+  constexpr double kFewCells = 12;
+  const double cells = std::pow(signal.sigma / (std::pow(10, signal.snr_db / 10) - 1), 2);
+  const bool needs_sigma = cells > kFewCells || cells < 1 / kFewCells;
+  return needs_sigma ? fmt::format("{:.1f} sigma", signal.sigma) : fmt::format("{:.1f} dB", signal.snr_db);
+}
+
 std::string value_words(const Signal& signal) {
   const Kind* kind = kind_of_values(signal);
   std::string text;

@@ -17,6 +17,8 @@ std::string frequency_words(const Signal& signal);
 std::string rate_words(const Signal& signal);
 /// "19, every 1.000 s".
 std::string repeat_words(const Signal& signal);
+/// "38.8 dB", or "17.6 sigma" where decibels would not tell how far it stands out, as of a sum of many cells.
+std::string snr_words(const Signal& signal);
 /// Its `values`, as their kinds show them.
 std::string value_words(const Signal& signal);
 

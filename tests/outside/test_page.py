@@ -209,6 +209,7 @@ def test_a_pulsars_profile_grows_until_its_span_ends(start_service, page):
     wait_until(lambda: page.text(".profile .bar span").endswith("in 32 s"))
     assert page.text(".profile .bar span").startswith("period 714.5 ms, DM 0, S/N 2")
     assert page.find(".profile canvas").size["height"] > 100
+    wait_until(lambda: "σ" in page.text("#rows"))
 
 
 def test_a_diagnosis_shows_until_it_is_mended(start_service, page):

@@ -284,11 +284,12 @@ def test_watch_shows_a_table_and_a_reload_ends_a_changed_searchs_signals(start_s
     reader, writer = pty.openpty()
     start_cli("watch", "--endpoint", service.output, "--signals", stdout=writer)
     with open(reader) as screen, open(writer):
-        assert screen.readline().split() == ["start", "length", "search", "what", "frequency", "rate", "repeats", "SNR"]
         samples = on_the_wire(burst(6, (0, 6)))
         # Nothing shows when it has subscribed, so the carrier goes on until it is heard.
         wait_until(lambda: service.send(samples.tobytes()) or select.select([screen], [], [], 0.1)[0])
-        row = next(line for line in screen if "--" not in line)
+        lines = (line for line in screen if "--" not in line)
+        assert next(lines).split() == ["start", "length", "search", "what", "frequency", "SNR", "details"]
+        row = next(lines)
         assert row.split()[4:8] == ["sky", "carrier", "437.0005", "MHz"] and "still going" in row
     write_config(CONFIG.replace("13.5", "14"))
     ctl("reload", "--config", service.config)

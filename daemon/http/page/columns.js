@@ -17,7 +17,13 @@ const SEARCH = {
   text: ({ search }) => search,
   tip: ({ stream }) => `in the stream ${stream}`,
 };
-const SNR = { title: "S/N", text: ({ snr_db: snrDb }) => `${fixed(snrDb, 1)} dB` };
+const FEW_CELLS = 12;
+
+/** In sigma where decibels would not tell how far it stands out. `snr_words` has the same rule for the terminal. */
+function snrText({ snr_db: snrDb, sigma }) {
+  const cells = (sigma / (10 ** (snrDb / 10) - 1)) ** 2;
+  return cells > FEW_CELLS || cells < 1 / FEW_CELLS ? `${large(sigma, 1e4)} σ` : `${fixed(snrDb, 1)} dB`;
+}
 
 function ownText(found, rateHz) {
   return (found.veto ? `vetoed: ${found.veto} · ` : "") + KINDS[found.kind].signalText(found, rateHz);
@@ -31,7 +37,7 @@ export const COLUMNS = {
     { title: "Length", minor: true, text: lengthText },
     { title: "Frequency", searched: true, text: frequencyText },
     { title: "Details", searched: true, minor: true, text: summaryOf, tip: summaryOf },
-    SNR,
+    { title: "S/N", text: snrText },
     { title: "Detections", minor: true, text: ({ detections }) => count(detections) },
   ],
   detections: [
@@ -45,7 +51,7 @@ export const COLUMNS = {
       text: ownText,
       tip: (found, rateHz) => ownText(found, rateHz) + KINDS[found.kind].detailText(found),
     },
-    SNR,
+    { title: "S/N", text: ({ snr_db: snrDb }) => `${fixed(snrDb, 1)} dB` },
     { title: "Sigma", minor: true, text: ({ sigma }) => large(sigma, 1e4) },
     { title: "log₁₀ p", minor: true, text: ({ log10_p: log10P }) => large(log10P, 1e6) },
     { title: "Valid", minor: true, text: (found) => percent(found.valid_fraction) },
