@@ -214,3 +214,4 @@ def test_python_has_its_class_and_its_picture(find, folder):
     figure = plot_detection(folder / "samples", packet, config=PRESET, overrides=[FLOATS])
     khz, decibels = figure.axes[3].lines[0].get_data()
     assert (khz[decibels.argmax()], decibels.max()) == pytest.approx((0, packet.snr_db), abs=1)
+    assert figure.axes[3].get_xlabel() == figure.axes[0].get_ylabel() == "Frequency from -300 kHz (kHz)"

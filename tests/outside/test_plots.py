@@ -106,6 +106,19 @@ def test_each_kind_is_gathered_where_it_was_found(name, folder, write_config):
         figure.savefig(io.BytesIO())
 
 
+def test_frequencies_count_from_a_round_one_and_stay_true(folder, write_config):
+    time_s = np.arange(1 << 14) / RATE_HZ
+    (np.exp(2j * np.pi * 123_444 * time_s) + noise(1 << 14)).astype("c8").tofile(folder / "tone.cf32")
+    config = write_config(INPUT + SEARCH + 'kind = "drift"\nfft_length = 1024\nrate_hz_per_s = [0]')
+    detection = strongest(config, folder / "tone.cf32")
+    _, image, _, curve, _ = plot_detection(folder / "tone.cf32", detection, config=config).axes
+    assert image.get_ylabel() == curve.get_xlabel() == "Frequency from 600.123 MHz (kHz)"
+    khz, decibels = curve.lines[0].get_data()
+    assert khz[decibels.argmax()] == pytest.approx(0.444, abs=0.15)
+    guides_khz = np.mean([guide.get_ydata() for guide in image.lines])
+    assert 600.123e6 + 1e3 * guides_khz == pytest.approx(detection["frequency_hz"], abs=1)
+
+
 def write_wav(folder, width):
     path = folder / "SDRSharp_20260101_000000Z_100000kHz_IQ.wav"
     pairs = signals.on_the_wire(signals.stream(), "ci16_le").astype("<i4") << 16

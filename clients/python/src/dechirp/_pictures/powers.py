@@ -23,6 +23,8 @@ class Axis:
     unit: Literal["s", "Hz", "m"]
     first: float
     last: float
+    origin: float = 0
+    """The value from which a track's offsets count."""
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,16 @@ def time_axis(first_s: float, last_s: float) -> Axis:
 
 
 def frequency_axis(first_hz: float, last_hz: float, reference_hz: float) -> Axis:
-    """Of offsets from a sky frequency."""
-    name = f"{reference_hz / 1e6:.12g} MHz" if abs(reference_hz) >= 1e6 else f"{reference_hz:.9g} Hz"
-    return Axis(f"Frequency from {name}" if reference_hz else "Frequency", "Hz", first_hz, last_hz)
+    """Of offsets from a sky frequency. The axis counts from a round one, within 0.5% of its length from that."""
+    round_hz = round(reference_hz, 2 - math.floor(math.log10(last_hz - first_hz)))
+    scale, unit = (1e6, "MHz") if abs(round_hz) >= 1e6 else (1e3, "kHz") if abs(round_hz) >= 1e3 else (1, "Hz")
+    label = f"Frequency from {round_hz / scale:.15g} {unit}" if round_hz else "Frequency"
+    origin_hz = reference_hz - round_hz
+    return Axis(label, "Hz", first_hz + origin_hz, last_hz + origin_hz, origin_hz)
 
 
 def spectrogram(stretch: Stretch, length: float, origin_hz: float, sky_hz: float) -> Image:
-    """Of transforms of about `length` points. The offset `origin_hz`, which is `sky_hz` on the sky, is drawn at 0."""
+    """Of transforms of about `length` points. The offset `origin_hz`, which is `sky_hz` on the sky, is its origin."""
     count = stretch.samples.shape[1]
     points = 2 * max(min(round(length / 2), count // 8, _IMAGE_ROWS), 2)
     hop = max(min(count // _IMAGE_COLUMNS, points // 2), 1)

@@ -40,7 +40,7 @@ def _draw_image(axes: Axes, image: Image, top_db: float) -> AxesImage:
     )
     if image.track is not None:
         # A guide on either side, which leaves a faint signal between them to be seen.
-        x, y = image.track[0] * x_scale, image.track[1] * y_scale
+        x, y = (image.x.origin + image.track[0]) * x_scale, (image.y.origin + image.track[1]) * y_scale
         width, height = x_edges[1] - x_edges[0], y_edges[1] - y_edges[0]
         along_x, along_y = np.gradient(x) / width, np.gradient(y) / height
         for side in (-0.06, 0.06):
