@@ -93,8 +93,8 @@ std::string describe(const cl::Error& error) {
                      exhausted ? ": there is not enough memory for this plan" : "");
 }
 
-Kernel::Kernel(const cl::Program& program, const char* name, const cl::CommandQueue& queue)
-    : kernel_(program, name), queue_(&queue) {
+Kernel::Kernel(const cl::Program& program, const char* name, SharedContext& context, const cl::CommandQueue& queue)
+    : kernel_(program, name), context_(&context), queue_(&queue) {
   const cl::Device device = queue.getInfo<CL_QUEUE_DEVICE>();
   group_size_ = kernel_.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device)[0];
   if (!fits_local_memory(kernel_, device)) {
@@ -105,7 +105,7 @@ Kernel::Kernel(const cl::Program& program, const char* name, const cl::CommandQu
 }
 
 void Kernel::enqueue(Groups groups) {
-  queue_->enqueueNDRangeKernel(kernel_, cl::NullRange, {groups.x * group_size_, groups.y}, {group_size_, 1});
+  context_->launch(*queue_, kernel_, {groups.x * group_size_, groups.y}, {group_size_, 1});
 }
 
 Device::Device(const OpenClOptions& options, std::size_t banks) {

@@ -59,7 +59,7 @@ class Kernel {
  public:
   Kernel() = default;
   /// Throws BackendError if it needs more local memory than the device has.
-  Kernel(const cl::Program& program, const char* name, const cl::CommandQueue& queue);
+  Kernel(const cl::Program& program, const char* name, SharedContext& context, const cl::CommandQueue& queue);
 
   template <class... Arguments>
   void operator()(Groups groups, const Arguments&... arguments) {
@@ -78,6 +78,7 @@ class Kernel {
   void enqueue(Groups groups);
 
   cl::Kernel kernel_;
+  SharedContext* context_ = nullptr;
   const cl::CommandQueue* queue_ = nullptr;
   std::size_t group_size_ = 0;
 };
@@ -108,7 +109,13 @@ class Device {
   /// Compiles common.cl and the named files as one, after `preamble`. Throws BackendError with the build log.
   [[nodiscard]] cl::Program build(std::initializer_list<std::string_view> files, const Defines& defines,
                                   std::string_view preamble = {}) const;
-  [[nodiscard]] Kernel kernel(const cl::Program& program, const char* name) const { return {program, name, queue_}; }
+  [[nodiscard]] Kernel kernel(const cl::Program& program, const char* name) const {
+    return kernel(program, name, queue_);
+  }
+  /// The queue must outlive it.
+  [[nodiscard]] Kernel kernel(const cl::Program& program, const char* name, const cl::CommandQueue& queue) const {
+    return {program, name, *context_, queue};
+  }
   [[nodiscard]] bool has_local_memory_for(const cl::Program& program, const char* name) const;
   /// One of the kernels that all plans share.
   [[nodiscard]] Kernel kernel(const char* name) const { return kernel(shared_program_, name); }

@@ -39,7 +39,7 @@ class DevicePeriodBank final : public DeviceChain {
         program_(build_period_kernels(device_)),
         search_(device_, program_, bank_),
         sift_queue_(device_.context(), device_.handle()),
-        sift_gather_(program_, "gather_series", sift_queue_),
+        sift_gather_(setup.device.kernel(program_, "gather_series", sift_queue_)),
         sifted_(device_.allocate<float>(bank_.span_cells())) {
     const std::uint32_t cells = plan_.max_frames * bank_.lines.cells;
     for (std::size_t b = 0; b < spectra_.size(); ++b)

@@ -2,9 +2,20 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "kernels/backend.hpp"
 
 namespace dechirp::opencl {
+namespace {
+
+std::ptrdiff_t place_of(const cl::Device& device, const cl::Platform& platform) {
+  std::vector<cl::Device> devices;
+  platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+  return std::ranges::find(devices, device(), &cl::Device::get) - devices.begin();
+}
+
+}  // namespace
 
 std::shared_ptr<SharedContext> SharedContext::of(const cl::Device& device, Clock::time_point failed_at) {
   static std::mutex list_mutex;
@@ -18,6 +29,10 @@ std::shared_ptr<SharedContext> SharedContext::of(const cl::Device& device, Clock
   const std::lock_guard lock(shared->mutex_);
   if (shared->context_() == nullptr) {
     shared->device_ = device;
+    const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
+    shared->takes_turns_ = platform.getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language";
+    if (shared->takes_turns_)
+      shared->own_preamble_ = fmt::format("__constant int kDevice = {};\n", place_of(device, platform));
     shared->context_ = cl::Context(device);
   }
   return shared;
@@ -32,7 +47,7 @@ std::shared_ptr<const cl::Program> SharedContext::build(const std::string& text)
 
   const std::lock_guard lock(build->mutex);
   if (build->program() == nullptr) {
-    const cl::Program program(context_, text);
+    const cl::Program program(context_, own_preamble_ + text);
     try {
       program.build("-cl-std=CL1.2 -w");
     } catch (const cl::BuildError&) {
@@ -42,6 +57,15 @@ std::shared_ptr<const cl::Program> SharedContext::build(const std::string& text)
     build->program = program;
   }
   return {build, &build->program};
+}
+
+void SharedContext::launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, const cl::NDRange& items,
+                           const cl::NDRange& group) {
+  if (!takes_turns_) return static_cast<void>(queue.enqueueNDRangeKernel(kernel, cl::NullRange, items, group));
+  const std::lock_guard lock(turn_mutex_);
+  cl::Event launched;
+  queue.enqueueNDRangeKernel(kernel, cl::NullRange, items, group, &last_launch_, &launched);
+  last_launch_.assign(1, launched);
 }
 
 }  // namespace dechirp::opencl

@@ -22,6 +22,8 @@ class SharedContext {
   [[nodiscard]] const cl::Context& handle() const { return context_; }
   /// The same text is compiled once, for as long as anyone holds the result. Throws BackendError with the build log.
   std::shared_ptr<const cl::Program> build(const std::string& text);
+  void launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, const cl::NDRange& items,
+              const cl::NDRange& group);
 
  private:
   struct Build {
@@ -35,6 +37,12 @@ class SharedContext {
   std::mutex mutex_;
   cl::Context context_;
   std::map<std::string, std::weak_ptr<Build>> builds_;
+  /// PoCL 3.1 aborts if a kernel starts on a wider grid than ever before while it runs for other queues or
+  /// devices. So there each launch waits for the one before, and each device has programs of its own.
+  bool takes_turns_ = false;
+  std::string own_preamble_;
+  std::mutex turn_mutex_;
+  std::vector<cl::Event> last_launch_;
 };
 
 }  // namespace dechirp::opencl

@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <thread>
+
+#include "kernels/opencl/check.hpp"
 #include "kernels/opencl/kernel_variant.hpp"
 #include "tests/kernels/opencl_support.hpp"
 
@@ -34,6 +37,27 @@ TEST(OpenClDrivers, NoKernelGetsMoreLocalMemoryThanAGpuReports) {
   )");
   EXPECT_THAT([&] { return device.kernel(program, "greedy"); },
               testing::ThrowsMessage<BackendError>(testing::HasSubstr("bytes of local memory")));
+}
+
+TEST(OpenClDrivers, AKernelMayStartOnEverWiderGridsWhileItRunsForOtherStreams) {
+  std::array streams{opencl::Device({}), opencl::Device({}), opencl::Device({})};
+  const cl::Program program = streams.front().build({}, {}, R"(
+    __kernel __attribute__((reqd_work_group_size(1, 1, 1))) void count(__global uint* done) {
+      uint idle = 1;
+      for (int turn = 0; turn < (get_global_id(0) == 0 ? 300000 : 0); ++turn) idle = idle * 69069 ^ idle >> 7;
+      atomic_add(done, idle == 12345 ? 0 : 1);
+    }
+  )");
+  std::vector<cl::Buffer> done;
+  for (opencl::Device& stream : streams) done.push_back(stream.filled(1, cl_uint{0}));
+  for (std::size_t width = 1, total = 0; width <= 500; ++width) {
+    for (std::size_t s = 0; s < streams.size(); ++s) {
+      streams.at(s).kernel(program, "count")({s + 1 < streams.size() ? 1 : width}, done[s]);
+      std::this_thread::yield();
+    }
+    for (const opencl::Device& stream : streams) stream.queue().finish();
+    ASSERT_EQ(opencl::download<cl_uint>(streams.back(), done.back(), 1).front(), total += width);
+  }
 }
 
 /// Some compilers drop an empty loop, even over a volatile counter.
