@@ -19,11 +19,19 @@ const SEARCH = {
 };
 const FEW_CELLS = 12;
 
-/** In sigma where decibels would not tell how far it stands out. `snr_words` has the same rule for the terminal. */
-function snrText({ snr_db: snrDb, sigma }) {
+/** Whether decibels would not tell how far it stands out. `snr_words` has the same rule for the terminal. */
+function isInSigma({ snr_db: snrDb, sigma }) {
   const cells = (sigma / (10 ** (snrDb / 10) - 1)) ** 2;
-  return cells > FEW_CELLS || cells < 1 / FEW_CELLS ? `${large(sigma, 1e4)} σ` : `${fixed(snrDb, 1)} dB`;
+  return cells > FEW_CELLS || cells < 1 / FEW_CELLS;
 }
+
+/** The number in its S/N column. */
+export const snrShown = (result) => (isInSigma(result) ? result.sigma : result.snr_db);
+
+const SNR = {
+  title: "S/N",
+  text: (result) => (isInSigma(result) ? `${large(result.sigma, 1e4)} σ` : `${fixed(result.snr_db, 1)} dB`),
+};
 
 function ownText(found, rateHz) {
   return (found.veto ? `vetoed: ${found.veto} · ` : "") + KINDS[found.kind].signalText(found, rateHz);
@@ -37,7 +45,7 @@ export const COLUMNS = {
     { title: "Length", minor: true, text: lengthText },
     { title: "Frequency", searched: true, text: frequencyText },
     { title: "Details", searched: true, minor: true, text: summaryOf, tip: summaryOf },
-    { title: "S/N", text: snrText },
+    SNR,
     { title: "Detections", minor: true, text: ({ detections }) => count(detections) },
   ],
   detections: [
@@ -51,7 +59,7 @@ export const COLUMNS = {
       text: ownText,
       tip: (found, rateHz) => ownText(found, rateHz) + KINDS[found.kind].detailText(found),
     },
-    { title: "S/N", text: ({ snr_db: snrDb }) => `${fixed(snrDb, 1)} dB` },
+    SNR,
     { title: "Sigma", minor: true, text: ({ sigma }) => large(sigma, 1e4) },
     { title: "log₁₀ p", minor: true, text: ({ log10_p: log10P }) => large(log10P, 1e6) },
     { title: "Valid", minor: true, text: (found) => percent(found.valid_fraction) },

@@ -1,5 +1,5 @@
 // The table of signals or detections, and the filter that it shares with the plots.
-import { COLUMNS } from "./columns.js";
+import { COLUMNS, snrShown } from "./columns.js";
 import { csvOf } from "./csv.js";
 import { byId, element, onToggle, save, show } from "./dom.js";
 import { count } from "./format.js";
@@ -36,7 +36,7 @@ export class Table {
   #listed;
   /** By `page.key`: the `row` of each that is shown, and the `result` that it shows. */
   #rows = new Map();
-  #filter = { search: "", snrDb: NaN, words: [] };
+  #filter = { search: "", snr: NaN, words: [] };
   #rateHz = 1;
   #body = byId("rows");
   #redraw;
@@ -77,8 +77,8 @@ export class Table {
 
   /** `list` is "signals" or "detections". */
   passes(result, list) {
-    const { search, snrDb, words } = this.#filter;
-    if ((search && result.search !== search) || result.snr_db < snrDb) return false;
+    const { search, snr, words } = this.#filter;
+    if ((search && result.search !== search) || snrShown(result) < snr) return false;
     if (words.length === 0) return true;
     const texts = () => COLUMNS[list].filter(({ searched }) => searched).map(({ text }) => text(result, this.#rateHz));
     result.page.plainText ??= plain([result.page.kind, ...texts()].join(" "));
@@ -146,7 +146,7 @@ export class Table {
 
   #readFilter() {
     const words = plain(byId("filter-text").value).split(" ").filter(Boolean);
-    this.#filter = { search: byId("filter-search").value, snrDb: byId("filter-snr").valueAsNumber, words };
+    this.#filter = { search: byId("filter-search").value, snr: byId("filter-snr").valueAsNumber, words };
     this.draw();
     this.#redraw();
   }
