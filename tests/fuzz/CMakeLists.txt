@@ -12,9 +12,9 @@ foreach(source IN LISTS sources)
     target_compile_options(${name} PRIVATE -O0)
   endif()
   target_link_libraries(${name} PRIVATE dechirp_config dechirp_recordings Boost::headers spdlog::spdlog)
-  # Fuzzing a recording's reader need not wait for the rest of the project to build.
-  file(STRINGS ${source} reads_recordings REGEX "recording_checks.hpp")
-  if(NOT reads_recordings)
+  # Fuzzing a reader of recordings or packets need not wait for the rest of the project to build.
+  file(STRINGS ${source} only_reads REGEX "recording_checks.hpp|io/packets/")
+  if(NOT only_reads)
     target_link_libraries(${name} PRIVATE dechirp_io dechirp_planning dechirp_kinds)
   endif()
 endforeach()

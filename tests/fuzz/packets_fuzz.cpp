@@ -1,11 +1,16 @@
-// The first two bytes choose the framing and the stream. Each datagram then has two bytes of length, whose top bit is a
-// pause after it. Whatever they hold, the blocks must be in order, and no larger than the datagrams explain.
+// The first two bytes choose the framing and the stream. Each datagram then has two bytes before it:
+//
+//   15 a pause after it | 14 a drop before it | 13 which field counts | 12-10 log2 of its copies | 9-0 its length
+//
+// Copies count up, so that a short input can fill a window. Whatever they hold, the blocks must be in order, and no
+// larger than the datagrams explain.
 #include <spdlog/spdlog.h>
 
 #include <cstdlib>
 #include <vector>
 
 #include "io/packets/assembler.hpp"
+#include "tests/fuzz/allocation_limit.hpp"
 
 namespace {
 
@@ -22,6 +27,8 @@ PacketSettings settings_of(std::uint8_t choice) {
   if (has_bit(choice, 4)) settings.big_endian = settings.framing == PacketFraming::raw;
   if (has_bit(choice, 5)) settings.thread_ids = {1, 0};
   if (has_bit(choice, 6)) settings.counter = {1, has_bit(choice, 5) ? 1U : 8U, true, PacketCounter::Unit(choice >> 7U)};
+  if (choice % 4 == 3) settings.stream_id = 0;
+  if (has_bit(choice, 7)) settings.bits = 5;
   settings.header_bytes = 9;
   return settings;
 }
@@ -30,10 +37,23 @@ Stream stream_of(std::uint8_t choice) {
   constexpr std::array kRatesHz{1e6, 1e15, 64.0, 1e-3};
   return {.format = {Component(bit_field(choice, 1, 0)), !has_bit(choice, 2)},
           .sample_rate_hz = kRatesHz.at(bit_field(choice, 4, 3)),
-          .channels = 1 + bit_field(choice, 6, 5)};
+          .sideband = Stream::Sideband(choice >> 7U),
+          .channels = 1 + bit_field(choice, 6, 5),
+          .spectra = bit_field(choice, 7, 5) == 7 ? std::optional(FrequencyChannels{2}) : std::nullopt};
+}
+
+/// The lowest byte of the packet's count; or else of its stream id, its thread or a narrow count.
+std::size_t counting_byte(PacketFraming framing, bool is_other) {
+  constexpr std::array<std::array<std::size_t, 2>, 3> kBytes{{{1, 7}, {4, 14}, {8, 1}}};
+  return kBytes.at(static_cast<std::size_t>(framing)).at(is_other ? 1 : 0);
 }
 
 }  // namespace
+
+/// The largest that is needed is the table of 16-bit levels, of 512 KiB.
+extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
+  return dechirp::fuzz::limit_allocations(count, arguments, 2);
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   // One bit becomes a float.
@@ -51,22 +71,33 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     end = *block.index + samples;
     bytes += block.samples.size();
   };
-  packets::Assembler assembler(stream, settings_of(data[0]), {on_block, [&](const std::string&) { ++rejections; }});
+  const PacketSettings settings = settings_of(data[0]);
+  packets::Assembler assembler(stream, settings, {on_block, [&](const std::string&) { ++rejections; }});
 
   packets::Clock::time_point now;
   std::uint64_t datagrams = 0;
-  for (packets::Bytes rest = std::as_bytes(std::span(data, size)).subspan(2); rest.size() >= 2; ++datagrams) {
+  std::size_t bytes_sent = 0;
+  for (packets::Bytes rest = std::as_bytes(std::span(data, size)).subspan(2); rest.size() >= 2;) {
     const std::uint64_t length = packets::read_number(rest.first(2), true);
     const packets::Bytes bytes_in = rest.subspan(2, std::min<std::size_t>(bit_field(length, 9, 0), rest.size() - 2));
     rest = rest.subspan(2 + bytes_in.size());
-    // A copy, so that a sanitizer sees any read beyond it or after it has gone.
-    assembler.add({std::vector(bytes_in.begin(), bytes_in.end()), now, bit_field(length, 14, 14)});
+    const std::size_t at = counting_byte(settings.framing.value(), has_bit(length, 13));
+    for (unsigned step = 0; step < 1U << bit_field(length, 12, 10); ++step, ++datagrams) {
+      // A sanitizer sees any read beyond this, or after it has gone.
+      std::vector copy(bytes_in.begin(), bytes_in.end());
+      // VITA 49's count shares its byte.
+      const unsigned mask = at == 1 && settings.framing == PacketFraming::vita49 ? 0x0f : 0xff;
+      if (at < copy.size())
+        copy[at] = (copy[at] & ~std::byte(mask)) | std::byte((std::to_integer<unsigned>(copy[at]) + step) & mask);
+      assembler.add({copy, now, step == 0 ? bit_field(length, 14, 14) : 0});
+      bytes_sent += copy.size();
+    }
     if (has_bit(length, 15)) assembler.tick(now += std::chrono::seconds(2));
   }
   assembler.flush();
   assembler.cut_block();
   const PacketCounts& counts = assembler.counts();
-  must_hold(!assembler.holds() && bytes <= kMostGrowth * size);
+  must_hold(!assembler.holds() && bytes <= kMostGrowth * bytes_sent);
   must_hold(counts.received == datagrams && counts.malformed == rejections);
   must_hold(counts.late + counts.repeated + counts.malformed + counts.invalid + counts.context + counts.ignored <=
             datagrams);
