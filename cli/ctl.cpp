@@ -120,10 +120,9 @@ int run_ctl(ControlRequest::Command command, const CtlOptions& options) {
       parse_control_reply(exchange_control_lines(find_control_socket(options), request, timeout));
 
   if (reply.result != ControlReply::Result::done) {
-    const std::string why = (command == ControlRequest::Command::reload ? "the old searches run on: " : "") +
-                            without_controls(reply.detail);
-    if (reply.result == ControlReply::Result::refused) throw InputError(why);
-    throw std::runtime_error(why);
+    const std::string why = without_controls(reply.detail);
+    if (reply.result == ControlReply::Result::failed) throw std::runtime_error(why);
+    throw InputError((command == ControlRequest::Command::reload ? "the old searches run on: " : "") + why);
   }
   const std::string text = !is_status     ? reply.detail + '\n'
                            : options.json ? reply.status + '\n'

@@ -134,8 +134,7 @@ std::string summarise_status(const std::string& status_json) {
     for (const Json& diagnosis : diagnoses) text += fmt::format("  {}\n", diagnosis.value("message", ""));
   }
   if (service.contains("reload_error")) {
-    text +=
-        fmt::format("\nThe last reload failed, so the old searches run on:\n{}\n", service.value("reload_error", ""));
+    text += fmt::format("\nThe last reload failed:\n{}\n", service.value("reload_error", ""));
   }
   return text;
 }

@@ -151,7 +151,7 @@ Settings Configuration::read(std::size_t stream, const std::vector<std::string>&
   config::read_service(top, folder_, settings);
   config::read_http(top, folder_, settings);
   config::read_dump(top, folder_, settings);
-  config::read_coincidence(top, names.size(), settings);
+  config::read_coincidence(top, names, settings);
   if (searches) config::keep_own_searches(*searches, names, settings);
   if (searches) read_mask_files(*searches, folder_, settings);
   return settings;

@@ -1,7 +1,10 @@
 #include "daemon/coincidence.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace dechirp {
 namespace {
@@ -31,21 +34,30 @@ void Sightings::add(const std::string& search, const Sighting& sighting, Clock::
   auto& [by_start, expiries, longest_s] = searches_[search];
   for (; !expiries.empty() && (expiries.front().first < now || expiries.size() == kMaxSightings); expiries.pop_front())
     by_start.erase(expiries.front().second);
+  if (const Sighting* last = expiries.empty() ? nullptr : &expiries.back().second->second;
+      last != nullptr && last->stream != sighting.stream && last->is_utc != sighting.is_utc &&
+      !std::exchange(has_warned_of_clocks_, true)) {
+    spdlog::warn(
+        "[coincidence] cannot compare stream \"{}\", which has UTC, with \"{}\", which has none. Have every sender "
+        "give it.",
+        (sighting.is_utc ? sighting : *last).stream, (sighting.is_utc ? *last : sighting).stream);
+  }
   longest_s = std::max(expiries.empty() ? 0 : longest_s, sighting.end_s - sighting.start_s);
   expiries.emplace_back(expiry, by_start.emplace(sighting.start_s, sighting));
 }
 
-bool Sightings::is_common(const std::string& search, const Sighting& sighting, const CoincidenceSettings& rule) const {
+bool Sightings::is_common(const std::string& search, const Sighting& sighting, std::uint32_t min_streams,
+                          double window_s) const {
   const std::lock_guard lock(mutex_);
   const OfSearch& all = searches_.at(search);
   std::set<std::string_view> streams{sighting.stream};
-  const double from_s = sighting.start_s - rule.window_s;
+  const double from_s = sighting.start_s - window_s;
   auto next = all.by_start.lower_bound(from_s - all.longest_s);
-  const auto end = all.by_start.upper_bound(sighting.end_s + rule.window_s);
+  const auto end = all.by_start.upper_bound(sighting.end_s + window_s);
   for (std::size_t compared = 0; next != end && compared < kMaxCompared; ++next, ++compared) {
     const Sighting& other = next->second;
     if (other.end_s >= from_s && share_frequencies(sighting, other)) streams.insert(other.stream);
-    if (streams.size() >= rule.min_streams) return true;
+    if (streams.size() >= min_streams) return true;
   }
   return false;
 }
@@ -58,7 +70,8 @@ void CoincidenceStage::configure(const Settings& settings) {
   });
   for (const SearchSettings& search : settings.searches) {
     OfSearch& own = searches_[search.name];
-    own.compared = settings.coincidence && (!rule_.searches || std::ranges::count(*rule_.searches, search.name) > 0);
+    own.compared = settings.coincidence && rule_.min_streams.contains(search.name);
+    if (own.compared) own.min_streams = rule_.min_streams.at(search.name);
     own.keep_vetoed = search.keep_vetoed;
   }
 }
@@ -68,8 +81,9 @@ Sighting CoincidenceStage::sighting_of(const Detection& detection) const {
   const double time_s = detection.time_ns ? 1e-9 * static_cast<double>(*detection.time_ns) : detection.time_s;
   const double start_s =
       time_s + (extent.samples > 0 ? static_cast<double>(extent.first - detection.index) / sample_rate_hz_ : 0);
-  return {detection.stream, start_s, start_s + static_cast<double>(extent.samples) / sample_rate_hz_, extent.low_hz,
-          extent.high_hz};
+  return {detection.stream, detection.time_ns.has_value(),
+          start_s,          start_s + static_cast<double>(extent.samples) / sample_rate_hz_,
+          extent.low_hz,    extent.high_hz};
 }
 
 void CoincidenceStage::add(Detection detection) {
@@ -103,7 +117,8 @@ std::optional<CoincidenceStage::Clock::time_point> CoincidenceStage::due() const
 void CoincidenceStage::decide(Detection& detection) {
   OfSearch& search = searches_[detection.search];
   --search.held;
-  if (!detection.veto.empty() || !sightings_.is_common(detection.search, sighting_of(detection), rule_))
+  if (!detection.veto.empty() ||
+      !sightings_.is_common(detection.search, sighting_of(detection), search.min_streams, rule_.window_s))
     return next_.on_detection(detection);
   ++search.vetoed;
   if (search.recent.size() == kMaxHeldResults) search.recent.pop_front();

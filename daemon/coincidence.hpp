@@ -18,7 +18,8 @@ namespace dechirp {
 /// Where and when a stream found something.
 struct Sighting {
   std::string stream;
-  /// UTC if it is known, and otherwise stream time.
+  /// Otherwise its times are the stream's own.
+  bool is_utc = false;
   double start_s = 0;
   double end_s = 0;
   /// Both 0 if it has no edges in frequency.
@@ -33,8 +34,8 @@ class Sightings {
 
   void add(const std::string& search, const Sighting& sighting, Clock::time_point expiry);
   /// Whether that many streams have one that overlaps it, in time to within the window and in frequency.
-  [[nodiscard]] bool is_common(const std::string& search, const Sighting& sighting,
-                               const CoincidenceSettings& rule) const;
+  [[nodiscard]] bool is_common(const std::string& search, const Sighting& sighting, std::uint32_t min_streams,
+                               double window_s) const;
 
  private:
   using ByStart = std::multimap<double, Sighting>;
@@ -47,6 +48,7 @@ class Sightings {
 
   mutable std::mutex mutex_;
   std::map<std::string, OfSearch> searches_;
+  bool has_warned_of_clocks_ = false;
 };
 
 /// Holds one stream's detections and signals until the other streams have had time to report, and then passes on those
@@ -74,6 +76,8 @@ class CoincidenceStage {
   };
   struct OfSearch {
     bool compared = false;
+    /// It outlasts a reload that ends the comparing, for the detections that are still held.
+    std::uint32_t min_streams = 0;
     bool keep_vetoed = false;
     std::uint64_t held = 0;
     std::uint64_t vetoed = 0;

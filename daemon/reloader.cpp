@@ -45,7 +45,8 @@ std::vector<Settings> load_streams(const ConfigOptions& config, const std::vecto
     load_waveforms(stream);
     plan_dumps(stream);
     if (!stream.searches.empty()) continue;
-    spdlog::warn("{}{} has no [[search]], so nothing will be detected", log_prefix(stream.input), config.name());
+    spdlog::warn("{}{} has no [[search]]{}, so nothing will be detected", log_prefix(stream.input), config.name(),
+                 stream.input.listed ? " for it" : "");
   }
   // Searches that were written for another input could be wrong for this one, so it is all or nothing.
   if (const auto keys = running.empty() ? std::vector<std::string>{} : restart_keys(running.front(), streams.front());
@@ -77,8 +78,12 @@ void Reloader::poll() {
     if (is_ready(reading_)) hand_over();
   } else if (std::optional<ControlReply> outcome = changing_ ? streams_.poll_change() : std::nullopt) {
     changing_ = false;
-    if (outcome->result == ControlReply::Result::done)
-      outcome->detail = announce_reload(streams_.settings()) + (outcome->detail.empty() ? "" : "\n" + outcome->detail);
+    const std::vector<Settings> streams = streams_.settings();
+    if (outcome->result == ControlReply::Result::done) {
+      outcome->detail = announce_reload(streams) + (outcome->detail.empty() ? "" : "\n" + outcome->detail);
+    } else if (streams.front().input.listed) {
+      outcome->detail += "\nThe rest of the reload has taken effect.";
+    }
     finish(*outcome);
   }
 }

@@ -86,7 +86,8 @@ void StreamLoop::follow_reload() {
   if (!outcome) return;
   const std::shared_ptr<const Settings> built = std::move(building_);
   if (outcome->kind == Event::Kind::reload_failed)
-    return reload_answer_({ControlReply::Result::failed, log_prefix(built->input) + outcome->detail});
+    return reload_answer_(
+        {ControlReply::Result::failed, log_prefix(built->input) + "the old searches run on: " + outcome->detail});
   outlet_.on_reload(*built);
   outlet_.order_arrays(*built, pipeline_);
   settings_ = built;

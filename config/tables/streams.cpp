@@ -71,17 +71,21 @@ void read_device(const Value& table, ComputeSettings& compute) {
   compute.device_index = may_be_index ? std::optional(value->count(0, kLastIndex)) : std::nullopt;
 }
 
-void keep_own_searches(const Value& list, const std::vector<std::string>& names, Settings& settings) {
+std::set<std::string> streams_of(const Value& search, const std::vector<std::string>& names) {
+  const std::optional<Value> list = search_table(search.node()).find("streams");
+  if (!list) return {names.begin(), names.end()};
+  if (list->items().empty()) list->reject("the names of streams", "Leave it out for all of them.");
   const Words known(names.begin(), names.end());
+  std::set<std::string> streams;
+  for (const Value& name : list->items()) streams.insert(names[name.choice(known)]);
+  return streams;
+}
+
+void keep_own_searches(const Value& list, const std::vector<std::string>& names, Settings& settings) {
   std::vector<SearchSettings> all = std::exchange(settings.searches, {});
   auto search = all.begin();
   for (const Value& item : list.items()) {
-    const std::optional<Value> streams = search_table(item.node()).find("streams");
-    bool is_own = !streams;
-    if (streams && streams->items().empty()) streams->reject("the names of streams", "Leave it out for all of them.");
-    for (const Value& name : streams ? streams->items() : std::vector<Value>{})
-      is_own |= known[name.choice(known)] == settings.input.name;
-    if (is_own) settings.searches.push_back(std::move(*search));
+    if (streams_of(item, names).contains(settings.input.name)) settings.searches.push_back(std::move(*search));
     ++search;
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ Node with_one_stream(const Node& document, std::size_t stream);
 Value stream_table(const Value& top);
 /// Reads `device`, which [compute] and a [[stream]] may have.
 void read_device(const Value& table, ComputeSettings& compute);
+/// Those of `names` that a [[search]] table runs on.
+std::set<std::string> streams_of(const Value& search, const std::vector<std::string>& names);
 /// Removes the searches whose `streams` leave out the settings' own, of all those `names`.
 void keep_own_searches(const Value& list, const std::vector<std::string>& names, Settings& settings);
 /// Gives a [[stream]] its own folder of dumps, and its share of their limits.

@@ -196,14 +196,14 @@ TEST_P(Channelising, OnOpenClFollowsTheDefinitionHoweverTheStreamIsCut) {
   opencl::Device device({.batch_bytes = 4096});
   const Voltages voltages(GetParam());
   const InputPlan& input = voltages.plan.input;
-  opencl::FrontEnd front_end(device, voltages.plan);
+  opencl::FrontEnd front_end(device, voltages.plan, 1);
   opencl::DeviceChanneliser channeliser(device, voltages.plan, 0, front_end.source(0));
   const cl::Buffer wire = device.filled(input.slot_samples * input.sample_bytes() / 4 + 2, 0U);
   const cl::Buffer summary = device.filled(1, 0U);
   channeliser.warm_up();
   const auto submit = [&](const Job& job, std::span<const std::byte> slot) {
     device.queue().enqueueWriteBuffer(wire, CL_TRUE, 0, slot.size(), slot.data());
-    front_end.unpack(front_end.packed(job, wire), summary);
+    front_end.unpack(std::array{front_end.packed({.job = &job}, wire, 0)}, 0, summary);
     channeliser.enqueue(job);
   };
   const auto read = [&](std::int64_t spectrum, std::size_t branch, std::span<float> powers) {

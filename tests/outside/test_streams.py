@@ -128,7 +128,9 @@ def test_a_stream_that_cannot_start_is_named_and_harms_no_other(site, start_serv
         path.write_text(
             path.read_text().replace(f"ipc://{site.folder}/bad.in", f"tcp://127.0.0.1:{holder.getsockname()[1]}")
         )
-        assert 'stream "bad"' in ctl("reload", status=1).stderr
+        why = ctl("reload", status=1).stderr
+    assert 'stream "bad"' in why
+    assert why.endswith("The rest of the reload has taken effect.\n")
     site.play("good", 7)
     status = service.wait_until_drained(SAMPLES)
     assert [(own["healthy"], "error" in own) for own in status["streams"]] == [(True, False), (False, True)]
@@ -155,6 +157,19 @@ def test_what_many_beams_see_at_once_is_vetoed(site, start_service, folder, keep
     assert (status["searches"][0]["vetoed"], status["searches"][0]["detections"]) == ({"coincidence": 3}, len(seen))
     assert "c" not in {message.fields["stream"] for message in service.of("signal/")}
     assert sorted(path.parent.name for path in folder.glob("dumps/*/*.sigmf-meta")) == ["a", "b", "d"]
+
+
+def test_a_majority_is_counted_among_the_searched_beams_and_a_beam_without_utc_is_named(site, start_service):
+    rest = SEARCH + 'streams = ["a", "b", "c"]\n[coincidence]\nwait_s = 60'
+    service = start_service(site.write("abcdef", rest))
+    site.play("a", 3, time_ns=10**18)
+    site.play("b", 3, time_ns=10**18)
+    site.play("c", 3)
+    service.wait_for_status(detections_held=3)
+    service.process.send_signal(signal.SIGTERM)
+    service.wait_for_status(detections_held=0)
+    assert [found["stream"] for found in service.detections()] == ["c"]
+    assert 'with "c", which has none' in service.log
 
 
 def test_a_silent_beam_holds_a_detection_only_for_the_wait(site, start_service):
@@ -212,6 +227,7 @@ def test_streams_are_spread_by_cost_and_a_failed_device_takes_only_its_own(site,
         ("ab", "[input]\nchannels = 1", "stands beside [[stream]]"),
         ("a", "[coincidence]", "there is only one"),
         ("ab", "[coincidence]\nmin_streams = 3", "from 2 to 2"),
+        ("abc", SEARCH + 'streams = ["a", "b"]\n[coincidence]\nmin_streams = 3', "runs on 2 of the 3 streams"),
         ("ab", "chanels = 1", 'stream "b": chanels'),
         ([f"s{i}" for i in range(257)], SEARCH, "limit of 256 streams"),
     ],
