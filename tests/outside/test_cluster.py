@@ -96,6 +96,24 @@ def test_a_resumed_run_searches_only_what_is_missing(client, folder):
     assert fields(found) == fields(dechirp.search(path, config=CONFIG, overrides=stricter)) != whole
 
 
+def test_a_damaged_part_is_searched_again_and_named(client, folder, caplog):
+    path, kept = scenes.band(folder), folder / "kept"
+
+    def resume():
+        caplog.clear()
+        with caplog.at_level(logging.WARNING, "dechirp"):
+            found = dechirp.cluster.search(path, CONFIG, client, folder=kept, shards=3, retries=0)[path]
+        return fields(found), [part for part in sorted(kept.glob("*.part")) if f"{part} was damaged" in caplog.text]
+
+    whole, named = resume()
+    assert whole != [] and named == []
+    cut, altered, _ = sorted(kept.glob("*.part"))
+    os.truncate(cut, 500)
+    altered.write_bytes(altered.read_bytes().replace(b'"epoch":0', b'"epoch":1', 1))
+    assert resume() == (whole, [cut, altered])
+    assert resume() == (whole, [])
+
+
 def test_a_stream_is_chosen_and_resumed_by_its_name(client, folder):
     path, config = scenes.band(folder), tomllib.loads(scenes.TWO_STREAMS) | {"compute": {"backend": BACKEND}}
     for stream, searches in {"north": {"chirps", "echoes"}, "south": {"chirps"}}.items():

@@ -41,8 +41,8 @@ def search(
 
     `config`, `preset` and `overrides` are as for `Pipeline`, and `stream` names a [[stream]] if there are several. Each
     recording is cut into `shards`, by default enough to give every worker one. Finished shards are kept in `folder`,
-    and a later call with it searches only the rest. The workers must see all these files under the same names.
-    `progress` is called with the tasks done and their total.
+    and a later call with it searches only the rest, and any that are damaged. The workers must see all these files
+    under the same names. `progress` is called with the tasks done and their total.
 
     A task that fails is tried `retries` more times. If it still fails, the other recordings are finished first, and
     then its error is raised: ValueError for wrong input.

@@ -71,14 +71,21 @@ def search_shard(order: Order, recording: bytes, index: int, count: int) -> Sear
     import _dechirp
 
     kept = order.folder and order.folder / f"{_name_of(order, recording)}.{index}-of-{count}.part"
+    damage = []
     if kept and kept.exists():
-        return Searched(kept.read_bytes(), [])
+        with contextlib.suppress(OSError):
+            part = kept.read_bytes()
+            if kept.with_suffix(".sha256").read_bytes() == _checksum(part):
+                return Searched(part, [])
+        damage.append(f"{kept} was damaged, so its shard was searched again")
     with _turn(order) as (overrides, warnings):
         config = order.file, order.preset.encode(), order.toml.encode(), overrides, order.stream
         part = _dechirp.search_shard(*config, recording, f"{index}/{count}", order.by, lambda: _check(_never))
     if kept:
+        # The checksum goes first, so that no part is ever without one.
+        _write_whole(kept.with_suffix(".sha256"), _checksum(part))
         _write_whole(kept, part)
-    return Searched(part, warnings)
+    return Searched(part, damage + warnings)
 
 
 def merge_shards(order: Order, signals: bool, shards: Sequence[Searched]) -> tuple[list[str], list[str]]:
@@ -156,6 +163,11 @@ def _name_of(order: Order, recording: bytes) -> str:
     overrides = [each for each in order.overrides if not each.startswith("compute.")]
     facts = __version__, recording, stamp, order.file, order.text(), order.preset, overrides, order.stream, order.by
     return f"{os.fsdecode(os.path.basename(recording)[:100])}.{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
+
+
+def _checksum(part: bytes) -> bytes:
+    """The merge checks parts too, but by then the shard's task is over."""
+    return f"{hashlib.sha256(part).hexdigest()}\n".encode()
 
 
 def _write_whole(path: Path, data: bytes) -> None:
