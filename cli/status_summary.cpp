@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
+#include <vector>
 
 #include "signal/packet_counts.hpp"
 
@@ -57,6 +60,32 @@ std::string describe_packets(const Json& counts) {
     text += fmt::format("  {:<15}{:>15}\n", counter.name, with_commas(counts.at(counter.name)));
   }
   return text;
+}
+
+/// A row for each stream of packets, in columns as wide as their figures.
+std::string describe_packets_by_stream(const Json& status) {
+  std::vector<std::vector<std::string>> rows{{"Packets"}};
+  for (const PacketCounterName& counter : kPacketCounters) rows.front().emplace_back(counter.name);
+  const auto add = [&rows](const std::string& name, const Json& counts) {
+    rows.push_back({"  " + name});
+    for (const PacketCounterName& counter : kPacketCounters)
+      rows.back().push_back(with_commas(counts.at(counter.name)));
+  };
+  for (const Json& stream : status.at("streams")) {
+    if (stream.contains("packets")) add(stream.value("name", ""), stream.at("packets"));
+  }
+  add("in all", status.at("packets"));
+
+  std::array<std::size_t, 1 + kPacketCounters.size()> widths{};
+  for (const std::vector<std::string>& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths.at(i) = std::max(widths.at(i), row[i].size());
+  }
+  std::string text;
+  for (const std::vector<std::string>& row : rows) {
+    text += fmt::format("\n{:<{}}", row.front(), widths.front());
+    for (std::size_t i = 1; i < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths.at(i));
+  }
+  return text + '\n';
 }
 
 /// An older service states nothing of interference.
@@ -125,7 +154,8 @@ std::string summarise_status(const std::string& status_json) {
     for (const char* part : {"received", "processed", "pending", "dropped", "lost"})
       row(part, describe_samples(status, fmt::format("samples_{}", part).c_str()));
   }
-  if (status.contains("packets")) text += describe_packets(status.at("packets"));
+  if (status.contains("packets"))
+    text += streams.size() > 1 ? describe_packets_by_stream(status) : describe_packets(status.at("packets"));
   text +=
       fmt::format("\n{:<17}{:>15} {:>14} {:>9} {:>9}  vetoed\n", "Searches", "frames", "detections", "excised", "loss");
   for (const Json& search : status.at("searches")) text += describe_search(search);

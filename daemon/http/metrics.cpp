@@ -75,10 +75,16 @@ void add_accounting_metrics(Exposition& out, const Status& status) {
   out.metric("epoch", "The stream's epoch, counted from 0.").value(status.epoch);
 }
 
-void add_packet_metrics(Exposition& out, const PacketCounts& counts) {
+void add_packet_metrics(Exposition& out, const Status& status) {
+  if (!status.packets) return;
   for (const PacketCounterName& counter : kPacketCounters) {
     const std::string name = fmt::format("packets_{}_total", counter.name);
-    out.metric(name, counter.help).value(counts.*counter.member);
+    out.metric(name, counter.help).value((*status.packets).*counter.member);
+    const std::string name_by_stream = "stream_" + name;
+    out.metric(name_by_stream, counter.help);
+    for (const Status& stream : status.streams) {
+      if (stream.packets) out.value((*stream.packets).*counter.member, metric_label("stream", stream.name));
+    }
   }
 }
 
@@ -175,7 +181,7 @@ std::string metrics_text(const ServerFigures& server, const Status* status) {
   }
   if (status != nullptr) {
     add_accounting_metrics(out, *status);
-    if (status->packets) add_packet_metrics(out, *status->packets);
+    add_packet_metrics(out, *status);
     add_service_metrics(out, *status);
     add_latency_metrics(out, *status);
     add_search_metrics(out, *status);

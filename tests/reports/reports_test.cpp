@@ -56,5 +56,27 @@ TEST(Interference, EndsASearchWithALineIfItVetoedOrCostOverADecibel) {
   EXPECT_EQ(describe_interference({.name = "s", .excised_fraction = 0.1, .sensitivity_loss_db = 0.9}), "");
 }
 
+TEST(Packets, AreCountedForEachStreamThatHasThemInTheSummaryAndTheMetrics) {
+  Status status;
+  status.packets = {.received = 1'234'587, .lost = 5, .kernel_dropped = 2};
+  status.streams.resize(3);
+  status.streams[0].name = "north";
+  status.streams[0].packets = {.received = 1'234'567, .lost = 5};
+  status.streams[1].name = "zeromq";
+  status.streams[2].name = "south";
+  status.streams[2].packets = {.received = 20, .kernel_dropped = 2};
+  EXPECT_THAT(summary_of(json::parse(to_json(status, 0))), HasSubstr(R"(
+Packets    received  lost  reordered  late  repeated  malformed  invalid  context  ignored  refused  kernel_dropped
+  north   1,234,567     5          0     0         0          0        0        0        0        0               0
+  south          20     0          0     0         0          0        0        0        0        0               2
+  in all  1,234,587     5          0     0         0          0        0        0        0        0               2
+)"));
+
+  const std::string metrics = http::metrics_text({}, &status);
+  EXPECT_THAT(metrics, HasSubstr("dechirp_packets_lost_total 5\n"));
+  EXPECT_THAT(metrics, HasSubstr("dechirp_stream_packets_lost_total{stream=\"north\"} 5\n"
+                                 "dechirp_stream_packets_lost_total{stream=\"south\"} 0\n#"));
+}
+
 }  // namespace
 }  // namespace dechirp
