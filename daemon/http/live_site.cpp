@@ -94,7 +94,7 @@ void LiveSite::take_status() {
     const std::shared_ptr<StreamPage> page = page_of(stream.name);
     if (!page) continue;
     page->inbox().statuses.put({stream, status_->at});
-    if (whole.streams.size() > 1) page->audience().tell("streams", [&] { return streams_json(whole); });
+    page->audience().tell("streams", [&] { return streams_json(whole); });
   }
 }
 

@@ -74,12 +74,17 @@ std::string streams_json(const Status& status) {
   for (const Status& stream : status.streams) {
     streams.push_back({{"name", stream.name},
                        {"healthy", stream.healthy},
-                       {"failed", !stream.error.empty()},
+                       {"error", stream.error},
                        {"on_fallback", stream.on_fallback},
-                       {"input_silent", stream.input_silent || stream.samples_received == 0},
-                       {"missing", stream.samples_dropped + stream.samples_lost}});
+                       {"input_silent", stream.input_silent},
+                       {"diagnosis", stream.diagnoses.empty() ? "" : stream.diagnoses.front().cause},
+                       {"samples_received", stream.samples_received},
+                       {"samples_dropped", stream.samples_dropped},
+                       {"samples_lost", stream.samples_lost},
+                       {"messages_rejected", stream.messages_rejected}});
   }
-  return Json{{"streams", streams}}.dump();
+  // An error may quote a driver, whose text need not be UTF-8.
+  return Json{{"uptime_s", status.uptime_s}, {"streams", streams}}.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string hello_json(std::int64_t run, const MessageCounts& counts) {

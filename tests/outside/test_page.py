@@ -2,10 +2,13 @@
 
 import csv
 import json
+import re
 import signal
+import socket
 import time
 
 import numpy as np
+import packets
 import pytest
 from browser import Page, start_browser
 from harness import run, wait_until
@@ -15,7 +18,8 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 from signals import CENTER_HZ, CHIRP_OFFSET_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, on_the_wire, stream
 from spectra_files import BURST_INPUT, BURST_SEARCH, burst
-from web import ANY_PORT, metrics, open_stream, port_in
+from test_http import promtool
+from web import ANY_PORT, get, metrics, open_stream, port_in
 
 MARKUP = "<img src=x onerror=document.title=1>"
 
@@ -248,6 +252,48 @@ def test_markup_is_refused_as_a_name_and_stays_text_elsewhere(start_service, wri
     assert page.find_mark("#waterfall") and page.find_mark("#trials")
     wait_until(lambda: MARKUP in page.find("#events").get_attribute("textContent"))
     assert page.browser.find_elements(By.CSS_SELECTOR, "main img") == []
+
+
+def test_a_rejections_cause_is_shown_as_text(start_service, page):
+    service = start_service(CONFIG, ANY_PORT)
+    page.open(service)
+    service.send(b"", format=MARKUP)
+    wait_until(lambda: MARKUP in page.text("#rejection") and MARKUP in page.text("#diagnoses"))
+    wait_until(lambda: (page.text("#state"), page.text("#losses")) == ("Rejecting input", "All rejected"))
+    assert page.browser.find_elements(By.CSS_SELECTOR, "p img") == []
+    assert not page.find("#packets").is_displayed() and not page.find("#streams").is_displayed()
+    service.play(on_the_wire(stream()))
+    wait_until(lambda: not page.find("#diagnoses").is_displayed())
+    assert MARKUP in page.text("#rejection")
+
+
+def test_unwell_streams_come_first_and_lead_to_their_packet_counts(start_service, page):
+    keys = f'endpoint = "udp://127.0.0.1:*"\nframing = "vita49"\nformat = "ci8"\nsample_rate_hz = {packets.RATE_HZ}\n'
+    tables = "".join(f'[[stream]]\nname = "{name}"\n{keys}' for name in ("well", "idle", "junk"))
+    service = start_service(tables + CONFIG.split("\n\n")[1], ANY_PORT, "service.silence_s=600")
+    port = port_in(service.log)
+    ports = {each["name"]: each["endpoint"].rpartition(":")[2] for each in service.wait_for_status()["streams"]}
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        for number, values in enumerate(packets.payloads(10)):
+            if number != 5:
+                sender.sendto(packets.data(number, values), ("127.0.0.1", int(ports["well"])))
+            sender.sendto(b"ju", ("127.0.0.1", int(ports["junk"])))
+    service.wait_for_status(samples_received=9 * packets.SAMPLES, messages_rejected=10)
+    wait_until(lambda: metrics(port)['dechirp_stream_packets_lost_total{stream="well"}'] == 1)
+    promtool("check", "metrics", input=get(port, "/metrics").text)
+
+    page.open(service)
+    links = ["junk · Rejecting input", "idle · No input", f"well · {packets.SAMPLES:,} samples missed earlier"]
+    wait_until(lambda: page.text("#stream-links").split("\n") == links)
+    assert (page.text("#stream-name"), page.text("#streams-well")) == ("well", "1 of 3 well")
+    assert "Received\n9\nLost\n1\n" in page.text("#packets")
+
+    page.find("#stream-filter").send_keys("ID")
+    assert page.text("#stream-links") == "idle · No input"
+    page.find("#stream-filter").send_keys(2 * Keys.BACKSPACE, "reject", Keys.ENTER)
+    wait_until(lambda: page.browser.title == "dechirp · junk · Rejecting input")
+    assert "Malformed\n10\n" in page.text("#packets")
+    assert re.fullmatch(r"Last rejection, from 127\.0\.0\.1:\d+: .+", page.text("#rejection"))
 
 
 def test_the_page_reconnects_to_a_restarted_service(start_service, page):

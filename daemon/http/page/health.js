@@ -2,65 +2,74 @@
 import { byId, element, show, showPairs } from "./dom.js";
 import { brief, count, duration, fixed, percent, quantity, uptime } from "./format.js";
 import { glyphOf } from "./kinds.js";
+import { StateWatch, rejectsAll } from "./state.js";
 
-/** How long a loss stays in the header. */
-const RECENT_S = 10;
 const BEHIND_S = 0.25;
 const NOTABLE_LOSS_DB = 1;
 const LARGE_LOSS_DB = 3;
 const BACKENDS = { cpu: "CPU", opencl: "OpenCL", reference: "Reference" };
-const LOSSES = {
-  samples_dropped: ["Dropping samples", "bad"],
-  messages_rejected: ["Rejecting input", "bad"],
-  samples_lost: ["Gaps in the input", "warn"],
+/** Each count's term, and its level if it means trouble. */
+const PACKET_COUNTS = {
+  received: ["Received"],
+  lost: ["Lost", "warn"],
+  kernel_dropped: ["Dropped by the kernel", "bad"],
+  late: ["Late", "warn"],
+  reordered: ["Reordered"],
+  repeated: ["Repeated", "warn"],
+  malformed: ["Malformed", "bad"],
+  refused: ["From senders not allowed", "bad"],
+  invalid: ["Marked invalid", "warn"],
+  ignored: ["Of another stream or type"],
+  context: ["Context"],
 };
 
 const microseconds = (us) => (us > 0 ? duration(us / 1e6) : "–");
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
 export class Health {
   #status;
-  /** The uptime at which each of LOSSES last grew. */
-  #grewAtS = {};
+  #watch = new StateWatch();
 
   showOffline(reason) {
     showState("Reconnecting", "bad", `${reason} Trying again.`);
   }
 
   showHeartbeat({ healthy, health }, rateHz) {
-    const [word, cause] = health.split(": ").map((text) => text[0].toUpperCase() + text.slice(1));
+    const [word, cause] = health.split(": ").map(capitalised);
     const status = this.#status;
     if (!healthy) return showState(word, "bad", `${cause}.`);
-    const recent = Object.keys(LOSSES).find((key) => status?.uptime_s - this.#grewAtS[key] < RECENT_S);
-    if (recent) return showState(...LOSSES[recent]);
     const behind = status?.headroom > 0 && status.headroom < 1 && status.samples_pending > BEHIND_S * rateHz;
-    if (behind) return showState("Falling behind", "warn");
-    if (status?.on_fallback) return showState("On CPU fallback", "warn");
-    if (status?.input_silent || !status?.samples_received) return showState("No input", "idle");
-    showState("Searching", "good");
+    showState(...this.#watch.state(behind));
   }
 
   showStatus(status, searches) {
-    for (const key of Object.keys(LOSSES)) {
-      if (status[key] > this.#status?.[key]) this.#grewAtS[key] = status.uptime_s;
-    }
+    this.#watch.update(status, status.uptime_s);
     this.#status = status;
     show(byId("epoch"), String(status.epoch));
     show(byId("uptime"), uptime(status.uptime_s));
-    const diagnoses = status.diagnoses.map(({ message }) => message[0].toUpperCase() + message.slice(1)).join("\n");
-    show(byId("diagnoses"), diagnoses).hidden = !diagnoses;
+    const rejection = describeRejection(status.last_rejection);
+    const warnings = status.diagnoses.map(({ message }) => capitalised(message));
+    if (rejectsAll(status)) warnings.push(`Nothing usable has arrived. ${rejection}`);
+    show(byId("diagnoses"), warnings.join("\n")).hidden = warnings.length === 0;
+    show(byId("rejection"), rejection).hidden = !rejection;
     showBackend(status);
     showLatency(status);
     showAccounting(status);
+    showPackets(status);
     showInterference(status);
     showSearches(status, searches);
   }
+}
+
+function describeRejection(last) {
+  return last ? `Last rejection${last.sender && `, from ${last.sender}`}: ${last.cause}` : "";
 }
 
 function showState(text, level, trouble = "") {
   show(byId("state"), text, level);
   show(byId("trouble"), trouble).hidden = !trouble;
   document.body.classList.toggle("offline", Boolean(trouble));
-  document.title = `dechirp · ${text}`;
+  document.title = ["dechirp", byId("stream-name").textContent, text].filter(Boolean).join(" · ");
 }
 
 function showBackend(status) {
@@ -91,7 +100,7 @@ function showLatency({ latency_us: whole, stages_us: stages }) {
     const bar = element("i");
     bar.style.width = `${(100 * p50) / longest}%`;
     const cells = [bar, microseconds(p50), microseconds(p99)].map((content) => element("td", {}, content));
-    return element("tr", {}, element("th", { scope: "row" }, name[0].toUpperCase() + name.slice(1)), ...cells);
+    return element("tr", {}, element("th", { scope: "row" }, capitalised(name)), ...cells);
   });
   byId("stages").replaceChildren(...rows);
 }
@@ -103,6 +112,8 @@ function showAccounting(status) {
   const missing = status.samples_dropped + status.samples_lost;
   const share = percent(missing / (status.samples_received + status.samples_lost));
   if (missing > 0) show(byId("losses"), `${share} missing`, status.samples_dropped > 0 ? "bad" : "warn");
+  else if (rejectsAll(status)) show(byId("losses"), "All rejected", "bad");
+  else if (status.samples_received === 0) show(byId("losses"), "None yet", "idle");
   else show(byId("losses"), "None missing", "good");
   const pairs = [
     counted("Received", status.samples_received),
@@ -118,6 +129,13 @@ function showAccounting(status) {
   if (status.dumps_written > 0) pairs.push(counted("Dumps written", status.dumps_written));
   if (status.dumps_failed > 0) pairs.push(counted("Dumps failed", status.dumps_failed, "bad"));
   showPairs(byId("accounting"), pairs);
+}
+
+function showPackets({ packets }) {
+  byId("packets").closest("section").hidden = !packets;
+  if (!packets) return;
+  const pairs = Object.entries(PACKET_COUNTS).map(([key, [term, level]]) => counted(term, packets[key], level));
+  showPairs(byId("packets"), pairs);
 }
 
 /** The loss and the excised share are those of the search that suffers most. */

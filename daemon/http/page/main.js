@@ -9,7 +9,7 @@ import { keepProfiles, showProfile } from "./profile.js";
 import { SignalList, claimDetections, endS, extentOf, partAt } from "./signals.js";
 import { MAX_ROWS, Spectrogram } from "./spectrogram.js";
 import { follow } from "./stream.js";
-import { showStreams } from "./streams.js";
+import { StreamList } from "./streams.js";
 import { DetectionList, Table } from "./table.js";
 import { Timelines } from "./timeline.js";
 import { drawTrials } from "./trials.js";
@@ -29,6 +29,7 @@ let clicked = {};
 const signals = new SignalList();
 const detections = new DetectionList();
 const events = new EventList();
+const streams = new StreamList();
 const viewport = new Viewport(() => ({ timeline: timelines.latest, spectrogram, detections: detections.all }));
 
 /** Returns a function that calls `draw` soon. It takes at most a third of the time, and none in a hidden tab. */
@@ -162,6 +163,7 @@ follow({
     signals.retire();
     detections.retire();
     events.clear();
+    streams.clear();
   },
   setup(message) {
     setup = message;
@@ -196,7 +198,7 @@ follow({
     redrawPlots();
   },
   status: (status) => health.showStatus(status, setup.searches),
-  streams: ({ streams }) => showStreams(streams, setup.stream),
+  streams: (message) => streams.show(message, setup.stream),
   heartbeat: (heartbeat) => health.showHeartbeat(heartbeat, setup.sample_rate_hz),
   offline: (reason) => health.showOffline(reason),
   missed: showMissed,
