@@ -88,6 +88,18 @@ std::optional<Diagnosis> ExcerptFaults::wrong_format(std::span<const std::byte> 
   std::string remedy = "Check input.format, or --format for a recording.";
   if (parse_sample_format(*name)) {
     remedy = fmt::format("Set input.format = \"{0}\", or give --format {0} for a recording.", *name);
+    // VDIF is decoded to either format by its own rule, so each would look like the other.
+    if (stream_.format.component != Component::i16 && stream_.format.component != Component::f32 &&
+        name->ends_with('8')) {
+      remedy += fmt::format(
+          " But if they are VDIF, its sender wrote signed bytes against the standard, and only framing = \"raw\" reads "
+          "those: give --packets framing=raw --packets header_bytes=32 --format {}.",
+          SampleFormat{Component::i8, stream_.format.is_complex}.name());
+    }
+  } else if (name->ends_with("_be")) {
+    remedy =
+        "Their bytes are swapped. For packets, change input.byte_order; for a recording, state that format in a SigMF "
+        "file.";
   } else if (!name->empty()) {
     remedy = "Convert them, or state that format in a SigMF file.";
   }

@@ -102,14 +102,28 @@ double float_cost(RawBytes bytes, const Stream& /*stream*/) {
   return (1 + std::log2(1 + 2 * std::numbers::e * spread) + kMantissaBits - std::countr_zero(used)) / sizeof(Real);
 }
 
+/// Only the stream's own type is tried in the other byte order.
+template <Component Own, auto Cost>
+double swapped_cost(RawBytes bytes, const Stream& stream) {
+  if (stream.format.component != Own) return kIncompressible;
+  const auto size = static_cast<std::ptrdiff_t>(SampleFormat{Own, false}.bytes());
+  std::vector swapped(bytes.begin(), bytes.end());
+  for (auto value = swapped.begin(); value != swapped.end(); value += size) std::reverse(value, value + size);
+  return Cost(swapped, stream);
+}
+
 struct Reading {
   const char* name;
   double (*cost)(RawBytes, const Stream&);
 };
 
-constexpr std::array kReadings{Reading{"f32_le", float_cost<float>}, Reading{"i16_le", integer_cost<std::int16_t>},
-                               Reading{"i8", integer_cost<std::int8_t>}, Reading{"u8", integer_cost<std::uint8_t>},
-                               Reading{"f64_le", float_cost<double>}};
+constexpr std::array kReadings{Reading{"f32_le", float_cost<float>},
+                               Reading{"i16_le", integer_cost<std::int16_t>},
+                               Reading{"i16_be", swapped_cost<Component::i16, integer_cost<std::int16_t>>},
+                               Reading{"i8", integer_cost<std::int8_t>},
+                               Reading{"u8", integer_cost<std::uint8_t>},
+                               Reading{"f64_le", float_cost<double>},
+                               Reading{"f32_be", swapped_cost<Component::f32, float_cost<float>>}};
 
 /// What integers cost in the stream's own format, which is allowed more ways to explain them than the others.
 class OwnCost {

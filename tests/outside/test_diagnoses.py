@@ -81,6 +81,12 @@ def test_a_wrong_format_is_told_the_right_one(said, written_as, read_as):
     assert f"--format {written_as}" in warning
 
 
+@pytest.mark.parametrize("wire", ["ci16_le", "cf32_le"])
+def test_swapped_bytes_are_told_the_byte_order(said, wire):
+    (warning,) = said(on_the_wire(stream(64), wire).byteswap(), f"input.format={wire}")
+    assert f"look like {wire[:-2]}be." in warning and "input.byte_order" in warning
+
+
 def test_a_dead_input_is_named(said):
     samples = pings() * np.array([1, 0], "<i2")
     (warning,) = said(samples, config=ROOT / "config/sonar.toml")

@@ -57,7 +57,9 @@ ContainerPtr open_vdif(ByteStream stream, const ReadOptions& options) {
   const auto open = [](ByteStream& file) -> std::unique_ptr<DatagramFile> {
     return std::make_unique<VdifFrames>(file);
   };
-  return open_packets(std::move(stream), open, "VDIF", options, PacketFraming::vdif);
+  // Frames whose values break the standard can still be read as raw packets.
+  const bool is_raw = options.packets && options.packets->framing == PacketFraming::raw;
+  return open_packets(std::move(stream), open, "VDIF", options, is_raw ? PacketFraming::raw : PacketFraming::vdif);
 }
 
 }  // namespace dechirp
