@@ -35,6 +35,7 @@ Assembler::Assembler(const Stream& stream, const PacketSettings& settings, Liste
       listener_(std::move(listener)),
       parser_(make_parser(stream, settings)),
       window_(parser_->counting(), stream.sample_rate_hz, settings.reorder_packets, counts_, *this),
+      gate_(*parser_, window_, stream.sample_rate_hz, counts_, *this),
       decoder_(stream.format.component),
       pages_(std::make_shared<PagePool>(kSamplesInStep * stream.sample_bytes())),
       page_(pages_->lend()),
@@ -42,31 +43,27 @@ Assembler::Assembler(const Stream& stream, const PacketSettings& settings, Liste
 
 void Assembler::add(const Datagram& datagram) {
   ++counts_.received;
-  Packet packet;
-  Parser::Verdict verdict{};
-  try {
-    verdict = parser_->parse(datagram, packet);
-  } catch (const InputError& error) {
-    return on_malformed(error.what());
-  }
-  switch (verdict) {
-    case Parser::Verdict::data:
-      window_.add(packet, datagram.received);
-      break;
-    case Parser::Verdict::context:
-      ++counts_.context;
-      break;
-    case Parser::Verdict::invalid:
-      ++counts_.invalid;
-      break;
-    case Parser::Verdict::ignored:
-      ++counts_.ignored;
-  }
+  gate_.add(datagram);
+}
+
+void Assembler::tick(Clock::time_point now) {
+  gate_.tick(now);
+  window_.tick(now);
+}
+
+void Assembler::flush() {
+  gate_.flush();
+  window_.flush();
+}
+
+void Assembler::on_refused(const std::string& cause) {
+  ++counts_.refused;
+  listener_.on_rejected(cause);
 }
 
 void Assembler::on_malformed(const std::string& cause) {
   ++counts_.malformed;
-  listener_.on_malformed(cause);
+  listener_.on_rejected(cause);
 }
 
 void Assembler::cut_block() {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "io/packets/reorder_window.hpp"
+#include "io/packets/sender_gate.hpp"
 #include "io/packets/value_decoder.hpp"
 #include "signal/block.hpp"
 
@@ -14,12 +14,13 @@ class PagePool;
 namespace dechirp::packets {
 
 /// Makes a stream of blocks from datagrams, in bounded memory. Each epoch starts at index 0.
-class Assembler : private ReorderWindow::Output {
+class Assembler : private SenderGate::Output {
  public:
   struct Listener {
     /// Blocks have an index and an owner. One without samples ends a gap that a retune follows.
     std::function<void(Block)> on_block;
-    std::function<void(const std::string& cause)> on_malformed;
+    /// For each packet that is malformed or refused.
+    std::function<void(const std::string& cause)> on_rejected;
   };
 
   /// `settings` has a framing. Throws InputError if packets cannot carry the stream.
@@ -30,16 +31,18 @@ class Assembler : private ReorderWindow::Output {
   void on_malformed(const std::string& cause) override;
   /// Hands over the samples that are in order so far. Otherwise a block is handed over when it is large.
   void cut_block();
-  /// As ReorderWindow's.
-  void tick(Clock::time_point now) { window_.tick(now); }
-  void flush() { window_.flush(); }
-  [[nodiscard]] bool holds() const { return window_.holds(); }
+  /// As SenderGate's and ReorderWindow's.
+  void tick(Clock::time_point now);
+  void flush();
+  [[nodiscard]] bool holds() const { return gate_.holds() || window_.holds(); }
+  [[nodiscard]] const UdpAddress& sender() const { return gate_.sender(); }
 
   /// All but those that concern the socket.
   [[nodiscard]] const PacketCounts& counts() const { return counts_; }
 
  private:
   void on_frame(std::span<const Packet> parts, std::optional<std::int64_t> gap) override;
+  void on_refused(const std::string& cause) override;
   bool retunes(const Packet& packet);
   void follow_time(const Packet& packet);
   void decode(std::span<const Packet> parts, std::int64_t first, std::int64_t samples, std::byte* out);
@@ -49,6 +52,7 @@ class Assembler : private ReorderWindow::Output {
   PacketCounts counts_;
   std::unique_ptr<Parser> parser_;
   ReorderWindow window_;
+  SenderGate gate_;
   ValueDecoder decoder_;
   /// [part][time][the part's values]
   std::vector<std::byte> scratch_;

@@ -8,9 +8,11 @@
 #include <span>
 
 #include "config/packet_settings.hpp"
+#include "dechirp/error.hpp"
 #include "signal/stream.hpp"
 
-// Samples in UDP packets: datagram -> Parser -> ReorderWindow -> Assembler -> blocks. Only udp/ has sockets.
+// Samples in UDP packets: datagram -> SenderGate and its Parser -> ReorderWindow -> Assembler -> blocks. Only udp/ has
+// sockets.
 namespace dechirp::packets {
 
 using Bytes = std::span<const std::byte>;
@@ -26,6 +28,9 @@ struct Datagram {
   Clock::time_point received{};
   /// By the kernel, since the datagram before.
   std::uint32_t dropped_before = 0;
+  UdpAddress sender{};
+  /// As `received`, but a capture has its own record of it.
+  Clock::time_point heard{};
 };
 
 /// How a payload holds one real value, or one of I and Q.
@@ -56,6 +61,8 @@ struct Counting {
   /// After which the count wraps.
   std::uint32_t bits = 64;
   bool counts_samples = false;
+  /// Otherwise packets are counted as they come.
+  bool is_stated = true;
 };
 
 struct Packet {
@@ -78,16 +85,24 @@ struct Packet {
   bool starts_stream = false;
 };
 
+/// The counts do not mean what the settings say, so the packets before were misread too.
+class CountError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// Reads one framing.
 class Parser {
  public:
   enum class Verdict : std::uint8_t { data, context, invalid, ignored };
+  /// A peek has no effect on how later datagrams are read.
+  enum class Mode : std::uint8_t { take, peek };
 
   virtual ~Parser() = default;
   [[nodiscard]] virtual Counting counting() const = 0;
   /// Fills `packet` if the verdict is data; its payload then holds all of its samples. Throws InputError if the
   /// datagram is malformed, or contradicts the stream.
-  virtual Verdict parse(const Datagram& datagram, Packet& packet) = 0;
+  virtual Verdict parse(const Datagram& datagram, Packet& packet, Mode mode) = 0;
 };
 
 std::unique_ptr<Parser> make_vita49_parser(const Stream& stream, const PacketSettings& settings);

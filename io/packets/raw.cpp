@@ -1,10 +1,45 @@
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
 
 #include "dechirp/error.hpp"
 #include "io/packets/packet.hpp"
+#include "io/packets/spacing.hpp"
 
 namespace dechirp::packets {
 namespace {
+
+/// Warns if the first packets' samples start with a counter, and so with more header than the settings say.
+class StrayCounterCheck {
+ public:
+  void add(Bytes payload, std::size_t header_bytes) {
+    if (packets_ == kPackets) return;
+    for (std::size_t at = 0; at < kBytes; ++at) {
+      const std::uint8_t value = at < payload.size() ? std::to_integer<std::uint8_t>(payload[at]) : 0;
+      if (value == static_cast<std::uint8_t>(last_.at(at) + 1)) ++rises_.at(at);
+      last_.at(at) = value;
+    }
+    if (++packets_ < kPackets) return;
+    const auto counts = [](std::size_t rises) { return 4 * rises > 3 * kPackets; };
+    // In a test pattern, such as a ramp, many bytes count.
+    if (const auto counters = std::ranges::count_if(rises_, counts); counters == 0 || counters > 2) return;
+    spdlog::warn(
+        "byte {} of the packets, counted from 0, rises by 1 with each, so a header is being read as samples; "
+        "header_bytes is {}: raise it, and describe the counter with the key counter",
+        header_bytes + (std::ranges::find_if(rises_, counts) - rises_.begin()), header_bytes);
+  }
+
+ private:
+  static constexpr std::size_t kPackets = 32;
+  static constexpr std::size_t kBytes = 64;
+
+  std::size_t packets_ = 0;
+  std::array<std::uint8_t, kBytes> last_{};
+  std::array<std::size_t, kBytes> rises_{};
+};
 
 /// A header of a fixed size, perhaps with a counter in it, and then samples in the stream's format.
 class RawParser final : public Parser {
@@ -16,11 +51,11 @@ class RawParser final : public Parser {
         coding_(ValueCoding::of(stream.format.component, settings.big_endian.value_or(false))) {}
 
   [[nodiscard]] Counting counting() const override {
-    if (!counter_) return {};
+    if (!counter_) return {.is_stated = false};
     return {8 * counter_->bytes, counter_->counts == PacketCounter::Unit::samples};
   }
 
-  Verdict parse(const Datagram& datagram, Packet& packet) override {
+  Verdict parse(const Datagram& datagram, Packet& packet, Mode mode) override {
     arrivals_ += datagram.dropped_before;
     const Bytes bytes = datagram.bytes;
     if (bytes.size() <= header_bytes_ || (bytes.size() - header_bytes_) % sample_bytes_ != 0) {
@@ -32,16 +67,55 @@ class RawParser final : public Parser {
     packet.mark.samples = static_cast<std::int64_t>(packet.payload.size() / sample_bytes_);
     packet.mark.count =
         counter_ ? read_number(bytes.subspan(counter_->offset, counter_->bytes), counter_->big_endian) : arrivals_++;
+    if (mode == Mode::peek) return Verdict::data;
+    counter_ ? check_unit(packet.mark) : check_sender(datagram.sender);
+    stray_counter_.add(packet.payload, header_bytes_);
     return Verdict::data;
   }
 
  private:
+  void check_unit(const Mark& mark) {
+    const std::optional<Mark> last = std::exchange(last_, mark);
+    if (!last) return;
+    const std::int64_t step = Spacing(counting(), 1).counted_step(*last, mark);
+    if (counter_->counts == PacketCounter::Unit::samples) {
+      // Packets cannot overlap.
+      if (step == 0 || step >= last->samples || step <= -mark.samples) return;
+      throw CountError(fmt::format(
+          R"(its counter moved by {} over {} samples, so it does not count them; set counter.counts = "packets")", step,
+          last->samples));
+    }
+    constexpr std::size_t kTellingSteps = 8;
+    steps_in_samples_ = step > 1 && step == last->samples ? steps_in_samples_ + 1 : 0;
+    if (steps_in_samples_ < kTellingSteps || std::exchange(warned_, true)) return;
+    spdlog::warn(
+        R"(the counter rises by each packet's {} samples, which looks like loss; set counter.counts = "samples")",
+        step);
+  }
+
+  void check_sender(const UdpAddress& sender) {
+    if (sender == sender_) return;
+    const UdpAddress other = std::exchange(sender_, sender);
+    if (std::exchange(sender_before_, other) != sender || std::exchange(warned_, true)) return;
+    spdlog::warn(
+        "packets come from {} and {} by turns, and are taken as they come; without the key counter, two senders "
+        "cannot be told from one stream",
+        sender.text(), other.text());
+  }
+
   std::size_t sample_bytes_;
   std::size_t header_bytes_;
   std::optional<PacketCounter> counter_;
   ValueCoding coding_;
   /// Stands in for a counter, so that at least what the kernel drops is a gap.
   std::uint64_t arrivals_ = 0;
+
+  StrayCounterCheck stray_counter_;
+  std::optional<Mark> last_;
+  std::size_t steps_in_samples_ = 0;
+  UdpAddress sender_;
+  UdpAddress sender_before_;
+  bool warned_ = false;
 };
 
 }  // namespace

@@ -85,6 +85,29 @@ void ReorderWindow::flush() {
   release(true);
 }
 
+void ReorderWindow::reject_start(const std::string& cause) {
+  if (next_ || !holds()) return;
+  for (std::size_t left = held_.size(); left > 0; --left) output_.on_malformed(cause);
+  held_.clear();
+  held_bytes_ = 0;
+  restart();
+}
+
+bool ReorderWindow::fits(const Packet& packet) { return newest_ && fit_of(packet, number_of(packet)) == Fit::fits; }
+
+ReorderWindow::Claim ReorderWindow::claim_of(const Packet& packet, const Packet* witness) {
+  if (!newest_) return Claim::ahead;
+  const std::int64_t number = number_of(packet);
+  const Fit fit = fit_of(packet, number);
+  if (fit == Fit::repeats) return Claim::shares;
+  if (fit == Fit::conflicts || fit == Fit::far_behind) return Claim::contradicts;
+  if (fit == Fit::late || (!next_ && !held_.empty() && number < held_.begin()->first)) return Claim::behind;
+  const std::int64_t witnessed = witness != nullptr ? number_of(*witness) : newest_number_;
+  if (witness != nullptr && number == witnessed && packet.part == witness->part)
+    return fingerprint(packet) == fingerprint(*witness) ? Claim::shares : Claim::contradicts;
+  return number <= std::max(witnessed, newest_number_) ? Claim::shares : Claim::ahead;
+}
+
 ReorderWindow::Arrival& ReorderWindow::arrival(std::int64_t number, const Packet& packet) {
   return arrivals_[(static_cast<std::uint64_t>(number) * packet.parts + packet.part) % kRemembered];
 }

@@ -25,6 +25,10 @@ class ReorderWindow {
     virtual void on_malformed(const std::string& cause) = 0;
   };
 
+  /// What a packet says of its sender. One that fills a hole or repeats a packet shares the stream. Nothing is known
+  /// yet of a place that lies ahead, and nothing more of one that is behind.
+  enum class Claim : std::uint8_t { shares, contradicts, ahead, behind };
+
   /// Up to `frames` are held behind one that is missing.
   ReorderWindow(Counting counting, double sample_rate_hz, std::uint32_t frames, PacketCounts& counts, Output& output);
 
@@ -35,6 +39,13 @@ class ReorderWindow {
   /// Gives up on all of it.
   void flush();
   [[nodiscard]] bool holds() const { return !held_.empty() || !aside_.empty(); }
+  /// Counts the first packets as malformed, if they are still held.
+  void reject_start(const std::string& cause);
+
+  /// Whether `add` would place it at once.
+  [[nodiscard]] bool fits(const Packet& packet);
+  /// The `witness`, if any, fits and is about to be added.
+  [[nodiscard]] Claim claim_of(const Packet& packet, const Packet* witness);
 
  private:
   /// What a packet is to the stream so far.

@@ -94,7 +94,7 @@ class VdifParser final : public Parser {
 
   [[nodiscard]] Counting counting() const override { return {}; }
 
-  Verdict parse(const Datagram& datagram, Packet& packet) override {
+  Verdict parse(const Datagram& datagram, Packet& packet, Mode mode) override {
     const Bytes frame = vdif::frame_in(datagram.bytes, skipped_);
     const std::optional<vdif::Header> header = vdif::read_header(frame);
     if (!header) {
@@ -112,6 +112,7 @@ class VdifParser final : public Parser {
     packet.payload = frame.subspan(header->header_bytes);
     packet.coding = {ValueCoding::Kind::offset_binary, header->bits, false};
     place(*header, packet);
+    if (mode == Mode::take) count_frames(*header, packet.mark.samples);
     return Verdict::data;
   }
 
@@ -142,11 +143,30 @@ class VdifParser final : public Parser {
     const double frames_per_s = std::ceil(stream_.sample_rate_hz / static_cast<double>(samples));
     if (header.frame >= frames_per_s || frames_per_s > vdif::kMostFramesPerSecond) {
       throw InputError(
-          fmt::format("it is frame {} of its second, and has {} samples, which a rate of {} cannot explain",
+          fmt::format("it is frame {} of its second, and has {} samples, which a rate of {} cannot explain; "
+                      "check sample_rate_hz",
                       header.frame, samples, stream_.sample_rate_hz));
     }
     packet.mark = {.count = header.gps_s * static_cast<std::uint64_t>(frames_per_s) + header.frame, .samples = samples};
     packet.time_ns = gps_to_posix_s(header.gps_s) * kNanosecondsPerSecond + std::llround(header.frame * frame_s * 1e9);
+  }
+
+  /// A rate that is too high shows as a gap at the end of every second. So does a sender that pauses there, which is
+  /// why its packets are still taken.
+  void count_frames(const vdif::Header& header, std::int64_t samples) {
+    if (header.gps_s == second_) frames_ = std::max(frames_, header.frame + 1);
+    // One second back is a frame that was overtaken.
+    if (header.gps_s == second_ || header.gps_s == second_ - 1) return;
+    const std::uint32_t frames = header.gps_s == second_ + 1 ? frames_ : 0;
+    second_ = header.gps_s;
+    frames_ = header.frame + 1;
+    const bool is_steady = std::exchange(frames_before_, frames) == frames && frames > 0;
+    const double rate_hz = static_cast<double>(frames) * static_cast<double>(samples);
+    if (!is_steady || rate_hz >= stream_.sample_rate_hz || std::exchange(warned_of_rate_, true)) return;
+    spdlog::warn(
+        "each second of VDIF ends after {0} frames of {1} samples, so the rest of it counts as lost; sample_rate_hz is "
+        "{2}, and should probably be {3}",
+        frames, samples, stream_.sample_rate_hz, rate_hz);
   }
 
   Stream stream_;
@@ -154,6 +174,11 @@ class VdifParser final : public Parser {
   std::vector<std::uint32_t> threads_;
   std::size_t skipped_ = 0;
   bool warned_ = false;
+  /// The latest second, and how many frames it and the one before have had.
+  std::int64_t second_ = 0;
+  std::uint32_t frames_ = 0;
+  std::uint32_t frames_before_ = 0;
+  bool warned_of_rate_ = false;
 };
 
 }  // namespace

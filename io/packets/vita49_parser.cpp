@@ -1,7 +1,9 @@
+#include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "dechirp/error.hpp"
@@ -29,12 +31,12 @@ class Vita49Parser final : public Parser {
 
   [[nodiscard]] Counting counting() const override { return {.bits = 4}; }
 
-  Verdict parse(const Datagram& datagram, Packet& packet) override {
+  Verdict parse(const Datagram& datagram, Packet& packet, Mode mode) override {
     const Prologue prologue = vita49::read_prologue(datagram.bytes);
-    if (prologue.type == Prologue::Type::other || (wanted_id_ && prologue.stream_id != wanted_id_))
-      return Verdict::ignored;
+    if (prologue.type == Prologue::Type::other) return Verdict::ignored;
+    if (wanted_id_ && prologue.stream_id != wanted_id_) return pass_over(prologue, datagram.received);
     if (prologue.type == Prologue::Type::context) {
-      take_context(prologue);
+      if (mode == Mode::take) take_context(prologue);
       return Verdict::context;
     }
     const bool is_other = last_data_ && prologue.stream_id != followed_id_;
@@ -45,6 +47,7 @@ class Vita49Parser final : public Parser {
     read_stamp(prologue, packet);
     packet.context_serial = stated.serial;
     packet.starts_stream = is_other;
+    if (mode == Mode::peek) return Verdict::data;
     followed_id_ = prologue.stream_id;
     last_data_ = datagram.received;
     return Verdict::data;
@@ -68,6 +71,20 @@ class Vita49Parser final : public Parser {
     Stated& stated = stated_of(id);
     stated = {vita49::updated(stated.context, prologue.body), ++serial_};
     latest_context_id_ = id;
+  }
+
+  /// Streams may share a port, so the others are named only if the wanted one stays away.
+  Verdict pass_over(const Prologue& prologue, Clock::time_point now) {
+    constexpr std::size_t kMostNamed = 8;
+    if (last_data_ || warned_ || prologue.type != Prologue::Type::data) return Verdict::ignored;
+    if (!others_since_) others_since_ = now;
+    if (prologue.stream_id && other_ids_.size() < kMostNamed) other_ids_.insert(*prologue.stream_id);
+    if (now - *others_since_ < kTakeOverTime) return Verdict::ignored;
+    warned_ = true;
+    spdlog::warn("stream_id is {}, but the packets that arrive have {}; change stream_id, or leave it out",
+                 wanted_id_.value_or(0),
+                 other_ids_.empty() ? "no stream id" : fmt::format("the stream id {}", fmt::join(other_ids_, " or ")));
+    return Verdict::ignored;
   }
 
   Verdict ignore(const Prologue& prologue) {
@@ -141,6 +158,9 @@ class Vita49Parser final : public Parser {
   std::optional<std::uint32_t> followed_id_;
   std::optional<Clock::time_point> last_data_;
   bool warned_ = false;
+  /// What has come in place of the wanted stream.
+  std::optional<Clock::time_point> others_since_;
+  std::set<std::uint32_t> other_ids_;
   std::map<std::uint32_t, Stated> contexts_;
   /// Data without a stream id goes by this one.
   std::uint32_t latest_context_id_ = 0;

@@ -2,8 +2,8 @@
 //
 //   15 a pause after it | 14 a drop before it | 13 which field counts | 12-10 log2 of its copies | 9-0 its length
 //
-// Copies count up, so that a short input can fill a window. Whatever they hold, the blocks must be in order, and no
-// larger than the datagrams explain.
+// Bits 14 and 13 also pick its sender. Copies count up, so that a short input can fill a window. Whatever they hold,
+// the blocks must be in order, and no larger than the datagrams explain.
 #include <spdlog/spdlog.h>
 
 #include <cstdlib>
@@ -89,7 +89,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       const unsigned mask = at == 1 && settings.framing == PacketFraming::vita49 ? 0x0f : 0xff;
       if (at < copy.size())
         copy[at] = (copy[at] & ~std::byte(mask)) | std::byte((std::to_integer<unsigned>(copy[at]) + step) & mask);
-      assembler.add({copy, now, step == 0 ? bit_field(length, 14, 14) : 0});
+      const UdpAddress sender{.port = static_cast<std::uint16_t>(bit_field(length, 14, 13))};
+      assembler.add({copy, now, step == 0 ? bit_field(length, 14, 14) : 0, sender, now});
       bytes_sent += copy.size();
     }
     if (has_bit(length, 15)) assembler.tick(now += std::chrono::seconds(2));
@@ -98,7 +99,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   assembler.cut_block();
   const PacketCounts& counts = assembler.counts();
   must_hold(!assembler.holds() && bytes <= kMostGrowth * bytes_sent);
-  must_hold(counts.received == datagrams && counts.malformed == rejections);
+  must_hold(counts.received == datagrams && counts.malformed + counts.refused == rejections);
   must_hold(counts.late + counts.repeated + counts.malformed + counts.invalid + counts.context + counts.ignored <=
             datagrams);
   return 0;

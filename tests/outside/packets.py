@@ -61,8 +61,8 @@ def raw(count, values):
     return struct.pack(">Q", count) + np.asarray(values).astype("i1").tobytes()
 
 
-def udp(datagram, port=4991):
-    return struct.pack(">4H", 50000, port, 8 + len(datagram), 0) + datagram
+def udp(datagram, port=4991, source_port=50000):
+    return struct.pack(">4H", source_port, port, 8 + len(datagram), 0) + datagram
 
 
 def ipv4(body, fragment=0):
@@ -87,6 +87,15 @@ def pcap_of_frames(frames, link_type=1):
 
 def pcap(datagrams):
     return pcap_of_frames(ethernet(ipv4(udp(datagram))) for datagram in datagrams)
+
+
+def pcap_of_senders(sent):
+    """Of (seconds, source port, datagram), in the order of their times."""
+    capture = [pcap([])]
+    for time_s, port, datagram in sorted(sent, key=lambda each: each[0]):
+        frame = ethernet(ipv4(udp(datagram, source_port=port)))
+        capture.append(struct.pack("<4I", *divmod(round(1e6 * time_s), 10**6), len(frame), len(frame)) + frame)
+    return b"".join(capture)
 
 
 def pcapng(datagrams):

@@ -179,6 +179,31 @@ def test_what_the_kernel_drops_is_counted_and_is_a_gap_even_without_a_counter(li
     assert dropped > 0 and (status["packets"]["lost"], status["samples_lost"]) == (dropped, dropped * 30_000)
 
 
+def test_a_second_sender_is_refused_and_named(listen):
+    # No pause of the test's is a silence, since a packet lasts 100 s.
+    keys = ["input.counter={}", "input.sample_rate_hz=1", "input.reorder_packets=0"]
+    service = listen("raw", *keys, config=KEEPING.split("[dump]")[0])
+    with socket.socket(type=socket.SOCK_DGRAM) as first, socket.socket(type=socket.SOCK_DGRAM) as second:
+        first.sendto(packets.raw(0, VALUES[0]), service.address)
+        for number in range(1, 20):
+            second.sendto(packets.raw(number, VALUES[100 + number]), service.address)
+            first.sendto(packets.raw(number, VALUES[number]), service.address)
+        names = [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]
+    rejection = service.wait_for_status(messages_rejected=19)["last_rejection"]
+    assert rejection["sender"] == names[1] and names[0] in rejection["cause"]
+    assert counted(await_samples(service, 20 * SAMPLES)) == {"received": 39, "refused": 19}
+
+
+def test_the_stream_id_that_arrives_is_named(listen):
+    service = listen("vita49", "input.stream_id=7")
+
+    def is_named():
+        send(service, [data(0, VALUES[0], stream=8)])
+        return "stream_id is 7, but the packets that arrive have the stream id 8;" in service.log
+
+    wait_until(is_named)
+
+
 def test_a_stop_delivers_the_packets_that_are_held(listen):
     # A missing packet is awaited for a frame's duration, which is here over a day.
     service = listen("raw", "input.counter={}", "input.sample_rate_hz=0.001", config=KEEPING.split("[dump]")[0])

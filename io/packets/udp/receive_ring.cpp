@@ -116,7 +116,7 @@ void ReceiveRing::drain(const Visitor& visit) {
     Bytes rest(slot + kRecordBytes, record.bytes);
     do {
       const Bytes bytes = rest.first(std::min<std::size_t>(rest.size(), record.datagram_bytes));
-      visit({bytes, record.received, std::exchange(record.dropped_before, 0)}, record.sender);
+      visit({bytes, record.received, std::exchange(record.dropped_before, 0), record.sender, record.received});
       rest = rest.subspan(bytes.size());
     } while (!rest.empty());
     read_ += record.span;

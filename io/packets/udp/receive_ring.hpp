@@ -16,7 +16,7 @@ namespace dechirp::packets {
 /// the datagrams can then hold it up, until the ring is full. One other thread takes them out.
 class ReceiveRing {
  public:
-  using Visitor = std::function<void(const Datagram& datagram, const UdpAddress& sender)>;
+  using Visitor = std::function<void(const Datagram& datagram)>;
 
   /// `bytes` is at least 1 MiB, and is resident from now on.
   ReceiveRing(const UdpSocket& socket, std::size_t bytes);

@@ -118,8 +118,8 @@ class UdpSource final : public LiveSource {
       : allowed_(input.packets.allowed_senders),
         queue_(receive_buffer_bytes(input)),
         assembler_(input, input.packets,
-                   {[this](Block block) { deliver(std::move(block), {}); },
-                    [this](const std::string& cause) { deliver({}, cause); }}),
+                   {[this](Block block) { deliver(std::move(block), {}, assembler_.sender()); },
+                    [this](const std::string& cause) { deliver({}, cause, assembler_.sender()); }}),
         socket_(listen_for(input)),
         ring_(socket_, receive_buffer_bytes(input)),
         thread_([this](const std::stop_token& stop) { keep_decoding(stop); }) {
@@ -181,33 +181,33 @@ class UdpSource final : public LiveSource {
     }
   }
 
-  void admit(const Datagram& datagram, const UdpAddress& sender) {
-    sender_ = sender;
+  void admit(Datagram datagram) {
     received_ = datagram.received;
     dropped_ += datagram.dropped_before;
-    if (admits(allowed_, sender.host))
-      return assembler_.add({datagram.bytes, datagram.received, std::exchange(dropped_, 0)});
+    if (admits(allowed_, datagram.sender.host)) {
+      datagram.dropped_before = std::exchange(dropped_, 0);
+      return assembler_.add(datagram);
+    }
     ++refused_;
-    deliver({}, "its sender is not among allowed_senders");
+    deliver({}, "its sender is not among allowed_senders", datagram.sender);
   }
 
   /// A status that shows a block or a refusal also shows the counts behind it.
-  void deliver(Block block, const std::string& refusal) {
+  void deliver(Block block, const std::string& refusal, const UdpAddress& sender) {
     publish_counts();
-    queue_.push({std::move(block), refusal, sender_, received_}, stop_);
+    queue_.push({std::move(block), refusal, sender, received_}, stop_);
   }
 
   void publish_counts() {
     const std::lock_guard lock(counts_mutex_);
     counts_ = assembler_.counts();
     counts_.received += refused_;
-    counts_.refused = refused_;
+    counts_.refused += refused_;
   }
 
   /// The decoding thread's.
   std::vector<IpNetwork> allowed_;
   std::stop_token stop_;
-  UdpAddress sender_;
   Clock::time_point received_;
   std::uint64_t refused_ = 0;
   /// By the kernel, since the last datagram that was admitted.

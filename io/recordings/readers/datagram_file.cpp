@@ -76,7 +76,7 @@ class PacketContainer final : public Container {
         survey_(std::move(survey)),
         assembler_(survey_.stream, survey_.settings,
                    {[this](Block block) { blocks_.push_back(std::move(block)); },
-                    [this](const std::string& cause) { note_malformed(cause); }}) {
+                    [this](const std::string& cause) { note_rejection(cause); }}) {
     layout_ = survey_.layout;
     if (const auto size = stream_.left()) layout_.rows = std::llround(survey_.samples_per_byte * *size);
     file_ = open(stream_);
@@ -111,7 +111,8 @@ class PacketContainer final : public Container {
       assembler_.on_malformed("the file has only its start");
     } else {
       check_second(datagram->bytes);
-      assembler_.add({datagram->bytes});
+      assembler_.add(
+          {.bytes = datagram->bytes, .sender = datagram->sender.value_or(UdpAddress{}), .heard = datagram->heard});
     }
   }
 
@@ -123,8 +124,11 @@ class PacketContainer final : public Container {
     refuse_file(layout_.name, "its packets do not state their sample rate.\nGive --rate");
   }
 
-  void note_malformed(const std::string& cause) const {
-    if (assembler_.counts().malformed == 1) spdlog::warn("{}: skipping a packet: {}", layout_.name, cause);
+  /// The first that is malformed, and the first that is refused.
+  void note_rejection(const std::string& cause) {
+    const PacketCounts& counts = assembler_.counts();
+    const int kinds = (counts.malformed > 0 ? 1 : 0) + (counts.refused > 0 ? 1 : 0);
+    if (std::exchange(kinds_noted_, kinds) != kinds) spdlog::warn("{}: skipping a packet: {}", layout_.name, cause);
   }
 
   void finish() {
@@ -134,14 +138,15 @@ class PacketContainer final : public Container {
     file_.reset();
     PacketCounts counts = assembler_.counts();
     counts.received += refused_ + cut_short_;
-    counts.refused = refused_;
+    counts.refused += refused_;
     std::vector<std::string> figures;
     for (const PacketCounterName& counter : kPacketCounters) {
       if (counts.*counter.member > 0) figures.push_back(fmt::format("{} {}", counts.*counter.member, counter.name));
     }
     if (to_other_ports_ > 0) figures.push_back(fmt::format("{} to other ports", to_other_ports_));
     const std::string& text = layout_.notes.emplace_back("packets", fmt::to_string(fmt::join(figures, ", "))).second;
-    if (counts.lost + counts.late + counts.repeated + counts.malformed + counts.invalid + refused_ + to_other_ports_ >
+    if (counts.lost + counts.late + counts.repeated + counts.malformed + counts.invalid + counts.refused +
+            to_other_ports_ >
         0)
       spdlog::warn("{}: packets: {}", layout_.name, text);
   }
@@ -157,6 +162,7 @@ class PacketContainer final : public Container {
   std::uint64_t to_other_ports_ = 0;
   std::uint64_t refused_ = 0;
   std::uint64_t cut_short_ = 0;
+  int kinds_noted_ = 0;
 };
 
 }  // namespace

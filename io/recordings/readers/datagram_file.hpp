@@ -15,11 +15,12 @@ struct StoredDatagram {
   std::uint32_t port = 0;
   /// The file has only its start.
   bool is_cut_short = false;
-  /// Only a capture knows it.
-  std::optional<IpAddress> sender{};
+  /// Only a capture knows these.
+  std::optional<UdpAddress> sender{};
+  packets::Clock::time_point heard{};
 
   [[nodiscard]] bool is_refused(const PacketSettings& settings) const {
-    return sender && !packets::admits(settings.allowed_senders, *sender);
+    return sender && !packets::admits(settings.allowed_senders, sender->host);
   }
 };
 

@@ -136,9 +136,12 @@ class PacketSurveyor {
     std::optional<vita49::Prologue> first;
     std::uint32_t id = 0;
     double bits = 0;
+    std::set<std::uint32_t> ids;
     do {
       try {
         const vita49::Prologue prologue = vita49::read_prologue(datagram_->bytes);
+        if (prologue.type == vita49::Prologue::Type::data && prologue.stream_id && ids.size() < kMostSurveyedStreams)
+          ids.insert(*prologue.stream_id);
         if (survey_.settings.stream_id && prologue.stream_id != survey_.settings.stream_id) continue;
         if (prologue.type == vita49::Prologue::Type::context && contexts.size() < kMostSurveyedStreams) {
           const std::uint32_t own_id = prologue.stream_id.value_or(0);
@@ -153,6 +156,10 @@ class PacketSurveyor {
         continue;
       }
     } while ((!first || !contexts[id].sample_rate_hz) && advance());
+    if (!first && !ids.empty()) {
+      throw InputError(
+          fmt::format("its packets have the stream id {}.\nChange stream_id, or leave it out", fmt::join(ids, " or ")));
+    }
     if (!first) throw InputError("it has no VITA 49 data packet of the stream");
     settle_vita49(*first, contexts[id]);
     samples_ = bits / static_cast<double>(packets::values_per_sample(survey_.stream) * *survey_.settings.bits);

@@ -139,8 +139,12 @@ class Capture final : public DatagramFile {
       const Bytes udp = udp_packet_in(ip);
       const std::size_t bytes = number_at(udp, 4, 2);
       if (bytes < kUdpHeaderBytes) continue;
+      // Keeps a damaged stamp from overflowing.
+      const auto heard = std::chrono::seconds(static_cast<std::uint32_t>(header->ts.tv_sec)) +
+                         std::chrono::microseconds(static_cast<std::uint32_t>(header->ts.tv_usec));
+      const UdpAddress sender{sender_of(ip), static_cast<std::uint16_t>(number_at(udp, 0, 2))};
       return StoredDatagram{slice(udp, kUdpHeaderBytes, bytes - kUdpHeaderBytes), number_at(udp, 2, 2),
-                            udp.size() < bytes, sender_of(ip)};
+                            udp.size() < bytes, sender, packets::Clock::time_point(heard)};
     }
     if (failure_) std::rethrow_exception(failure_);
     if (result == PCAP_ERROR) damage_ = "ignoring the rest: " + printable(pcap_geterr(handle_.get()));
