@@ -17,7 +17,7 @@ NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 STARTS = [PAGES[0], page("start-sdr"), page("start-radar"), page("start-astronomy")]
 
 
-def sessions(text):
+def transcripts(text):
     """Each command of the console examples, with what it is shown to print."""
     return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(text, "console")), re.MULTILINE)
 
@@ -64,7 +64,7 @@ def test_a_start_prints_and_draws_what_it_shows(path, checkout, folder):
     text = path.read_text()
     for example in blocks(text, "python"):
         subprocess.run([sys.executable, "-c", example], check=True, **checkout)
-    for command, shown in sessions(text):
+    for command, shown in transcripts(text):
         assert_shown(on_a_terminal(command, **checkout), shown)
     for words in command_lines("".join(f"```sh\n{body}```\n" for body in blocks(text, "sh"))):
         if words[1] == "search":
@@ -80,7 +80,7 @@ def test_the_operators_service_finds_what_the_simulator_plants(start_service, st
     service = start_service(ROOT / serve[2], ANY_PORT, "input.on_overload=wait")
     start_cli(*feed[1:], "--endpoint", service.input)
 
-    (_, table), (_, summary) = sessions(text)
+    (_, table), (_, summary) = transcripts(text)
     rows = re.findall(r"^ +[\d.]+ +(\d+) +(\w+) +([\d.]+)", table, re.MULTILINE)
     service.wait_for(lambda _: len(service.detections()) >= len(rows))
     found = [(each["index"], each["search"], each["snr_db"]) for each in service.detections()[: len(rows)]]
