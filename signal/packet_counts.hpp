@@ -36,7 +36,8 @@ inline constexpr std::array kPacketCounters{
     PacketCounterName{"invalid", &PacketCounts::invalid, "Packets that their sender marked as invalid."},
     PacketCounterName{"context", &PacketCounts::context, "VITA 49 context packets."},
     PacketCounterName{"ignored", &PacketCounts::ignored, "Packets of another stream, thread or type."},
-    PacketCounterName{"refused", &PacketCounts::refused, "Packets from senders that are not allowed."},
+    PacketCounterName{"refused", &PacketCounts::refused,
+                      "Packets from senders that are not allowed, or from a second sender."},
     PacketCounterName{"kernel_dropped", &PacketCounts::kernel_dropped, "Packets that the kernel dropped unread."}};
 
 }  // namespace dechirp

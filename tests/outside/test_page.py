@@ -35,7 +35,9 @@ def page(browser):
     yield Page(browser)
     browser.get("about:blank")
     errors = [entry["message"] for entry in browser.get_log("browser")]
-    assert [error for error in errors if "/stream - Failed to load resource" not in error] == []
+    # Whatever is being fetched fails when a test stops its service.
+    unreachable = re.compile(r"/stream - Failed to load resource|net::ERR_(CONNECTION_|EMPTY_RESPONSE)")
+    assert [error for error in errors if not unreachable.search(error)] == []
 
 
 def wait_until_spectra_are_computed(service):

@@ -17,7 +17,7 @@ const PACKET_COUNTS = {
   reordered: ["Reordered"],
   repeated: ["Repeated", "warn"],
   malformed: ["Malformed", "bad"],
-  refused: ["From senders not allowed", "bad"],
+  refused: ["From other senders", "bad"],
   invalid: ["Marked invalid", "warn"],
   ignored: ["Of another stream or type"],
   context: ["Context"],
