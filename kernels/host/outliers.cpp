@@ -5,19 +5,27 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/host/widest_vectors.hpp"
+
 namespace dechirp {
 namespace {
 
 using RobustValues = std::array<float, kRobustBlock>;
 
 /// The value with that many below it. Counting has no branches, so it is quicker than selection.
-float value_of_rank(const RobustValues& values, std::int32_t rank) {
+DECHIRP_WIDEST_VECTORS float value_of_rank(const RobustValues& values, std::int32_t rank) {
   std::array<std::int32_t, kRobustBlock> below{};
   for (const float other : values) {
     for (std::size_t i = 0; i < kRobustBlock; ++i) below[i] += other < values[i] ? 1 : 0;
   }
-  float found = std::numeric_limits<float>::lowest();
-  for (std::size_t i = 0; i < kRobustBlock; ++i) found = std::max(found, below[i] <= rank ? values[i] : found);
+  constexpr float kLowest = std::numeric_limits<float>::lowest();
+  float found = kLowest;
+#pragma omp simd reduction(max : found)
+  for (std::size_t i = 0; i < kRobustBlock; ++i) {
+    const float value = values[i];
+    const float candidate = below[i] <= rank ? value : kLowest;
+    found = candidate > found ? candidate : found;
+  }
   return found;
 }
 
@@ -84,11 +92,14 @@ RobustCentre sampled_centre(const float* values, std::size_t stride, std::uint32
 
 void average_spectra(const PeriodBank& bank, const SpectraRing& spectra, std::int64_t first, float* cells) {
   const std::size_t channels = bank.lines.channels;
+  std::span<const float> rest;
   for (std::uint32_t cell = 0; cell < bank.lines.cells; ++cell, cells += channels) {
     float* __restrict sums = cells;
     std::fill_n(sums, channels, 0.0F);
-    for (std::uint32_t s = 0; s < bank.average; ++s) {
-      const float* __restrict powers = &spectra[first++][bank.lines.first_channel];
+    for (std::uint32_t s = 0; s < bank.average; ++s, ++first) {
+      if (rest.empty()) rest = spectra.from(first);
+      const float* __restrict powers = &rest[bank.lines.first_channel];
+      rest = rest.subspan(spectra.channels());
       for (std::size_t c = 0; c < channels; ++c) sums[c] += powers[c];
     }
     for (std::size_t c = 0; c < channels; ++c) sums[c] *= 1.0F / static_cast<float>(bank.average);
@@ -152,7 +163,9 @@ float trimmed_mean(std::span<const float> values, float cut) {
   const auto mean_of = [&](float limit, auto term) {
     float sum = 0;
     float count = 0;
-    for (const float value : values) {
+#pragma omp simd reduction(+ : sum, count)
+    for (std::size_t i = 0; i < values.size(); ++i) {  // NOLINT(modernize-loop-convert): the pragma needs an index.
+      const float value = values[i];
       const bool counts = value > 0 && value < limit;
       sum += counts ? term(value) : 0.0F;
       count += counts ? 1.0F : 0.0F;

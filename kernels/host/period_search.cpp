@@ -8,6 +8,7 @@
 
 #include "kernels/host/arithmetic.hpp"
 #include "kernels/host/outliers.hpp"
+#include "kernels/host/widest_vectors.hpp"
 
 // The fast folding algorithm as a tree. Node k of depth d has the rows from k * rows / 4^d on, and keeps in their place
 // their sums for each slide from 0 to one less than their number. Each is four such sums of the next depth, turned.
@@ -17,6 +18,23 @@ namespace {
 constexpr std::array<FoldCell, fold_stride(kMostFoldBins)> kNoRow{};
 /// Their sums stay in the nearest cache.
 constexpr std::uint32_t kTopsAtOnce = 1024;
+constexpr std::uint32_t kSlidesAtOnce = 16;
+
+/// What a row's delay grows by with each slide of a node of that many rows, in 2^-32 bins.
+constexpr std::uint64_t slope_unit(std::uint32_t rows) { return 0xFFFFFFFFU / std::max(rows - 1, 1U); }
+constexpr std::uint64_t kHalfBin = 0x80000000U;
+
+/// [rows][slide][row]
+constexpr auto kFewRowShifts = [] {
+  std::array<std::array<std::array<std::uint32_t, 4>, 4>, 5> shifts{};
+  for (std::uint32_t rows = 2; rows <= 4; ++rows) {
+    for (std::uint32_t slide = 0; slide < rows; ++slide) {
+      for (std::uint32_t row = 0; row < rows; ++row)
+        shifts[rows][slide][row] = (slope_unit(rows) * slide * row + kHalfBin) >> 32U;
+    }
+  }
+  return shifts;
+}();
 
 template <class Number>
 FoldCell saturated(Number value) {
@@ -24,10 +42,21 @@ FoldCell saturated(Number value) {
   return static_cast<FoldCell>(std::clamp<Number>(value, -kLargest - 1, kLargest));
 }
 
-void add_turned_plainly(const FoldTerms& terms, std::uint32_t bins, FoldCell* sums) {
-  for (std::uint32_t j = 0; j < fold_stride(bins); ++j) {
-    const auto term = [&](std::size_t t) { return terms.rows[t][(j + terms.shifts[t]) % bins]; };
-    sums[j] = saturated(saturated(term(0) + term(1)) + saturated(term(2) + term(3)));
+void add_turned_plainly(std::span<const FoldTerms> all, std::uint32_t bins, FoldCell* sums) {
+  for (const FoldTerms& terms : all) {
+    for (std::uint32_t j = 0; j < fold_stride(bins); ++j) {
+      const auto term = [&](std::size_t t) { return terms.rows[t][(j + terms.shifts[t]) % bins]; };
+      *sums++ = saturated(saturated(term(0) + term(1)) + saturated(term(2) + term(3)));
+    }
+  }
+}
+
+/// Whole runs spill into the next row, which has yet to be made.
+DECHIRP_WIDEST_VECTORS void repeat_to_stride(const FoldCell* cells, std::uint32_t bins, FoldCell* row) {
+  const std::uint32_t stride = fold_stride(bins);
+  for (std::uint32_t start = 0; start < stride; start += bins) {
+    for (std::uint32_t j = 0; j < std::min(bins, stride - start); j += kFoldRun)
+      std::memcpy(row + start + j, cells + j, kFoldRun * sizeof(FoldCell));
   }
 }
 
@@ -126,52 +155,68 @@ FoldCell* PeriodSearch::row_at(const FastFold& fold, std::uint32_t depth, std::u
   return &rows_[depth % 2][std::size_t{row} * fold_stride(fold.bins)];
 }
 
-/// Calls `take` with each slide of a node and its terms. Slopes are fractions of 2^32, as on a device.
+/// Calls `take` with the first of each few slides of a node, and their terms. Slopes are fractions of 2^32, as on a
+/// device.
 template <class Take>
 void PeriodSearch::merge(const FastFold& fold, std::uint32_t depth, std::uint32_t node, Take take) {
   std::array<std::uint32_t, 5> starts{};
   for (std::uint32_t q = 0; q < starts.size(); ++q) starts[q] = node_start(fold, depth + 1, 4 * node + q);
-  for (std::uint32_t q = 0; q < 4; ++q) fold_node(fold, depth + 1, 4 * node + q);
-  const std::uint32_t rows = starts[4] - starts[0];
-  const std::uint64_t unit = 0xFFFFFFFFU / std::max(rows - 1, 1U);
   const std::uint32_t bins = fold.bins;
-  const std::size_t stride = fold_stride(bins);
-  const FoldCell* const parts = row_at(fold, depth + 1, starts[0]);
-  const std::uint32_t end = depth == 0 ? fold.end_slide : rows;
-  for (std::uint32_t q = starts.size(); q-- > 0;) starts[q] -= starts[0];
-  for (std::uint32_t slide = depth == 0 ? fold.first_slide : 0; slide < end; ++slide) {
-    const auto delay = [slope = slide * unit](std::uint32_t row) {
-      return static_cast<std::uint32_t>((slope * row + 0x80000000U) >> 32U);
-    };
-    FoldTerms terms;
-#pragma GCC unroll 4
-    for (std::uint32_t q = 0; q < 4; ++q) {
-      const std::uint32_t shift = q == 0 ? 0 : delay(starts[q]);
-      const bool is_empty = starts[q] == starts[q + 1];
-      terms.rows[q] = is_empty ? kNoRow.data() : parts + (starts[q] + delay(starts[q + 1] - 1) - shift) * stride;
-      terms.shifts[q] = shift < bins ? shift : shift % bins;
+  for (std::uint32_t q = 0; q < 4; ++q) {
+    const std::uint32_t own_rows = starts[q + 1] - starts[q];
+    if (own_rows > 4) {
+      fold_node(fold, depth + 1, 4 * node + q);
+    } else if (own_rows > 0) {
+      fold_few_rows(fold, depth + 1, starts[q], own_rows);
     }
-    take(slide, terms);
+  }
+  const std::uint32_t rows = starts[4] - starts[0];
+  const std::uint64_t unit = slope_unit(rows);
+  const std::uint32_t end = depth == 0 ? fold.end_slide : rows;
+  std::array<FoldTerms, kSlidesAtOnce> terms;
+  for (std::uint32_t first = depth == 0 ? fold.first_slide : 0; first < end; first += kSlidesAtOnce) {
+    const std::span<FoldTerms> some = std::span(terms).first(std::min(kSlidesAtOnce, end - first));
+    for (std::uint32_t q = 0; q < 4; ++q) {
+      const bool is_empty = starts[q] == starts[q + 1];
+      const FoldCell* const part = is_empty ? kNoRow.data() : row_at(fold, depth + 1, starts[q]);
+      const std::size_t stride = is_empty ? 0 : fold_stride(bins);
+      // The delays of the part's first and last rows, rounded, grow by these with each slide.
+      const std::uint64_t first_step = unit * (starts[q] - starts[0]);
+      const std::uint64_t last_step = unit * (starts[q + 1] - 1 - starts[0]);
+      std::uint64_t first_delay = first * first_step + kHalfBin;
+      std::uint64_t last_delay = first * last_step + kHalfBin;
+      for (FoldTerms& one : some) {
+        const auto shift = static_cast<std::uint32_t>(first_delay >> 32U);
+        one.rows[q] = part + ((last_delay >> 32U) - shift) * stride;
+        one.shifts[q] = shift < bins ? shift : shift % bins;
+        first_delay += first_step;
+        last_delay += last_step;
+      }
+    }
+    take(first, some);
   }
 }
 
 void PeriodSearch::fold_node(const FastFold& fold, std::uint32_t depth, std::uint32_t node) {
-  const std::uint32_t first = node_start(fold, depth, node);
-  const std::uint32_t rows = node_start(fold, depth, node + 1) - first;
-  if (rows > 1) {
-    merge(fold, depth, node, [&](std::uint32_t slide, const FoldTerms& terms) {
-      loops_.add_turned(terms, fold.bins, row_at(fold, depth, first + slide));
-    });
-  } else if (rows == 1) {
-    const std::uint32_t stride = fold_stride(fold.bins);
-    const FoldCell* cells = &cells_[std::size_t{first} * fold.bins];
-    // Whole runs spill into the next row, which has yet to be made.
-    FoldCell* row = row_at(fold, depth, first);
-    for (std::uint32_t start = 0; start < stride; start += fold.bins) {
-      for (std::uint32_t j = 0; j < std::min(fold.bins, stride - start); j += kFoldRun)
-        std::memcpy(row + start + j, cells + j, kFoldRun * sizeof(FoldCell));
-    }
+  const std::uint32_t first_row = node_start(fold, depth, node);
+  merge(fold, depth, node, [&](std::uint32_t first, std::span<const FoldTerms> terms) {
+    loops_.add_turned(terms, fold.bins, row_at(fold, depth, first_row + first));
+  });
+}
+
+/// Most nodes are these, and working out their terms in general would take longer than adding them.
+void PeriodSearch::fold_few_rows(const FastFold& fold, std::uint32_t depth, std::uint32_t first, std::uint32_t rows) {
+  const auto cells_of = [&](std::uint32_t row) { return &cells_[std::size_t{first + row} * fold.bins]; };
+  if (rows == 1) return repeat_to_stride(cells_of(0), fold.bins, row_at(fold, depth, first));
+  std::array<const FoldCell*, 4> own{kNoRow.data(), kNoRow.data(), kNoRow.data(), kNoRow.data()};
+  for (std::uint32_t row = 0; row < rows; ++row) {
+    FoldCell* const repeated = row_at(fold, depth + 1, first + row);
+    repeat_to_stride(cells_of(row), fold.bins, repeated);
+    own[row] = repeated;
   }
+  const auto& shifts = kFewRowShifts[rows];
+  const std::array<FoldTerms, 4> terms{{{own, shifts[0]}, {own, shifts[1]}, {own, shifts[2]}, {own, shifts[3]}}};
+  loops_.add_turned(std::span(terms).first(rows), fold.bins, row_at(fold, depth, first));
 }
 
 /// Rounding then adds a hundredth to the variance with the most rows, and far less with fewer.
@@ -188,12 +233,15 @@ void PeriodSearch::fold(const FastFold& fold, float scale, const PeriodTask& tas
   std::array<FoldCell, kFoldWidths.size()> bars{};
   for (std::size_t w = 0; w < bars.size(); ++w)
     bars[w] = fold.gains[w] > 0 ? saturated(1 / (gain * fold.gains[w])) - 1 : std::numeric_limits<FoldCell>::max();
-  alignas(64) std::array<FoldCell, fold_stride(kMostFoldBins)> row{};
-  merge(fold, 0, 0, [&](std::uint32_t slide, const FoldTerms& terms) {
-    loops_.add_turned(terms, fold.bins, row.data());
-    if (!loops_.may_pass(row.data(), fold.bins, bars.data())) return;
-    if (const float ratio = gain * best_boxcar(row.data(), fold); ratio >= 1)
-      raise_score(scores.subspan(fold.first_score), slide - fold.first_slide, ratio, task.trial);
+  alignas(64) std::array<FoldCell, std::size_t{kSlidesAtOnce} * fold_stride(kMostFoldBins)> rows;
+  merge(fold, 0, 0, [&](std::uint32_t first, std::span<const FoldTerms> terms) {
+    loops_.add_turned(terms, fold.bins, rows.data());
+    for (std::uint32_t i = 0; i < terms.size(); ++i) {
+      const FoldCell* const row = &rows[std::size_t{i} * fold_stride(fold.bins)];
+      if (!loops_.may_pass(row, fold.bins, bars.data())) continue;
+      if (const float ratio = gain * best_boxcar(row, fold); ratio >= 1)
+        raise_score(scores.subspan(fold.first_score), first + i - fold.first_slide, ratio, task.trial);
+    }
   });
 }
 

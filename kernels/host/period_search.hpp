@@ -35,7 +35,9 @@ class PeriodSearch {
   /// Returns the factor that it took the cells by.
   float quantise(const FoldRung& rung);
   void fold(const FastFold& fold, float scale, const PeriodTask& task, std::span<std::uint32_t> scores);
+  /// The first is for a node of more than four rows, and the second for the others.
   void fold_node(const FastFold& fold, std::uint32_t depth, std::uint32_t node);
+  void fold_few_rows(const FastFold& fold, std::uint32_t depth, std::uint32_t first, std::uint32_t rows);
   [[nodiscard]] FoldCell* row_at(const FastFold& fold, std::uint32_t depth, std::uint32_t row);
   template <class Take>
   void merge(const FastFold& fold, std::uint32_t depth, std::uint32_t node, Take take);

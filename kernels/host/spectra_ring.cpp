@@ -43,8 +43,12 @@ void unpack_spectra(const InputPlan& input, const Job& job, std::size_t piece, s
   constexpr std::array kSums{sum_inputs<float>, sum_inputs<std::int16_t>, sum_inputs<std::int8_t>,
                              sum_inputs<std::uint8_t>};
   const std::size_t first = piece * spectra_in_piece(input);
-  for (std::size_t n = first; n < std::min<std::size_t>(first + spectra_in_piece(input), job.samples); ++n) {
-    const std::span<float> powers = ring[job.position + static_cast<std::int64_t>(n)];
+  const std::size_t end = std::min<std::size_t>(first + spectra_in_piece(input), job.samples);
+  for (std::size_t n = first, count = 0; n < end; n += count) {
+    const std::span<float> room = ring.from(job.position + static_cast<std::int64_t>(n));
+    // The spectra of a single input lie as they do in the ring.
+    count = input.channels == 1 ? std::min(end - n, room.size() / ring.channels()) : 1;
+    const std::span<float> powers = room.first(count * ring.channels());
     if (job.missing) {
       std::ranges::fill(powers, kMissingPower);
     } else {

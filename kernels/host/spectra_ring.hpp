@@ -43,6 +43,11 @@ class SpectraRing {
   [[nodiscard]] std::span<float> operator[](std::int64_t position) const {
     return {values_.data() + wrapped(position, spectra_) * channels_, channels_};
   }
+  /// That spectrum and the next, up to the ring's end. For few channels, finding each would take longer than using it.
+  [[nodiscard]] std::span<float> from(std::int64_t position) const {
+    return {(*this)[position].data(), values_.data() + values_.size()};
+  }
+  [[nodiscard]] std::size_t channels() const { return channels_; }
   [[nodiscard]] std::size_t memory_bytes() const { return values_.size() * sizeof(float); }
 
  private:

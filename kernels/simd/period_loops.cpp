@@ -18,17 +18,22 @@ namespace {
 constexpr hn::CappedTag<FoldCell, kFoldRun> kCells;
 constexpr std::size_t kCellLanes = hn::MaxLanes(kCells);
 
-void add_turned(const FoldTerms& terms, std::uint32_t bins, FoldCell* HWY_RESTRICT sums) {
-  const std::array<const FoldCell*, 4> rows = terms.rows;
-  std::array<std::size_t, 4> places{0, terms.shifts[1], terms.shifts[2], terms.shifts[3]};
+void add_turned(std::span<const FoldTerms> all, std::uint32_t bins, FoldCell* HWY_RESTRICT sums) {
+  const std::size_t stride = fold_stride(bins);
   const std::size_t step = kCellLanes < bins ? kCellLanes : kCellLanes % bins;
-  for (std::size_t j = 0; j < fold_stride(bins); j += kCellLanes) {
-    const auto first = hn::SaturatedAdd(hn::LoadU(kCells, rows[0] + j), hn::LoadU(kCells, rows[1] + places[1]));
-    const auto second =
-        hn::SaturatedAdd(hn::LoadU(kCells, rows[2] + places[2]), hn::LoadU(kCells, rows[3] + places[3]));
-    hn::Store(hn::SaturatedAdd(first, second), kCells, sums + j);
-    // Before it reaches the end, the difference wraps to something larger.
-    DECHIRP_UNROLL for (std::size_t t = 1; t < 4; ++t) places[t] = std::min(places[t] + step, places[t] + step - bins);
+  const std::size_t wraps_from = bins - step;
+  for (const FoldTerms& terms : all) {
+    const std::array<const FoldCell*, 4> rows = terms.rows;
+    std::array<std::size_t, 4> places{0, terms.shifts[1], terms.shifts[2], terms.shifts[3]};
+    for (std::size_t j = 0; j < stride; j += kCellLanes) {
+      const auto first = hn::SaturatedAdd(hn::LoadU(kCells, rows[0] + j), hn::LoadU(kCells, rows[1] + places[1]));
+      const auto second =
+          hn::SaturatedAdd(hn::LoadU(kCells, rows[2] + places[2]), hn::LoadU(kCells, rows[3] + places[3]));
+      hn::Store(hn::SaturatedAdd(first, second), kCells, sums + j);
+      // Before it reaches the end, the difference wraps to something larger.
+      DECHIRP_UNROLL for (std::size_t t = 1; t < 4; ++t) places[t] = std::min(places[t] + step, places[t] - wraps_from);
+    }
+    sums += stride;
   }
 }
 
