@@ -66,6 +66,7 @@ std::unique_ptr<Backend> LikeStreams::make_backend(const BackendPlan& plan, cons
   std::vector<std::shared_ptr<Group>> living;
   std::unique_lock list_lock(mutex_);
   std::erase_if(groups_, [](const std::weak_ptr<Group>& group) { return group.expired(); });
+  living.reserve(groups_.size());
   for (const std::weak_ptr<Group>& group : groups_) living.push_back(group.lock());
   const auto open = std::ranges::find_if(living, [&](const std::shared_ptr<Group>& group) {
     return group && group->places_given < size && group->made > options.failed_at && group->plan == plan;

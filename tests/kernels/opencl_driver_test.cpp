@@ -49,6 +49,7 @@ TEST(OpenClDrivers, AKernelMayStartOnEverWiderGridsWhileItRunsForOtherStreams) {
     }
   )");
   std::vector<cl::Buffer> done;
+  done.reserve(streams.size());
   for (opencl::Device& stream : streams) done.push_back(stream.filled(1, cl_uint{0}));
   for (std::size_t width = 1, total = 0; width <= 500; ++width) {
     for (std::size_t s = 0; s < streams.size(); ++s) {
