@@ -44,6 +44,7 @@ bool InputReader::push_rest() {
 
 void InputReader::push(const Block& block, Clock::time_point received) {
   const bool resumes = silent_ && !block.samples.empty();
+  outlet_.heed_subscriptions(pipeline_);
   const std::int64_t index = pipeline_.push(block, received);
   ended_ |= block.end;
   if (resumes) {

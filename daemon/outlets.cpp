@@ -14,11 +14,18 @@ Outlets::Outlets(const Settings& settings, std::function<void(News)> on_news)
 void Outlets::on_status(const Status& status) {
   // First, so that whoever has seen a status published finds none older over HTTP.
   if (server_) server_->on_status(status);
-  publish(&Publisher::on_status, status);
+  const std::lock_guard lock(mutex_);
+  ++statuses_;
+  publisher_.on_status(status);
+  take_subscriptions();
 }
 
 void Outlets::tend_subscribers() {
   const std::lock_guard lock(mutex_);
+  take_subscriptions();
+}
+
+void Outlets::take_subscriptions() {
   const News news = publisher_.take_subscriptions();
   if (news.changed || news.status_wanted || has_message(publisher_.socket())) on_news_(news);
 }

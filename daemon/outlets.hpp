@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -30,6 +31,9 @@ class Outlets {
   /// Has the pipeline compute the arrays that someone is waiting for, and no others.
   void order_arrays(const Settings& settings, bool page_wants_spectrum, Engine& pipeline);
 
+  /// How many have been published. A status tells a subscriber that its subscriptions are in force, so a stream that
+  /// finds this changed must order its arrays before it takes in another sample.
+  [[nodiscard]] std::uint64_t statuses() const { return statuses_; }
   [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
   /// Null without [http].
@@ -37,7 +41,10 @@ class Outlets {
   [[nodiscard]] Sightings& sightings() { return sightings_; }
 
  private:
+  void take_subscriptions();
+
   std::mutex mutex_;
+  std::atomic<std::uint64_t> statuses_ = 0;
   Publisher publisher_;
   int descriptor_;
   std::string endpoint_;

@@ -53,7 +53,7 @@ StreamLoop::StreamLoop(boost::asio::io_context& io, std::shared_ptr<const Settin
 
 void StreamLoop::tick() {
   input_.check_silence(settings_->service.silence_s);
-  outlet_.order_arrays(*settings_, pipeline_);
+  outlet_.order_arrays(pipeline_);
   outlet_.log().tick();
   wake();
 }
@@ -89,7 +89,7 @@ void StreamLoop::follow_reload() {
     return reload_answer_(
         {ControlReply::Result::failed, log_prefix(built->input) + "the old searches run on: " + outcome->detail});
   outlet_.on_reload(*built);
-  outlet_.order_arrays(*built, pipeline_);
+  outlet_.order_arrays(pipeline_);
   settings_ = built;
   ControlReply reply;
   if (built->input.history_s > history_s_) {

@@ -5,7 +5,8 @@
 namespace dechirp {
 
 StreamOutlet::StreamOutlet(const Settings& settings, Outlets& outlets)
-    : name_(settings.input.name),
+    : settings_(&settings),
+      name_(settings.input.name),
       log_(log_prefix(settings.input)),
       delivery_(outlets, outlets.server() != nullptr ? outlets.server()->add_page(settings) : nullptr),
       coincidence_(outlets.sightings(), delivery_) {
@@ -44,6 +45,7 @@ void StreamOutlet::on_event(const Event& event) {
 }
 
 void StreamOutlet::on_reload(const Settings& settings) {
+  settings_ = &settings;
   coincidence_.configure(settings);
   if (delivery_.page) delivery_.page->on_reload(settings);
   if (delivery_.dumper != nullptr) delivery_.dumper->on_reload(settings);
@@ -53,8 +55,13 @@ void StreamOutlet::on_samples(const Engine& pipeline, std::int64_t index) {
   if (delivery_.page) delivery_.page->on_samples(pipeline, index);
 }
 
-void StreamOutlet::order_arrays(const Settings& settings, Engine& pipeline) {
-  delivery_.outlets.order_arrays(settings, delivery_.page && delivery_.page->wants_spectrum(), pipeline);
+void StreamOutlet::order_arrays(Engine& pipeline) {
+  delivery_.outlets.order_arrays(*settings_, delivery_.page && delivery_.page->wants_spectrum(), pipeline);
+}
+
+void StreamOutlet::heed_subscriptions(Engine& pipeline) {
+  const std::uint64_t statuses = delivery_.outlets.statuses();
+  if (std::exchange(statuses_heeded_, statuses) != statuses) order_arrays(pipeline);
 }
 
 void StreamOutlet::tend_subscribers() {

@@ -26,13 +26,16 @@ class StreamOutlet final : public ResultSink {
   void on_spectrum(const PowerArray& array) override;
   void on_profile(const Profile& profile) override;
   void on_event(const Event& event) override;
+  /// Like the first, these settings must last until the next.
   void on_reload(const Settings& settings);
   /// The pipeline has just taken in the samples from `index` on.
   void on_samples(const Engine& pipeline, std::int64_t index);
 
   /// The `reload` or `reload_failed` event since the last call.
   std::optional<Event> take_reload_event() { return std::exchange(reload_event_, std::nullopt); }
-  void order_arrays(const Settings& settings, Engine& pipeline);
+  void order_arrays(Engine& pipeline);
+  /// Call it before the pipeline takes in a block.
+  void heed_subscriptions(Engine& pipeline);
   /// Call it at the end of each turn.
   void tend_subscribers();
 
@@ -62,6 +65,8 @@ class StreamOutlet final : public ResultSink {
     return result;
   }
 
+  const Settings* settings_;
+  std::uint64_t statuses_heeded_ = 0;
   std::string name_;
   EventLog log_;
   Delivery delivery_;
