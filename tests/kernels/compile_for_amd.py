@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ("gfx90a", "gfx1030")
+VOLTAGES = "format = 'cf32_le'\nsample_rate_hz = 2.5e6\ncenter_frequency_hz = 1420e6"
 SEARCHES = (
     "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = [0, 1e6]",
     "kind = 'drift'\nfft_length = 4096\nrate_hz_per_s = { min = -1e8, max = 1e8 }",
@@ -25,6 +26,15 @@ SEARCHES = (
     "kind = 'dispersion'\ndm = { min = 0, max = 3000 }\nmin_width_s = 1e-4",
     "kind = 'replica'\nfft_length = 512\nreplicas = ['sweep:-3e5:3e5:1e-5']",
     "kind = 'range_doppler'\nrate_hz_per_s = 1e10\nsweep_s = 1.001e-4\nsweeps = 128",
+    "kind = 'lora'\nspreading_factors = [7]",
+)
+SPECTRA = (
+    "format = 'rf32_le'\nsample_rate_hz = 100\nspectra = { count = 4096, first_frequency_hz = 4e8, step_hz = 1e3 }"
+)
+SEARCHES_OF_SPECTRA = (
+    "kind = 'dispersion'\ndm = { min = 0, max = 100 }",
+    "kind = 'drift'\nintegrate = 16\nrate_hz_per_s = { min = -1e5, max = 1e5 }",
+    "kind = 'periodic'\nperiod_s = { min = 0.05, max = 0.17 }\nspan_s = 2.56\ndm = [0, 90]",
 )
 # A kernel's name, and then the comments that end its assembly.
 USAGE = re.compile(
@@ -33,17 +43,23 @@ USAGE = re.compile(
 )
 
 
-def gather_sources(programs, folder):
-    config = folder / "searches.toml"
+def plan_command(config, stream, searches):
     config.write_text(
-        "[input]\nformat = 'cf32_le'\nsample_rate_hz = 2.5e6\ncenter_frequency_hz = 1420e6\n"
-        "[compute]\nbackend = 'opencl'\nfailover = false\nbuild_timeout_s = 3600\ntimeout_s = 600\n"
-        + "".join(f"[[search]]\nname = 's{number}'\n{keys}\n" for number, keys in enumerate(SEARCHES))
+        f"[input]\n{stream}\n[compute]\nbackend = 'opencl'\nfailover = false\nbuild_timeout_s = 3600\ntimeout_s = 600\n"
+        + "".join(f"[[search]]\nname = 's{number}'\n{keys}\n" for number, keys in enumerate(searches))
     )
+    return ["plan", "--config", config]
+
+
+def gather_sources(programs, folder):
     spy = {"LD_PRELOAD": str(programs / "libcl_spy.so"), "CL_SPY_POSE": "amd", "CL_SPY_SOURCES": str(folder)}
     # The stand-in is spared the loops that are unrolled for a GPU, which a CPU's compiler is slow on.
     spy |= {"CL_SPY_FIND": "#define LOADS_IN_FLIGHT 8", "CL_SPY_PUT": "#define LOADS_IN_FLIGHT 1"}
-    for command in (["plan", "--config", config], ["bench", "--round-trip", "--backend=opencl", "--seconds=0.001"]):
+    for command in (
+        plan_command(folder / "voltages.toml", VOLTAGES, SEARCHES),
+        plan_command(folder / "spectra.toml", SPECTRA, SEARCHES_OF_SPECTRA),
+        ["bench", "--round-trip", "--backend=opencl", "--seconds=0.001"],
+    ):
         subprocess.run([programs / "dechirp", *command], env=os.environ | spy, stdout=subprocess.DEVNULL, check=True)
     return sorted(folder.glob("*.cl"))
 
