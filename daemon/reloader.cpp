@@ -17,13 +17,6 @@
 namespace dechirp {
 namespace {
 
-std::vector<Settings> load_successors(const ConfigOptions& config, const std::vector<Settings>& running) {
-  std::vector<Settings> wanted = load_streams(config, running);
-  place_streams(wanted, running);
-  for (const Settings& stream : wanted) plan_searches(stream);
-  return wanted;
-}
-
 std::string announce_reload(const std::vector<Settings>& streams) {
   std::vector<std::string_view> names;
   for (const Settings& stream : streams) {
@@ -57,6 +50,13 @@ std::vector<Settings> load_streams(const ConfigOptions& config, const std::vecto
   return streams;
 }
 
+std::vector<Settings> check_streams(const ConfigOptions& config, const std::vector<Settings>& running) {
+  std::vector<Settings> wanted = load_streams(config, running);
+  place_streams(wanted, running);
+  for (const Settings& stream : wanted) plan_searches(stream);
+  return wanted;
+}
+
 void Reloader::request(const ControlAnswer& answer) {
   if (!next_askers_) next_askers_.emplace();
   if (answer) next_askers_->push_back(answer);
@@ -70,7 +70,7 @@ void Reloader::start() {
   manager_.reloading();
   // A file on a dead mount must not hold up the exit, so the thread owns all that it uses.
   reading_ = program_workers().run(
-      [config = config_, running = streams_.settings()] { return load_successors(config, running); });
+      [config = config_, running = streams_.settings()] { return check_streams(config, running); });
 }
 
 void Reloader::poll() {

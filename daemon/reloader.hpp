@@ -14,6 +14,8 @@ namespace dechirp {
 /// Each stream of the file, with its `--set` arguments, its waveforms and the history that its dumps need.
 /// Throws InputError, also for a change to the `running` ones that needs a restart.
 std::vector<Settings> load_streams(const ConfigOptions& config, const std::vector<Settings>& running = {});
+/// As `load_streams`, and also throws if a stream cannot be placed or its searches cannot be planned.
+std::vector<Settings> check_streams(const ConfigOptions& config, const std::vector<Settings>& running = {});
 
 /// Replaces the settings one reload at a time. A thread of its own reads the files, and the streams build their new
 /// searches in the background, so the caller never waits.

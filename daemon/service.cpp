@@ -13,7 +13,6 @@
 #include "dechirp/error.hpp"
 #include "io/zmq/control_directory.hpp"
 #include "pipeline/placement.hpp"
-#include "pipeline/planning/plan.hpp"
 #include "program/stop_signal.hpp"
 #include "program/trace_file.hpp"
 
@@ -182,9 +181,7 @@ class Service {
 int run_service(const ServiceOptions& options) {
   log_with_journal_priorities();
   if (options.check_only) {
-    std::vector<Settings> streams = load_streams(options.config);
-    place_streams(streams);
-    for (const Settings& stream : streams) plan_searches(stream);
+    check_streams(options.config);
     spdlog::info("{} is valid", options.config.name());
     return kExitDone;
   }
