@@ -16,6 +16,14 @@ std::size_t batch_bytes(const Device& device, const BankPlan& plan) {
   return plan.screen ? std::min(device.batch_bytes(), kScreenedBatchBytes) : device.batch_bytes();
 }
 
+/// Takes the peaks of the spans [first, first + count) from the front of `rest`, and counts their spans from 0.
+std::span<const Peak> take_front(std::span<Peak>& rest, std::uint32_t first, std::uint32_t count) {
+  const std::span<Peak> own(rest.begin(), std::ranges::lower_bound(rest, first + count, {}, &Peak::span));
+  for (Peak& peak : own) peak.span -= first;
+  rest = rest.subspan(own.size());
+  return own;
+}
+
 }  // namespace
 
 Bank::Bank(Device& device, const BankPlan& plan, std::uint32_t channels, const Ring& source, SummaryLayout& layout)
@@ -193,13 +201,6 @@ void Bank::read_values(std::size_t slot, const cl::CommandQueue& queue) {
   const Slot& busy = slots_[slot];
   const std::size_t bytes = value_count(busy.whole, busy.span_rows) * sizeof(float);
   if (bytes > 0) queue.enqueueReadBuffer(busy.values, CL_FALSE, 0, bytes, busy.host_values.get());
-}
-
-std::span<const Peak> Bank::take_front(std::span<Peak>& rest, std::uint32_t first, std::uint32_t count) {
-  const std::span<Peak> own(rest.begin(), std::ranges::lower_bound(rest, first + count, {}, &Peak::span));
-  for (Peak& peak : own) peak.span -= first;
-  rest = rest.subspan(own.size());
-  return own;
 }
 
 std::span<const BankResults> Bank::take(std::size_t slot, const std::byte* summary) {

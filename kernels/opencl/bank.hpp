@@ -64,8 +64,6 @@ class Bank {
     if (plan_.returns_profiles()) return std::size_t{extent.frames} * channels_ * kProfileParts;
     return plan_.returns_rows() ? std::size_t{extent.spans} * span_rows * plan_.cells : 0;
   }
-  /// Takes the peaks of the spans [first, first + count) from the front of `rest`, and counts their spans from 0.
-  static std::span<const Peak> take_front(std::span<Peak>& rest, std::uint32_t first, std::uint32_t count);
 
   const BankPlan& plan_;
   std::uint32_t channels_;

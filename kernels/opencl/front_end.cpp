@@ -78,9 +78,10 @@ void FrontEnd::launch_idly() {
 
 void FrontEnd::tune(std::size_t bank, std::span<const BankPart> parts, std::size_t slot) {
   const std::optional<Tuner>& tuner = plan_.banks[bank].tuner;
+  if (!tuner) return;
   const auto job_of = [](const BankPart& part) { return TuneJob{part.job->first_tuned, part.job->tuned, part.stream}; };
   const TuneJob longest = job_of(std::ranges::max(parts, {}, [](const BankPart& part) { return part.job->tuned; }));
-  if (!tuner || longest.count == 0) return;
+  if (longest.count == 0) return;
   Tuned& tuned = tuned_.at(bank);
   cl_mem jobs = nullptr;
   if (parts.size() > 1) {

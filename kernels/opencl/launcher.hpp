@@ -19,7 +19,6 @@ class Launcher {
   Launcher(BackendPlan plan, const OpenClOptions& options, std::uint32_t streams = 1);
 
   // Any thread may call these.
-  [[nodiscard]] const BackendPlan& plan() const { return plan_; }
   [[nodiscard]] const std::string& device() const { return device_.info().name; }
   [[nodiscard]] std::string method(std::size_t bank) const;
   [[nodiscard]] std::size_t memory_bytes() const { return device_.memory_bytes(); }
