@@ -9,7 +9,7 @@ namespace dechirp {
 class Heap {
  public:
   using Clock = std::chrono::steady_clock;
-  /// Seldom enough that the page faults which follow stay out of the latency's percentiles.
+  /// Long, because page faults follow each trim and slow the blocks that meet them.
   static constexpr std::chrono::seconds kTrimInterval{10};
 
   /// Make it before any other thread allocates, such as a driver's.
