@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +50,12 @@ def sky(stream: int, max_dm: float) -> NDArray[np.int16]:
     return np.asarray(np.rint(500 * samples), np.int16)
 
 
-def send(endpoints: dict[int, str], options: argparse.Namespace, start: Any) -> None:
+def send(endpoints: dict[int, str], options: argparse.Namespace, folder: Path, start: Any) -> None:
     with zmq.Context() as context:
-        skies = {stream: sky(stream, options.dm).reshape(-1, BLOCK, 2) for stream in endpoints}
+        skies = {
+            stream: np.fromfile(folder / f"sky{stream % SKIES}", np.int16).reshape(-1, 2 * BLOCK)
+            for stream in endpoints
+        }
         sockets = {stream: context.socket(zmq.PUSH) for stream in endpoints}
         for stream, endpoint in endpoints.items():
             sockets[stream].connect(endpoint)
@@ -107,10 +111,10 @@ def report(options: argparse.Namespace, status: Fields, found: list[Fields], pid
     }
 
 
-def measure(options: argparse.Namespace, service: "subprocess.Popen[bytes]", output: str) -> Fields:
+def measure(options: argparse.Namespace, service: "subprocess.Popen[bytes]", folder: Path) -> Fields:
     started = time.monotonic()
     results: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-    results.connect(output)
+    results.connect(f"ipc://{folder}/out")
     results.subscribe("detection/")
     results.subscribe("status/")
     found: list[Fields] = []
@@ -120,7 +124,7 @@ def measure(options: argparse.Namespace, service: "subprocess.Popen[bytes]", out
     processes = multiprocessing.get_context("spawn")
     start = processes.Barrier(len(groups))
     for group in groups:
-        processes.Process(target=send, args=(group, options, start), daemon=True).start()
+        processes.Process(target=send, args=(group, options, folder, start), daemon=True).start()
     status = listen(results, service, options.streams * options.seconds * RATE_HZ, found)
     return report(options, status, found, service.pid) | {"start_s": start_s}
 
@@ -136,10 +140,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         config, output = Path(folder, "streams.toml"), f"ipc://{folder}/out"
         config.write_text(configuration(options))
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda i: sky(i, options.dm).tofile(f"{folder}/sky{i}"), range(min(options.streams, SKIES))))
         keys = [f"output.endpoint={output}", f"search.pulses.dm={{min={-options.dm},max={options.dm}}}", *options.set]
         with subprocess.Popen([options.bin / "dechirpd", "-c", config, *(f"--set={key}" for key in keys)]) as service:
             try:
-                print(json.dumps(measure(options, service, output)))
+                print(json.dumps(measure(options, service, Path(folder))))
             finally:
                 service.terminate()
 
