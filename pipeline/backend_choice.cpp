@@ -19,12 +19,12 @@ std::uint32_t threads_for(const ComputeSettings& compute) {
 }
 
 Compute prepare(const BuildOrder& order, Compute::Place place,
-                double device_bytes = std::numeric_limits<double>::infinity()) {
+                double device_bytes = std::numeric_limits<double>::infinity(), std::uint32_t sharers = 1) {
   const Settings& settings = *order.settings;
   const double job = place == Compute::Place::gpu ? kGpuJobTrialSamples : kCpuJobTrialSamples;
   const std::uint32_t threads = threads_for(settings.compute);
   const double samples = place == Compute::Place::host ? threads * kThreadJobSamples : kLargestJobSamples;
-  BackendPlan plan = plan_backend(settings.input, *order.searches, job, device_bytes, samples);
+  BackendPlan plan = plan_backend(settings.input, *order.searches, job, device_bytes, samples, sharers);
   if (settings.compute.compare) plan = with_probes(std::move(plan));
   return {order.settings, order.searches, std::move(plan), nullptr, place};
 }
@@ -33,8 +33,11 @@ Compute prepare(const BuildOrder& order, Compute::Place place,
 Compute prepare_for_device(const BuildOrder& order, const OpenClOptions& options) {
   if (order.make_device) return prepare(order, Compute::Place::other_device);
   const OpenClDevice device = choose_opencl_device(options);
-  return prepare(order, device.is_gpu ? Compute::Place::gpu : Compute::Place::other_device,
-                 static_cast<double>(device.global_memory_bytes) / options.streams);
+  const Compute::Place place = device.is_gpu ? Compute::Place::gpu : Compute::Place::other_device;
+  const double own_bytes = static_cast<double>(device.global_memory_bytes) / options.streams;
+  Compute alone = prepare(order, place, own_bytes);
+  const std::shared_ptr<LikeStreams>& like = order.settings->compute.like_streams;
+  return like ? prepare(order, place, own_bytes, like->group_size(alone.plan, device)) : std::move(alone);
 }
 
 Compute start_on_host(const BuildOrder& order, const std::string& device_failure) {

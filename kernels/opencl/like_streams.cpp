@@ -10,18 +10,6 @@ constexpr std::size_t kLargestGroup = 32;
 /// Of a buffer that has a part for each stream. NVIDIA's driver cannot fill one of many gigabytes.
 constexpr std::size_t kLargestSharedBuffer = 1 << 30;
 
-std::uint32_t group_size(const BackendPlan& plan, std::uint32_t streams, const OpenClDevice& device) {
-  if (plan.input.frequency_channels > 0) return 1;
-  std::size_t points = plan.input_ring_samples();
-  for (const BankPlan& bank : plan.banks) {
-    if (bank.chain) return 1;
-    points =
-        std::max({points, bank.tuner ? plan.tuned_ring_samples(bank) : 0, std::size_t{bank.integrate} * bank.length});
-  }
-  const std::size_t room = std::min<std::size_t>(kLargestSharedBuffer, device.global_memory_bytes / 8);
-  return opencl::even_piece(streams, std::min(kLargestGroup, room / (points * plan.input.channels * sizeof(Iq))));
-}
-
 class SharingBackend final : public Backend {
  public:
   SharingBackend(std::shared_ptr<opencl::SharedLauncher> shared, std::uint32_t stream)
@@ -58,8 +46,20 @@ struct LikeStreams::Group {
   std::optional<opencl::SharedLauncher> launcher;
 };
 
+std::uint32_t LikeStreams::group_size(const BackendPlan& plan, const OpenClDevice& device) const {
+  if (plan.input.frequency_channels > 0) return 1;
+  std::size_t points = plan.input_ring_samples();
+  for (const BankPlan& bank : plan.banks) {
+    if (bank.chain) return 1;
+    points =
+        std::max({points, bank.tuner ? plan.tuned_ring_samples(bank) : 0, std::size_t{bank.integrate} * bank.length});
+  }
+  const std::size_t room = std::min<std::size_t>(kLargestSharedBuffer, device.global_memory_bytes / 8);
+  return opencl::even_piece(count_, std::min(kLargestGroup, room / (points * plan.input.channels * sizeof(Iq))));
+}
+
 std::unique_ptr<Backend> LikeStreams::make_backend(const BackendPlan& plan, const OpenClOptions& options) {
-  const std::uint32_t size = group_size(plan, count_, choose_opencl_device(options));
+  const std::uint32_t size = group_size(plan, choose_opencl_device(options));
   if (size == 1) return make_opencl_backend(plan, options);
 
   // The last owner of a group waits for the driver, which must not happen under the lock.

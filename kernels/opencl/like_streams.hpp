@@ -13,8 +13,9 @@ class LikeStreams {
  public:
   explicit LikeStreams(std::uint32_t count) : count_(count) {}
 
-  /// As make_opencl_backend, for one of the streams, on any thread. It shares only with those whose plan is the same,
-  /// and nothing if the plan has a chain.
+  /// How many of them share one set of buffers. That is 1 if the plan has a chain.
+  [[nodiscard]] std::uint32_t group_size(const BackendPlan& plan, const OpenClDevice& device) const;
+  /// As make_opencl_backend, for one of the streams, on any thread. It shares only with those whose plan is the same.
   std::unique_ptr<Backend> make_backend(const BackendPlan& plan, const OpenClOptions& options);
 
  private:

@@ -171,7 +171,7 @@ bool depends_on_center(const Settings& settings) {
 }
 
 BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches, double job_trial_samples,
-                         double device_bytes, double job_samples) {
+                         double device_bytes, double job_samples, std::uint32_t sharers) {
   // A job's buffers grow with its samples, its rows (each with room for peaks) and the values it returns.
   // On a device, each of the first two gets an eighth of its memory.
   constexpr double kBytesPerSample = 48;
@@ -179,7 +179,7 @@ BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPla
   const double share = device_bytes / 8 / std::max<double>(std::ssize(searches) - (input.spectra ? 0 : 1), 1);
   const double max_samples =
       std::min({job_trial_samples / 256, job_samples, std::max(share / kBytesPerSample, 0x1p16)}) / input.channels;
-  const double max_rows = std::min(0x1p18, share / kBytesPerRow);
+  const double max_rows = std::min(0x1p18, sharers * share / kBytesPerRow);
   constexpr double kMaxValues = 1U << 22U;
 
   BackendPlan plan{.input = {.format = input.format,

@@ -95,9 +95,10 @@ inline constexpr double kLargestJobSamples = 0x1p21;
 inline constexpr double kThreadJobSamples = 0x1p15;
 
 /// Sizes slots and jobs so that a job is about `job_trial_samples` of work, or less where its buffers would crowd
-/// a device with `device_bytes` of memory. Results do not depend on it.
+/// a device with `device_bytes` of memory. Streams that share launches share their rows, and so pool the memory for
+/// those: `sharers` is how many do. Results do not depend on it.
 BackendPlan plan_backend(const InputSettings& input, const std::vector<SearchPlan>& searches, double job_trial_samples,
                          double device_bytes = std::numeric_limits<double>::infinity(),
-                         double job_samples = kLargestJobSamples);
+                         double job_samples = kLargestJobSamples, std::uint32_t sharers = 1);
 
 }  // namespace dechirp

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "pipeline/backend_choice.hpp"
 #include "tests/kernels/opencl_support.hpp"
 
 extern "C" std::uint64_t cl_spy_launches();
@@ -67,6 +68,18 @@ TEST(SharedLaunches, GiveTheSameOnAThreadForEachStream) {
   for (const std::vector<Iq>& samples : unlike_samples(200'000)) {
     threads.emplace_back([&, samples] { expect_identical(opencl_case(), sharing, settings, samples); });
   }
+}
+
+TEST(SharedLaunches, HaveRoomForTheRowsOfAllTheirStreams) {
+  const auto frames_in_a_round = [](std::uint32_t like) {
+    Settings settings = search_at(1024, "kind = 'drift'\nrate_hz_per_s = { min = -5e8, max = 5e8 }");
+    settings.compute.backend = ComputeSettings::Backend::opencl;
+    settings.compute.streams_on_device = choose_opencl_device({}).global_memory_bytes >> 25U;
+    settings.compute.like_streams = std::make_shared<LikeStreams>(like);
+    const BuildOrder order{.settings = std::make_shared<const Settings>(settings), .device_only = true};
+    return start_backend(order).plan.banks.front().max_frames;
+  };
+  EXPECT_GE(frames_in_a_round(kStreams), kStreams * frames_in_a_round(1));
 }
 
 class ManyLikeStreams : public testing::Test {
