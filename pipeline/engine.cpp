@@ -35,7 +35,7 @@ class Engine::Intake {
       : input_(settings.input),
         sink_(sink),
         trace_(options.trace),
-        history_(input_),
+        history_(input_, settings.compute.streams_on_host),
         diagnoser_(input_, history_, options.offline),
         tallies_{JobMeter(input_.sample_rate_hz, trace_, Clock::now()), options.diagnoses ? &diagnoser_ : nullptr},
         runner_({.settings = std::make_shared<const Settings>(settings),

@@ -20,9 +20,9 @@ constexpr std::uint32_t kCoresPerCopyHelper = 3;
 constexpr std::uint32_t kMostCopyHelpers = 4;
 
 /// A device searches spectra about as fast as they can be copied.
-std::uint32_t copy_helpers(const InputSettings& input) {
-  if (input.spectra) return std::min(usable_cores() / 2, 2 * kMostCopyHelpers);
-  return std::min(usable_cores() / kCoresPerCopyHelper, kMostCopyHelpers);
+std::uint32_t copy_helpers(const InputSettings& input, std::uint32_t cores) {
+  if (input.spectra) return std::min(cores / 2, 2 * kMostCopyHelpers);
+  return std::min(cores / kCoresPerCopyHelper, kMostCopyHelpers);
 }
 
 std::deque<Stretch>::const_iterator first_ending_after(const std::deque<Stretch>& stretches, Place place) {
@@ -37,13 +37,13 @@ bool continues(const Stretch& before, const Stretch& after) {
 
 }  // namespace
 
-History::History(const InputSettings& input)
+History::History(const InputSettings& input, std::uint32_t streams_on_host)
     : sample_rate_hz_(input.sample_rate_hz),
       sample_bytes_(input.sample_bytes()),
       capacity_(buffered_samples(input)),
       pages_(std::make_shared<PagePool>(sample_bytes_)),
       page_used_(pages_->page_bytes()),
-      copier_(copy_helpers(input)) {}
+      copier_(copy_helpers(input, usable_cores() / streams_on_host)) {}
 
 std::int64_t History::room() const {
   return waiting_.size() < kMaxWaitingStretches ? capacity_ + extension_ - waiting_samples_ : 0;

@@ -50,7 +50,8 @@ struct Stretch {
 ///   forgotten | kept: gone to the back end, and held for redoing and for dumps | waiting: absorbs bursts | to come
 class History {
  public:
-  explicit History(const InputSettings& input);
+  /// It copies with its share of the cores that `streams_on_host` streams have.
+  explicit History(const InputSettings& input, std::uint32_t streams_on_host = 1);
 
   /// How many samples may wait.
   [[nodiscard]] std::int64_t capacity() const { return capacity_; }
