@@ -14,6 +14,8 @@ namespace {
 constexpr double kSlowestGpu = 1e9;
 constexpr double kSlowestCpu = 2e7;
 constexpr double kLongestCpuPauseS = 30;
+/// Streams on one device wait for each other's calls to the driver, which on an overloaded host take this long.
+constexpr double kWaitForEachStreamS = 0.01;
 /// A longer pause between two waits is this program's own, as after SIGSTOP, and is not held against a device.
 constexpr std::chrono::milliseconds kLongestTurn{100};
 /// More often gains nothing.
@@ -141,7 +143,9 @@ void Runner::collect(std::chrono::microseconds patience) {
 /// A GPU gets half of the time that the history can bridge.
 double Runner::longest_job_s() const {
   if (compute_.place != Compute::Place::gpu) return kLongestCpuPauseS + run_->work_in_flight() / kSlowestCpu;
-  return std::clamp(compute_.settings->input.buffer_s / 2, 0.5, 5.0) + run_->work_in_flight() / kSlowestGpu;
+  const Settings& settings = *compute_.settings;
+  return std::clamp(settings.input.buffer_s / 2, 0.5, 5.0) +
+         kWaitForEachStreamS * (settings.compute.streams_on_device - 1) + run_->work_in_flight() / kSlowestGpu;
 }
 
 void Runner::fail_over(const BackendError& error) {
