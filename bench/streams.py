@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[1]
 RATE_HZ, CENTER_HZ = 2_500_000, 1420e6
-BLOCK, LOOP = RATE_HZ // 1000, 2 * RATE_HZ
+LOOP = 2 * RATE_HZ
 DISPERSION_S_HZ2 = 4.148808e15
 PULSE_SNR = 100
 STREAMS_PER_SENDER = 16
@@ -52,19 +52,17 @@ def sky(stream: int, max_dm: float) -> NDArray[np.int16]:
 
 def send(endpoints: dict[int, str], options: argparse.Namespace, folder: Path, start: Any) -> None:
     with zmq.Context() as context:
-        skies = {
-            stream: np.fromfile(folder / f"sky{stream % SKIES}", np.int16).reshape(-1, 2 * BLOCK)
-            for stream in endpoints
-        }
+        blocks = 2000 // options.block_ms
+        skies = {i: np.fromfile(folder / f"sky{i % SKIES}", np.int16).reshape(blocks, -1) for i in endpoints}
         sockets = {stream: context.socket(zmq.PUSH) for stream in endpoints}
         for stream, endpoint in endpoints.items():
             sockets[stream].connect(endpoint)
         start.wait()
         started = time.monotonic()
-        for block in range(options.seconds * 1000):
-            time.sleep(max(started + block / 1000 - time.monotonic(), 0))
+        for block in range(options.seconds * 1000 // options.block_ms):
+            time.sleep(max(started + block * options.block_ms / 1000 - time.monotonic(), 0))
             for stream, socket in sockets.items():
-                socket.send(skies[stream][block % (LOOP // BLOCK)].data)
+                socket.send(skies[stream][block % blocks].data)
         late_s = time.monotonic() - started - options.seconds
         if late_s > 0.1:
             print(f"A sender ended {late_s:.1f} s late.", file=sys.stderr)
@@ -135,6 +133,7 @@ def main() -> None:
     parser.add_argument("--streams", type=int, default=14)
     parser.add_argument("--seconds", type=lambda text: int(text) // 2 * 2, default=300)
     parser.add_argument("--dm", type=float, default=830, help="the search covers this DM, of either sign")
+    parser.add_argument("--block-ms", type=int, default=1, choices=[1, 2, 4, 5, 10], help="the length of a message")
     parser.add_argument("--set", action="append", default=[], help="passed to dechirpd")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
