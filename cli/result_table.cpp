@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/terminal_text.hpp"
 #include "dechirp/error.hpp"
 #include "io/zmq/result_parser.hpp"
 #include "io/zmq/topics.hpp"
@@ -104,11 +105,7 @@ std::string table_row(const Result& result) {
 }
 
 std::string table_row(const Result& result, SignalTable& signals) {
-  std::string row = any_row(result, signals);
-  // A field may hold a path, which must not steer the terminal.
-  const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
-  std::replace_if(row.begin(), row.end(), is_control, '?');
-  return row;
+  return without_control_characters(any_row(result, signals));
 }
 
 }  // namespace dechirp

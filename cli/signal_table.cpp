@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cli/terminal_text.hpp"
 #include "io/sinks/signal_words.hpp"
 
 namespace dechirp {
@@ -43,10 +44,7 @@ std::string SignalTable::row(const Signal& signal) {
     if (!cells[i].empty() && cells[i].size() >= widths_[i])
       widths_[i] = std::max(cells[i].size(), kSignalHeadings[i].size()) + kSignalColumnGap;
   }
-  std::string text = line(cells);
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-  return text;
+  return without_control_characters(line(cells));
 }
 
 std::string SignalTable::headed(const std::string& row) {
