@@ -187,7 +187,7 @@ void ReorderWindow::rescue_glitch(const Mark& next) {
   Packet& packet = aside_.front().packet;
   const bool counts_on =
       spacing_.counted_step(*newest_, packet.mark) == 1 && spacing_.counted_step(packet.mark, next) == 1;
-  if (!packet.mark.clock || !counts_on || spacing_.stamps_agree(packet.mark, next)) return;
+  if (!packet.mark.clock || !counts_on || spacing_.leap_lasts(*newest_, packet.mark, next)) return;
   packet.mark.clock.reset();
   packet.time_ns.reset();
   place(packet, newest_number_ + 1);

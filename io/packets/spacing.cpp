@@ -16,6 +16,9 @@ constexpr std::int64_t kLap = 16;
 /// Stamps that stand still, or come from a host that sends in bursts, are a whole packet out.
 constexpr double kMostTrustedJitter = 0.75;
 constexpr double kLargestAgreeingError = 0.65;
+/// The worst error of stamps that jitter, as a multiple of their mean error, and at most.
+constexpr double kWidestJitter = 5;
+constexpr double kLargestJitteredError = 0.95;
 /// One real jump must not look like much jitter.
 constexpr double kLargestError = 2;
 constexpr double kPacketsRemembered = 32;
@@ -90,6 +93,13 @@ bool Spacing::stamp_jumps(const Mark& from, const Mark& to, std::int64_t missing
 
 bool Spacing::stamps_agree(const Mark& from, const Mark& to) const {
   return from.clock && to.clock && stamp_error(from, to) < kLargestAgreeingError;
+}
+
+/// A host that stalls and catches up also leaves stamps that disagree, but seldom leaps by a whole lap.
+bool Spacing::leap_lasts(const Mark& before, const Mark& leapt, const Mark& after) const {
+  if (stamps_agree(leapt, after)) return true;
+  const double allowed = std::min(kWidestJitter * jitter_, kLargestJitteredError);
+  return before.clock && after.clock && std::max(stamp_error(before, leapt), stamp_error(leapt, after)) < allowed;
 }
 
 std::int64_t Spacing::counted_gap(const Mark& from, const Mark& to, std::int64_t missing) const {

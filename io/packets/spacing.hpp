@@ -26,6 +26,8 @@ class Spacing {
   [[nodiscard]] bool stamp_jumps(const Mark& from, const Mark& to, std::int64_t missing) const;
   /// Whether the time between their stamps is about one of the steps that their counts allow.
   [[nodiscard]] bool stamps_agree(const Mark& from, const Mark& to) const;
+  /// Whether the time by which the stamp of `leapt` has left that of `before` is borne out by the packet after it.
+  [[nodiscard]] bool leap_lasts(const Mark& before, const Mark& leapt, const Mark& after) const;
   /// The samples between them, by the count and by the stamps.
   [[nodiscard]] std::int64_t counted_gap(const Mark& from, const Mark& to, std::int64_t missing) const;
   [[nodiscard]] std::optional<std::int64_t> stamped_gap(const Mark& from, const Mark& to) const;

@@ -149,6 +149,14 @@ def test_bad_stamps_invent_no_gap_and_hide_no_loss(read, late_packets):
     assert_packets(read([CONTEXT, *stream]), kept)
 
 
+def test_the_worst_jitter_of_a_stream_hides_no_loss_of_16(read):
+    late_packets = np.random.default_rng(1).uniform(-0.45, 0.45, 300)
+    late_packets[[116, 117, 216, 217]] = 0.45, -0.45, -0.45, 0.45
+    kept = without(range(100, 116), range(200, 216))
+    stream = [data(n, VALUES[n], late_ps=int(late_packets[n] * PACKET_PS)) for n in kept]
+    assert_packets(read([CONTEXT, *stream]), kept)
+
+
 @pytest.mark.parametrize(("samples", "trailer"), [(337, None), (2337, None), (7, packets.LOST_SAMPLES)])
 def test_a_senders_own_loss_is_sized_by_its_stamps(read, samples, trailer):
     after = [
