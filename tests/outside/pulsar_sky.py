@@ -29,6 +29,18 @@ def red_noise(random, count, rate_hz, knee_hz):
     return np.fft.irfft(np.fft.rfft(random.standard_normal(count)) * knee_hz / np.maximum(hz, hz[1]), count)
 
 
+def in_heavy_interference(clean, rate_hz):
+    """Red noise, the mains, two other periodic signals, huge impulses, a jump in level and a noisy stretch."""
+    random, times_s = np.random.default_rng(2), np.arange(len(clean)) / rate_hz
+    mains = 2 * np.pi * np.cumsum(50 + 0.03 * np.sin(times_s / 7)) / rate_hz
+    dirty = clean + red_noise(random, len(clean), rate_hz, knee_hz=1.5) + 0.7 * np.sin(mains) + 0.3 * np.sin(2 * mains)
+    dirty += 0.4 * np.sin(2 * np.pi * 3.3 * times_s) + 0.5 * pulses(times_s, 0.0437, 0.1)
+    dirty += (random.random(len(clean)) < 0.07) * random.exponential(1000, len(clean))
+    dirty[20_000:20_800] += 300
+    dirty[40_000:41_000] += random.normal(0, 30, 1000)
+    return dirty
+
+
 def brute_force(series, rate_hz, period_s, bins=500):
     """The best S/N of any boxcar at that period, knowing that the noise has a deviation of 1, and its duty."""
     phases = ((np.arange(len(series)) + 0.5) / rate_hz / period_s % 1 * bins).astype(int)

@@ -11,7 +11,7 @@ import pytest
 from burst_sky import DM_CONSTANT, Sky
 from dechirp.plot import plot_detection
 from harness import ROOT, run, search, set_arguments, spy_on_opencl
-from pulsar_sky import brute_force, dispersed_pulsar, pulsar, pulses, red_noise, series_config
+from pulsar_sky import brute_force, dispersed_pulsar, in_heavy_interference, pulsar, pulses, red_noise, series_config
 
 RATE = 1000
 COUNT = 60_000
@@ -69,14 +69,8 @@ def test_a_faint_pulsar_is_found_beside_a_bright_one(find):
 
 
 def test_a_pulsar_keeps_its_sigma_and_comes_first_in_heavy_interference(find):
-    random = np.random.default_rng(2)
     clean = noise() + pulsar(COUNT, RATE, 0.7145, 0.02, 25)
-    mains = 2 * np.pi * np.cumsum(50 + 0.03 * np.sin(TIMES / 7)) / RATE
-    dirty = clean + red_noise(random, COUNT, RATE, knee_hz=1.5) + 0.7 * np.sin(mains) + 0.3 * np.sin(2 * mains)
-    dirty += 0.4 * np.sin(2 * np.pi * 3.3 * TIMES) + 0.5 * pulses(TIMES, 0.0437, 0.1)
-    dirty += (random.random(COUNT) < 0.07) * random.exponential(1000, COUNT)
-    dirty[20_000:20_800] += 300
-    dirty[40_000:41_000] += random.normal(0, 30, 1000)
+    dirty = in_heavy_interference(clean, RATE)
     found = find(dirty, SLOW + QUIET + "keep_vetoed = true")
     assert assert_one([one for one in found if "veto" not in one], 0.7145, 0.02) == found[0]
     assert found[0]["sigma"] > 0.75 * find(clean)[0]["sigma"]

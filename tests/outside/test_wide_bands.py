@@ -8,23 +8,8 @@ import numpy as np
 import pytest
 from harness import run, search, set_arguments, spy_on_opencl
 from recordings import dada, guppi_blocks, written
-from wide_band import CENTER_HZ, RATE_HZ, as_ci8, voltages
+from wide_band import CENTER_HZ, CONFIG, RATE_HZ, as_ci8, voltages
 
-CONFIG = f"""
-[input]
-format = "ci8"
-sample_rate_hz = {RATE_HZ}
-center_frequency_hz = {CENTER_HZ}
-channels = 2
-on_overload = "wait"
-
-[[search]]
-name = "bursts"
-kind = "dispersion"
-dm = {{ min = 0, max = 6 }}
-min_width_s = 2e-4
-max_width_s = 5e-3
-"""
 SECONDS = 0.5
 # Time, DM, width and ideal S/N. The first lies between two branches, and a channel smears the last over 4 spectra.
 BURSTS = [(0.1203, 2.0, 1e-3, 30), (0.2101, 4.9, 2e-3, 30), (0.3402, 5.7, 4e-4, 30)]

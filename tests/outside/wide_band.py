@@ -5,6 +5,21 @@ import numpy as np
 RATE_HZ = 4e6
 CENTER_HZ = 100e6
 DELAY_HZ2_S = 1e12 / 2.41e-4
+CONFIG = f"""
+[input]
+format = "ci8"
+sample_rate_hz = {RATE_HZ}
+center_frequency_hz = {CENTER_HZ}
+channels = 2
+on_overload = "wait"
+
+[[search]]
+name = "bursts"
+kind = "dispersion"
+dm = {{ min = 0, max = 6 }}
+min_width_s = 2e-4
+max_width_s = 5e-3
+"""
 
 
 def whistle(dm, rate_hz, center_hz):
