@@ -92,6 +92,9 @@ Words with_packet_keys(Words keys) {
 PacketSettings read_packets(const Value& table) {
   PacketSettings packets;
   if (const auto value = table.find("framing")) {
+    // The nearest spelling would be another framing.
+    if (value->text() == "difi" || value->text() == "DIFI")
+      value->reject("the name of a framing", R"(For DIFI use "vita49".)");
     const std::size_t choice = value->choice({"vita49", "vdif", "raw", "native", "gnuradio"});
     if (choice < kPacketFramingNames.size()) packets.framing = PacketFraming(choice);
   }

@@ -63,6 +63,9 @@ struct Counting {
   bool counts_samples = false;
   /// Otherwise packets are counted as they come.
   bool is_stated = true;
+
+  /// VITA 49's count, which sizes a gap only with the stamps' help.
+  [[nodiscard]] bool is_short() const { return bits == 4; }
 };
 
 struct Packet {

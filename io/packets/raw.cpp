@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 #include <utility>
 
 #include "dechirp/error.hpp"
@@ -41,6 +42,52 @@ class StrayCounterCheck {
   std::array<std::size_t, kBytes> rises_{};
 };
 
+/// Warns, once, of a counter of packets that does not behave as one, and of a packet that would shift the later
+/// indices.
+class PacketCounterCheck {
+ public:
+  void add(const Mark& last, const Mark& mark, const PacketCounter& counter) {
+    const std::string_view mistake = mistake_in(last, mark, counter);
+    repeats_ = mistake == mistake_ ? repeats_ + 1 : 1;
+    mistake_ = mistake;
+    if (!mistake.empty() && repeats_ == kTellingPackets && !std::exchange(warned_of_counter_, true))
+      spdlog::warn("the counter {}", mistake);
+
+    if (mark.samples == last.samples) {
+      ++equal_lengths_;
+    } else if (std::exchange(equal_lengths_, 0) >= kTellingPackets) {
+      usual_samples_ = last.samples;
+    } else if (std::exchange(usual_samples_, 0) == mark.samples && !std::exchange(warned_of_length_, true)) {
+      spdlog::warn(
+          "packet {} has {} samples, and those around it {}. A counter of packets cannot tell if it lacks some, "
+          "so it is taken as it is",
+          last.count, last.samples, mark.samples);
+    }
+  }
+
+ private:
+  static constexpr std::size_t kTellingPackets = 8;
+
+  static std::string_view mistake_in(const Mark& last, const Mark& mark, const PacketCounter& counter) {
+    const std::int64_t step = Spacing({.bits = 8 * counter.bytes}, 1).counted_step(last, mark);
+    if (step == 1) return {};
+    if (step == 0) return "stands still; check counter.offset and counter.bytes";
+    if (step == last.samples)
+      return R"(rises by each packet's samples, which looks like loss; set counter.counts = "samples")";
+    const auto swapped = [&](const Mark& one) { return __builtin_bswap64(one.count) >> (64 - 8 * counter.bytes); };
+    return swapped(mark) == swapped(last) + 1 ? "rises by 1 only in the other byte order; change counter.byte_order"
+                                              : "";
+  }
+
+  std::string_view mistake_;
+  std::size_t repeats_ = 0;
+  std::size_t equal_lengths_ = 0;
+  /// Of the run of equal packets that ended last.
+  std::int64_t usual_samples_ = 0;
+  bool warned_of_counter_ = false;
+  bool warned_of_length_ = false;
+};
+
 /// A header of a fixed size, perhaps with a counter in it, and then samples in the stream's format.
 class RawParser final : public Parser {
  public:
@@ -77,20 +124,13 @@ class RawParser final : public Parser {
   void check_unit(const Mark& mark) {
     const std::optional<Mark> last = std::exchange(last_, mark);
     if (!last) return;
+    if (counter_->counts == PacketCounter::Unit::packets) return counter_check_.add(*last, mark, *counter_);
     const std::int64_t step = Spacing(counting(), 1).counted_step(*last, mark);
-    if (counter_->counts == PacketCounter::Unit::samples) {
-      // Packets cannot overlap.
-      if (step == 0 || step >= last->samples || step <= -mark.samples) return;
-      throw CountError(fmt::format(
-          R"(its counter moved by {} over {} samples, so it does not count them; set counter.counts = "packets")", step,
-          last->samples));
-    }
-    constexpr std::size_t kTellingSteps = 8;
-    steps_in_samples_ = step > 1 && step == last->samples ? steps_in_samples_ + 1 : 0;
-    if (steps_in_samples_ < kTellingSteps || std::exchange(warned_, true)) return;
-    spdlog::warn(
-        R"(the counter rises by each packet's {} samples, which looks like loss; set counter.counts = "samples")",
-        step);
+    // Packets cannot overlap.
+    if (step == 0 || step >= last->samples || step <= -mark.samples) return;
+    throw CountError(fmt::format(
+        R"(its counter moved by {} over {} samples, so it does not count them; set counter.counts = "packets")", step,
+        last->samples));
   }
 
   void check_sender(const UdpAddress& sender) {
@@ -111,8 +151,8 @@ class RawParser final : public Parser {
   std::uint64_t arrivals_ = 0;
 
   StrayCounterCheck stray_counter_;
+  PacketCounterCheck counter_check_;
   std::optional<Mark> last_;
-  std::size_t steps_in_samples_ = 0;
   UdpAddress sender_;
   UdpAddress sender_before_;
   bool warned_ = false;

@@ -302,8 +302,10 @@ void ReorderWindow::discard(const Frame& frame, std::int64_t number) {
   if (!next_) first_number_ = number;
   next_ = number + 1;
   if (++discarded_in_a_row_ != kDiscardsForWarning) return;
-  spdlog::warn("only {} of {} VDIF threads arrive, so no frame is whole; check the keys channels and thread_ids",
-               frame.present, frame.parts.size());
+  spdlog::warn(
+      "only {} of {} VDIF threads arrive in time, so no frame is whole; check the keys channels and thread_ids, and "
+      "that no thread lags by over reorder_packets or 0.1 s",
+      frame.present, frame.parts.size());
 }
 
 }  // namespace dechirp::packets

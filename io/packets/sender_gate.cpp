@@ -24,13 +24,13 @@ SenderGate::SenderGate(Parser& parser, ReorderWindow& window, double sample_rate
     : parser_(parser),
       window_(window),
       sample_rate_hz_(sample_rate_hz),
-      has_counts_(parser.counting().is_stated),
+      counting_(parser.counting()),
       counts_(counts),
       output_(output) {}
 
 void SenderGate::add(const Datagram& datagram) {
   tick(datagram.heard);
-  if (leader_ && has_counts_ && !is_member(datagram.sender)) {
+  if (leader_ && counting_.is_stated && !is_member(datagram.sender)) {
     if (!is_silent(datagram.heard)) {
       Packet packet;
       const std::optional<Parser::Verdict> verdict = read(datagram, packet, Parser::Mode::peek);
@@ -78,12 +78,20 @@ std::optional<Parser::Verdict> SenderGate::read(const Datagram& datagram, Packet
   return std::nullopt;
 }
 
-void SenderGate::take(const Datagram& datagram) {
+/// Any other datagram has had its effect, and been counted.
+std::optional<Packet> SenderGate::read_data(const Datagram& datagram) {
   Packet packet;
   const std::optional<Parser::Verdict> verdict = read(datagram, packet, Parser::Mode::take);
   if (verdict == Parser::Verdict::context) ++counts_.context;
-  if (verdict != Parser::Verdict::data) return;
-  if (!leader_) packet.starts_stream |= lead(datagram.sender);
+  return verdict == Parser::Verdict::data ? std::optional(packet) : std::nullopt;
+}
+
+void SenderGate::take(const Datagram& datagram) {
+  std::optional<Packet> data = read_data(datagram);
+  if (!data) return;
+  Packet& packet = *data;
+  // A short count alone cannot tell how much was missed between two senders.
+  if (!leader_) packet.starts_stream |= lead(datagram.sender) || (counting_.is_short() && !packet.mark.clock);
   if (has_members_ && !packet.starts_stream && window_.claim_of(packet, nullptr) == ReorderWindow::Claim::contradicts) {
     // The members are not one stream after all, or it has begun again. All but the leader must show it anew.
     for (auto& [address, peer] : peers_) {
@@ -175,19 +183,18 @@ void SenderGate::stop_waiting_for(Peer& peer) {
 std::vector<SenderGate::Held> SenderGate::take_held(Peer& peer) {
   std::erase(waiting_, &peer);
   for (const Held& held : peer.held) held_bytes_ -= held.bytes.size() + sizeof held;
-  return std::exchange(peer, {peer.standing, peer.heard}).held;
+  return std::exchange(peer, {peer.standing, peer.heard, peer.was_member}).held;
 }
 
 void SenderGate::admit(Peer& peer, Standing standing) {
   peer.standing = standing;
+  peer.was_member |= standing == Standing::member;
   has_members_ |= standing == Standing::member;
   for (const Held& held : take_held(peer)) {
-    Packet packet;
-    const std::optional<Parser::Verdict> verdict = read(held.datagram, packet, Parser::Mode::take);
-    if (verdict == Parser::Verdict::context) ++counts_.context;
-    if (verdict != Parser::Verdict::data) continue;
+    const std::optional<Packet> packet = read_data(held.datagram);
+    if (!packet) continue;
     if (standing == Standing::member) heard_ = std::max(heard_, held.datagram.heard);
-    window_.add(packet, held.datagram.received);
+    window_.add(*packet, held.datagram.received);
   }
 }
 
@@ -195,8 +202,8 @@ void SenderGate::refuse(Peer& peer) {
   peer.standing = Standing::rival;
   sender_ = peer.held.front().datagram.sender;
   const std::string cause = fmt::format(
-      "{} is a second sender, whose packets conflict with those of {}; stop one, or give each a port of its own",
-      sender_.text(), leader_.value().text());
+      "{} is a second sender, whose packets conflict with those of {}{}; stop one, or give each a port of its own",
+      sender_.text(), leader_.value().text(), peer.was_member ? ", and some were taken in place of lost ones" : "");
   for (std::size_t left = take_held(peer).size(); left > 0; --left) output_.on_refused(cause);
 }
 

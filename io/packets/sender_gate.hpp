@@ -45,6 +45,7 @@ class SenderGate {
   struct Peer {
     Standing standing = Standing::stranger;
     Clock::time_point heard{};
+    bool was_member = false;
     std::vector<Held> held{};
     /// So many of them show nothing either way.
     std::size_t examined = 0;
@@ -62,6 +63,7 @@ class SenderGate {
   [[nodiscard]] bool is_long(Clock::duration wait) const;
   [[nodiscard]] bool is_silent(Clock::time_point now) const { return is_long(now - heard_); }
   std::optional<Parser::Verdict> read(const Datagram& datagram, Packet& packet, Parser::Mode mode);
+  std::optional<Packet> read_data(const Datagram& datagram);
   void take(const Datagram& datagram);
   bool lead(const UdpAddress& sender);
   void hold(const Datagram& datagram, const std::optional<Packet>& packet);
@@ -77,7 +79,7 @@ class SenderGate {
   Parser& parser_;
   ReorderWindow& window_;
   double sample_rate_hz_;
-  bool has_counts_;
+  Counting counting_;
   PacketCounts& counts_;
   Output& output_;
   UdpAddress sender_;

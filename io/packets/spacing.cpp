@@ -58,7 +58,7 @@ std::optional<double> Spacing::elapsed(const Mark& from, const Mark& to) const {
 std::int64_t Spacing::step(const Mark& from, const Mark& to) const {
   const std::int64_t counted = counted_step(from, to);
   if (counting_.counts_samples) return rounded_within(step_in(static_cast<double>(counted), from, to), kFarthest);
-  if (!is_short()) return std::clamp(counted, -kFarthest, kFarthest);
+  if (!counting_.is_short()) return std::clamp(counted, -kFarthest, kFarthest);
   const std::optional<double> samples = elapsed(from, to);
   if (!samples) return counted < -kMostBehindByCount ? counted + kLap : counted;
   const double timed = step_in(*samples, from, to);
@@ -68,7 +68,9 @@ std::int64_t Spacing::step(const Mark& from, const Mark& to) const {
 }
 
 std::int64_t Spacing::ambiguity(const Mark& from, const Mark& to) const {
-  return is_short() && !elapsed(from, to) ? kLap : 0;
+  const bool shares_good_stamp =
+      from.clock && from.clock == to.clock && learnt_from_ > 1 && jitter_ <= kMostTrustedJitter;
+  return counting_.is_short() && !elapsed(from, to) && !shares_good_stamp ? kLap : 0;
 }
 
 double Spacing::stamp_error(const Mark& from, const Mark& to) const {

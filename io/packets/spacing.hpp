@@ -33,7 +33,6 @@ class Spacing {
   [[nodiscard]] std::optional<std::int64_t> stamped_gap(const Mark& from, const Mark& to) const;
 
  private:
-  [[nodiscard]] bool is_short() const { return counting_.bits == 4; }
   /// In packets, from the nearest such step. Both have a clock.
   [[nodiscard]] double stamp_error(const Mark& from, const Mark& to) const;
   /// In samples, if the stamps can be trusted for it.

@@ -120,9 +120,10 @@ class VdifParser final : public Parser {
   [[nodiscard]] std::uint32_t threads_needed(const vdif::Header& header) const {
     const std::size_t threads = threads_.empty() ? values_ / header.values_per_sample() : threads_.size();
     if (threads * header.values_per_sample() != values_ || threads > kMaxVdifThreads) {
-      throw InputError(fmt::format("it has {} channel(s), but threads times that must be channels{}, which is {}",
-                                   header.channels, stream_.spectra ? " times spectra.count" : "",
-                                   stream_.sample_bytes() / stream_.format.bytes()));
+      throw InputError(
+          fmt::format("it has {} channel(s), but {} times that must be channels{}, which is {}", header.channels,
+                      threads_.empty() ? "threads" : fmt::format("the {} thread_ids", threads),
+                      stream_.spectra ? " times spectra.count" : "", stream_.sample_bytes() / stream_.format.bytes()));
     }
     if (threads * header.frame_bytes > kMaxFrameBytes)
       throw InputError(fmt::format("{} frame(s) of {} bytes are over the limit of 8 MiB", threads, header.frame_bytes));

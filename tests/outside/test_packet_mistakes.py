@@ -1,6 +1,7 @@
 """Several senders to one port, and keys that do not suit the packets. Captures have fixed times, unlike sockets."""
 
 import re
+import struct
 
 import numpy as np
 import packets
@@ -58,11 +59,24 @@ def test_a_second_sender_neither_fills_a_loss_nor_retunes(read):
     assert {header["center_frequency_hz"] for header in fed.headers} == {100e6}
 
 
-def test_a_sender_that_passed_for_part_of_the_stream_is_found_out(read):
-    first = [each for n, each in enumerate(sent_by(1, made("raw", OURS))) if n != 90]
-    fed = read("raw", first + sent_by(2, made("raw", THEIRS[:50], first=90), start=90.5))
+def test_a_new_sender_without_stamps_starts_an_epoch(read):
+    def unstamped(values):
+        words = 2 + SAMPLES // 2
+        return [
+            struct.pack(">II", 1 << 28 | n % 16 << 16 | words, 0) + each.astype("i1").tobytes()
+            for n, each in enumerate(values)
+        ]
+
+    fed = read("vita49", sent_by(1, unstamped(OURS[:160])) + sent_by(2, unstamped(THEIRS), start=300))
+    assert_epochs(fed, OURS[:160], THEIRS)
+
+
+@pytest.mark.parametrize("framing", MAKERS)
+def test_a_sender_that_passed_for_part_of_the_stream_is_found_out(read, framing):
+    first = [each for n, each in enumerate(sent_by(1, made(framing, OURS))) if n != 90]
+    fed = read(framing, first + sent_by(2, made(framing, THEIRS[:50], first=90), start=90.5))
     assert np.array_equal(fed.values[91 * SAMPLES :], OURS[91:].reshape(-1, 2))
-    assert "49 refused" in fed.log
+    assert "49 refused" in fed.log and "some were taken in place of lost ones" in fed.log
 
 
 @pytest.mark.parametrize("ports", [1, 2, 80, 1000])
@@ -96,6 +110,8 @@ def test_senders_without_a_counter_are_named(folder):
     ("step", "keys", "line"),
     [
         (SAMPLES, ["--packets=counter={}"], 'set counter.counts = "samples"'),
+        (1 << 56, ["--packets=counter={}"], "change counter.byte_order"),
+        (1, ["--packets=counter={bytes=4}"], "check counter.offset"),
         (1, [], "byte 7 of the packets"),
         (1, ["--packets=header_bytes=4"], "byte 7 of the packets"),
     ],
@@ -111,6 +127,15 @@ def test_a_counter_of_packets_that_is_taken_for_samples_gives_no_epochs(folder):
     assert log.count('set counter.counts = "packets"') == 1 and "200 received, 200 malformed" in log
 
 
+def test_one_short_packet_is_named_but_not_a_change_of_length(folder):
+    def log_of(lengths):
+        path = written(folder / "a.pcap", pcap(packets.raw(n, OURS[n, :length]) for n, length in enumerate(lengths)))
+        return info(path, *RAW, "--packets=counter={}")["log"]
+
+    assert "packet 50 has 60 samples, and those around it 100" in log_of([100] * 50 + [60] + [100] * 50)
+    assert "warning" not in log_of([100] * 50 + [60] * 50 + [80, 70] * 20)
+
+
 def test_a_ramp_is_no_counter(folder):
     ramp = np.arange(100 * 257).astype("u1").repeat(2).reshape(100, -1)
     assert "header" not in info(written(folder / "a.pcap", pcap(each.tobytes() for each in ramp)), *RAW)["log"]
@@ -122,6 +147,18 @@ def test_vdif_is_told_the_rate_that_its_frames_have(folder):
     assert info(path, "--rate=10000")["log"].count("sample_rate_hz is 10000, and should probably be 5000") == 1
     assert "sample_rate_hz" not in info(path, "--rate=5000")["log"]
     assert "check sample_rate_hz" in info(path, "--rate=2500")["log"]
+
+
+def test_the_rate_of_vdif_is_found_although_a_second_has_lost_its_end(folder):
+    numbers = [second * RATE_HZ // SAMPLES + frame for second in range(4) for frame in range(50)]
+    path = written(folder / "a.vdif", b"".join(map(packets.vdif, numbers[:49] + numbers[50:], OURS)))
+    facts = info(path)
+    assert (facts["sample rate"], facts["missing"]) == ("5000 Hz", "100 samples")
+
+
+def test_difi_is_not_taken_for_a_misspelt_vdif(folder):
+    path = written(folder / "a.pcap", pcap(made("vita49", OURS)))
+    assert 'For DIFI use "vita49"' in refusal(path, "--packets=framing=difi")
 
 
 def test_a_capture_names_the_stream_ids_that_it_has(folder):

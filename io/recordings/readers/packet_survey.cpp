@@ -21,6 +21,8 @@ namespace vita49 = packets::vita49;
 constexpr std::size_t kMostSurveyed = 1 << 18;
 /// Each thread is expected within so many frames of any one.
 constexpr std::size_t kFramesForThreads = 16;
+/// A second may have lost its last frames, so a rate is found from this many. A pipe has to hold them, and gets one.
+constexpr std::int64_t kSecondsForRate = 4;
 constexpr std::size_t kMostSurveyedStreams = 64;
 
 std::optional<vdif::Header> valid_vdif_header(packets::Bytes datagram) {
@@ -188,7 +190,7 @@ class PacketSurveyor {
     if (first.stream_id) layout().notes.emplace_back("stream id", fmt::to_string(*first.stream_id));
   }
 
-  /// Reads on until every thread has shown itself, and if nothing else gives the rate, until the second changes.
+  /// Reads on until every thread has shown itself, and if nothing else gives the rate, for whole seconds.
   void survey_vdif() {
     const vdif::Header first = valid_vdif_header(datagram_->bytes).value();
     const auto samples = static_cast<double>(first.samples());
@@ -196,18 +198,19 @@ class PacketSurveyor {
     std::set<std::uint32_t> threads;
     std::size_t frames = 0;
     std::uint32_t last_frame = 0;
-    bool second_changed = false;
+    const std::int64_t seconds_wanted = has_rate ? 0 : stream_.left() ? kSecondsForRate : 1;
+    std::int64_t seconds = 0;
     do {
       const std::optional<vdif::Header> header = valid_vdif_header(datagram_->bytes);
       if (!header || header->frame_bytes != first.frame_bytes) continue;
       threads.insert(header->thread);
       ++frames;
       last_frame = std::max(last_frame, header->frame);
-      second_changed |= header->gps_s != first.gps_s;
-    } while ((frames < kFramesForThreads * threads.size() || !(has_rate || second_changed)) && advance());
+      seconds = std::max<std::int64_t>(seconds, std::abs(header->gps_s - first.gps_s));
+    } while ((frames < kFramesForThreads * threads.size() || seconds < seconds_wanted) && advance());
     samples_ = samples * static_cast<double>(frames) / static_cast<double>(threads.size());
 
-    if (has_rate || second_changed) {
+    if (has_rate || seconds > 0) {
       settle_rate(has_rate ? first.sample_rate_hz : samples * (last_frame + 1));
     } else {
       survey_.stream.sample_rate_hz = samples * vdif::kMostFramesPerSecond;
