@@ -35,12 +35,12 @@ void Sightings::add(const std::string& search, const Sighting& sighting, Clock::
   for (; !expiries.empty() && (expiries.front().first < now || expiries.size() == kMaxSightings); expiries.pop_front())
     by_start.erase(expiries.front().second);
   if (const Sighting* last = expiries.empty() ? nullptr : &expiries.back().second->second;
-      last != nullptr && last->stream != sighting.stream && last->is_utc != sighting.is_utc &&
+      last != nullptr && last->stream != sighting.stream && last->epoch.has_value() != sighting.epoch.has_value() &&
       !std::exchange(has_warned_of_clocks_, true)) {
     spdlog::warn(
         "[coincidence] cannot compare stream \"{}\", which has UTC, with \"{}\", which has none. Have every sender "
         "give it.",
-        (sighting.is_utc ? sighting : *last).stream, (sighting.is_utc ? *last : sighting).stream);
+        (sighting.epoch ? *last : sighting).stream, (sighting.epoch ? sighting : *last).stream);
   }
   longest_s = std::max(expiries.empty() ? 0 : longest_s, sighting.end_s - sighting.start_s);
   expiries.emplace_back(expiry, by_start.emplace(sighting.start_s, sighting));
@@ -56,7 +56,8 @@ bool Sightings::is_common(const std::string& search, const Sighting& sighting, s
   const auto end = all.by_start.upper_bound(sighting.end_s + window_s);
   for (std::size_t compared = 0; next != end && compared < kMaxCompared; ++next, ++compared) {
     const Sighting& other = next->second;
-    if (other.end_s >= from_s && share_frequencies(sighting, other)) streams.insert(other.stream);
+    if (other.epoch == sighting.epoch && other.end_s >= from_s && share_frequencies(sighting, other))
+      streams.insert(other.stream);
     if (streams.size() >= min_streams) return true;
   }
   return false;
@@ -81,7 +82,7 @@ Sighting CoincidenceStage::sighting_of(const Detection& detection) const {
   const double time_s = detection.time_ns ? 1e-9 * static_cast<double>(*detection.time_ns) : detection.time_s;
   const double start_s =
       time_s + (extent.samples > 0 ? static_cast<double>(extent.first - detection.index) / sample_rate_hz_ : 0);
-  return {detection.stream, detection.time_ns.has_value(),
+  return {detection.stream, detection.time_ns ? std::nullopt : std::optional(detection.epoch),
           start_s,          start_s + static_cast<double>(extent.samples) / sample_rate_hz_,
           extent.low_hz,    extent.high_hz};
 }

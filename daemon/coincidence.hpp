@@ -18,8 +18,8 @@ namespace dechirp {
 /// Where and when a stream found something.
 struct Sighting {
   std::string stream;
-  /// Otherwise its times are the stream's own.
-  bool is_utc = false;
+  /// The epoch whose own times it has. Without one they are UTC.
+  std::optional<std::int64_t> epoch;
   double start_s = 0;
   double end_s = 0;
   /// Both 0 if it has no edges in frequency.

@@ -46,8 +46,11 @@ Node with_one_stream(const Node& document, std::size_t stream) {
     if (table.key != "input" && table.key != "stream") narrowed.children.push_back(table);
   }
   if (const Node* common = document.find("input")) {
-    std::erase_if(own.children, [&](const Node& value) { return common->find(value.key) != nullptr; });
-    own.children.insert(own.children.end(), common->children.begin(), common->children.end());
+    std::erase_if(own.children,
+                  [&](const Node& value) { return !value.from_command_line && common->find(value.key) != nullptr; });
+    for (const Node& value : common->children) {
+      if (own.find(value.key) == nullptr) own.children.push_back(value);
+    }
   }
   narrowed.children.push_back(std::move(own));
   return narrowed;
@@ -85,6 +88,8 @@ void keep_own_searches(const Value& list, const std::vector<std::string>& names,
   std::vector<SearchSettings> all = std::exchange(settings.searches, {});
   auto search = all.begin();
   for (const Value& item : list.items()) {
+    // A search may suit one stream and not another.
+    if (names.size() > 1) search->origin += fmt::format(", for stream \"{}\"", settings.input.name);
     if (streams_of(item, names).contains(settings.input.name)) settings.searches.push_back(std::move(*search));
     ++search;
   }

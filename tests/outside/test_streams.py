@@ -172,6 +172,17 @@ def test_a_majority_is_counted_among_the_searched_beams_and_a_beam_without_utc_i
     assert 'with "c", which has none' in service.log
 
 
+def test_without_utc_another_epoch_is_another_time(site, start_service):
+    service = start_service(site.write("ab", SEARCH + "[coincidence]\nwait_s = 60"))
+    for name, epochs in {"a": [(3,), ()], "b": [(), (3,)]}.items():
+        for frames in epochs:
+            site.play(name, *frames)
+    service.wait_for_status(detections_held=2)
+    service.process.send_signal(signal.SIGTERM)
+    service.wait_for_status(detections_held=0)
+    assert sorted((found["stream"], found["epoch"]) for found in service.detections()) == [("a", 0), ("b", 1)]
+
+
 def test_a_silent_beam_holds_a_detection_only_for_the_wait(site, start_service):
     service = start_service(site.write("ab", SEARCH + "[coincidence]\nwait_s = 0.05"))
     site.play("a", 7)
@@ -234,6 +245,14 @@ def test_streams_are_spread_by_cost_and_a_failed_device_takes_only_its_own(site,
 )
 def test_mistakes_are_named(site, names, rest, message):
     assert message in run("dechirpd", "--check", "--config", site.write(names, rest), status=2).stderr
+
+
+def test_a_search_that_does_not_suit_a_stream_names_it(site):
+    config = site.write("ab", '[[search]]\nname = "pulses"\nkind = "dispersion"\ndm = [1]')
+    tunings = ("--set=input.center_frequency_hz=1e9", "--set=stream.b.center_frequency_hz=0")
+    assert (
+        'for stream "b": search "pulses"' in run("dechirpd", "--check", "--config", config, *tunings, status=2).stderr
+    )
 
 
 def test_streams_may_not_share_an_endpoint(site):
