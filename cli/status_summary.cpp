@@ -42,6 +42,7 @@ std::string describe_state(const Json& status) {
 }
 
 std::string describe_compute(const Json& status) {
+  if (status.value("backend", "").empty()) return "none";
   std::string text = fmt::format("{} ({})", status.value("backend", ""), status.value("device", ""));
   if (status.at("on_fallback").get<bool>()) text += ", in place of a device that failed";
   if (const double headroom = status.at("headroom"); headroom > 0) text += fmt::format("; headroom {:.1f}x", headroom);
@@ -106,10 +107,11 @@ std::string describe_streams(const Json& streams) {
   std::string text = '\n' + fmt::format(kRow, "Streams", "received", "dropped", "lost", "epoch", "state");
   for (const Json& stream : streams) {
     const std::string device = stream.contains("device_index") ? ", device " + stream.at("device_index").dump() : "";
-    const std::string state = stream.contains("error")
-                                  ? "STOPPED: " + stream.value("error", "")
-                                  : fmt::format("{}; {}{}; {}", describe_state(stream), describe_compute(stream),
-                                                device, stream.value("endpoint", ""));
+    std::string state = stream.contains("error")
+                            ? "STOPPED: " + stream.value("error", "")
+                            : fmt::format("{}; {}{}; {}", describe_state(stream), describe_compute(stream), device,
+                                          stream.value("endpoint", ""));
+    std::ranges::replace(state, '\n', ' ');
     text += fmt::format(kRow, "  " + stream.value("name", ""), with_commas(stream.at("samples_received")),
                         with_commas(stream.at("samples_dropped")), with_commas(stream.at("samples_lost")),
                         with_commas(stream.at("epoch")), state);

@@ -59,7 +59,7 @@ void add_diagnoses(Status& total, const Status& stream, bool names_stream) {
 void add_state(Status& total, const Status& stream) {
   using S = SearchStatus;
   add_members(total, stream, &Status::samples_pending, &Status::buffer_bytes, &Status::detections_held);
-  keep_largest(total, stream, &Status::clipped_fraction, &Status::on_fallback, &Status::reloads);
+  keep_largest(total, stream, &Status::clipped_fraction, &Status::on_fallback);
   keep_largest(total.load, stream.load, &Load::device_busy_fraction);
   // 0 stands for a stream with nothing to do.
   if (total.load.headroom == 0 || (stream.load.headroom > 0 && stream.load.headroom < total.load.headroom))
@@ -81,6 +81,7 @@ void add_counts(Status& total, const Status& stream) {
   add_members(total, stream, &Status::samples_received, &Status::samples_processed, &Status::samples_dropped,
               &Status::samples_lost, &Status::messages_rejected, &Status::failovers, &Status::dumps_written,
               &Status::dumps_failed);
+  keep_largest(total, stream, &Status::reloads);
   if (stream.packets) {
     PacketCounts& packets = total.packets ? *total.packets : total.packets.emplace();
     for (const PacketCounterName& counter : kPacketCounters) add_members(packets, *stream.packets, counter.member);
