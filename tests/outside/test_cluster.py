@@ -132,6 +132,8 @@ def test_a_bad_recording_is_raised_after_the_others_are_kept_and_their_losses_to
     for wrong in ({"shards": 0}, {"retries": -1}, {"shard_by": "beam"}, {"preset": "frb"}, {"overrides": "a=1"}):
         with pytest.raises(ValueError):
             dechirp.cluster.search(paths, CONFIG, client, **wrong)
+    with pytest.raises(TypeError, match="Client"):
+        dechirp.cluster.search(paths, CONFIG, client.scheduler.address)
 
 
 def test_a_killed_worker_and_a_failed_task_change_nothing(client, folder):

@@ -48,9 +48,11 @@ def search(
     then its error is raised: ValueError for wrong input.
     """
     try:
-        from distributed import as_completed
+        from distributed import Client, as_completed
     except ModuleNotFoundError:
         raise ImportError("dechirp.cluster needs Dask: pip install '.[cluster]'") from None
+    if not isinstance(client, Client):
+        raise TypeError(f"client must be a distributed.Client, as in Client(cluster), not {type(client).__name__}")
 
     given: list[FilePath] = list(dict.fromkeys([paths] if isinstance(paths, str | os.PathLike) else paths))
     order = _order(config, preset, overrides, stream, shard_by, folder)
