@@ -52,7 +52,7 @@ def sky(stream: int, max_dm: float) -> NDArray[np.int16]:
 
 def send(endpoints: dict[int, str], options: argparse.Namespace, folder: Path, start: Any) -> None:
     with zmq.Context() as context:
-        blocks = 2000 // options.block_ms
+        blocks = 1000 * LOOP // RATE_HZ // options.block_ms
         skies = {i: np.fromfile(folder / f"sky{i % SKIES}", np.int16).reshape(blocks, -1) for i in endpoints}
         sockets = {stream: context.socket(zmq.PUSH) for stream in endpoints}
         for stream, endpoint in endpoints.items():
@@ -109,10 +109,10 @@ def report(options: argparse.Namespace, status: Fields, found: list[Fields], pid
     }
 
 
-def measure(options: argparse.Namespace, service: "subprocess.Popen[bytes]", folder: Path) -> Fields:
+def measure(options: argparse.Namespace, service: "subprocess.Popen[bytes]", output: str, folder: Path) -> Fields:
     started = time.monotonic()
     results: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-    results.connect(f"ipc://{folder}/out")
+    results.connect(output)
     results.subscribe("detection/")
     results.subscribe("status/")
     found: list[Fields] = []
@@ -144,7 +144,7 @@ def main() -> None:
         keys = [f"output.endpoint={output}", f"search.pulses.dm={{min={-options.dm},max={options.dm}}}", *options.set]
         with subprocess.Popen([options.bin / "dechirpd", "-c", config, *(f"--set={key}" for key in keys)]) as service:
             try:
-                print(json.dumps(measure(options, service, Path(folder))))
+                print(json.dumps(measure(options, service, output, Path(folder))))
             finally:
                 service.terminate()
 

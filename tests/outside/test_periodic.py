@@ -17,7 +17,6 @@ RATE = 1000
 COUNT = 60_000
 SLOW = "period_s = { min = 0.1, max = 5 }\n"
 QUIET = "false_alarms_per_hour = 0.01\n"
-TIMES = np.arange(COUNT) / RATE
 
 
 def noise(count=COUNT, seed=1):
