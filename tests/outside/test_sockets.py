@@ -40,6 +40,9 @@ def test_a_message_over_the_limit_is_counted_and_the_link_comes_back(start_servi
     wait_for_link()
     service.send(bytes(LIMIT), end=True)
     service.wait_until_drained(LIMIT // 8)
+    # A connection that ends before a busy service has looked at it is logged, and not counted.
+    for _ in range(2):
+        service.wait_for_status()
     service.send(bytes(LIMIT + 8))
     wait_for_link()
     service.play(on_the_wire(stream()))
