@@ -13,6 +13,9 @@
 namespace dechirp::packets {
 namespace {
 
+/// So many packets in a row that are alike make a pattern.
+constexpr std::size_t kTellingPackets = 8;
+
 /// Warns if the first packets' samples start with a counter, and so with more header than the settings say.
 class StrayCounterCheck {
  public:
@@ -42,22 +45,42 @@ class StrayCounterCheck {
   std::array<std::size_t, kBytes> rises_{};
 };
 
-/// Warns, once, of a counter of packets that does not behave as one, and of a packet that would shift the later
-/// indices.
+/// Warns, once, of a counter of packets that does not behave as one.
 class PacketCounterCheck {
  public:
-  void add(const Mark& last, const Mark& mark, const PacketCounter& counter) {
-    const std::string_view mistake = mistake_in(last, mark, counter);
+  void add(const Mark& last, const Mark& mark, std::int64_t step, std::size_t counter_bytes) {
+    const std::string_view mistake = mistake_in(last, mark, step, counter_bytes);
     repeats_ = mistake == mistake_ ? repeats_ + 1 : 1;
     mistake_ = mistake;
-    if (!mistake.empty() && repeats_ == kTellingPackets && !std::exchange(warned_of_counter_, true))
+    if (!mistake.empty() && repeats_ == kTellingPackets && !std::exchange(warned_, true))
       spdlog::warn("the counter {}", mistake);
+  }
 
+ private:
+  static std::string_view mistake_in(const Mark& last, const Mark& mark, std::int64_t step, std::size_t counter_bytes) {
+    if (step == 1) return {};
+    if (step == 0) return "stands still; check counter.offset and counter.bytes";
+    if (step == last.samples)
+      return R"(rises by each packet's samples, which looks like loss; set counter.counts = "samples")";
+    const auto swapped = [&](const Mark& one) { return __builtin_bswap64(one.count) >> (64 - 8 * counter_bytes); };
+    return swapped(mark) == swapped(last) + 1 ? "rises by 1 only in the other byte order; change counter.byte_order"
+                                              : "";
+  }
+
+  std::string_view mistake_;
+  std::size_t repeats_ = 0;
+  bool warned_ = false;
+};
+
+/// Warns, once, of a packet of an odd length, which shifts the later indices if it lacks samples.
+class OddLengthCheck {
+ public:
+  void add(const Mark& last, const Mark& mark) {
     if (mark.samples == last.samples) {
       ++equal_lengths_;
     } else if (std::exchange(equal_lengths_, 0) >= kTellingPackets) {
       usual_samples_ = last.samples;
-    } else if (std::exchange(usual_samples_, 0) == mark.samples && !std::exchange(warned_of_length_, true)) {
+    } else if (std::exchange(usual_samples_, 0) == mark.samples && !std::exchange(warned_, true)) {
       spdlog::warn(
           "packet {} has {} samples, and those around it {}. A counter of packets cannot tell if it lacks some, "
           "so it is taken as it is",
@@ -66,26 +89,10 @@ class PacketCounterCheck {
   }
 
  private:
-  static constexpr std::size_t kTellingPackets = 8;
-
-  static std::string_view mistake_in(const Mark& last, const Mark& mark, const PacketCounter& counter) {
-    const std::int64_t step = Spacing({.bits = 8 * counter.bytes}, 1).counted_step(last, mark);
-    if (step == 1) return {};
-    if (step == 0) return "stands still; check counter.offset and counter.bytes";
-    if (step == last.samples)
-      return R"(rises by each packet's samples, which looks like loss; set counter.counts = "samples")";
-    const auto swapped = [&](const Mark& one) { return __builtin_bswap64(one.count) >> (64 - 8 * counter.bytes); };
-    return swapped(mark) == swapped(last) + 1 ? "rises by 1 only in the other byte order; change counter.byte_order"
-                                              : "";
-  }
-
-  std::string_view mistake_;
-  std::size_t repeats_ = 0;
   std::size_t equal_lengths_ = 0;
   /// Of the run of equal packets that ended last.
   std::int64_t usual_samples_ = 0;
-  bool warned_of_counter_ = false;
-  bool warned_of_length_ = false;
+  bool warned_ = false;
 };
 
 /// A header of a fixed size, perhaps with a counter in it, and then samples in the stream's format.
@@ -124,8 +131,11 @@ class RawParser final : public Parser {
   void check_unit(const Mark& mark) {
     const std::optional<Mark> last = std::exchange(last_, mark);
     if (!last) return;
-    if (counter_->counts == PacketCounter::Unit::packets) return counter_check_.add(*last, mark, *counter_);
     const std::int64_t step = Spacing(counting(), 1).counted_step(*last, mark);
+    if (counter_->counts == PacketCounter::Unit::packets) {
+      counter_check_.add(*last, mark, step, counter_->bytes);
+      return length_check_.add(*last, mark);
+    }
     // Packets cannot overlap.
     if (step == 0 || step >= last->samples || step <= -mark.samples) return;
     throw CountError(fmt::format(
@@ -152,6 +162,7 @@ class RawParser final : public Parser {
 
   StrayCounterCheck stray_counter_;
   PacketCounterCheck counter_check_;
+  OddLengthCheck length_check_;
   std::optional<Mark> last_;
   UdpAddress sender_;
   UdpAddress sender_before_;
