@@ -203,7 +203,8 @@ void SenderGate::refuse(Peer& peer) {
   sender_ = peer.held.front().datagram.sender;
   const std::string cause = fmt::format(
       "{} is a second sender, whose packets conflict with those of {}{}; stop one, or give each a port of its own",
-      sender_.text(), leader_.value().text(), peer.was_member ? ", and some were taken in place of lost ones" : "");
+      sender_.text(), leader_.value().text(),
+      peer.was_member ? ", and some may have been taken in place of lost ones" : "");
   for (std::size_t left = take_held(peer).size(); left > 0; --left) output_.on_refused(cause);
 }
 

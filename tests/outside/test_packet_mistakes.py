@@ -76,7 +76,7 @@ def test_a_sender_that_passed_for_part_of_the_stream_is_found_out(read, framing)
     first = [each for n, each in enumerate(sent_by(1, made(framing, OURS))) if n != 90]
     fed = read(framing, first + sent_by(2, made(framing, THEIRS[:50], first=90), start=90.5))
     assert np.array_equal(fed.values[91 * SAMPLES :], OURS[91:].reshape(-1, 2))
-    assert "49 refused" in fed.log and "some were taken in place of lost ones" in fed.log
+    assert "49 refused" in fed.log and "may have been taken in place of lost ones" in fed.log
 
 
 @pytest.mark.parametrize("ports", [1, 2, 80, 1000])
