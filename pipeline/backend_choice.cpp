@@ -37,7 +37,8 @@ Compute prepare_for_device(const BuildOrder& order, const OpenClOptions& options
   const double own_bytes = static_cast<double>(device.global_memory_bytes) / options.streams;
   Compute alone = prepare(order, place, own_bytes);
   const std::shared_ptr<LikeStreams>& like = order.settings->compute.like_streams;
-  return like ? prepare(order, place, own_bytes, like->group_size(alone.plan, device)) : std::move(alone);
+  const std::uint32_t sharers = like ? like->group_size(alone.plan, device) : 1;
+  return sharers > 1 ? prepare(order, place, own_bytes, sharers) : std::move(alone);
 }
 
 Compute start_on_host(const BuildOrder& order, const std::string& device_failure) {
