@@ -6,6 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/status_summary.hpp"
+#include "cli/terminal_text.hpp"
 #include "config/configuration.hpp"
 #include "dechirp/error.hpp"
 #include "io/recordings/utc.hpp"
@@ -104,13 +105,6 @@ ControlRequest make_control_request(ControlRequest::Command command, const CtlOp
   return parse_control_request(to_line(request));
 }
 
-/// Names and paths must not steer the terminal.
-std::string without_controls(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' ' && letter != '\n'; }, '?');
-  return text;
-}
-
 int run_ctl(ControlRequest::Command command, const CtlOptions& options) {
   const bool is_status = command == ControlRequest::Command::status;
   const std::chrono::duration<double> timeout(options.timeout_s.value_or(is_status ? 10 : 300));
@@ -120,14 +114,14 @@ int run_ctl(ControlRequest::Command command, const CtlOptions& options) {
       parse_control_reply(exchange_control_lines(find_control_socket(options), request, timeout));
 
   if (reply.result != ControlReply::Result::done) {
-    const std::string why = without_controls(reply.detail);
+    const std::string why = without_control_characters(reply.detail, "\n");
     if (reply.result == ControlReply::Result::failed) throw std::runtime_error(why);
     throw InputError((command == ControlRequest::Command::reload ? "the old searches run on: " : "") + why);
   }
   const std::string text = !is_status     ? reply.detail + '\n'
                            : options.json ? reply.status + '\n'
                                           : summarise_status(reply.status);
-  std::fputs(without_controls(text).c_str(), stdout);
+  std::fputs(without_control_characters(text, "\n").c_str(), stdout);
   return kExitDone;
 }
 
