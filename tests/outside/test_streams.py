@@ -107,6 +107,13 @@ def test_streams_come_and_go_with_a_reload_and_the_others_lose_nothing(site, sta
         assert_chirps(found_in(service, name), [frame])
 
 
+def test_a_reload_counts_once_however_many_streams_take_it(site, start_service):
+    service = start_service(site.write(["east", "west"]))
+    ctl("reload")
+    status = json.loads(ctl("status", "--json").stdout)
+    assert [status["reloads"], *(own["reloads"] for own in status["streams"])] == [1, 1, 1]
+
+
 def test_a_stream_that_goes_is_searched_to_its_end_however_long_that_takes(site, start_service, folder):
     spy = spy_on_opencl(CL_SPY_FAULT_FILE=folder / "fault")
     service = start_service(site.write(["goes"]), "compute.backend=opencl", "compute.timeout_s=2", env=spy)
@@ -135,6 +142,8 @@ def test_a_stream_that_cannot_start_is_named_and_harms_no_other(site, start_serv
     status = service.wait_until_drained(SAMPLES)
     assert [(own["healthy"], "error" in own) for own in status["streams"]] == [(True, False), (False, True)]
     assert not status["healthy"]
+    (row,) = [line for line in ctl("status").stdout.splitlines() if line.startswith("  bad ")]
+    assert "STOPPED" in row and row.endswith(by_name(status)["bad"]["error"].splitlines()[-1])
     assert_chirps(service.detections())
     ctl("reload")
     service.wait_for_status(healthy=True)
