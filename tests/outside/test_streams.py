@@ -108,7 +108,7 @@ def test_streams_come_and_go_with_a_reload_and_the_others_lose_nothing(site, sta
 
 
 def test_a_reload_counts_once_however_many_streams_take_it(site, start_service):
-    service = start_service(site.write(["east", "west"]))
+    start_service(site.write(["east", "west"]))
     ctl("reload")
     status = json.loads(ctl("status", "--json").stdout)
     assert [status["reloads"], *(own["reloads"] for own in status["streams"])] == [1, 1, 1]
