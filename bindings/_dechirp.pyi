@@ -55,6 +55,7 @@ class Pipeline:
         preset: bytes,
         toml: bytes,
         overrides: Sequence[bytes],
+        stream: bytes,
         recording: bytes | None,
         check: Callable[[], None],
     ) -> None: ...

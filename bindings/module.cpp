@@ -270,12 +270,12 @@ void define(py::module_& module) {
       "dm"_a, "sigma"_a, "reference_frequency_hz"_a);
 
   py::class_<BoundPipeline>(module, "Pipeline")
-      .def(py::init([](Text file, Text preset, Text toml, const std::vector<std::string>& overrides,
+      .def(py::init([](Text file, Text preset, Text toml, const std::vector<std::string>& overrides, Text stream,
                        const std::optional<std::string>& recording, py::function check) {
-             const ConfigOptions config{file, preset, toml, overrides};
+             const ConfigOptions config{file, preset, toml, overrides, stream};
              return std::make_unique<BoundPipeline>(config, recording, std::move(check));
            }),
-           "file"_a, "preset"_a, "toml"_a, "overrides"_a, "recording"_a, "check"_a)
+           "file"_a, "preset"_a, "toml"_a, "overrides"_a, "stream"_a, "recording"_a, "check"_a)
       .def(
           "push",
           [](BoundPipeline& self, const py::buffer& samples, std::optional<std::int64_t> index,

@@ -391,3 +391,14 @@ def test_the_program_takes_a_preset_and_the_streams_options(folder, write_config
     assert choices_in(listed) == {path.stem for path in ROOT.glob("config/*.toml")}
     for wrong in ([], ["--preset=sonar", "-c", config]):
         assert "either --config FILE or --preset NAME" in run("dechirp", "search", *wrong, "a.raw", status=2).stderr
+
+
+def test_one_of_several_streams_is_chosen_by_its_name():
+    beams = [TABLES["input"] | {"name": name, "sideband": name} for name in ("upper", "lower")]
+    config = {"stream": beams, "search": TABLES["search"]}
+    mirrored = stream().conj().astype(np.complex64)
+    assert_chirps(fields(dechirp.search(mirrored, config=config, stream="lower", backend=BACKEND)))
+    with pytest.raises(ValueError, match='there is no stream "lowest"'):
+        dechirp.Pipeline(config, stream="lowest")
+    with pytest.raises(ValueError, match="has 2 streams"):
+        dechirp.Pipeline(config)

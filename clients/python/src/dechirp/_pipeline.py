@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, overload
+from typing import Any, Literal, Self, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +23,6 @@ from ._link import FilePath, log
 from ._messages import Detection, Profile, Signal, parse_detection, parse_profile, parse_signal
 from ._sender import LAST_INDEX, LAST_TIME_NS, finite, whole
 from ._toml import toml_document, toml_value
-
-if TYPE_CHECKING:
-    pass
 
 Config = FilePath | Mapping[str, Any]
 
@@ -77,8 +74,9 @@ class Pipeline:
     """Searches a stream block by block, in this process. It drops nothing: a call lasts as long as its work does.
 
     `config` is a TOML file or a dict of the same tables; or name a `preset`. `overrides` are those of --set, such as
-    "compute.backend=cpu". With a `recording`, what that states of the stream outranks [input], and `end` searches it.
-    Wrong input raises ValueError. Calls release the GIL, stop on Ctrl-C, and take turns if several threads make them.
+    "compute.backend=cpu", and `stream` names a [[stream]] if there are several. With a `recording`, what that states of
+    the stream outranks [input], and `end` searches it. Wrong input raises ValueError. Calls release the GIL, stop on
+    Ctrl-C, and take turns if several threads make them.
     """
 
     def __init__(
@@ -87,6 +85,7 @@ class Pipeline:
         *,
         preset: str | None = None,
         overrides: Sequence[str] = (),
+        stream: str | None = None,
         recording: FilePath | None = None,
     ) -> None:
         _require_engine()
@@ -98,6 +97,7 @@ class Pipeline:
         file = b"" if config is None or is_tables else _path("config", config)
         toml = toml_document(dict(config.items())) if isinstance(config, Mapping) else ""
         assignments = [os.fsencode(each) for each in _texts(overrides)]
+        chosen = str(preset or "").encode(), toml.encode(), assignments, str(stream or "").encode()
         source = None if recording is None else _path("recording", recording)
 
         self._process = os.getpid()
@@ -112,9 +112,7 @@ class Pipeline:
         _live.add(self)
         with self._turn(warn_once=True):
             # The check must not refer to the pipeline, which could then never be collected.
-            self._engine = _dechirp.Pipeline(
-                file, str(preset or "").encode(), toml.encode(), assignments, source, lambda: _check(closing)
-            )
+            self._engine = _dechirp.Pipeline(file, *chosen, source, lambda: _check(closing))
             self._report = Report(**self._engine.report())
         self._format = Format.parse(self._report.format)
 
@@ -230,13 +228,14 @@ def search(
     config: Config | None = None,
     preset: str | None = None,
     overrides: Sequence[str] = (),
+    stream: str | None = None,
     **keys: Any,
 ) -> list[Detection] | list[Signal]:
     """Returns the detections in an array, as `Sender.send` takes it, or in the recording at a path; or its `signals`.
 
     The keywords are the keys of [input], [compute] and one [[search]], whose `name` defaults to its `kind`. Given a
-    `config` or a `preset`, they override it, and a search's keys apply to all of its searches. Wrong input raises
-    ValueError. The call releases the GIL, and stops on Ctrl-C.
+    `config` or a `preset`, they override it, and a search's keys apply to all of its searches. `stream` names a
+    [[stream]] if there are several. Wrong input raises ValueError. The call releases the GIL, and stops on Ctrl-C.
     """
     _require_engine()
     recording = x if isinstance(x, str | os.PathLike) else None
@@ -264,7 +263,8 @@ def search(
             raise ValueError(f"{key!r} is an unknown key.")
         assignments += [f"{table}.{key}={toml_value(keys[key], key)}" for table in tables]
     try:
-        pipeline = Pipeline(config, preset=preset, overrides=[*_texts(overrides), *assignments], recording=recording)
+        overrides = [*_texts(overrides), *assignments]
+        pipeline = Pipeline(config, preset=preset, overrides=overrides, stream=stream, recording=recording)
     except ValueError as error:
         raise ValueError(_in_keywords(str(error), assignments, own)) from None
     with pipeline:
