@@ -119,6 +119,27 @@ std::string describe_streams(const Json& streams) {
   return text;
 }
 
+/// `subject` goes before it. Empty if nothing has been rejected.
+std::string describe_last_rejection(const Json& status, const std::string& subject) {
+  if (!status.contains("last_rejection")) return {};
+  const Json& last = status.at("last_rejection");
+  const std::string sender = last.value("sender", "");
+  std::string cause = last.value("cause", "");
+  std::ranges::replace(cause, '\n', ' ');
+  return fmt::format("  {}{}, the last{}: {}\n", subject, with_commas(status.at("messages_rejected")),
+                     sender.empty() ? "" : " from " + sender, cause);
+}
+
+std::string describe_rejections(const Json& status, const Json& streams) {
+  std::string text;
+  if (streams.size() <= 1) {
+    text = describe_last_rejection(status, "");
+  } else {
+    for (const Json& stream : streams) text += describe_last_rejection(stream, stream.value("name", "") + ": ");
+  }
+  return text.empty() ? text : "\nRejected messages\n" + text;
+}
+
 }  // namespace
 
 std::string summarise_status(const std::string& status_json) {
@@ -161,6 +182,7 @@ std::string summarise_status(const std::string& status_json) {
   text +=
       fmt::format("\n{:<17}{:>15} {:>14} {:>9} {:>9}  vetoed\n", "Searches", "frames", "detections", "excised", "loss");
   for (const Json& search : status.at("searches")) text += describe_search(search);
+  text += describe_rejections(status, streams);
   if (const Json diagnoses = status.value("diagnoses", Json::array()); !diagnoses.empty()) {
     text += "\nWarnings\n";
     for (const Json& diagnosis : diagnoses) text += fmt::format("  {}\n", diagnosis.value("message", ""));

@@ -56,6 +56,22 @@ TEST(Interference, EndsASearchWithALineIfItVetoedOrCostOverADecibel) {
   EXPECT_EQ(describe_interference({.name = "s", .excised_fraction = 0.1, .sensitivity_loss_db = 0.9}), "");
 }
 
+TEST(Rejections, AreExplainedInTheSummaryForEachStreamThatHasAny) {
+  const auto summary = [](const Status& status) { return summary_of(json::parse(to_json(status, 0))); };
+  Status stream;
+  EXPECT_THAT(summary(stream), testing::Not(HasSubstr("Rejected")));
+  stream.messages_rejected = 1200;
+  stream.last_rejection = {.sender = "10.0.0.7:5000", .cause = "it is ci8.\nSend ci16_le"};
+  EXPECT_THAT(summary(stream),
+              HasSubstr("\nRejected messages\n  1,200, the last from 10.0.0.7:5000: it is ci8. Send ci16_le\n"));
+
+  stream.name = "south";
+  stream.last_rejection = {.sender = "", .cause = "it is ci8"};
+  Status service = stream;
+  service.streams = {Status{}, stream};
+  EXPECT_THAT(summary(service), HasSubstr("\nRejected messages\n  south: 1,200, the last: it is ci8\n"));
+}
+
 TEST(Packets, AreCountedForEachStreamThatHasThemInTheSummaryAndTheMetrics) {
   Status status;
   status.packets = {.received = 1'234'587, .lost = 5, .kernel_dropped = 2};
