@@ -24,6 +24,7 @@ constexpr double kLongestLoneGapS = 10;
 /// So many repeats from the very start are a recording that is played again.
 constexpr std::size_t kReplayPackets = 32;
 constexpr std::size_t kDiscardsForWarning = 16;
+constexpr std::uint64_t kLeastLateForWarning = 100;
 /// Keeps sums of steps from overflowing.
 constexpr std::int64_t kLastNumber = std::int64_t{1} << 60;
 
@@ -65,7 +66,7 @@ void ReorderWindow::add(const Packet& packet, Clock::time_point now) {
     run_ = {};
     place(packet, number);
   } else if (fit == Fit::late) {
-    ++counts_.late;
+    count_late();
   } else if (fit == Fit::repeats && !may_be_replay) {
     ++counts_.repeated;
   } else {
@@ -169,8 +170,10 @@ void ReorderWindow::follow_run() {
 void ReorderWindow::settle_aside(double longest_leap_s) {
   for (const Aside& aside : std::exchange(aside_, {})) {
     const bool is_near = aside.number - newest_number_ <= reach_ || seconds_to(aside.number) <= longest_leap_s;
-    if (aside.fit != Fit::far_ahead) {
-      ++(aside.fit == Fit::far_behind ? counts_.late : counts_.repeated);
+    if (aside.fit == Fit::far_behind) {
+      count_late();
+    } else if (aside.fit != Fit::far_ahead) {
+      ++counts_.repeated;
     } else if (is_near) {
       place(aside.packet, aside.number);
     } else {
@@ -195,6 +198,14 @@ void ReorderWindow::rescue_glitch(const Mark& next) {
   run_ = {};
 }
 
+/// No network makes most packets late. A field that is wrongly taken for their counter does.
+void ReorderWindow::count_late() {
+  if (++counts_.late < std::max(kLeastLateForWarning, counts_.received / 2) || std::exchange(warned_of_late_, true))
+    return;
+  spdlog::warn(
+      "most packets come after their turn, and are left out; check the keys framing, counter and reorder_packets");
+}
+
 void ReorderWindow::restart() {
   flush();
   run_ = {};
@@ -205,10 +216,7 @@ void ReorderWindow::restart() {
 }
 
 void ReorderWindow::place(const Packet& packet, std::int64_t number) {
-  if (next_ && number < *next_) {
-    ++counts_.late;
-    return;
-  }
+  if (next_ && number < *next_) return count_late();
   arrival(number, packet) = {number, fingerprint(packet)};
   if (newest_ && number < newest_number_) ++counts_.reordered;
   if (!newest_ || number > newest_number_) {

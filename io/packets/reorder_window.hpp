@@ -94,6 +94,7 @@ class ReorderWindow {
   [[nodiscard]] bool is_doubtful(const Packet& packet, std::int64_t number) const;
   void deliver(std::span<const Packet> parts, std::int64_t number, const Mark* successor);
   void discard(const Frame& frame, std::int64_t number);
+  void count_late();
 
   Spacing spacing_;
   double sample_rate_hz_;
@@ -112,6 +113,7 @@ class ReorderWindow {
   std::optional<Mark> delivered_;
   std::int64_t delivered_number_ = 0;
   std::size_t discarded_in_a_row_ = 0;
+  bool warned_of_late_ = false;
 
   std::map<std::int64_t, Frame> held_;
   std::size_t held_bytes_ = 0;

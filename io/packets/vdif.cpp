@@ -1,10 +1,12 @@
 #include "io/packets/vdif.hpp"
 
+#include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "dechirp/error.hpp"
@@ -104,7 +106,8 @@ class VdifParser final : public Parser {
     // Its other fields may be anything. The frames after it show the gap.
     if (header->is_invalid) return Verdict::invalid;
     packet.part = threads_.empty() ? header->thread : std::ranges::find(threads_, header->thread) - threads_.begin();
-    if (!threads_.empty() && packet.part == threads_.size()) return Verdict::ignored;
+    if (!threads_.empty() && packet.part == threads_.size()) return pass_over(header->thread, datagram.received);
+    has_wanted_thread_ = true;
     check_stated_kind(stream_, header->is_complex);
     if (header->sample_rate_hz) check_stated_rate(stream_, *header->sample_rate_hz);
     packet.parts = threads_needed(*header);
@@ -128,6 +131,19 @@ class VdifParser final : public Parser {
     if (threads * header.frame_bytes > kMaxFrameBytes)
       throw InputError(fmt::format("{} frame(s) of {} bytes are over the limit of 8 MiB", threads, header.frame_bytes));
     return threads;
+  }
+
+  /// Threads may share a port, so the others are named only if the wanted ones stay away.
+  Verdict pass_over(std::uint32_t thread, Clock::time_point now) {
+    constexpr std::size_t kMostNamed = 16;
+    if (has_wanted_thread_ || warned_) return Verdict::ignored;
+    if (other_threads_.empty()) others_since_ = now;
+    if (other_threads_.size() < kMostNamed) other_threads_.insert(thread);
+    if (now - others_since_ < std::chrono::seconds(1)) return Verdict::ignored;
+    warned_ = true;
+    spdlog::warn("thread_ids is [{}], but the VDIF threads that arrive are {}; change thread_ids",
+                 fmt::join(threads_, ", "), fmt::join(other_threads_, ", "));
+    return Verdict::ignored;
   }
 
   Verdict ignore(std::uint32_t thread, std::uint32_t threads) {
@@ -174,6 +190,9 @@ class VdifParser final : public Parser {
   std::size_t values_;
   std::vector<std::uint32_t> threads_;
   std::size_t skipped_ = 0;
+  bool has_wanted_thread_ = false;
+  std::set<std::uint32_t> other_threads_;
+  Clock::time_point others_since_;
   bool warned_ = false;
   /// The latest second, and how many frames it and the one before have had.
   std::int64_t second_ = 0;

@@ -246,6 +246,17 @@ def test_captures_of_each_kind_are_read(folder):
     assert "no packet to port 53 is vita49 or vdif" in refusal(folder / "tagged", "--port=53")
     assert "Give --format" in refusal(written(folder / "bare", pcap(STREAM[:5])))
     assert "tcpdump -s 0" in refusal(written(folder / "short", packets.pcap_of_frames([v4[1][:96]], link_type=101)))
+    only_context_whole = packets.pcap_of_frames([v4[0], v4[1][:96]], link_type=101)
+    assert "tcpdump -s 0" in refusal(written(folder / "short", only_context_whole))
+
+
+def test_a_counter_by_which_most_packets_are_late_is_doubted(read):
+    def log_of(counts):
+        sent = [packets.raw(count, values) for count, values in zip(counts, VALUES, strict=True)]
+        return read(sent, *RAW, "--packets=counter={}", "--packets=reorder_packets=0").log
+
+    assert log_of([*range(100, 110), *[99] * 290]).count("most packets come after their turn") == 1
+    assert "most packets" not in log_of([*range(100, 280), *[99] * 120])
 
 
 @pytest.mark.parametrize("framing", ["vita49", "vdif", "numbered vdif"])

@@ -204,6 +204,16 @@ def test_the_stream_id_that_arrives_is_named(listen):
     wait_until(is_named)
 
 
+def test_the_vdif_threads_that_arrive_are_named(listen):
+    service = listen("vdif", "input.thread_ids=[3]")
+
+    def is_named():
+        send(service, [packets.vdif(0, VALUES[0], thread=thread) for thread in (1, 0)])
+        return "thread_ids is [3], but the VDIF threads that arrive are 0, 1;" in service.log
+
+    wait_until(is_named)
+
+
 def test_a_stop_delivers_the_packets_that_are_held(listen):
     # A missing packet is awaited for a frame's duration, which is here over a day.
     service = listen("raw", "input.counter={}", "input.sample_rate_hz=0.001", config=KEEPING.split("[dump]")[0])

@@ -24,6 +24,7 @@ constexpr std::size_t kFramesForThreads = 16;
 /// A second may have lost its last frames, so a rate is found from this many. A pipe has to hold them, and gets one.
 constexpr std::int64_t kSecondsForRate = 4;
 constexpr std::size_t kMostSurveyedStreams = 64;
+constexpr const char* kCutShort = "it holds only the starts of its packets.\nCapture with tcpdump -s 0";
 
 std::optional<vdif::Header> valid_vdif_header(packets::Bytes datagram) {
   std::size_t skipped = 0;
@@ -68,19 +69,17 @@ class PacketSurveyor {
   }
 
   void find_flow() {
-    bool is_cut_short = false;
     while (surveyed_++ < kMostSurveyed && (datagram_ = file_->next())) {
       if (options_.port.value_or(datagram_->port) != datagram_->port || datagram_->is_refused(survey_.settings))
         continue;
-      is_cut_short |= datagram_->is_cut_short;
+      has_cut_packets_ |= datagram_->is_cut_short;
       const std::optional<PacketFraming> framing = framing_of(datagram_->bytes);
       if (!framing || datagram_->is_cut_short) continue;
       survey_.settings.framing = framing;
       survey_.port = datagram_->port;
       return;
     }
-    if (is_cut_short)
-      refuse_file(stream_.name(), "it holds only the starts of its packets.\nCapture with tcpdump -s 0");
+    if (has_cut_packets_) refuse_file(stream_.name(), kCutShort);
     const std::optional<PacketFraming> told = survey_.settings.framing;
     refuse_file(
         stream_.name(),
@@ -93,8 +92,9 @@ class PacketSurveyor {
   /// Moves to the flow's next datagram, and returns whether there is one.
   bool advance() {
     while (surveyed_++ < kMostSurveyed && (datagram_ = file_->next())) {
-      if (datagram_->port == survey_.port && !datagram_->is_cut_short && !datagram_->is_refused(survey_.settings))
-        return true;
+      if (datagram_->port != survey_.port || datagram_->is_refused(survey_.settings)) continue;
+      if (!datagram_->is_cut_short) return true;
+      has_cut_packets_ = true;
     }
     return false;
   }
@@ -162,7 +162,7 @@ class PacketSurveyor {
       throw InputError(
           fmt::format("its packets have the stream id {}.\nChange stream_id, or leave it out", fmt::join(ids, " or ")));
     }
-    if (!first) throw InputError("it has no VITA 49 data packet of the stream");
+    if (!first) throw InputError(has_cut_packets_ ? kCutShort : "it has no VITA 49 data packet of the stream");
     settle_vita49(*first, contexts[id]);
     samples_ = bits / static_cast<double>(packets::values_per_sample(survey_.stream) * *survey_.settings.bits);
   }
@@ -269,6 +269,7 @@ class PacketSurveyor {
   PacketSurvey survey_;
   std::optional<StoredDatagram> datagram_;
   std::size_t surveyed_ = 0;
+  bool has_cut_packets_ = false;
   double samples_ = 0;
 };
 
