@@ -61,9 +61,16 @@ int join_detections(const MergeOptions& options) {
     if (const auto [earlier, is_new] = by_content.try_emplace(hash, path); hash != 0 && !is_new)
       throw InputError(fmt::format("{} and {} are the same shard.\nLeave one out.", earlier->second, path));
   }
-  spdlog::warn(
-      "these files do not say which shards they are, or that they are complete, so they are taken as given; "
-      "search with --for-merge to have that checked");
+  if (std::ranges::all_of(options.files, [](const std::string& path) { return start_of_file(path).empty(); })) {
+    spdlog::warn(
+        "all {} file(s) are empty; with --for-merge that means that every shard failed, and without it they may have "
+        "found nothing",
+        options.files.size());
+  } else {
+    spdlog::warn(
+        "these files do not say which shards they are, or that they are complete, so they are taken as given; "
+        "search with --for-merge to have that checked");
+  }
   std::map<std::string, std::uint64_t> next_seq;
   for (const std::string& path : options.files) {
     for_each_detection(path, [&](nlohmann::ordered_json& object) {

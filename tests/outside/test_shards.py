@@ -233,6 +233,10 @@ def test_plain_detections_are_refused_twice_or_cut_short(folder):
     second.write_text(second.read_text()[:-9])
     assert "whole lines" in merge(first, second, status=2).stderr
     assert "nothing to merge" in merge(status=2).stderr
+    second.write_text("")
+    assert "are empty" not in merge(first, second).stderr
+    first.write_text("")
+    assert "all 2 file(s) are empty" in merge(first, second).stderr
 
 
 @pytest.mark.parametrize(
