@@ -136,6 +136,13 @@ def test_a_bad_recording_is_raised_after_the_others_are_kept_and_their_losses_to
         dechirp.cluster.search(paths, CONFIG, client.scheduler.address)
 
 
+def test_wrong_input_fails_no_task_on_a_worker(client, folder):
+    logs_before = client.get_worker_logs()
+    with pytest.raises(ValueError, match="fbr"):
+        dechirp.cluster.search(scenes.band(folder), None, client, preset="fbr", shards=3)
+    assert str(client.get_worker_logs()).count("Compute Failed") == str(logs_before).count("Compute Failed")
+
+
 def test_a_killed_worker_and_a_failed_task_change_nothing(client, folder):
     class Spoiler(WorkerPlugin):
         def setup(self, worker):

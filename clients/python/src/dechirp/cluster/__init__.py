@@ -1,5 +1,6 @@
 """Searches recordings on a Dask cluster. Its workers need the engine and the `cluster` extra."""
 
+import functools
 import logging
 import math
 import os
@@ -14,7 +15,7 @@ from .._messages import Detection, Signal, parse_detection, parse_signal
 from .._pipeline import Config, _as_value_error, _path, _texts
 from .._sender import whole
 from .._toml import toml_document
-from ._worker import Order, merge_shards, search_shard
+from ._worker import Order, merge_shards, search_shard, unless_refused
 
 __all__ = ["search"]
 
@@ -44,8 +45,8 @@ def search(
     and a later call with it searches only the rest, and any that are damaged. The workers must see all these files
     under the same names. `progress` is called with the tasks done and their total.
 
-    A task that fails is tried `retries` more times. If it still fails, the other recordings are finished first, and
-    then its error is raised: ValueError for wrong input.
+    A task that fails is tried `retries` more times, unless its input is wrong. If it still fails, the other recordings
+    are finished first, and then its error is raised: ValueError for wrong input.
     """
     try:
         from distributed import Client, as_completed
@@ -63,13 +64,13 @@ def search(
     count = asked or _default_shards(len(client.nthreads()), len(given), order.folder)
 
     run = uuid.uuid4().hex
+    submit = functools.partial(client.submit, unless_refused, retries=retries)
     merges = {}
     for number, (path, recording) in enumerate(recordings.items()):
         parts = [
-            client.submit(search_shard, order, recording, k, count, key=(f"shard-{run}", number, k), retries=retries)
-            for k in range(count)
+            submit(search_shard, order, recording, k, count, key=(f"shard-{run}", number, k)) for k in range(count)
         ]
-        merge = client.submit(merge_shards, order, bool(signals), parts, key=(f"merge-{run}", number), retries=retries)
+        merge = submit(merge_shards, order, bool(signals), parts, key=(f"merge-{run}", number))
         merges[path] = [*parts, merge]
     tasks = [task for own in merges.values() for task in own]
     try:
@@ -128,10 +129,13 @@ def _gather(merges: Mapping[FilePath, Any], parse: Callable[[str], Any]) -> dict
     errors: list[tuple[FilePath, Exception]] = []
     for path, merge in merges.items():
         try:
-            lines, warnings = merge.result()
+            outcome = merge.result()
         except Exception as error:
-            errors.append((path, error))
+            outcome = error
+        if isinstance(outcome, Exception):
+            errors.append((path, outcome))
             continue
+        lines, warnings = outcome
         found[path] = [parse(line) for line in lines]
         for warning in warnings:
             log.log(logging.WARNING, "%s: %s", os.fsdecode(path), warning)

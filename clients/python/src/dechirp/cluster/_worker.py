@@ -9,14 +9,16 @@ import os
 import tempfile
 import threading
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .. import __version__
 from .._link import log
 from .._pipeline import _check, _require_engine
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +68,14 @@ _seats: dict[str, _Seat] = {}
 _never = threading.Event()
 
 
+def unless_refused(task: Callable[..., _Result], *arguments: Any) -> _Result | ValueError:
+    """Wrong input is a result. Were it raised, Dask would try the task again, and log every try."""
+    try:
+        return task(*arguments)
+    except ValueError as refusal:
+        return refusal.with_traceback(None)
+
+
 def search_shard(order: Order, recording: bytes, index: int, count: int) -> Searched:
     _require_engine()
     import _dechirp
@@ -88,11 +98,16 @@ def search_shard(order: Order, recording: bytes, index: int, count: int) -> Sear
     return Searched(part, damage + warnings)
 
 
-def merge_shards(order: Order, signals: bool, shards: Sequence[Searched]) -> tuple[list[str], list[str]]:
+def merge_shards(order: Order, signals: bool, results: Sequence[Searched | ValueError]) -> tuple[list[str], list[str]]:
     """The lines of `dechirp merge`, and the warnings of the shards and of the merge, each once."""
     _require_engine()
     import _dechirp
 
+    shards = []
+    for result in results:
+        if isinstance(result, ValueError):
+            raise result
+        shards.append(result)
     with tempfile.TemporaryDirectory(prefix="dechirp-") as folder, _turn(order) as (overrides, warnings):
         paths = [Path(folder, f"shard-{index}") for index in range(len(shards))]
         for path, shard in zip(paths, shards, strict=True):
