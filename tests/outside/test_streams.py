@@ -81,9 +81,9 @@ def test_each_stream_has_its_own_searches_accounting_and_epochs(site, start_serv
     port = web.port_in(service.log)
     assert f'dechirp_stream_samples_lost_total{{stream="south"}} {10 * FRAME}\n' in web.get(port, "/metrics").text
     assert web.get(port, "/stream?stream=west").status == 404
-    assert [line.split()[:4] for line in ctl("status").stdout.splitlines() if line.startswith("  south")] == [
-        ["south", "40,960", "0", "10,240"]
-    ]
+    row, rejection = (line for line in ctl("status").stdout.splitlines() if line.startswith("  south"))
+    assert row.split()[:4] == ["south", "40,960", "0", "10,240"]
+    assert rejection.startswith("  south: 1, the last")
 
 
 def test_streams_come_and_go_with_a_reload_and_the_others_lose_nothing(site, start_service):
