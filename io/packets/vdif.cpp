@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <set>
 #include <utility>
 
 #include "dechirp/error.hpp"
 #include "io/packets/gps_time.hpp"
+#include "io/packets/other_ids.hpp"
 
 namespace dechirp::packets {
 namespace vdif {
@@ -88,6 +88,8 @@ std::array<std::byte, kHeaderBytes> write_header(const Header& header) {
 
 namespace {
 
+constexpr std::size_t kMostNamedThreads = 16;
+
 /// A sample is [thread][the frame's channel], which the stream may call inputs or frequency channels.
 class VdifParser final : public Parser {
  public:
@@ -133,16 +135,10 @@ class VdifParser final : public Parser {
     return threads;
   }
 
-  /// Threads may share a port, so the others are named only if the wanted ones stay away.
   Verdict pass_over(std::uint32_t thread, Clock::time_point now) {
-    constexpr std::size_t kMostNamed = 16;
-    if (has_wanted_thread_ || warned_) return Verdict::ignored;
-    if (other_threads_.empty()) others_since_ = now;
-    if (other_threads_.size() < kMostNamed) other_threads_.insert(thread);
-    if (now - others_since_ < std::chrono::seconds(1)) return Verdict::ignored;
-    warned_ = true;
+    if (has_wanted_thread_ || !others_.add(thread, now)) return Verdict::ignored;
     spdlog::warn("thread_ids is [{}], but the VDIF threads that arrive are {}; change thread_ids",
-                 fmt::join(threads_, ", "), fmt::join(other_threads_, ", "));
+                 fmt::join(threads_, ", "), fmt::join(others_.ids(), ", "));
     return Verdict::ignored;
   }
 
@@ -191,8 +187,7 @@ class VdifParser final : public Parser {
   std::vector<std::uint32_t> threads_;
   std::size_t skipped_ = 0;
   bool has_wanted_thread_ = false;
-  std::set<std::uint32_t> other_threads_;
-  Clock::time_point others_since_;
+  OtherIds others_{kMostNamedThreads};
   bool warned_ = false;
   /// The latest second, and how many frames it and the one before have had.
   std::int64_t second_ = 0;

@@ -3,11 +3,11 @@
 
 #include <cmath>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "dechirp/error.hpp"
 #include "io/packets/gps_time.hpp"
+#include "io/packets/other_ids.hpp"
 #include "io/packets/vita49.hpp"
 
 namespace dechirp::packets {
@@ -18,6 +18,7 @@ using vita49::Prologue;
 /// How long the stream that is followed must be silent before another takes its place.
 constexpr std::chrono::seconds kTakeOverTime{1};
 constexpr std::size_t kMostContexts = 64;
+constexpr std::size_t kMostNamedStreams = 8;
 
 /// Follows one stream id, and what its context packets say.
 class Vita49Parser final : public Parser {
@@ -73,17 +74,13 @@ class Vita49Parser final : public Parser {
     latest_context_id_ = id;
   }
 
-  /// Streams may share a port, so the others are named only if the wanted one stays away.
   Verdict pass_over(const Prologue& prologue, Clock::time_point now) {
-    constexpr std::size_t kMostNamed = 8;
-    if (last_data_ || warned_ || prologue.type != Prologue::Type::data) return Verdict::ignored;
-    if (!others_since_) others_since_ = now;
-    if (prologue.stream_id && other_ids_.size() < kMostNamed) other_ids_.insert(*prologue.stream_id);
-    if (now - *others_since_ < kTakeOverTime) return Verdict::ignored;
-    warned_ = true;
-    spdlog::warn("stream_id is {}, but the packets that arrive have {}; change stream_id, or leave it out",
-                 wanted_id_.value_or(0),
-                 other_ids_.empty() ? "no stream id" : fmt::format("the stream id {}", fmt::join(other_ids_, " or ")));
+    if (last_data_ || prologue.type != Prologue::Type::data || !others_.add(prologue.stream_id, now))
+      return Verdict::ignored;
+    spdlog::warn(
+        "stream_id is {}, but the packets that arrive have {}; change stream_id, or leave it out",
+        wanted_id_.value_or(0),
+        others_.ids().empty() ? "no stream id" : fmt::format("the stream id {}", fmt::join(others_.ids(), " or ")));
     return Verdict::ignored;
   }
 
@@ -158,9 +155,7 @@ class Vita49Parser final : public Parser {
   std::optional<std::uint32_t> followed_id_;
   std::optional<Clock::time_point> last_data_;
   bool warned_ = false;
-  /// What has come in place of the wanted stream.
-  std::optional<Clock::time_point> others_since_;
-  std::set<std::uint32_t> other_ids_;
+  OtherIds others_{kMostNamedStreams};
   std::map<std::uint32_t, Stated> contexts_;
   /// Data without a stream id goes by this one.
   std::uint32_t latest_context_id_ = 0;
