@@ -54,14 +54,15 @@ void for_each_detection(const std::string& path, Take take) {
 int join_detections(const MergeOptions& options) {
   if (options.signals || !options.storage.folder.empty())
     throw InputError("--signals and --store need the shards' parts.\nSearch the shards again with --for-merge.");
+  constexpr std::size_t kEmptyHash = 0;
   std::map<std::size_t, std::string> by_content;
   for (const std::string& path : options.files) {
-    std::size_t hash = 0;
+    std::size_t hash = kEmptyHash;
     for_each_detection(path, [&](const auto& object) { hash = 31 * hash + std::hash<std::string>{}(object.dump()); });
-    if (const auto [earlier, is_new] = by_content.try_emplace(hash, path); hash != 0 && !is_new)
+    if (const auto [earlier, is_new] = by_content.try_emplace(hash, path); hash != kEmptyHash && !is_new)
       throw InputError(fmt::format("{} and {} are the same shard.\nLeave one out.", earlier->second, path));
   }
-  if (std::ranges::all_of(options.files, [](const std::string& path) { return start_of_file(path).empty(); })) {
+  if (by_content.size() == 1 && by_content.contains(kEmptyHash)) {
     spdlog::warn(
         "all {} file(s) are empty; with --for-merge that means that every shard failed, and without it they may have "
         "found nothing",
