@@ -107,6 +107,26 @@ def test_vdif_threads_are_chosen_and_a_frame_that_lacks_one_is_a_gap(context, fo
     assert "only threads are 2, 5, 9" in refusal(path, "--packets=thread_ids=[0]")
 
 
+@pytest.mark.parametrize(
+    ("spoil", "lost"),
+    [
+        pytest.param(lambda frame: frame[:-1], [8], id="a byte short"),
+        pytest.param(lambda frame: frame[:100], [8], id="mostly missing"),
+        pytest.param(lambda frame: frame[:5], [8], id="cut in its header"),
+        pytest.param(lambda frame: bytes(len(frame)), [8], id="zeroed"),
+        pytest.param(lambda frame: frame + b"stray", [], id="stray bytes"),
+        pytest.param(lambda frame: frame + bytes(3 * len(frame) + 1), [], id="a long hole"),
+    ],
+)
+def test_a_vdif_file_is_read_on_after_a_damaged_frame(context, folder, spoil, lost):
+    frames = [packets.vdif(number, VALUES[number]) for number in range(20)]
+    frames[8] = spoil(frames[8])
+    path = written(folder / "a.vdif", b"".join(frames))
+    fed = feed(context, folder, path, "--speed=0", "--format=ci8", f"--rate={RATE_HZ}")
+    assert_packets(fed, without(lost, count=20))
+    assert "malformed" in fed.log and "partial frame" not in fed.log
+
+
 @pytest.mark.parametrize(("bits", "wire", "shift"), [(4, "ci8", 0), (7, "ci8", 0), (12, "ci16_le", 0), (12, "ci8", 4)])
 def test_each_depth_is_unpacked_though_its_context_comes_last(read, bits, wire, shift):
     values = payloads(3, bits)[:, :96]
