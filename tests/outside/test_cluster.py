@@ -143,6 +143,25 @@ def test_wrong_input_fails_no_task_on_a_worker(client, folder):
     assert str(client.get_worker_logs()).count("Compute Failed") == str(logs_before).count("Compute Failed")
 
 
+def test_a_recording_that_a_worker_could_not_open_is_tried_again(client, folder):
+    path, away = scenes.band(folder), folder / "away"
+
+    class Unmounter(WorkerPlugin):
+        """The file is away for the whole of the first task."""
+
+        def transition(self, key, start, finish, **_):
+            if finish == "executing" and once(folder / "hidden"):
+                path.rename(away)
+            elif start == "executing" and away.exists():
+                away.rename(path)
+
+    client.register_plugin(Unmounter(), name="unmounter")
+    found = dechirp.cluster.search(path, CONFIG, client, shards=1, retries=1)[path]
+    client.unregister_worker_plugin("unmounter")
+    assert (folder / "hidden").exists()
+    assert fields(found) == fields(dechirp.search(path, config=CONFIG))
+
+
 def test_a_killed_worker_and_a_failed_task_change_nothing(client, folder):
     class Spoiler(WorkerPlugin):
         def setup(self, worker):

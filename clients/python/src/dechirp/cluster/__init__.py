@@ -67,9 +67,8 @@ def search(
     submit = functools.partial(client.submit, unless_refused, retries=retries)
     merges = {}
     for number, (path, recording) in enumerate(recordings.items()):
-        parts = [
-            submit(search_shard, order, recording, k, count, key=(f"shard-{run}", number, k)) for k in range(count)
-        ]
+        source = order, recording, os.path.isfile(recording) and os.access(recording, os.R_OK)
+        parts = [submit(search_shard, *source, k, count, key=(f"shard-{run}", number, k)) for k in range(count)]
         merge = submit(merge_shards, order, bool(signals), parts, key=(f"merge-{run}", number))
         merges[path] = [*parts, merge]
     tasks = [task for own in merges.values() for task in own]

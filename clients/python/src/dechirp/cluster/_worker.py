@@ -76,7 +76,8 @@ def unless_refused(task: Callable[..., _Result], *arguments: Any) -> _Result | V
         return refusal.with_traceback(None)
 
 
-def search_shard(order: Order, recording: bytes, index: int, count: int) -> Searched:
+def search_shard(order: Order, recording: bytes, is_readable: bool, index: int, count: int) -> Searched:
+    """If the client can read the recording and this worker cannot, that is no wrong input: it raises OSError."""
     _require_engine()
     import _dechirp
 
@@ -88,6 +89,8 @@ def search_shard(order: Order, recording: bytes, index: int, count: int) -> Sear
             if kept.with_suffix(".sha256").read_bytes() == _checksum(part):
                 return Searched(part, [])
         damage.append(f"{kept} was damaged, so its shard was searched again")
+    if is_readable:
+        os.close(os.open(recording, os.O_RDONLY))
     with _turn(order) as (overrides, warnings):
         config = order.file, order.preset.encode(), order.toml.encode(), overrides, order.stream
         part = _dechirp.search_shard(*config, recording, f"{index}/{count}", order.by, lambda: _check(_never))
