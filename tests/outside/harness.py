@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -36,6 +37,10 @@ def wait_until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return value
+
+
+def choices_in(message):
+    return set(re.search(r"Use one of: (.*)\.", message)[1].split(", "))
 
 
 def search(config, recording, *overrides, **options):

@@ -6,8 +6,9 @@ import pty
 import wave
 
 import pytest
+import signals
 import zmq
-from harness import PATIENCE_S, run, search, set_arguments
+from harness import BACKEND, PATIENCE_S, ROOT, choices_in, run, search, set_arguments
 from signals import CENTER_HZ, CHIRP_OFFSET_HZ, CHIRP_RATE, CONFIG, FRAME, RATE_HZ, assert_chirps, on_the_wire, stream
 
 
@@ -25,6 +26,26 @@ def test_search_reads_bare_samples_from_a_file_or_a_pipe(write_config, folder):
     assert_chirps(detections, (0, 19))
     with recording.open("rb") as file:
         assert search(config, "-", stdin=file) == detections
+
+
+def test_the_program_takes_a_preset_and_the_streams_options(folder, write_config):
+    def found_by(*arguments):
+        done = run("dechirp", "search", f"--set=compute.backend={BACKEND}", *arguments, cwd=folder)
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    signals.pings()[:, 0].astype("f4").tofile(folder / "pings.raw")
+    found = found_by("--preset=sonar", "--format=rf32_le", "--channels=1", "pings.raw")
+    assert [each["index"] for each in found] == list(signals.PINGS)
+    on_the_wire(stream(), "cu8").tofile(folder / "a.raw")
+    config = write_config(CONFIG[CONFIG.index("[[search]]") :])
+    assert_chirps(found_by("-c", config, "--format=cu8", "--rate=1e6", "--frequency=3e8", "a.raw"), center_hz=3e8)
+
+    assert "is valid" in run("dechirpd", "--preset=sonar", "--check").stderr
+    assert 'Search "pings"' in run("dechirp", "plan", "--preset=sonar", "--seconds=0").stdout
+    listed = run("dechirp", "search", "--preset=zzzzzz", "a.raw", status=2).stderr
+    assert choices_in(listed) == {path.stem for path in ROOT.glob("config/*.toml")}
+    for wrong in ([], ["--preset=sonar", "-c", config]):
+        assert "either --config FILE or --preset NAME" in run("dechirp", "search", *wrong, "a.raw", status=2).stderr
 
 
 def test_search_believes_a_wav_over_the_configuration_and_says_so(write_config, folder):

@@ -1,9 +1,7 @@
 """The engine in Python's process, with the module that the build made."""
 
-import json
 import logging
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -20,7 +18,7 @@ import numpy as np
 import pytest
 import signals
 from dechirp._pipeline import TABLE_OF_KEY
-from harness import BACKEND, BIN, PATIENCE_S, ROOT, run, search
+from harness import BACKEND, BIN, PATIENCE_S, ROOT, choices_in, search
 from signals import CONFIG, FRAME, assert_chirps, on_the_wire, stream
 
 MODULES = BIN.parent / "python"
@@ -60,10 +58,6 @@ def python(script, *arguments, **options):
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE_S, check=False, **options)
     assert done.returncode == 0, done.stderr
     return done
-
-
-def choices_in(message):
-    return set(re.search(r"Use one of: (.*)\.", message)[1].split(", "))
 
 
 def write_pings(path):
@@ -371,26 +365,6 @@ def test_the_manuals_examples_print_what_it_shows(folder):
     text = manual.page("library").read_text()
     printed = [python(example, cwd=folder).stdout for example in manual.blocks(text, "python")]
     assert printed == manual.blocks(text, "text")
-
-
-def test_the_program_takes_a_preset_and_the_streams_options(folder, write_config):
-    def found_by(*arguments):
-        done = run("dechirp", "search", f"--set=compute.backend={BACKEND}", *arguments, cwd=folder)
-        return [json.loads(line) for line in done.stdout.splitlines()]
-
-    signals.pings()[:, 0].astype("f4").tofile(folder / "pings.raw")
-    found = found_by("--preset=sonar", "--format=rf32_le", "--channels=1", "pings.raw")
-    assert [each["index"] for each in found] == list(signals.PINGS)
-    on_the_wire(stream(), "cu8").tofile(folder / "a.raw")
-    config = write_config(CONFIG[CONFIG.index("[[search]]") :])
-    assert_chirps(found_by("-c", config, "--format=cu8", "--rate=1e6", "--frequency=3e8", "a.raw"), center_hz=3e8)
-
-    assert "is valid" in run("dechirpd", "--preset=sonar", "--check").stderr
-    assert 'Search "pings"' in run("dechirp", "plan", "--preset=sonar", "--seconds=0").stdout
-    listed = run("dechirp", "search", "--preset=zzzzzz", "a.raw", status=2).stderr
-    assert choices_in(listed) == {path.stem for path in ROOT.glob("config/*.toml")}
-    for wrong in ([], ["--preset=sonar", "-c", config]):
-        assert "either --config FILE or --preset NAME" in run("dechirp", "search", *wrong, "a.raw", status=2).stderr
 
 
 def test_one_of_several_streams_is_chosen_by_its_name():
