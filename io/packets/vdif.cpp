@@ -90,6 +90,12 @@ namespace {
 
 constexpr std::size_t kMostNamedThreads = 16;
 
+/// Mark 5 and Mark 6 recorders write this word in place of data that they lack, at times from the middle of a frame on.
+bool ends_in_fill(Bytes payload) {
+  constexpr std::uint64_t kFill = 0x11223344'11223344;
+  return payload.size() >= sizeof kFill && read_number(payload.last(sizeof kFill), false) == kFill;
+}
+
 /// A sample is [thread][the frame's channel], which the stream may call inputs or frequency channels.
 class VdifParser final : public Parser {
  public:
@@ -106,7 +112,7 @@ class VdifParser final : public Parser {
           fmt::format("its {} bytes do not start with a VDIF header of that length", datagram.bytes.size()));
     }
     // Its other fields may be anything. The frames after it show the gap.
-    if (header->is_invalid) return Verdict::invalid;
+    if (header->is_invalid || ends_in_fill(frame.subspan(header->header_bytes))) return Verdict::invalid;
     packet.part = threads_.empty() ? header->thread : std::ranges::find(threads_, header->thread) - threads_.begin();
     if (!threads_.empty() && packet.part == threads_.size()) return pass_over(header->thread, datagram.received);
     has_wanted_thread_ = true;

@@ -125,6 +125,47 @@ def test_a_vdif_file_is_read_on_after_a_damaged_frame(context, folder, spoil, lo
     fed = feed(context, folder, path, "--speed=0", "--format=ci8", f"--rate={RATE_HZ}")
     assert_packets(fed, without(lost, count=20))
     assert "malformed" in fed.log and "partial frame" not in fed.log
+    if len(frames[8]) != len(frames[0]):
+        assert f"at 1 place(s), the first before byte {sum(map(len, frames[:9]))}," in fed.log
+
+
+def with_byte(at, value):
+    return lambda frame: frame[:at] + bytes([value]) + frame[at + 1 :]
+
+
+FILL = struct.pack("<I", 0x11223344)
+DAMAGE = {
+    "no start": lambda frame: frame[77:],
+    "no end": lambda frame: frame[:77],
+    "fill": lambda frame: FILL * (len(frame) // 4),
+    "fill after the header": lambda frame: frame[:100] + FILL * (len(frame) // 4 - 25),
+    "seconds": with_byte(2, 1),
+    "frame number": with_byte(6, 1),
+    "length": with_byte(9, 1),
+    "thread": with_byte(14, 5),
+    "bits": with_byte(15, 0x84),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("at", [0, 5])
+def test_one_damaged_vdif_frame_costs_only_itself(folder, damage, at):
+    per_second = RATE_HZ // SAMPLES
+    frames = [packets.vdif(per_second - 100 + number, VALUES[number]) for number in range(200)]
+    frames[at] = DAMAGE[damage](frames[at])
+    facts = info(written(folder / "a.vdif", b"".join(frames)))
+    assert (facts["sample rate"], facts["threads"], facts["bits"]) == (f"{RATE_HZ} Hz", "0, of 1 channel(s)", "8")
+    if (damage, at) == ("seconds", 0):
+        assert (facts["samples"], facts["restart"]) == (str(200 * SAMPLES), f"from index {SAMPLES} back to 0")
+    else:
+        assert (facts["samples"], facts["start time"][:22]) == (str(199 * SAMPLES), "2024-03-01T12:00:00.99")
+
+
+def test_a_second_of_vdif_is_as_long_as_its_last_frame_says_though_that_is_cut(folder):
+    frames = [packets.vdif(RATE_HZ // SAMPLES - 100 + number, VALUES[number]) for number in range(200)]
+    frames[99] = frames[99][:77]
+    facts = info(written(folder / "a.vdif", b"".join(frames)))
+    assert (facts["sample rate"], facts["missing"]) == (f"{RATE_HZ} Hz", f"{SAMPLES} samples")
 
 
 @pytest.mark.parametrize(("bits", "wire", "shift"), [(4, "ci8", 0), (7, "ci8", 0), (12, "ci16_le", 0), (12, "ci8", 4)])

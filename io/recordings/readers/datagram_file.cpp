@@ -108,7 +108,7 @@ class PacketContainer final : public Container {
       ++refused_;
     } else if (datagram->is_cut_short) {
       ++cut_short_;
-      assembler_.on_malformed("the file has only its start");
+      assembler_.on_malformed("the file has only a part of it");
     } else {
       check_second(datagram->bytes);
       assembler_.add(

@@ -13,7 +13,7 @@ struct StoredDatagram {
   packets::Bytes bytes{};
   /// To which it was sent; 0 outside a capture.
   std::uint32_t port = 0;
-  /// The file has only its start.
+  /// The file has only a part of it.
   bool is_cut_short = false;
   /// Only a capture knows these.
   std::optional<UdpAddress> sender{};
@@ -29,7 +29,7 @@ class DatagramFile {
   virtual ~DatagramFile() = default;
   /// Nothing at the end.
   virtual std::optional<StoredDatagram> next() = 0;
-  /// What was wrong with the end, if anything.
+  /// What was wrong with the file, if anything. It is asked at the end.
   [[nodiscard]] virtual std::string damage() const = 0;
 };
 

@@ -10,6 +10,7 @@
 #include "io/packets/vdif.hpp"
 #include "io/packets/vita49.hpp"
 #include "io/recordings/readers/datagram_file.hpp"
+#include "io/recordings/readers/vdif_census.hpp"
 
 namespace dechirp {
 namespace {
@@ -19,10 +20,8 @@ namespace vita49 = packets::vita49;
 
 /// How far into a file the stream is looked for, and then its context or its rate.
 constexpr std::size_t kMostSurveyed = 1 << 18;
-/// Each thread is expected within so many frames of any one.
-constexpr std::size_t kFramesForThreads = 16;
 /// A second may have lost its last frames, so a rate is found from this many. A pipe has to hold them, and gets one.
-constexpr std::int64_t kSecondsForRate = 4;
+constexpr std::size_t kSecondsForRate = 4;
 constexpr std::size_t kMostSurveyedStreams = 64;
 constexpr const char* kCutShort = "it holds only the starts of its packets.\nCapture with tcpdump -s 0";
 
@@ -90,9 +89,16 @@ class PacketSurveyor {
   }
 
   /// Moves to the flow's next datagram, and returns whether there is one.
-  bool advance() {
+  bool advance_to_any() {
     while (surveyed_++ < kMostSurveyed && (datagram_ = file_->next())) {
-      if (datagram_->port != survey_.port || datagram_->is_refused(survey_.settings)) continue;
+      if (datagram_->port == survey_.port && !datagram_->is_refused(survey_.settings)) return true;
+    }
+    return false;
+  }
+
+  /// The same, for a whole one.
+  bool advance() {
+    while (advance_to_any()) {
       if (!datagram_->is_cut_short) return true;
       has_cut_packets_ = true;
     }
@@ -191,26 +197,29 @@ class PacketSurveyor {
   }
 
   /// Reads on until every thread has shown itself, and if nothing else gives the rate, for whole seconds.
+  VdifCensus::Tally take_vdif_census() {
+    const bool is_rate_claimed = claims_.settle(&StreamFacts::sample_rate_hz).has_value();
+    const std::size_t seconds_wanted = stream_.left() ? kSecondsForRate : 1;
+    const std::size_t frame_bytes = valid_vdif_header(datagram_->bytes).value().frame_bytes;
+    VdifCensus census;
+    do {
+      // A frame that is cut short may be the last of its second.
+      const packets::Bytes bytes = datagram_->bytes;
+      const auto header = datagram_->is_cut_short ? vdif::read_header(bytes) : valid_vdif_header(bytes);
+      if (header && !header->is_invalid && header->frame_bytes == frame_bytes) census.add(*header);
+      const VdifCensus::Tally& tally = census.tally();
+      const bool knows_rate = is_rate_claimed || tally.first.sample_rate_hz || tally.seconds.size() > seconds_wanted;
+      if (knows_rate && census.has_all_threads()) break;
+    } while (advance_to_any());
+    return census.tally();
+  }
+
   void survey_vdif() {
-    const vdif::Header first = valid_vdif_header(datagram_->bytes).value();
+    const auto [first, threads, seconds, frames, last_frame] = take_vdif_census();
     const auto samples = static_cast<double>(first.samples());
     const bool has_rate = first.sample_rate_hz || claims_.settle(&StreamFacts::sample_rate_hz);
-    std::set<std::uint32_t> threads;
-    std::size_t frames = 0;
-    std::uint32_t last_frame = 0;
-    const std::int64_t seconds_wanted = has_rate ? 0 : stream_.left() ? kSecondsForRate : 1;
-    std::int64_t seconds = 0;
-    do {
-      const std::optional<vdif::Header> header = valid_vdif_header(datagram_->bytes);
-      if (!header || header->frame_bytes != first.frame_bytes) continue;
-      threads.insert(header->thread);
-      ++frames;
-      last_frame = std::max(last_frame, header->frame);
-      seconds = std::max<std::int64_t>(seconds, std::abs(header->gps_s - first.gps_s));
-    } while ((frames < kFramesForThreads * threads.size() || seconds < seconds_wanted) && advance());
     samples_ = samples * static_cast<double>(frames) / static_cast<double>(threads.size());
-
-    if (has_rate || seconds > 0) {
+    if (has_rate || seconds.size() > 1) {
       settle_rate(has_rate ? first.sample_rate_hz : samples * (last_frame + 1));
     } else {
       survey_.stream.sample_rate_hz = samples * vdif::kMostFramesPerSecond;
