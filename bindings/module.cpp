@@ -8,6 +8,7 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -180,6 +181,15 @@ py::bytes search_shard(const ShardOrder& order, const py::function& check) {
   return part;
 }
 
+std::vector<py::bytes> recording_files(const std::string& path) {
+  std::set<std::string> files;
+  {
+    const py::gil_scoped_release released;
+    files = files_of_recording(path);
+  }
+  return {files.begin(), files.end()};
+}
+
 /// Returns the lines of `dechirp merge`.
 std::vector<std::string> merge_parts(const std::vector<std::string>& paths, const std::vector<std::string>& compute,
                                      bool signals, const py::function& check) {
@@ -223,6 +233,7 @@ void define_shards(py::module_& module) {
   using namespace py::literals;
   using Text = const std::string&;
   module.def("fit_devices", fit_devices, py::call_guard<py::gil_scoped_release>());
+  module.def("files_of_recording", recording_files, "path"_a);
   module.def("merge_parts", merge_parts, "paths"_a, "compute"_a, "signals"_a, "check"_a);
   module.def(
       "search_shard",

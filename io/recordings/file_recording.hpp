@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -65,5 +66,9 @@ class FileRecording final : public Source {
 /// Opens a file of any supported format, or standard input for "-". Throws InputError if it is unreadable or empty, or
 /// if its layout is unknown or contradicts `options`.
 std::unique_ptr<FileRecording> open_recording(const std::string& path, const ReadOptions& options = {});
+
+/// The files that make up a recording: its description, its samples, and the later ones of a series. Of one that cannot
+/// be opened without options, those up to the refusal.
+std::set<std::string> files_of_recording(const std::string& path);
 
 }  // namespace dechirp

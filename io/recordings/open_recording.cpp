@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include "dechirp/error.hpp"
 #include "io/recordings/file_recording.hpp"
 #include "io/recordings/readers/file_name.hpp"
 #include "io/recordings/readers/readers.hpp"
@@ -41,6 +42,17 @@ std::unique_ptr<FileRecording> open_recording(const std::string& path, const Rea
   if (!options.member.empty()) refuse_file(stream.name(), "it is no archive, so leave --member out");
   return std::make_unique<FileRecording>(open_unarchived(std::move(stream), options, open_plain_or_compressed),
                                          options);
+}
+
+std::set<std::string> files_of_recording(const std::string& path) {
+  OpenedFiles opened;
+  try {
+    // A pipe must be left unread.
+    if (is_file(path) || is_file(path + ".sigmf-meta")) open_recording(path);
+  } catch (const InputError&) {
+    return opened.paths();
+  }
+  return opened.paths();
 }
 
 }  // namespace dechirp

@@ -1,6 +1,7 @@
 """`dechirp.cluster.search` on Dask workers in processes of their own, which listen on loopback alone."""
 
 import contextlib
+import gzip
 import json
 import logging
 import os
@@ -94,6 +95,34 @@ def test_a_resumed_run_searches_only_what_is_missing(client, folder):
     stricter = ["search.chirps.threshold_db=20"]
     found = dechirp.cluster.search(path, CONFIG, client, folder=kept, overrides=stricter)[path]
     assert fields(found) == fields(dechirp.search(path, config=CONFIG, overrides=stricter)) != whole
+
+
+@pytest.mark.parametrize(("named", "packed"), [(".sigmf-meta", False), (".sigmf-data", False), ("", False), ("", True)])
+def test_a_resumed_run_sees_a_change_in_any_file_of_a_recording(client, folder, named, packed):
+    meta = scenes.band(folder)
+    path, data = meta.with_suffix(named), meta.with_suffix(".sigmf-data")
+    samples = data.read_bytes()
+    data.unlink()
+
+    def store(samples):
+        if packed:
+            data.with_suffix(".sigmf-data.gz").write_bytes(gzip.compress(samples, 1))
+        else:
+            data.write_bytes(samples)
+
+    def resume():
+        found = fields(dechirp.cluster.search(path, CONFIG, client, folder=folder / "kept")[path])
+        assert found == fields(dechirp.search(path, config=CONFIG))
+        return found
+
+    store(samples)
+    first = resume()
+    store(samples[:-100_000] + samples[:100_000])
+    second = resume()
+    description = json.loads(meta.read_text())
+    description["captures"][0]["core:frequency"] += 1e3
+    meta.write_text(json.dumps(description))
+    assert first != second != resume()
 
 
 def test_a_damaged_part_is_searched_again_and_named(client, folder, caplog):

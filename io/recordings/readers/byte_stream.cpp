@@ -17,6 +17,8 @@
 namespace dechirp {
 namespace {
 
+thread_local std::set<std::string>* opened_files = nullptr;
+
 std::byte* bytes_of(std::string& text) { return reinterpret_cast<std::byte*>(text.data()); }
 
 class FileSource final : public ByteSource {
@@ -50,7 +52,15 @@ bool is_file(const std::string& path) {
   return std::filesystem::is_regular_file(path, error);
 }
 
+OpenedFiles::OpenedFiles() { opened_files = &paths_; }
+OpenedFiles::~OpenedFiles() { opened_files = nullptr; }
+
+void OpenedFiles::note(const std::string& path) {
+  if (opened_files != nullptr) opened_files->insert(path);
+}
+
 ByteStream::ByteStream(const std::string& path) : name_(path == "-" ? "standard input" : path) {
+  OpenedFiles::note(path);
   std::FILE* file = path == "-" ? stdin : std::fopen(path.c_str(), "rbe");
   if (file == nullptr) throw InputError(fmt::format("{}: cannot open the recording: {}.", name_, std::strerror(errno)));
   source_ = std::make_unique<FileSource>(file, name_);
@@ -74,9 +84,9 @@ std::optional<std::uint64_t> ByteStream::left() const {
 
 std::uint64_t ByteStream::advance(std::uint64_t count, std::byte* into) {
   count = std::min(count, left().value_or(count));
-  std::uint64_t done = std::min<std::uint64_t>(count, peeked_.size());
-  if (into != nullptr) std::copy_n(bytes_of(peeked_), done, into);
-  peeked_.erase(0, done);
+  std::uint64_t done = std::min<std::uint64_t>(count, held());
+  if (into != nullptr) std::copy_n(bytes_of(peeked_) + passed_, done, into);
+  passed_ += done;
   done += into != nullptr ? source_->read(into + done, count - done) : discard(count - done);
   position_ += done;
   return done;
@@ -90,16 +100,17 @@ std::string ByteStream::take(std::size_t count) {
 
 std::string_view ByteStream::peek(std::size_t count) {
   count = std::min(count, left().value_or(count));
-  if (const std::size_t held = peeked_.size(); held < count) {
+  if (const std::size_t had = held(); had < count) {
+    peeked_.erase(0, std::exchange(passed_, 0));
     peeked_.resize(count);
-    peeked_.resize(held + source_->read(bytes_of(peeked_) + held, count - held));
+    peeked_.resize(had + source_->read(bytes_of(peeked_) + had, count - had));
   }
-  return std::string_view(peeked_).substr(0, count);
+  return std::string_view(peeked_).substr(passed_, count);
 }
 
 std::string ByteStream::look_ahead(std::uint64_t distance, std::size_t count) {
   const std::uint64_t available = left().value_or(0);
-  const auto jump = static_cast<std::int64_t>(distance - peeked_.size());
+  const auto jump = static_cast<std::int64_t>(distance - held());
   if (distance >= available || !source_->seek(jump)) return {};
   std::string bytes(std::min(count, available - distance), '\0');
   bytes.resize(source_->read(bytes_of(bytes), bytes.size()));

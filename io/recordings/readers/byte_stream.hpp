@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -50,17 +51,35 @@ class ByteStream {
   ByteStream part(std::string name, std::uint64_t size) &&;
 
  private:
+  [[nodiscard]] std::size_t held() const { return peeked_.size() - passed_; }
   std::uint64_t discard(std::uint64_t count);
 
   std::unique_ptr<ByteSource> source_;
   std::string name_;
   std::optional<std::uint64_t> size_;
   std::string peeked_;
+  /// How much of that has since been read.
+  std::size_t passed_ = 0;
   std::uint64_t position_ = 0;
   bool is_named_file_ = false;
 };
 
 bool is_file(const std::string& path);
+
+/// Lists the files that readers open on this thread while it lives. A thread has one at most.
+class OpenedFiles {
+ public:
+  OpenedFiles();
+  ~OpenedFiles();
+  OpenedFiles(const OpenedFiles&) = delete;
+  OpenedFiles& operator=(const OpenedFiles&) = delete;
+
+  static void note(const std::string& path);
+  [[nodiscard]] const std::set<std::string>& paths() const { return paths_; }
+
+ private:
+  std::set<std::string> paths_;
+};
 
 /// Opens a file that a recording refers to.
 using OpenFile = std::function<ByteStream(const std::string&)>;

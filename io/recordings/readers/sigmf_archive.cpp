@@ -139,6 +139,7 @@ std::filesystem::path choose_member(const std::string& path, const std::string& 
 }  // namespace
 
 ByteStream open_compressed(const std::string& path) {
+  OpenedFiles::note(path);
   auto walk = std::make_unique<ArchiveWalk>(path, ArchiveWalk::Content::one_compressed_file);
   if (!walk->is_compressed() || !walk->next_file()) refuse_file(path, "it is not compressed, as its extension says");
   return {std::move(walk), std::filesystem::path(path).replace_extension(), std::nullopt};

@@ -81,6 +81,8 @@ def search_shard(order: Order, recording: bytes, is_readable: bool, index: int, 
     _require_engine()
     import _dechirp
 
+    if is_readable:
+        os.close(os.open(recording, os.O_RDONLY))
     kept = order.folder and order.folder / f"{_name_of(order, recording)}.{index}-of-{count}.part"
     damage = []
     if kept and kept.exists():
@@ -89,8 +91,6 @@ def search_shard(order: Order, recording: bytes, is_readable: bool, index: int, 
             if kept.with_suffix(".sha256").read_bytes() == _checksum(part):
                 return Searched(part, [])
         damage.append(f"{kept} was damaged, so its shard was searched again")
-    if is_readable:
-        os.close(os.open(recording, os.O_RDONLY))
     with _turn(order) as (overrides, warnings):
         config = order.file, order.preset.encode(), order.toml.encode(), overrides, order.stream
         part = _dechirp.search_shard(*config, recording, f"{index}/{count}", order.by, lambda: _check(_never))
@@ -174,12 +174,18 @@ def _claim(devices: Sequence[int]) -> int:
 
 def _name_of(order: Order, recording: bytes) -> str:
     """It changes with whatever would change the results, so that a resumed run takes no stale shard."""
-    stamp = None
-    with contextlib.suppress(OSError):
-        status = os.stat(recording)
-        stamp = status.st_size, status.st_mtime_ns
+    import _dechirp
+
+    # The turn drops the recording's warnings, which its search gives again.
+    with _turn(order):
+        files = _dechirp.files_of_recording(recording)
+    stamps = []
+    for file in files:
+        with contextlib.suppress(OSError):
+            status = os.stat(file)
+            stamps.append((file, status.st_size, status.st_mtime_ns))
     overrides = [each for each in order.overrides if not each.startswith("compute.")]
-    facts = __version__, recording, stamp, order.file, order.text(), order.preset, overrides, order.stream, order.by
+    facts = __version__, recording, stamps, order.file, order.text(), order.preset, overrides, order.stream, order.by
     return f"{os.fsdecode(os.path.basename(recording)[:100])}.{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
 
 
