@@ -196,9 +196,12 @@ class PacketSurveyor {
     if (first.stream_id) layout().notes.emplace_back("stream id", fmt::to_string(*first.stream_id));
   }
 
+  [[nodiscard]] bool is_rate_given(const vdif::Header& header) const {
+    return header.sample_rate_hz || claims_.settle(&StreamFacts::sample_rate_hz);
+  }
+
   /// Reads on until every thread has shown itself, and if nothing else gives the rate, for whole seconds.
   VdifCensus::Tally take_vdif_census() {
-    const bool is_rate_claimed = claims_.settle(&StreamFacts::sample_rate_hz).has_value();
     const std::size_t seconds_wanted = stream_.left() ? kSecondsForRate : 1;
     const std::size_t frame_bytes = valid_vdif_header(datagram_->bytes).value().frame_bytes;
     VdifCensus census;
@@ -208,7 +211,7 @@ class PacketSurveyor {
       const auto header = datagram_->is_cut_short ? vdif::read_header(bytes) : valid_vdif_header(bytes);
       if (header && !header->is_invalid && header->frame_bytes == frame_bytes) census.add(*header);
       const VdifCensus::Tally& tally = census.tally();
-      const bool knows_rate = is_rate_claimed || tally.first.sample_rate_hz || tally.seconds.size() > seconds_wanted;
+      const bool knows_rate = is_rate_given(tally.first) || tally.seconds.size() > seconds_wanted;
       if (knows_rate && census.has_all_threads()) break;
     } while (advance_to_any());
     return census.tally();
@@ -217,7 +220,7 @@ class PacketSurveyor {
   void survey_vdif() {
     const auto [first, threads, seconds, frames, last_frame] = take_vdif_census();
     const auto samples = static_cast<double>(first.samples());
-    const bool has_rate = first.sample_rate_hz || claims_.settle(&StreamFacts::sample_rate_hz);
+    const bool has_rate = is_rate_given(first);
     samples_ = samples * static_cast<double>(frames) / static_cast<double>(threads.size());
     if (has_rate || seconds.size() > 1) {
       settle_rate(has_rate ? first.sample_rate_hz : samples * (last_frame + 1));

@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::size_t kLeadBytes = packets::vdif::kLegacyHeaderBytes;
 
-std::size_t frame_bytes_at(std::string_view bytes, std::size_t header) {
-  return 8 * std::size_t{field_at<std::uint32_t>(bytes, header + 8) & 0xffffffU};
+std::size_t frame_bytes_of(std::string_view header) {
+  return 8 * std::size_t{field_at<std::uint32_t>(header, 8) & 0xffffffU};
 }
 
 /// The two words that a file's headers share: the frame's length, its values and its station, without the thread.
@@ -25,7 +25,7 @@ std::uint64_t layout_at(std::string_view bytes, std::size_t header) {
 bool are_headers_in_turn(std::string_view first, std::string_view second) {
   const auto word = [&](std::size_t at) { return field_at<std::uint32_t>(first, at); };
   const auto next = [&](std::size_t at) { return field_at<std::uint32_t>(second, at); };
-  if (frame_bytes_at(first, 0) < 40 || word(8) >> 29U > 1) return false;
+  if (frame_bytes_of(first) < 40 || word(8) >> 29U > 1) return false;
   const bool counts_on = next(4) != word(4) || next(12) != word(12);
   const auto is_near = [&](std::size_t at) { return ((next(at) - word(at) + 1) & 0x3fffffffU) <= 2; };
   return layout_at(second, 0) == layout_at(first, 0) && counts_on && is_near(0) && is_near(4) && word(0) != word(8);
@@ -33,11 +33,11 @@ bool are_headers_in_turn(std::string_view first, std::string_view second) {
 
 /// The first header that the next bears out, or else the start of the file. The view lasts as `peek`'s does.
 std::string_view first_sound_header(ByteStream& stream) {
-  const std::size_t stated = std::min(frame_bytes_at(stream.peek(kLeadBytes), 0), packets::kMaxFrameBytes);
+  const std::size_t stated = std::min(frame_bytes_of(stream.peek(kLeadBytes)), packets::kMaxFrameBytes);
   for (std::size_t reach = stated + packets::vdif::kHeaderBytes; reach <= 2 * packets::kMaxFrameBytes; reach *= 2) {
     const std::string_view start = stream.peek(reach);
     for (std::string_view rest = start; !rest.empty(); rest.remove_prefix(1)) {
-      const std::size_t length = frame_bytes_at(rest, 0);
+      const std::size_t length = frame_bytes_of(rest);
       if (length < rest.size() && are_headers_in_turn(rest, rest.substr(length))) return rest;
     }
     if (start.size() < reach) break;
@@ -105,7 +105,7 @@ class VdifFrames final : public DatagramFile {
 
 bool starts_as_vdif(ByteStream& stream) {
   const std::string first = stream.look_ahead(0, kLeadBytes);
-  return are_headers_in_turn(first, stream.look_ahead(frame_bytes_at(first, 0), kLeadBytes));
+  return are_headers_in_turn(first, stream.look_ahead(frame_bytes_of(first), kLeadBytes));
 }
 
 ContainerPtr open_vdif(ByteStream stream, const ReadOptions& options) {
