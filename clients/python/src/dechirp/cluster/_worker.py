@@ -60,6 +60,7 @@ class Searched:
 class _Seat:
     """A worker searches one shard at a time, always on the same device."""
 
+    threads: int
     turn: threading.Lock = field(default_factory=threading.Lock)
     devices: dict[tuple[int, ...], int] = field(default_factory=dict)
 
@@ -91,8 +92,8 @@ def search_shard(order: Order, recording: bytes, is_readable: bool, index: int, 
             if kept.with_suffix(".sha256").read_bytes() == _checksum(part):
                 return Searched(part, [])
         damage.append(f"{kept} was damaged, so its shard was searched again")
-    with _turn(order) as (overrides, warnings):
-        config = order.file, order.preset.encode(), order.toml.encode(), overrides, order.stream
+    with _turn() as (seat, warnings):
+        config = order.file, order.preset.encode(), order.toml.encode(), _overrides(order, seat), order.stream
         part = _dechirp.search_shard(*config, recording, f"{index}/{count}", order.by, lambda: _check(_never))
     if kept:
         # The checksum goes first, so that no part is ever without one.
@@ -111,28 +112,27 @@ def merge_shards(order: Order, signals: bool, results: Sequence[Searched | Value
         if isinstance(result, ValueError):
             raise result
         shards.append(result)
-    with tempfile.TemporaryDirectory(prefix="dechirp-") as folder, _turn(order) as (overrides, warnings):
+    with tempfile.TemporaryDirectory(prefix="dechirp-") as folder, _turn() as (seat, warnings):
         paths = [Path(folder, f"shard-{index}") for index in range(len(shards))]
         for path, shard in zip(paths, shards, strict=True):
             path.write_bytes(shard.part)
-        compute = [each for each in overrides if each.startswith(b"compute.")]
+        compute = [each for each in _overrides(order, seat) if each.startswith(b"compute.")]
         lines = _dechirp.merge_parts([os.fsencode(path) for path in paths], compute, signals, lambda: _check(_never))
     return lines, list(dict.fromkeys(itertools.chain(*(shard.warnings for shard in shards), warnings)))
 
 
 @contextlib.contextmanager
-def _turn(order: Order) -> Iterator[tuple[list[bytes], list[str]]]:
-    """Gives the order's overrides for this worker, and a list that afterwards holds the engine's warnings."""
+def _turn() -> Iterator[tuple[_Seat, list[str]]]:
+    """Gives this worker's seat, and a list that afterwards holds the engine's warnings."""
     import _dechirp
     from distributed import get_worker
 
     worker = get_worker()
-    seat = _seats.setdefault(worker.id, _Seat())
+    seat = _seats.setdefault(worker.id, _Seat(worker.state.nthreads))
     warnings: list[str] = []
     with seat.turn:
         try:
-            placement = _placement(order.compute(), seat, worker.state.nthreads)
-            yield [os.fsencode(each) for each in (*order.overrides, *placement)], warnings
+            yield seat, warnings
         finally:
             for level, text in _dechirp.take_log():
                 if level >= logging.WARNING:
@@ -141,11 +141,15 @@ def _turn(order: Order) -> Iterator[tuple[list[bytes], list[str]]]:
                     log.log(level, "%s", text)
 
 
-def _placement(compute: dict[str, Any], seat: _Seat, threads: int) -> list[str]:
+def _overrides(order: Order, seat: _Seat) -> list[bytes]:
+    return [os.fsencode(each) for each in (*order.overrides, *_placement(order.compute(), seat))]
+
+
+def _placement(compute: dict[str, Any], seat: _Seat) -> list[str]:
     """The overrides that keep a search to its worker's threads and GPU, where the user has not chosen."""
     import _dechirp
 
-    overrides = [] if "threads" in compute else [f"compute.threads={threads}"]
+    overrides = [] if "threads" in compute else [f"compute.threads={seat.threads}"]
     backend = compute.get("backend", "auto")
     if "device" in compute or backend not in ("auto", "opencl"):
         return overrides
@@ -177,7 +181,7 @@ def _name_of(order: Order, recording: bytes) -> str:
     import _dechirp
 
     # The turn drops the recording's warnings, which its search gives again.
-    with _turn(order):
+    with _turn():
         files = _dechirp.files_of_recording(recording)
     stamps = []
     for file in files:
